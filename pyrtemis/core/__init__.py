@@ -1,0 +1,1 @@
+"""What every layer shares: errors, options, printed lists, and the table."""

@@ -1,0 +1,198 @@
+"""Declaring an option once: its default, its meaning, and the values that it takes."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from numbers import Real
+from typing import Any, TypeVar, cast
+
+import numpy as np
+import pandas as pd
+from attrs import Attribute, Converter, field, frozen
+
+from pyrtemis.core.errors import ConfigError, ConfigTypeError, quoted
+from pyrtemis.core.numbers import as_character
+
+T = TypeVar("T")
+
+
+@frozen(repr=False)
+class Candidates:
+    """The values that tuning tries for one option."""
+
+    values: tuple[Any, ...]
+
+    def __repr__(self) -> str:
+        return "<tune> " + ", ".join(map(_candidate_text, self.values))
+
+
+def _candidate_text(value: object) -> str:
+    if isinstance(value, bool):
+        return str(value).upper()
+    return as_character(value) if isinstance(value, float) else str(value)
+
+
+def tune_over(*candidates: Any) -> Any:
+    """Mark an option for tuning: `alpha=tune_over(0, 0.5, 1)`, or `tune_over([0, 0.5, 1])`.
+
+    `train()` tries every combination of candidates on resamples of its training rows. Options
+    of learners, treatments, feature selection and decomposition can be tuned.
+    """
+    if len(candidates) == 1 and pd.api.types.is_list_like(candidates[0]):
+        candidates = tuple(candidates[0])
+    if len(candidates) < 2:
+        raise ConfigError(
+            "tune_over() needs at least two candidates. To fix an option, give it the value."
+        )
+    return Candidates(candidates)
+
+
+@frozen
+class Rule:
+    """The values that an option takes.
+
+    `parse` returns a value in its stored form, or raises `TypeError` or `ValueError`.
+    `expects` completes the sentence "x must be ...". `bounds` are those of a number.
+    """
+
+    expects: str
+    parse: Callable[[Any], Any]
+    bounds: tuple[float, float] = (-math.inf, math.inf)
+
+    def __call__(self, name: str, value: object) -> Any:
+        """Check and convert the value given for the argument `name`."""
+        try:
+            return self.parse(value)
+        except (TypeError, ValueError, OverflowError) as error:
+            kind = ConfigTypeError if isinstance(error, TypeError) else ConfigError
+            given = f"a {type(value).__name__}" if "\n" in repr(value) else repr(value)[:200]
+            raise kind(f"{name} must be {self.expects}, not {given}.") from None
+
+
+def option(default: T, doc: str, rule: Rule, *, tunable: bool = False) -> T:
+    """An attrs field. Signature, validation, `help()`, printed form and JSON come from it."""
+
+    def convert(value: object, spec: "Attribute[object]") -> object:
+        if not isinstance(value, Candidates):
+            return rule(spec.name, value)
+        if not tunable:
+            raise ConfigTypeError(f"{spec.name} cannot be tuned. Give it one value.")
+        return Candidates(tuple(rule(spec.name, candidate) for candidate in value.values))
+
+    converter = Converter(convert, takes_field=True)
+    metadata = {"doc": doc, "rule": rule, "tunable": tunable}
+    return field(default=default, converter=converter, metadata=metadata)
+
+
+def _typed(value: object, kind: Any) -> Any:
+    if not isinstance(value, kind):
+        raise TypeError
+    return value
+
+
+def _real(value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise TypeError
+    if not math.isfinite(value):
+        raise ValueError
+    return float(value)
+
+
+def _span(low: float, high: float, above: bool = False, below: bool = False) -> str:
+    limits = []
+    if low > -math.inf:
+        limits.append(f"above {low:.10g}" if above else f"at least {low:.10g}")
+    if high < math.inf:
+        limits.append(f"below {high:.10g}" if below else f"at most {high:.10g}")
+    return f" ({' and '.join(limits)})" if limits else ""
+
+
+def number(
+    low: float = -math.inf, high: float = math.inf, *, above: bool = False, below: bool = False
+) -> Rule:
+    """A finite float from `low` to `high`; `above` and `below` leave those ends out."""
+
+    def parse(value: object) -> float:
+        real = _real(value)
+        if not low <= real <= high or (above and real == low) or (below and real == high):
+            raise ValueError
+        return real
+
+    return Rule(f"a number{_span(low, high, above, below)}", parse, (low, high))
+
+
+def integer(low: float = -math.inf, high: float = math.inf) -> Rule:
+    """A whole number from `low` to `high`. As in R, 10.0 will do for 10."""
+
+    def parse(value: object) -> int:
+        real = _real(value)
+        if not real.is_integer() or not low <= real <= high or abs(real) >= 2**31:
+            raise ValueError
+        return int(real)
+
+    return Rule(f"a whole number{_span(low, high)}", parse, (low, high))
+
+
+def choice(*choices: str) -> Rule:
+    """One of a few words."""
+    words = {word: word for word in choices}
+
+    def parse(value: object) -> str:
+        if _typed(value, str) not in words:
+            raise ValueError
+        return words[cast(str, value)]
+
+    return Rule(f"one of {quoted(choices, 30)}", parse)
+
+
+def instance(kind: Any, expects: str) -> Rule:
+    """An object of a class, or of any class in a union."""
+    return Rule(expects, lambda value: _typed(value, kind))
+
+
+def optional(rule: Rule) -> Rule:
+    """None, or what `rule` takes."""
+    return Rule(
+        f"{rule.expects} or None",
+        lambda value: None if value is None else rule.parse(value),
+        rule.bounds,
+    )
+
+
+def either(first: Rule, second: Rule) -> Rule:
+    """What `first` takes or, if the value is of another type, what `second` takes."""
+
+    def parse(value: object) -> object:
+        try:
+            return first.parse(value)
+        except TypeError:
+            return second.parse(value)
+
+    return Rule(f"{first.expects} or {second.expects}", parse)
+
+
+def many(rule: Rule) -> Rule:
+    """A list, stored as a tuple. As in R, a single value is a list of one."""
+
+    def parse(value: object) -> tuple[object, ...]:
+        if isinstance(value, Mapping):
+            raise TypeError
+        items = cast(Iterable[object], value) if pd.api.types.is_list_like(value) else [value]
+        return tuple(rule.parse(item) for item in items)
+
+    return Rule(f"a list, each item {rule.expects}", parse)
+
+
+def by_name(rule: Rule) -> Rule:
+    """A dict or Series from column names to what `rule` takes, stored as a dict."""
+
+    def parse(value: object) -> dict[str, object]:
+        items = _typed(value, Mapping | pd.Series).items()
+        return {str(name): rule.parse(item) for name, item in items}
+
+    return Rule(f"a dict by column name, each value {rule.expects}", parse)
+
+
+flag = Rule("True or False", lambda value: bool(_typed(value, bool | np.bool_)))
+text = Rule("text", lambda value: str(_typed(value, str)))
+function = instance(Callable, "a function")
+random_seed = optional(integer(0, 2**31 - 1))

@@ -1,0 +1,154 @@
+"""The table that steps and learners work on: two numpy blocks and a schema."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cached_property
+from hashlib import blake2b
+
+import numpy as np
+from attrs import frozen
+
+from pyrtemis.core.arrays import Floats, Ints
+from pyrtemis.core.columns import LABELLED, Column, Field, Kind
+from pyrtemis.core.errors import DataError, quoted, suggestion
+
+
+@frozen
+class Schema:
+    """A table's fields, in order, and the row of its block in which each is stored."""
+
+    fields: tuple[Field, ...]
+
+    def __attrs_post_init__(self) -> None:
+        if len(set(self.names)) < len(self.names):
+            clashes = [name for name, n in Counter(self.names).items() if n > 1]
+            raise DataError(
+                f"More than one column would be named {quoted(clashes)}. "
+                "Rename the column that already has that name."
+            )
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple([field.name for field in self.fields])
+
+    @cached_property
+    def number_fields(self) -> tuple[Field, ...]:
+        """The fields of `Table.numbers`, row by row."""
+        return tuple([field for field in self.fields if field.kind not in LABELLED])
+
+    @cached_property
+    def code_fields(self) -> tuple[Field, ...]:
+        """The fields of `Table.codes`, row by row."""
+        return tuple([field for field in self.fields if field.kind in LABELLED])
+
+    @cached_property
+    def _slots(self) -> dict[str, tuple[Field, int]]:
+        blocks = self.number_fields, self.code_fields
+        return {field.name: (field, row) for block in blocks for row, field in enumerate(block)}
+
+    def locate(self, name: str) -> tuple[Field, int]:
+        """A column's field, and its row in its block."""
+        if name not in self._slots:
+            raise DataError(f"The table has no column {name!r}. {suggestion(name, self.names)}")
+        return self._slots[name]
+
+    def __getitem__(self, name: str) -> Field:
+        return self.locate(name)[0]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._slots
+
+    def __iter__(self) -> Iterator[Field]:
+        return iter(self.fields)
+
+    def __len__(self) -> int:
+        return len(self.fields)
+
+
+@frozen(eq=False)
+class Table:
+    """Columns of equal length. Each is one contiguous row of `numbers` or of `codes`.
+
+    So a fold is two `take` calls however many columns there are, and a step can work on all
+    numbers at once. Tables share their blocks: a step makes new arrays, and writes to no others.
+    """
+
+    schema: Schema
+    numbers: Floats
+    """float64, one row per `schema.number_fields`; NaN is missing."""
+    codes: Ints
+    """int32, one row per `schema.code_fields`; -1 is missing."""
+
+    @classmethod
+    def empty(cls, schema: Schema, n_rows: int) -> "Table":
+        """A table with uninitialised blocks, for its maker to fill."""
+        numbers = np.empty((len(schema.number_fields), n_rows))
+        return cls(schema, numbers, np.empty((len(schema.code_fields), n_rows), dtype=np.int32))
+
+    @classmethod
+    def of(cls, columns: Iterable[Column], n_rows: int) -> "Table":
+        """Copy columns into a new table."""
+        columns = list(columns)
+        numbers = [column.values for column in columns if column.kind not in LABELLED]
+        codes = [column.values for column in columns if column.kind in LABELLED]
+        return cls(
+            Schema(tuple([column.field for column in columns])),
+            np.array(numbers, dtype=np.float64).reshape(len(numbers), n_rows),
+            np.array(codes, dtype=np.int32).reshape(len(codes), n_rows),
+        )
+
+    @property
+    def n_rows(self) -> int:
+        return int(self.numbers.shape[1])
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.schema.names
+
+    def __getitem__(self, name: str) -> Column:
+        field, row = self.schema.locate(name)
+        return Column(field, (self.codes if field.kind in LABELLED else self.numbers)[row])
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.schema
+
+    def __iter__(self) -> Iterator[Column]:
+        return map(self.__getitem__, self.names)
+
+    def of_kind(self, kinds: Collection[Kind]) -> list[Column]:
+        """The columns of some kinds, in order."""
+        return [self[field.name] for field in self.schema if field.kind in kinds]
+
+    def take(self, rows: Ints) -> "Table":
+        return Table(self.schema, self.numbers.take(rows, axis=1), self.codes.take(rows, axis=1))
+
+    def select(self, names: Sequence[str]) -> "Table":
+        """The named columns, in that order."""
+        if tuple(names) == self.names:
+            return self
+        return Table.of(map(self.__getitem__, names), self.n_rows)
+
+    def drop(self, names: Collection[str]) -> "Table":
+        unwanted = set(names)
+        return self.select([name for name in self.names if name not in unwanted])
+
+    def replace(self, columns: Iterable[Column]) -> "Table":
+        """The table with each given column in the place of the one with its name."""
+        new = {column.name: column for column in columns}
+        return Table.of((new.get(old.name, old) for old in self), self.n_rows) if new else self
+
+    def append(self, columns: Iterable[Column]) -> "Table":
+        new = list(columns)
+        return Table.of([*self, *new], self.n_rows) if new else self
+
+    def fingerprint(self) -> str:
+        """A digest of each column's values, which row order and level order do not change."""
+        digest = blake2b(digest_size=16)
+        for column in self:
+            if column.kind in LABELLED:
+                counts = zip(column.levels, column.level_counts().tolist(), strict=True)
+                digest.update(repr(sorted(pair for pair in counts if pair[1])).encode())
+            else:
+                bits = np.where(np.isnan(column.values), np.inf, column.values).view(np.uint64)
+                digest.update((bits ^ (bits >> np.uint64(32))).sum().tobytes())
+        return digest.hexdigest()

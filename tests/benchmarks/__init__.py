@@ -1,0 +1,1 @@
+"""Times each public feature beside its fastest peer. Run: python -m tests.benchmarks [words]"""

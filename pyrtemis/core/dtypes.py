@@ -127,7 +127,7 @@ def _times(name: str, series: "pd.Series[Any]") -> Column:
 def _objects(name: str, series: "pd.Series[Any]") -> Column:
     """Text, or Python objects. Factorising first leaves only the distinct values to inspect."""
     try:
-        codes, distinct = pd.factorize(series.array)
+        codes, distinct = series.array.factorize()
     except (TypeError, NotImplementedError):
         raise _unsupported(name, "holds lists or other containers") from None
     objects = np.asarray(distinct, dtype=object)

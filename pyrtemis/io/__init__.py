@@ -1,0 +1,1 @@
+"""Files: reading tables, and saving and loading what was fitted."""

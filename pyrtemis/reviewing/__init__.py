@@ -1,0 +1,1 @@
+"""Checks of data before modelling, and of models after it."""

@@ -1,0 +1,137 @@
+"""The generalized linear model: R's `glm`, gaussian or binomial."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from attrs import frozen
+
+from pyrtemis.core.arrays import Floats
+from pyrtemis.core.cases import Cases
+from pyrtemis.core.errors import SizeError
+from pyrtemis.core.limits import widest_feature
+from pyrtemis.core.notices import FitWarning, SeparationWarning, warn
+from pyrtemis.core.options import flag, option
+from pyrtemis.core.table import Table
+from pyrtemis.learners.base import Hyperparameters, Model
+from pyrtemis.linear.design import Design
+from pyrtemis.linear.glm import GLMFit, fit_glm
+from pyrtemis.linear.logistic import MAX_ITERATIONS, probability
+
+MAX_COEFFICIENTS = 5_000
+"""Time grows with the cube of this number, and memory with its square."""
+
+
+@frozen(kw_only=True)
+class GLMHyperparameters(Hyperparameters):
+    """Linear or logistic regression, with the coefficients that R's `glm` gives."""
+
+    description = "GLM (generalized linear model)"
+    multiclass = False
+
+    ifw: bool = option(
+        False, "Weigh each case by the inverse frequency of its class.", flag, tunable=True
+    )
+
+    def fit(self, cases: Cases, validation: Cases | None, n_threads: int) -> "GLM":
+        design = Design.learn(cases.x, cases.weights)
+        if design.n_columns >= MAX_COEFFICIENTS:
+            raise SizeError(
+                f"The GLM would have {design.n_columns + 1:,} coefficients; the limit is "
+                f"{MAX_COEFFICIENTS:,}. {widest_feature(design.widths)}"
+            )
+        y = cases.outcome.values.astype(np.float64, copy=False)
+        matrix, columns = design.with_intercept(cases.x)
+        with np.errstate(over="ignore", invalid="ignore"):
+            fit = fit_glm(matrix, columns, y, cases.weights, binomial=cases.n_classes > 0)
+        if fit.divergence is not None:
+            warn(
+                SeparationWarning,
+                "The classes are separated by {}, so those coefficients have no finite estimate, "
+                "and some probabilities are 0 or 1. Merge rare levels, or use setup_GLMNET().",
+                _separating_terms(cases, design, fit.divergence[1:]),
+            )
+        elif not fit.converged:
+            warn(
+                FitWarning,
+                f"The GLM did not converge in {MAX_ITERATIONS} iterations. "
+                "Use fewer features, or setup_GLMNET().",
+            )
+        return GLM(design, fit)
+
+
+setup_GLM = GLMHyperparameters
+
+
+def _separating_terms(cases: Cases, design: Design, direction: Floats) -> Iterator[str]:
+    """The features that the fit keeps moving along; for a factor, its levels of only one class."""
+    x, counted = cases.x, 1.0 if cases.weights is None else cases.weights
+    reach = {
+        name: np.abs(direction[place]).max(initial=0)
+        * (1 if name in design.factors else np.ptp(x[name].values))
+        for name, place in design.places.items()
+    }
+    largest = max(reach.values(), default=0)
+    if largest < 0.1:
+        yield "the intercept alone, as the training rows hold one class"
+    for name in (name for name, size in reach.items() if size >= 0.05 * max(largest, 2)):
+        pure = []
+        if name in design.factors:
+            field = design.factors[name].field
+            codes, positive = x[name].codes_in(field), cases.outcome.values
+            seen = [np.bincount(codes, counted * (positive == k)) > 0 for k in (0, 1)]
+            pure = [f"{name}={field.levels[code]}" for code in np.flatnonzero(seen[0] != seen[1])]
+        yield from pure or [name]
+
+
+@frozen(eq=False)
+class GLM(Model):
+    """A fitted GLM. `coef`, `summary` and `se` read it; `fit` has its deviances and AIC."""
+
+    design: Design
+    fit: GLMFit
+
+    @cached_property
+    def _usable(self) -> Floats:
+        """The coefficients, with 0 for those aliased, as R predicts."""
+        return np.where(np.isnan(self.fit.coefficients), 0, self.fit.coefficients)
+
+    def predict(self, x: Table) -> Floats:
+        eta: Floats = self._usable[0] + self.design.combine(x, self._usable[1:])
+        return probability(eta) if self.fit.binomial else eta
+
+    def se(self, x: Table) -> Floats:
+        """The standard error of each row's linear predictor."""
+        root = self.fit.covariance_root
+        with np.errstate(invalid="ignore"):
+            spread = root[:, :1] + root[:, 1:] @ self.design.matrix(x)
+        errors: Floats = np.sqrt(self.fit.dispersion * np.square(spread).sum(axis=0))
+        return np.where(np.isfinite(errors), errors, np.nan)
+
+    def coef(self) -> "pd.Series[float]":
+        return pd.Series(self.fit.coefficients, ["(Intercept)", *self.design.names], copy=True)
+
+    def varimp(self) -> "pd.Series[float]":
+        return self.coef().rename("Coefficient")
+
+    def summary(self) -> pd.DataFrame:
+        """R's table of coefficients, which leaves out those aliased."""
+        from scipy.special import ndtr, stdtr
+
+        fit, estimate = self.fit, self.coef()
+        error = np.sqrt(fit.dispersion * np.square(fit.covariance_root).sum(axis=0))
+        statistic = estimate / error
+        letter, below = "z" if fit.binomial else "t", -statistic.abs().to_numpy()
+        columns = {
+            "Estimate": estimate,
+            "Std. Error": error,
+            f"{letter} value": statistic,
+            f"Pr(>|{letter}|)": 2
+            * (ndtr(below) if fit.binomial else stdtr(fit.df_residual, below)),
+        }
+        return pd.DataFrame(columns)[estimate.notna().to_numpy()]
+
+    def __str__(self) -> str:
+        family = "binomial" if self.fit.binomial else "gaussian"
+        return f"<GLM: {family}>\n{self.coef().to_string(na_rep='NA')}"

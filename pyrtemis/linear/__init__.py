@@ -1,0 +1,1 @@
+"""The design matrix, and the one solver of generalized linear models."""

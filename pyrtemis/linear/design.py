@@ -1,0 +1,202 @@
+"""R's `model.matrix`: learned from training rows, and replayed on any others."""
+
+import re
+from collections.abc import Iterator
+from functools import cache, cached_property
+
+import numpy as np
+from attrs import frozen
+
+from pyrtemis.core.arrays import Array, Floats, Ints
+from pyrtemis.core.columns import DISCRETE, Column, Field, Kind
+from pyrtemis.core.limits import check_cells
+from pyrtemis.core.notices import UnseenLevelWarning, warn
+from pyrtemis.core.table import Table
+from pyrtemis.linear.matrix import Matrix
+
+_MOST_DENSE_LEVELS = 16
+_SYNTACTIC = re.compile(r"([^\W\d_]|\.(?!\d))[\w.]*")
+_RESERVED = re.compile(
+    r"if|else|repeat|while|function|for|in|next|break|TRUE|FALSE|NULL|Inf|NaN"
+    r"|NA(_(integer|real|character|complex)_)?"
+)
+
+
+@frozen(eq=False)
+class Levels:
+    """The levels that a factor had in training rows, and each one's share of their weight."""
+
+    field: Field
+    shares: Floats
+
+    @classmethod
+    def learn(cls, column: Column, weights: Floats | None = None) -> "Levels":
+        factor = column.as_factor().drop_unused()
+        totals = np.bincount(factor.values + 1, weights, len(factor.levels) + 1)[1:]
+        return cls(factor.field, totals / (totals.sum() or 1))
+
+    def codes(self, column: Column) -> Ints:
+        """Each row's level: -1 if missing, and one past the last, with a warning, if unseen."""
+        codes = column.codes_in(self.field)
+        if codes is not column.values and (codes == len(self.shares)).any():
+            unseen = column.unseen_in(self.field).items()
+            warn(
+                UnseenLevelWarning,
+                "Levels that the training rows lack were taken as an average level: {}. "
+                "Check their spelling, or merge rare levels, for example with setup_Treatments().",
+                {f"{column.name}={level!r}": count for level, count in unseen},
+            )
+        return codes
+
+
+@frozen(eq=False)
+class Design:
+    """How features become columns: numbers as they are, factors by R's default contrasts.
+
+    Text and logical columns are factors, and dates are numbers. Only levels with training rows
+    count. With `one_hot`, each level has an indicator, and no factor is taken as ordered.
+    """
+
+    features: tuple[str, ...]
+    factors: dict[str, Levels]
+    one_hot: bool = False
+
+    @classmethod
+    def learn(cls, x: Table, weights: Floats | None = None, *, one_hot: bool = False) -> "Design":
+        factors = {column.name: Levels.learn(column, weights) for column in x.of_kind(DISCRETE)}
+        return cls(x.names, factors, one_hot)
+
+    @cached_property
+    def widths(self) -> dict[str, int]:
+        """The number of columns that each feature becomes."""
+        lost = not self.one_hot
+        factors = {name: max(len(f.shares) - lost, 0) for name, f in self.factors.items()}
+        return dict.fromkeys(self.features, 1) | factors
+
+    @cached_property
+    def places(self) -> dict[str, range]:
+        """The columns of each feature."""
+        ends = np.cumsum(list(self.widths.values())).tolist()
+        widths = self.widths.items()
+        return {name: range(end - n, end) for (name, n), end in zip(widths, ends, strict=True)}
+
+    @property
+    def n_columns(self) -> int:
+        return sum(self.widths.values())
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        """The feature behind each column."""
+        return tuple(name for name, width in self.widths.items() for _ in range(width))
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The columns' names, as in R."""
+        return tuple(_in_formula(name) + end for name in self.features for end in self._ends(name))
+
+    def _ends(self, name: str) -> tuple[str, ...]:
+        if name not in self.factors:
+            return ("",)
+        if self._is_polynomial(name):
+            powers = (f"^{power}" for power in range(4, self.widths[name] + 1))
+            return (".L", ".Q", ".C", *powers)[: self.widths[name]]
+        return self.factors[name].field.levels[not self.one_hot :]
+
+    def _is_polynomial(self, name: str) -> bool:
+        return self.factors[name].field.kind is Kind.ORDERED and not self.one_hot
+
+    def _numbers(self, x: Table) -> tuple[Floats, list[int]]:
+        """The numeric features' values (not copied, if possible), and their columns."""
+        fields = x.schema.number_fields
+        rows = [row for row, field in enumerate(fields) if field.name not in self.factors]
+        block = x.numbers if len(rows) == len(fields) else x.numbers[rows]
+        return block, [self.places[fields[row].name].start for row in rows]
+
+    def _coded(self, x: Table) -> Iterator[tuple[str, Ints]]:
+        return ((name, levels.codes(x[name])) for name, levels in self.factors.items())
+
+    def _contrasts(self, name: str, codes: Ints) -> Array:
+        """A factor's columns, for rows at training levels."""
+        n_levels = len(self.factors[name].shares)
+        if self._is_polynomial(name):
+            return _polynomials(n_levels).take(codes, axis=1, mode="clip")
+        indicators: Array = codes == np.arange(not self.one_hot, n_levels, dtype=np.int32)[:, None]
+        return indicators
+
+    def matrix(self, x: Table) -> Floats:
+        """One row per column, with no intercept. An unseen level gets the training average."""
+        check_cells("design matrix", x.n_rows, self.widths)
+        result = np.empty((self.n_columns, x.n_rows))
+        numbers, columns = self._numbers(x)
+        result[columns] = numbers
+        for name, codes in self._coded(x):
+            shares, place = self.factors[name].shares, self.places[name]
+            block = result[place.start : place.stop]
+            block[:] = self._contrasts(name, codes)
+            if (unseen := codes == len(shares)).any():
+                average = self._contrasts(name, np.arange(len(shares))) @ shares
+                block[:, unseen] = average[:, None]
+            block[:, codes < 0] = np.nan
+        return result
+
+    def combine(self, x: Table, coefficients: Floats) -> Floats:
+        """`coefficients @ matrix(x)`, by looking up each level's effect. NaN where not finite."""
+        numbers, columns = self._numbers(x)
+        with np.errstate(invalid="ignore", over="ignore"):
+            result: Floats = coefficients[columns] @ numbers
+        for name, codes in self._coded(x):
+            shares, place = self.factors[name].shares, self.places[name]
+            own = coefficients[place.start : place.stop]
+            effects = np.zeros(len(shares) + 2)
+            if self._is_polynomial(name):
+                effects[:-2] = own @ _polynomials(len(shares))
+            else:
+                effects[not self.one_hot : -2] = own
+            effects[-2:] = effects[:-2] @ shares, np.nan
+            result += effects.take(codes)
+        result[np.isinf(result)] = np.nan
+        return result
+
+    def with_intercept(self, x: Table) -> tuple[Matrix, Ints]:
+        """The training rows' matrix in compact form, and where each column is stored in it."""
+        numbers, number_columns = self._numbers(x)
+        kinds: dict[str, list[tuple[str, Ints]]] = {"sparse": [], "indicators": [], "curves": []}
+        for name, codes in self._coded(x):
+            many = self.widths[name] > _MOST_DENSE_LEVELS
+            kind = "curves" if self._is_polynomial(name) else "sparse" if many else "indicators"
+            kinds[kind].append((name, codes))
+        ones = np.ones((1, x.n_rows), dtype=bool)
+        indicators = np.concatenate([ones, *(self._contrasts(*f) for f in kinds["indicators"])])
+        curves = [self._contrasts(*factor) for factor in kinds["curves"]]
+        sparse, few, ordered = (
+            [column for name, _ in factors for column in self.places[name]]
+            for factors in kinds.values()
+        )
+        stored = [*sparse, -1, *few, *ordered, *number_columns]
+        matrix = Matrix((indicators, *curves, numbers), self._sparse(kinds["sparse"]))
+        return matrix, np.argsort(stored)
+
+    def _sparse(self, factors: list[tuple[str, Ints]]) -> object:
+        if not factors:
+            return None
+        from scipy import sparse
+
+        blocks = [
+            sparse.csr_array((np.ones(len(codes)), (codes, np.arange(len(codes)))))
+            for _, codes in factors
+        ]
+        return sparse.vstack([block[int(not self.one_hot) :] for block in blocks], format="csc")
+
+
+def _in_formula(name: str) -> str:
+    plain = _SYNTACTIC.fullmatch(name) and not _RESERVED.fullmatch(name)
+    return name if plain else f"`{name}`"
+
+
+@cache
+def _polynomials(n_levels: int) -> Floats:
+    """R's `contr.poly`, one row per degree: orthonormal, with positive leading coefficients."""
+    scores = np.linspace(-1, 1, n_levels)
+    q, r = np.linalg.qr(np.polynomial.legendre.legvander(scores, max(n_levels - 1, 0)))
+    polynomials: Floats = (q * np.where(r.diagonal() < 0, -1, 1)).T[1:]
+    return polynomials

@@ -1,0 +1,116 @@
+"""Gaussian and binomial regression by R's iteratively reweighted least squares."""
+
+import math
+
+import numpy as np
+from attrs import frozen
+
+from pyrtemis.core.arrays import Floats, Ints
+from pyrtemis.linear.least_squares import R_TOLERANCE, LeastSquares
+from pyrtemis.linear.logistic import MAX_ITERATIONS, has_converged, probability
+from pyrtemis.linear.matrix import Matrix
+
+
+@frozen(eq=False)
+class GLMFit:
+    """What R's `glm` and its `summary` report. Aliased coefficients are NaN."""
+
+    binomial: bool
+    coefficients: Floats
+    covariance_root: Floats
+    """R such that `dispersion` times R'R is the coefficients' covariance."""
+    deviance: float
+    null_deviance: float
+    aic: float
+    df_null: int
+    df_residual: int
+    n_iterations: int
+    converged: bool
+    divergence: Floats | None
+    """If the classes are separated, the direction in which the coefficients grow without end."""
+
+    @property
+    def dispersion(self) -> float:
+        if self.binomial:
+            return 1.0
+        return self.deviance / self.df_residual if self.df_residual else math.nan
+
+
+def fit_glm(
+    matrix: Matrix, columns: Ints, y: Floats, weights: Floats | None, *, binomial: bool
+) -> GLMFit:
+    """Regress `y` (0 or 1 if binomial) on the stored `columns`, of which the first is constant."""
+    w = np.ones(len(y)) if weights is None else weights
+    solver = LeastSquares(matrix, columns)
+    # R's starting values are no linear predictor, so the first step fits them too.
+    mu = (w * y + 0.5) / (w + 1) if binomial else y
+    start = np.log(mu / (1 - mu)) if binomial else y
+    deviance = _deviance(y, mu, w, binomial)
+    coefficients, eta = np.zeros(len(columns)), np.zeros(len(y))
+    for iteration in range(1, MAX_ITERATIONS + 1):
+        working = w * mu * (1 - mu) if binomial else w
+        score = w * (y - mu)
+        if iteration == 1:
+            solver.factorize(working, R_TOLERANCE)
+            score += working * start
+        elif binomial:
+            solver.factorize(working, 0)
+        # Solving for the change, not for the coefficients, lets each step mend rounding errors.
+        step = solver.solve(score)
+        change, direction = solver.fitted(step), solver.in_design(step)
+        coefficients += direction
+        eta += change
+        mu = probability(eta) if binomial else eta
+        previous, deviance = deviance, _deviance(y, mu, w, binomial)
+        if converged := bool(has_converged(deviance, previous)):
+            break
+    estimates = np.full(len(columns), np.nan)
+    estimates[solver.kept] = coefficients[solver.kept]
+    n, rank = int(np.count_nonzero(w)), len(solver.kept)
+    mean = float(w @ y / w.sum())
+    return GLMFit(
+        binomial=binomial,
+        coefficients=estimates,
+        covariance_root=solver.covariance_root(),
+        deviance=deviance,
+        null_deviance=_null_deviance(y, mean, w, binomial),
+        aic=2 * rank + _minus_twice_log_likelihood(y, mu, weights, deviance, binomial),
+        df_null=n - 1,
+        df_residual=n - rank,
+        n_iterations=iteration,
+        converged=converged,
+        divergence=direction if binomial and _is_separated(y, change, w) else None,
+    )
+
+
+def _deviance(y: Floats, mu: Floats | float, w: Floats, binomial: bool) -> float:
+    if binomial:
+        return -2 * float(w @ np.log(np.abs(1 - y - mu)))
+    return float(w @ np.square(y - mu))
+
+
+def _null_deviance(y: Floats, mean: float, w: Floats, binomial: bool) -> float:
+    return 0.0 if binomial and not 0 < mean < 1 else _deviance(y, mean, w, binomial)
+
+
+def _minus_twice_log_likelihood(
+    y: Floats, mu: Floats, weights: Floats | None, deviance: float, binomial: bool
+) -> float:
+    if binomial:
+        # R takes weights for numbers of trials here, and rounds them.
+        return deviance if weights is None else _deviance(y, mu, np.round(weights), binomial)
+    logs = np.zeros(len(y)) if weights is None else np.log(weights[weights > 0])
+    if deviance == 0:
+        return -math.inf
+    return len(logs) * (math.log(2 * math.pi * deviance / len(logs)) + 1) + 2 - float(logs.sum())
+
+
+def _is_separated(y: Floats, change: Floats, w: Floats) -> bool:
+    """Whether the last step still moved some cases far towards their class, and none away.
+
+    At a finite optimum the last step is tiny. Along a separating direction each step adds about 1.
+    """
+    if np.abs(change).max() < 0.5:
+        return False
+    gains = ((2 * y - 1) * change)[w > 0]
+    return bool(gains.max() > 0.5 and gains.min() > -0.05 * gains.max())

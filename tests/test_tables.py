@@ -83,7 +83,7 @@ def test_other_outcomes_with_two_classes(y, positive, expected):
     [
         (lambda x: rt.exc(x, "agee"), "no column 'agee'. Did you mean 'age'"),
         (lambda x: rt.inc(x, 3), "3 columns, and so none at position 3"),
-        (lambda x: rt.inc(x, -1), "idx must be .* at least 0"),
+        (lambda x: rt.inc(x, -1), "idx must be .*at least 0"),
         (lambda x: rt.inc(x, [True, False, True]), "idx must be"),
         (lambda x: rt.features(x[["y"]]), "x has 1 column, but needs"),
         (lambda x: rt.outcome(x[[]]), "no columns"),

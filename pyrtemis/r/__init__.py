@@ -1,0 +1,1 @@
+"""The pieces of base R that translated scripts need."""

@@ -1,0 +1,201 @@
+"""R's default random stream, bit for bit: Mersenne-Twister, inversion and rejection sampling."""
+
+import secrets
+from math import isqrt
+from operator import length_hint
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.random.bit_generator import ISeedSequence
+
+from pyrtemis.core.arrays import Array, Floats, Ints
+
+# R fills the state from x -> 69069 x + 1, after 51 steps. Step k is a^k x + (1 + ... + a^(k-1)).
+_POWERS = np.cumprod([1, *[69069] * (51 + 624)], dtype=np.uint32)
+_MULTIPLIERS, _INCREMENTS = _POWERS[52:], np.cumsum(_POWERS, dtype=np.uint32)[51:-1]
+
+# Wichura's algorithm AS 241 near the median, highest power first.
+_NUMERATOR = (
+    *(2509.0809287301226727, 33430.575583588128105, 67265.770927008700853, 45921.953931549871457),
+    *(13731.693765509461125, 1971.5909503065514427, 133.14166789178437745, 3.387132872796366608),
+)
+_DENOMINATOR = (
+    *(5226.495278852854561, 28729.085735721942674, 39307.89580009271061, 21213.794301586595867),
+    *(5394.1960214247511077, 687.1870074920579083, 42.313330701600911252, 1.0),
+)
+
+_SMALL_BOUND = 512
+"""Up to this bound, too many draws hang on the ones before them for arrays to pay."""
+_MASKS = np.array([2 ** (bound - 1).bit_length() - 1 for bound in range(_SMALL_BOUND + 1)])
+_BATCH = 32_768
+_HASHED_ABOVE = 10_000_000
+
+
+class _Unseeded(ISeedSequence):
+    """Spares numpy the slow hashing of a seed, for a state that is replaced at once."""
+
+    def generate_state(self, n_words: int, dtype: Any = None) -> Any:
+        return [0] * n_words
+
+
+class Stream:
+    """The numbers that R draws after `set.seed(seed)`. Positions are 0-based."""
+
+    def __init__(self, seed: int) -> None:
+        self._generator = np.random.MT19937(_Unseeded())  # type: ignore[arg-type]
+        self.restart(seed)
+
+    def restart(self, seed: int) -> None:
+        key = (_MULTIPLIERS * np.uint32(seed % 2**32) + _INCREMENTS).tolist()
+        self._generator.state = {"bit_generator": "MT19937", "state": {"key": key, "pos": 624}}
+        self._ahead: Ints = np.empty(0, dtype=np.int64)
+
+    def runif(self, n: int) -> Floats:
+        uniform = self._peek(n) * 2.0**-32
+        self._skip(n)
+        # R never returns 0.
+        return np.maximum(uniform, 0.5 * 2.328306437080797e-10, out=uniform)
+
+    def rnorm(self, n: int) -> Floats:
+        normal = np.empty(n)
+        for start in range(0, n, _BATCH):
+            # One uniform has too few bits for the tails, so R joins two.
+            coarse, fine = self.runif(2 * min(n - start, _BATCH)).reshape(-1, 2).T
+            normal[start : start + _BATCH] = _qnorm((np.floor(coarse * 2**27) + fine) / 2**27)
+        return normal
+
+    def permutation(self, n: int) -> Ints:
+        """`sample.int(n)`."""
+        return self.sample_int(n, n)
+
+    def permutations(self, sizes: Ints) -> Ints:
+        """`sample.int(m)` for each `m` in turn, joined."""
+        return self.samples(sizes, sizes)
+
+    def sample_int(self, n: int, size: int, replace: bool = False) -> Ints:
+        """`sample.int(n, size, replace)`."""
+        if replace:
+            return self._draw_in_batches(int(n), int(size), falling=False)
+        if n <= _HASHED_ABOVE or size > n / 2:
+            return self.samples(np.array([n]), np.array([size]))
+        # From so many, R draws with replacement and passes over repeats.
+        drawn: Ints = np.empty(0, dtype=np.int64)
+        while lacking := size - len(drawn):
+            drawn = pd.unique(np.concatenate([drawn, self.sample_int(n, lacking, replace=True)]))
+        return drawn
+
+    def samples(self, sizes: Ints, counts: Ints) -> Ints:
+        """`sample.int(m, count)` for each size `m` and its count in turn, joined."""
+        from scipy.linalg.lapack import dlaswp
+
+        if not counts.any():
+            return np.empty(0, dtype=np.int64)
+        # R draws one of the items left and moves the last into its place. With each pool laid
+        # out backwards, that is a series of row swaps, which is how LAPACK applies pivots.
+        ends = sizes.cumsum()
+        pivots = np.arange(ends[-1], dtype=np.int32)
+        items = np.repeat((ends - 1).astype(np.int32), sizes) - pivots
+        drawn = items >= np.repeat((sizes - counts).astype(np.int32), sizes)
+        last = items[drawn]
+        pivots[drawn] += last - self._draw_falling(last + 1, sizes, counts)
+        swapped: Floats = dlaswp(items.astype(np.float64)[:, None], pivots, overwrite_a=True)
+        return swapped[:, 0][drawn].astype(np.int64)
+
+    def _draw_falling(self, bounds: Ints, sizes: Ints, counts: Ints) -> Ints:
+        """One draw below each of `bounds`, which fall by one from each size for its count."""
+        draws, done = np.empty_like(bounds), 0
+        starts = counts.cumsum() - counts
+        for pool in np.flatnonzero(sizes > _SMALL_BOUND):
+            start, n = int(starts[pool]), int(sizes[pool])
+            draws[done:start] = self._draw_singly(bounds[done:start])
+            done = start + min(int(counts[pool]), n - _SMALL_BOUND)
+            draws[start:done] = self._draw_in_batches(n, done - start, falling=True)
+        draws[done:] = self._draw_singly(bounds[done:])
+        return draws
+
+    def _draw_singly(self, bounds: Ints) -> list[int]:
+        """One draw below each small bound. R takes just enough bits, and retries if too large."""
+        draws: list[int] = []
+        while len(batch := bounds[len(draws) : len(draws) + _BATCH]):
+            n_tries = len(batch) * 3 // 2 + 16
+            tries = iter(self._peek_tries(n_tries, _SMALL_BOUND).tolist())
+            for bound, mask in zip(batch.tolist(), _MASKS.take(batch).tolist(), strict=True):
+                for bits in tries:
+                    if (draw := bits & mask) < bound:
+                        draws.append(draw)
+                        break
+            self._skip(n_tries - length_hint(tries))
+        return draws
+
+    def _draw_in_batches(self, n: int, size: int, *, falling: bool) -> Ints:
+        """`size` draws below `n` or, if `falling`, below `n`, `n - 1` and so on."""
+        draws, done = np.empty(size, dtype=np.int64), 0
+        while wanted := min(size - done, _BATCH):
+            bound = n - done * falling
+            if falling:
+                # A batch ends where the bound loses a bit, and is short enough to leave few doubts.
+                wanted = min(wanted, bound - 2 ** ((bound - 1).bit_length() - 1), 12 * isqrt(bound))
+            tries = self._peek_tries(wanted * 2 ** (bound - 1).bit_length() // bound + 16, bound)
+            accepted = _below_falling(tries, bound) if falling else tries < bound
+            kept = accepted.nonzero()[0][:wanted]
+            n_used = int(kept[-1]) + 1 if len(kept) == wanted else len(tries)
+            self._skip(n_used * _words_per_try(bound))
+            draws[done : done + len(kept)] = tries.take(kept)
+            done += len(kept)
+        return draws
+
+    def _peek_tries(self, count: int, bound: int) -> Ints:
+        """The next tries at a draw below `bound`. R builds each from the top halves of words."""
+        halves = (self._peek(count * _words_per_try(bound)) >> 16).reshape(count, -1).T
+        tries: Ints = halves[0]
+        for half in halves[1:]:
+            tries = tries << 16 | half
+        return tries & (2 ** (bound - 1).bit_length() - 1)
+
+    def _peek(self, count: int) -> Ints:
+        """The next 32-bit words, which stay in the stream until they are skipped."""
+        if (lacking := count - len(self._ahead)) > 0:
+            fresh = self._generator.random_raw(lacking).view(np.int64)
+            self._ahead = np.concatenate([self._ahead, fresh])
+        return self._ahead[:count]
+
+    def _skip(self, count: int) -> None:
+        # The copy lets go of the words used.
+        self._ahead = self._ahead[count:].copy()
+
+
+def _words_per_try(bound: int) -> int:
+    return (bound - 1).bit_length() // 16 + 1
+
+
+def _below_falling(tries: Ints, bound: int) -> Array:
+    """Which tries are accepted, if `bound` falls by one after each that is."""
+    accepted = tries < bound - len(tries)
+    doubtful = ((tries < bound) ^ accepted).nonzero()[0]
+    margins = bound - tries.take(doubtful) - accepted.nonzero()[0].searchsorted(doubtful)
+    late: list[int] = []
+    for position, margin in zip(doubtful.tolist(), margins.tolist(), strict=True):
+        if len(late) < margin:
+            late.append(position)
+    accepted[late] = True
+    return accepted
+
+
+def _qnorm(p: Floats) -> Floats:
+    """Normal quantiles by R's algorithm. Python's `statistics` has it too, for one at a time."""
+    q = p - 0.5
+    r = 0.180625 - q * q
+    quantiles: Floats = q * np.polyval(_NUMERATOR, r) / np.polyval(_DENOMINATOR, r)
+    tails = np.flatnonzero(np.abs(q) > 0.425)
+    quantiles[tails] = list(map(NormalDist().inv_cdf, p[tails].tolist()))
+    return quantiles
+
+
+_GLOBAL = Stream(secrets.randbits(32))
+
+
+def stream(seed: int | None) -> Stream:
+    """A private stream or, for None, the one that `set_seed` sets."""
+    return _GLOBAL if seed is None else Stream(seed)

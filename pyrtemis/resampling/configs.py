@@ -1,0 +1,291 @@
+"""The six ways to resample."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+from attrs import frozen
+
+from pyrtemis.core.arrays import Ints
+from pyrtemis.core.columns import Column
+from pyrtemis.core.config import Config
+from pyrtemis.core.errors import ConfigError, DataError, SizeError, counted
+from pyrtemis.core.limits import MAX_CELLS
+from pyrtemis.core.listing import listing
+from pyrtemis.core.options import Rule, integer, number, option, optional, random_seed, text
+from pyrtemis.core.records import NamedList
+from pyrtemis.r.random import Stream, stream
+from pyrtemis.resampling import draws
+from pyrtemis.resampling.draws import Strata
+from pyrtemis.resampling.groups import Groups
+from pyrtemis.resampling.resampler import Resampler
+
+MAX_RESAMPLES = 100_000
+MAX_LEAVE_ONE_OUT = 10_000
+
+
+# R lists the shared options in another order for each type, so they cannot be inherited.
+def _n_resamples(least: int = 1) -> int:
+    return option(10, "The number of resamples.", integer(least))
+
+
+def _train_p() -> float:
+    doc = "The share of each stratum to train on, rounded down to whole rows."
+    return option(0.75, doc, number(0, 1, above=True, below=True))
+
+
+def _stratify_var() -> str | None:
+    return option(None, "The column to stratify by, if not the last.", optional(text))
+
+
+def _strat_n_bins() -> int:
+    return option(4, "The most equal-width bins that numbers are stratified into.", integer(1))
+
+
+def _id_strat() -> str | None:
+    return option(None, "A column of ids. Rows that share one stay together.", optional(text))
+
+
+def _seed() -> int | None:
+    return option(None, "The seed, which gives the rows that it gives in R.", random_seed)
+
+
+@frozen(kw_only=True)
+class ResamplerConfig(Config):
+    """The base of `setup_KFold` and the other ways to resample."""
+
+    prefix: ClassVar[str]
+    """What the resamples' names start with."""
+    noun: ClassVar[str]
+    """What the resamples are called in a summary."""
+
+    @property
+    def type(self) -> str:
+        return self.setup_name().removeprefix("setup_")
+
+    @property
+    def strata_column(self) -> str | None:
+        """`stratify_var`, for the types that have it."""
+        return getattr(self, "stratify_var", None)
+
+    @property
+    def id_column(self) -> str | None:
+        """`id_strat`, for the types that have it."""
+        return getattr(self, "id_strat", None)
+
+    def split(
+        self, strata: Column, groups: Ints | None = None, *, seed: int | None = None
+    ) -> Resampler:
+        """Resample the rows of `strata`, keeping together those that share a number in `groups`.
+
+        `seed` is used if the config has none. With neither, the global stream is.
+        """
+        grouped = None if groups is None else Groups.of(groups)
+        units = strata if grouped is None else strata.take(grouped.first_rows)
+        self._check_size(len(units), "row" if grouped is None else "group", len(strata))
+        own_seed = getattr(self, "seed", None)
+        drawn = self._draw(units, stream(seed if own_seed is None else own_seed))
+        names = tuple([f"{self.prefix}_{number}" for number in range(1, len(drawn) + 1)])
+        resamples = tuple(drawn if grouped is None else map(grouped.rows_of, drawn))
+        return Resampler(NamedList(names, resamples), self, len(strata))
+
+    def _draw(self, units: Column, random: Stream) -> list[Ints]:
+        """The training units of each resample. A unit is a row, or a group's first row."""
+        raise NotImplementedError
+
+    def _check_size(self, n_units: int, unit: str, n_rows: int) -> None:
+        if n_units < 2:
+            raise DataError(
+                f"Cannot resample {counted(n_units, unit)}: it takes one to train on and one to "
+                f"test on. Give at least 2 {unit}s."
+            )
+        n_resamples = getattr(self, "n_resamples", None) or n_units
+        length = max(n_rows, (getattr(self, "target_length", None) or 0) * n_rows // n_units)
+        if n_resamples > MAX_RESAMPLES or n_resamples * length > MAX_CELLS:
+            raise SizeError(
+                f"{counted(n_resamples, 'resample')} of {length:,} rows would be too many: the "
+                f"limits are {MAX_RESAMPLES:,} resamples and {MAX_CELLS:,} rows in all. "
+                "Ask for fewer or shorter resamples, for example with setup_KFold(n_resamples=5)."
+            )
+
+    def text(self, n_resamples: int | None) -> str:
+        """The printed form. Two types learn their number of resamples only from the data."""
+        shown = {"n_resamples": n_resamples} | self.options()
+        shown.pop("resamples", None)
+        return f"<{self.type}Config>\n{listing(shown, classes=False)}"
+
+    def __str__(self) -> str:
+        return self.text(None)
+
+
+@frozen(kw_only=True)
+class KFoldConfig(ResamplerConfig):
+    """Stratified k-fold cross-validation: every row is tested exactly once."""
+
+    prefix = "Fold"
+    noun = "independent folds"
+
+    n_resamples: int = _n_resamples(least=2)
+    stratify_var: str | None = _stratify_var()
+    strat_n_bins: int = _strat_n_bins()
+    id_strat: str | None = _id_strat()
+    seed: int | None = _seed()
+
+    def _check_size(self, n_units: int, unit: str, n_rows: int) -> None:
+        if 2 <= n_units < self.n_resamples:
+            raise DataError(
+                f"Cannot make {self.n_resamples:,} folds of {counted(n_units, unit)}. "
+                f"Set n_resamples to {n_units} or less."
+            )
+        super()._check_size(n_units, unit, n_rows)
+
+    def _draw(self, units: Column, random: Stream) -> list[Ints]:
+        return draws.folds(Strata.of(units, self.strat_n_bins), self.n_resamples, random)
+
+
+@frozen(kw_only=True)
+class StratSubConfig(ResamplerConfig):
+    """Stratified subsamples: each trains on a random share of every stratum."""
+
+    prefix = "Subsample"
+    noun = "stratified subsamples"
+
+    n_resamples: int = _n_resamples()
+    train_p: float = _train_p()
+    stratify_var: str | None = _stratify_var()
+    strat_n_bins: int = _strat_n_bins()
+    id_strat: str | None = _id_strat()
+    seed: int | None = _seed()
+
+    def _draw(self, units: Column, random: Stream) -> list[Ints]:
+        strata = Strata.of(units, self.strat_n_bins)
+        return draws.subsamples(strata, self.n_resamples, self.train_p, random)
+
+
+@frozen(kw_only=True)
+class StratBootConfig(ResamplerConfig):
+    """Stratified bootstraps: stratified subsamples, topped up with copies of their own rows."""
+
+    prefix = "StratBoot"
+    noun = "stratified bootstraps"
+
+    n_resamples: int = _n_resamples()
+    stratify_var: str | None = _stratify_var()
+    train_p: float = _train_p()
+    strat_n_bins: int = _strat_n_bins()
+    target_length: int | None = option(
+        None,
+        "The rows (or ids) to top up to. If unset or below the subsample's size, the table's.",
+        optional(integer(1)),
+    )
+    id_strat: str | None = _id_strat()
+    seed: int | None = _seed()
+
+    def _draw(self, units: Column, random: Stream) -> list[Ints]:
+        strata = Strata.of(units, self.strat_n_bins)
+        subsamples = draws.subsamples(strata, self.n_resamples, self.train_p, random)
+        target = self.target_length or 0
+        length = target if target >= len(subsamples[0]) else len(units)
+        return [draws.top_up(rows, length, random) for rows in subsamples]
+
+
+@frozen(kw_only=True)
+class BootstrapConfig(ResamplerConfig):
+    """Bootstraps: each draws as many rows as there are, with replacement, and tests the rest."""
+
+    prefix = "Bootstrap"
+    noun = "bootstrap resamples"
+
+    n_resamples: int = _n_resamples()
+    id_strat: str | None = _id_strat()
+    seed: int | None = _seed()
+
+    def _draw(self, units: Column, random: Stream) -> list[Ints]:
+        return draws.bootstraps(len(units), self.n_resamples, random)
+
+
+@frozen(kw_only=True)
+class LOOCVConfig(ResamplerConfig):
+    """Leave-one-out cross-validation: one resample per row, or per group if there are groups."""
+
+    prefix = "Fold"
+    noun = "leave-one-out folds"
+
+    def _check_size(self, n_units: int, unit: str, n_rows: int) -> None:
+        if n_units > MAX_LEAVE_ONE_OUT:
+            raise SizeError(
+                f"Leave-one-out on {counted(n_units, unit)} would make as many resamples; the "
+                f"limit is {MAX_LEAVE_ONE_OUT:,}. Use setup_KFold() instead."
+            )
+        super()._check_size(n_units, unit, n_rows)
+
+    def _draw(self, units: Column, random: Stream) -> list[Ints]:
+        return draws.leave_one_out(len(units))
+
+
+def _named_positions(given: Any) -> NamedList[Ints]:
+    if isinstance(given, str):
+        raise TypeError
+    if not isinstance(given, Mapping | NamedList):
+        given = {f"Custom_{number}": rows for number, rows in enumerate(given, 1)}
+    if not len(given):
+        raise ValueError
+    return NamedList.of((str(name), _positions(rows)) for name, rows in given.items())
+
+
+def _positions(given: Any) -> Ints:
+    rows = np.asarray(given)
+    if rows.ndim != 1 or rows.dtype.kind not in "iuf":
+        raise TypeError
+    if not len(rows) or not ((rows >= 0) & (rows < 2**53) & (rows == np.floor(rows))).all():
+        raise ValueError
+    return rows.astype(np.int64)
+
+
+@frozen(eq=False)
+class CustomConfig(ResamplerConfig):
+    """Resamples of your own. Each is tested on all the rows that it does not train on."""
+
+    noun = "custom resamples"
+
+    resamples: NamedList[Ints] = option(
+        None,  # type: ignore[arg-type]
+        "The training rows of each resample. A dict's keys name them.",
+        Rule("a list or dict of lists of 0-based row positions, none empty", _named_positions),
+    )
+
+    def split(
+        self, strata: Column, groups: Ints | None = None, *, seed: int | None = None
+    ) -> Resampler:
+        resampler = Resampler(self.resamples, self, len(strata))
+        for position, (name, rows) in enumerate(self.resamples.items()):
+            if rows.max() >= len(strata):
+                raise ConfigError(
+                    f"Resample {name!r} holds row {rows.max()}, but the table has "
+                    f"{counted(len(strata), 'row')}. Positions start at 0; subtract 1 from R's."
+                )
+            if not len(tested := resampler.held_out(position)):
+                raise ConfigError(
+                    f"Resample {name!r} trains on every row. Leave out the rows to test on."
+                )
+            if groups is not None and (leaks := np.isin(groups[tested], groups[rows])).any():
+                raise ConfigError(
+                    f"Resample {name!r} would test row {tested[leaks][0]} and train on other rows "
+                    "of its group. Put all the rows of a group on one side."
+                )
+        return resampler
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, CustomConfig)
+            and self.resamples.keys() == other.resamples.keys()
+            and all(map(np.array_equal, self.resamples, other.resamples))
+        )
+
+
+setup_KFold = KFoldConfig
+setup_StratSub = StratSubConfig
+setup_StratBoot = StratBootConfig
+setup_Bootstrap = BootstrapConfig
+setup_LOOCV = LOOCVConfig
+setup_Custom = CustomConfig

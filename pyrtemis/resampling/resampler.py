@@ -1,0 +1,61 @@
+"""The result of resampling: the training rows of each resample."""
+
+from textwrap import indent
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from attrs import frozen
+
+from pyrtemis.core.arrays import Ints
+from pyrtemis.core.listing import listing
+from pyrtemis.core.records import NamedList, Record
+
+if TYPE_CHECKING:
+    from pyrtemis.resampling.configs import ResamplerConfig
+
+_SHOWN_RESAMPLES = 12
+_ROWS_TO_PRINT = 5
+
+
+@frozen(eq=False)
+class Resampler(Record):
+    """Resamples of a table's rows, as `resample()` returns them.
+
+    - `resamples`: the training rows of each, as 0-based positions for `.iloc`. As in R,
+      `folds[0]` and `folds["Fold_1"]` are short for the same on `folds.resamples`.
+    - `config`: the configuration that they were drawn with.
+    - `n_rows`: the number of rows in the table.
+
+    The printed form is R's, and counts rows from 1.
+    """
+
+    resamples: NamedList[Ints]
+    config: "ResamplerConfig"
+    n_rows: int
+
+    @property
+    def type(self) -> str:
+        """`KFold`, `StratSub`, `StratBoot`, `Bootstrap`, `LOOCV` or `Custom`."""
+        return self.config.type
+
+    def held_out(self, position: int | str) -> Ints:
+        """The test rows of the resample with this position or name: those it does not train on."""
+        unused = np.ones(self.n_rows, dtype=bool)
+        unused[self.resamples[position]] = False
+        return unused.nonzero()[0]
+
+    def describe(self) -> str:
+        """A phrase such as `10 independent folds`."""
+        return f"{len(self.resamples)} {self.config.noun}"
+
+    def __getitem__(self, name: int | str) -> Any:
+        if isinstance(name, str) and name not in self.resamples.keys():  # noqa: SIM118
+            return super().__getitem__(name)
+        return self.resamples[name]
+
+    def __str__(self) -> str:
+        heads = {name: rows[:_ROWS_TO_PRINT] + 1 for name, rows in self.resamples.items()}
+        own = {"type": self.type, "resamples": heads}
+        config = indent(self.config.text(len(self.resamples)), " " * len("resamples: "))
+        body = listing(own, classes=False, limit=_SHOWN_RESAMPLES)
+        return f"<Resampler>\n{body}\n   config:\n{config}"

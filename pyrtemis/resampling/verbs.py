@@ -1,0 +1,58 @@
+"""`resample()`."""
+
+from typing import Any
+
+import pandas as pd
+
+from pyrtemis.core.cases import as_groups
+from pyrtemis.core.columns import Column
+from pyrtemis.core.dtypes import as_column
+from pyrtemis.core.errors import ConfigError, DataError
+from pyrtemis.core.frames import as_frame, positions_of
+from pyrtemis.core.notices import say
+from pyrtemis.core.options import instance, integer
+from pyrtemis.resampling.configs import KFoldConfig, ResamplerConfig
+from pyrtemis.resampling.resampler import Resampler
+
+_TEN_FOLDS = KFoldConfig()
+_CONFIG = instance(ResamplerConfig, "a resampling config, such as setup_KFold()")
+_VERBOSITY = integer()
+
+
+def resample(x: Any, config: ResamplerConfig = _TEN_FOLDS, verbosity: int = 1) -> Resampler:
+    """Split rows into training and test sets. The same seed gives the same rows as in R.
+
+    - `x`: a table, stratified by its last column unless the config names another; or a single
+      list, array or Series.
+    - `config`: `setup_KFold()`, `setup_StratSub()`, `setup_StratBoot()`, `setup_Bootstrap()`,
+      `setup_LOOCV()` or `setup_Custom()`. Without a seed, it draws from the stream that
+      `r.set_seed` sets.
+    - `verbosity`: 2 or more writes the config to stderr.
+
+    The result's `resamples` holds each resample's training rows, as positions for `.iloc`, and
+    `held_out(i)` gives its test rows.
+    """
+    _CONFIG("config", config)
+    say(_VERBOSITY("verbosity", verbosity) - 1, str(config))
+    if not hasattr(x, "columns"):
+        return config.split(_vector(x, config))
+    frame = as_frame(x)
+    groups = None if config.id_column is None else as_groups(frame, config.id_column)
+    return config.split(_strata(frame, config.strata_column), groups)
+
+
+def _vector(x: Any, config: ResamplerConfig) -> Column:
+    if name := config.strata_column or config.id_column:
+        raise ConfigError(
+            f"The config names the column {name!r}, but x is a single vector. "
+            "Pass the table that holds the column."
+        )
+    return as_column("x", x)
+
+
+def _strata(frame: pd.DataFrame, name: str | None) -> Column:
+    if not len(frame.columns):
+        raise DataError("x has no columns. Put the outcome in its last column.")
+    name = frame.columns[-1] if name is None else name
+    positions_of(frame, [name])
+    return as_column(name, frame[name])

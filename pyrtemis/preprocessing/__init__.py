@@ -1,0 +1,1 @@
+"""The steps of `preprocess()`: each is learned from training rows, and replayed on others."""

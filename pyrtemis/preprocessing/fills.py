@@ -1,0 +1,139 @@
+"""Missing values: indicators of them, a level for them, and one fill per column."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+import pandas as pd
+from attrs import frozen
+
+from pyrtemis.core.arrays import Floats, Ints
+from pyrtemis.core.columns import FACTORS, LABELLED, TIMES, Column, Field, Kind
+from pyrtemis.core.steps import Step
+from pyrtemis.core.table import Schema, Table
+from pyrtemis.preprocessing.moments import warn_of_empty
+
+
+@frozen(eq=False)
+class Indicators(Step):
+    """Appends, for each named column, a factor that is 1 where it is missing."""
+
+    names: tuple[str, ...]
+
+    def apply(self, x: Table) -> Table:
+        return x.append(
+            Column(Field(f"{name}_missing", Kind.FACTOR, ("0", "1")), x[name].is_missing())
+            for name in self.names
+        )
+
+
+def learn_indicators(x: Table) -> Indicators:
+    return Indicators(tuple([column.name for column in x if column.is_missing().any()]))
+
+
+@frozen(eq=False)
+class LabelFills(Step):
+    """Gives factors their training `fields`, and puts one label in the gaps of each column."""
+
+    fields: tuple[Field, ...]
+    labels: tuple[str, ...]
+
+    def apply(self, x: Table) -> Table:
+        codes, changed = x.codes.copy(), {}
+        for known, label in zip(self.fields, self.labels, strict=True):
+            field, row = x.schema.locate(known.name)
+            if known.kind in FACTORS and field != known:
+                column = x[known.name].relevel(known)
+                field, codes[row] = column.field, column.values
+            if len(gaps := (codes[row] < 0).nonzero()[0]):
+                field = with_levels(field, [label])
+                codes[row, gaps] = field.positions[label]
+            changed[field.name] = field
+        schema = Schema(tuple([changed.get(field.name, field) for field in x.schema.fields]))
+        return Table(schema, x.numbers, codes)
+
+
+def with_levels(field: Field, labels: Iterable[str]) -> Field:
+    """The field, followed by those of the labels that it lacks."""
+    lacking = [label for label in labels if label not in field.positions]
+    return Field(field.name, field.kind, (*field.levels, *lacking)) if lacking else field
+
+
+def without_dictionary(field: Field) -> Field:
+    """A field fit to keep: the levels of text may hold labels of rows that are not training's."""
+    return Field(field.name, field.kind) if field.kind is Kind.CHARACTER else field
+
+
+def learn_missing_level(x: Table, label: str, *, imputed: bool) -> LabelFills:
+    """Only a factor with gaps in training gains the level.
+
+    In another factor, a later gap is left to the imputer if there is one, and otherwise gets the
+    label as an unseen level.
+    """
+    fields = []
+    for column in x.of_kind(FACTORS):
+        if column.is_missing().any():
+            fields.append(with_levels(column.field, [label]))
+        elif not imputed or label in column.levels:
+            fields.append(column.field)
+    return LabelFills(tuple(fields), (label,) * len(fields))
+
+
+def learn_label_fills(x: Table) -> LabelFills:
+    """The mode of each factor and text column."""
+    fields, labels = [], []
+    for column in x.of_kind(LABELLED):
+        if (counts := column.level_counts()).any():
+            fields.append(without_dictionary(column.field))
+            labels.append(column.levels[_commonest(column.values, counts)])
+        else:
+            warn_of_empty(column.name)
+    return LabelFills(tuple(fields), tuple(labels))
+
+
+def _commonest(codes: Ints, counts: Ints) -> int:
+    """As in rtemis, a tie goes to the code whose first appearance is latest."""
+    tied = np.flatnonzero(counts == counts.max())
+    return int(tied[0] if len(tied) == 1 else pd.unique(codes[np.isin(codes, tied)])[-1])
+
+
+def _mode(values: Floats) -> float:
+    codes, distinct = pd.factorize(values)
+    return float(distinct[_commonest(codes, np.bincount(codes))])
+
+
+STATISTICS: dict[str, Callable[[Floats], float]] = {
+    "get_mode": _mode,
+    "mean": np.mean,
+    "median": np.median,
+    "min": np.min,
+    "max": np.max,
+}
+
+
+@frozen(eq=False)
+class NumberFills(Step):
+    """Puts one value in the gaps of each row of `Table.numbers`. NaN leaves them."""
+
+    values: Floats
+
+    def apply(self, x: Table) -> Table:
+        gaps = np.isnan(x.numbers)
+        if not gaps.any():
+            return x
+        return Table(x.schema, np.where(gaps, self.values[:, None], x.numbers), x.codes)
+
+
+def learn_number_fills(x: Table, discrete: str, continuous: str) -> NumberFills:
+    """A statistic of the finite values of each column of numbers or logicals."""
+    statistics = {Kind.DOUBLE: continuous, Kind.INTEGER: discrete, Kind.LOGICAL: "get_mode"}
+    fills = np.full(len(x.numbers), np.nan)
+    for row, (field, values) in enumerate(zip(x.schema.number_fields, x.numbers, strict=True)):
+        if field.kind in TIMES:
+            continue
+        if len(finite := values[np.isfinite(values)]):
+            with np.errstate(over="ignore"):
+                fill = STATISTICS[statistics[field.kind]](finite)
+            fills[row] = fill if field.kind is Kind.DOUBLE else np.round(fill)
+        else:
+            warn_of_empty(field.name)
+    return NumberFills(fills)

@@ -1,0 +1,73 @@
+"""Means and spreads of a block of columns, from their finite values."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from attrs import frozen
+
+from pyrtemis.core.arrays import Floats, Ints
+from pyrtemis.core.errors import DataError, quoted
+from pyrtemis.core.notices import DataWarning, warn
+
+_CELLS_PER_BATCH = 100_000
+
+
+@frozen(eq=False)
+class Moments:
+    """For each column: its finite values' count, mean (0 if none) and squares about the mean."""
+
+    counts: Floats
+    means: Floats
+    squares: Floats
+
+    def spreads(self, centers: Floats) -> Floats:
+        """R's divisors: the root mean square about `centers`, over n - 1. But 0 becomes 1."""
+        about_centers = np.hypot(
+            np.sqrt(self.squares), np.sqrt(self.counts) * (self.means - centers)
+        )
+        spreads = about_centers / np.sqrt(np.maximum(self.counts - 1, 1))
+        return np.where(spreads > 0, spreads, 1.0)
+
+
+def moments(block: Floats, rows: Ints | Sequence[int], names: Sequence[str]) -> Moments:
+    """The moments of some rows of a block, a few at a time so that they stay in cache."""
+    result = np.empty((3, len(rows)))
+    step = max(_CELLS_PER_BATCH // max(block.shape[1], 1), 1)
+    with np.errstate(over="ignore", invalid="ignore"):
+        for start in range(0, len(rows), step):
+            batch = slice(start, start + step)
+            result[:, batch] = _moments_in_place(block.take(rows[batch], axis=0))
+    if not np.isfinite(result).all():
+        huge = [names[row] for row in np.flatnonzero(~np.isfinite(result).all(axis=0))]
+        raise DataError(
+            f"Column {quoted(huge)} holds numbers whose squares overflow. "
+            "Divide it by a power of ten, or take its logarithm."
+        )
+    return Moments(*result)
+
+
+def _moments_in_place(values: Floats) -> tuple[Floats, Floats, Floats]:
+    n_columns, n_rows = values.shape
+    flat = values.reshape(-1)
+    gaps = np.flatnonzero(~np.isfinite(flat))
+    counts = n_rows - np.diff(gaps.searchsorted(np.arange(n_columns + 1) * n_rows))
+    divisors = np.maximum(counts, 1)
+    flat[gaps] = 0
+    means = values.sum(axis=1) / divisors
+    values -= means[:, None]
+    flat[gaps] = 0
+    # Correcting for the mean's rounding error leaves a constant column with no spread at all.
+    sums = values.sum(axis=1)
+    errors = sums / divisors
+    squares = np.einsum("ij,ij->i", values, values) - sums * errors
+    return counts, means + errors, np.maximum(squares, 0)
+
+
+def warn_of_empty(name: str) -> None:
+    """Say that a step found nothing to learn from in a column."""
+    warn(
+        DataWarning,
+        "The training rows have no value in {}, so no fill, scale, bin or level was learned "
+        "there. Drop such columns with remove_constants=True.",
+        [repr(name)],
+    )

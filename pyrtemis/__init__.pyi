@@ -21,9 +21,9 @@ from .core.notices import UnseenLevelWarning as UnseenLevelWarning
 from .core.options import tune_over as tune_over
 from .core.records import NamedList as NamedList
 from .datasets import read_heart_failure as read_heart_failure
+from .decomposition.base import Decomposition as Decomposition
 from .decomposition.ica import setup_ICA as setup_ICA
 from .decomposition.pca import setup_PCA as setup_PCA
-from .decomposition.verbs import Decomposition as Decomposition
 from .decomposition.verbs import apply_decomp as apply_decomp
 from .decomposition.verbs import decomp as decomp
 from .io.read import read as read

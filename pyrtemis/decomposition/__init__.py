@@ -1,0 +1,1 @@
+"""PCA and ICA: steps that replace numeric features by a few components."""

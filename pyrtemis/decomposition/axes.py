@@ -1,0 +1,51 @@
+"""The principal axes of a block of features, on which both PCA and ICA rest."""
+
+import numpy as np
+
+from pyrtemis.core.arrays import Floats
+
+# The eigenvalues of a Gram matrix have about 16 + log10(smallest / largest) correct digits.
+_SAFE_EIGENVALUE_RATIO = 1e-6
+
+
+def feature_means(block: Floats) -> Floats:
+    """Each feature's mean. That of a constant is exact, so that centering leaves zeros."""
+    means: Floats = block.mean(axis=1)
+    for row in np.flatnonzero(np.isclose(means, block[:, 0], rtol=1e-12, atol=0)):
+        means[row] += (block[row] - means[row]).mean()
+    return means
+
+
+def principal_axes(block: Floats, k: int) -> tuple[Floats, Floats]:
+    """All singular values of a block, and its first `k` axes, one per row, within its rank."""
+    wide = block.shape[0] >= block.shape[1]
+    short = block.T if wide else block
+    singular, vectors = _left_singular(short, min(len(short), block.shape[1] - 1))
+    rank = int((singular > singular[0] * max(block.shape) * np.finfo(float).eps).sum())
+    axes = vectors[: min(k, rank)]
+    if wide:
+        # QR scales the axes, and clears the smaller ones of rounding from the larger.
+        axes = np.linalg.qr(block @ axes.T)[0].T
+    return singular, axes * leading_signs(axes)
+
+
+def _left_singular(short: Floats, n_needed: int) -> tuple[Floats, Floats]:
+    """Singular values and left vectors (as rows): by the Gram matrix where that is accurate.
+
+    Only `n_needed` eigenvalues are judged, as centering the cases makes a further one zero.
+    """
+    squares, vectors = np.linalg.eigh(short @ short.T)
+    squares, vectors = squares[::-1], vectors.T[::-1]
+    if squares[n_needed - 1] > _SAFE_EIGENVALUE_RATIO * squares[0]:
+        rest = np.linalg.norm(vectors[n_needed:] @ short, axis=1)
+        return np.append(np.sqrt(squares[:n_needed]), rest), vectors
+    _, singular, vectors = np.linalg.svd(np.linalg.qr(short.T, mode="r"))
+    return singular, vectors
+
+
+def leading_signs(vectors: Floats) -> Floats:
+    """The sign of each row's largest entry, as a column. Near ties go to the first entry."""
+    sizes = np.abs(vectors)
+    leading = (sizes > sizes.max(axis=1, keepdims=True) * (1 - 1e-8)).argmax(axis=1)
+    signs: Floats = np.sign(np.take_along_axis(vectors, leading[:, None], axis=1))
+    return signs

@@ -1,0 +1,202 @@
+"""Lasso, ridge and elastic net, on glmnet's own solver."""
+
+from collections.abc import Mapping
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+from attrs import frozen
+
+from pyrtemis.core.arrays import Floats, Ints
+from pyrtemis.core.cases import Cases
+from pyrtemis.core.columns import DISCRETE, Kind
+from pyrtemis.core.errors import ConfigError, DataError, counted, listed
+from pyrtemis.core.listing import listing
+from pyrtemis.core.notices import FitWarning, warn
+from pyrtemis.core.options import choice, flag, integer, many, number, option, optional
+from pyrtemis.core.table import Table
+from pyrtemis.learners.base import Hyperparameters, Model
+from pyrtemis.linear.design import Design, Levels
+from pyrtemis.linear.elastic_net import ElasticNet, Sample, response
+
+_N_FOLDS = 10
+
+
+@frozen(eq=False)
+class GLMNETModel(Model):
+    """An elastic net at one lambda. `coefficients` has one row or, if multinomial, one per class."""
+
+    design: Design
+    family: str
+    classes: tuple[str, ...]
+    lambda_: float
+    coefficients: Floats
+
+    def predict(self, x: Table) -> Floats:
+        matrix = self.design.matrix(x)
+        fitted = response(self.family, self.coefficients, matrix)
+        fitted[:, ~np.isfinite(matrix).all(axis=0)] = np.nan
+        return fitted.T if len(self.classes) > 2 else fitted[-1]
+
+    def coef(self) -> "pd.Series[float] | pd.DataFrame":
+        """The coefficients, on the features' own scales; if multinomial, a column per class."""
+        names = ["(Intercept)", *self.design.names]
+        if self.family == "multinomial":
+            return pd.DataFrame(self.coefficients.T, names, list(self.classes), copy=True)
+        return pd.Series(self.coefficients[0], names, copy=True)
+
+    def varimp(self) -> "pd.Series[float] | None":
+        if self.family == "multinomial":
+            return None
+        slopes = self.coefficients[0, 1:]
+        return pd.Series(slopes, list(self.design.names), name="Coefficient", copy=True)
+
+    def found(self) -> dict[str, float]:
+        return {"lambda_": self.lambda_}
+
+    def __str__(self) -> str:
+        used = f"{self.coefficients[:, 1:].any(axis=0).sum()} of {self.design.n_columns}"
+        items = {"family": self.family, "lambda": self.lambda_, "nonzero": used}
+        return f"<GLMNETModel>\n{listing(items, classes=False)}"
+
+
+@frozen(kw_only=True)
+class GLMNETHyperparameters(Hyperparameters):
+    """Lasso, ridge or elastic net regression. Needs the `glmnet` extra.
+
+    With `lambda_` unset, `train()` picks a lambda by 10-fold cross-validation within each tuning
+    split, and fits the final model at the mean of those.
+    """
+
+    description: ClassVar[str] = "Elastic Net"
+    refused: ClassVar[Mapping[str, str]] = {
+        "offset": "rtemis has withdrawn it, and predict() takes no offset for new rows."
+    }
+
+    alpha: float = option(1.0, "The mix: 0 is ridge, 1 is lasso.", number(0, 1), tunable=True)
+    family: str | None = option(
+        None,
+        "The outcome's distribution. By default gaussian, binomial or multinomial, by its type.",
+        optional(choice("gaussian", "poisson", "binomial", "multinomial")),
+    )
+    which_lambda_cv: str = option(
+        "lambda.1se",
+        "The lambda that cross-validation picks: the largest within one standard error of the "
+        "best, or the best.",
+        choice("lambda.1se", "lambda.min"),
+    )
+    nlambda: int = option(100, "The lambdas that cross-validation tries.", integer(3, 10_000))
+    lambda_: float | None = option(
+        None,
+        "The strength of the penalty. By default it is cross-validated.",
+        optional(number(0)),
+        tunable=True,
+    )
+    penalty_factor: tuple[float, ...] | None = option(
+        None,
+        "The relative penalty on each coefficient but the intercept; 0 leaves one free.",
+        optional(many(number(0))),
+    )
+    standardize: bool = option(True, "Penalize the coefficients of standardized columns.", flag)
+    intercept: bool = option(True, "Fit an intercept.", flag)
+    ifw: bool = option(True, "Weight cases so that all classes count equally.", flag, tunable=True)
+
+    def __attrs_post_init__(self) -> None:
+        if self.penalty_factor is not None and not any(self.penalty_factor):
+            raise ConfigError(
+                "penalty_factor needs a value above 0. For no penalty, use lambda_=0."
+            )
+
+    def searched(self) -> tuple[str, ...]:
+        return ("lambda_",) if self.lambda_ is None else ()
+
+    def fit(self, cases: Cases, validation: Cases | None, n_threads: int) -> GLMNETModel:
+        design = Design.learn(cases.x, cases.weights)
+        net = ElasticNet(
+            family=self._family(cases),
+            n_classes=cases.n_classes,
+            penalty_factor=self._penalty_factor(design, cases.x),
+            alpha=self.alpha,
+            nlambda=self.nlambda,
+            standardize=self.standardize,
+            intercept=self.intercept,
+        )
+        weights = np.ones(cases.n_rows) if cases.weights is None else cases.weights
+        sample = Sample(design.matrix(cases.x), cases.outcome.values, weights)
+        rows = np.flatnonzero(weights)
+        if len(rows) < cases.n_rows:
+            sample = sample.take(rows)
+        if (lambda_ := self.lambda_) is None:
+            search = net.cross_validate(sample, _folds(cases, rows))
+            path, lambda_ = search.path, search.best(self.which_lambda_cv)
+        else:
+            path = net.fit(sample, lambda_)
+        if not path.converged:
+            warn(
+                FitWarning,
+                "GLMNET did not converge at its smallest lambdas, so only larger ones were tried. "
+                "Lower alpha, or drop features that nearly repeat others.",
+            )
+        coefficients = path.at(np.array([lambda_]))[0]
+        return GLMNETModel(design, net.family, cases.outcome.levels, lambda_, coefficients)
+
+    def _family(self, cases: Cases) -> str:
+        y, n_classes = cases.outcome, cases.n_classes
+        by_type = {0: ("gaussian", "poisson"), 2: ("binomial", "multinomial")}
+        suited = by_type.get(n_classes, ("multinomial",))
+        if self.family not in (None, *suited):
+            holds = f"{n_classes} classes" if n_classes else "numbers"
+            raise ConfigError(
+                f"family={self.family!r} does not suit the outcome {y.name!r}, which holds {holds}. "
+                "Leave family out, or convert the outcome."
+            )
+        if self.family == "poisson" and (n_negative := int((y.values < 0).sum())):
+            raise DataError(
+                f"The outcome {y.name!r} is negative in {counted(n_negative, 'row')}, so it "
+                "cannot be a count. Leave family out."
+            )
+        return self.family or suited[0]
+
+    def _penalty_factor(self, design: Design, x: Table) -> Floats:
+        if self.penalty_factor is None:
+            return np.ones(design.n_columns)
+        if len(self.penalty_factor) == design.n_columns:
+            return np.array(self.penalty_factor)
+        # The factors were given for the whole table, of whose levels these rows may lack some.
+        whole = _with_every_level(x)
+        if len(self.penalty_factor) != whole.n_columns:
+            raise ConfigError(
+                f"penalty_factor has {counted(len(self.penalty_factor), 'value')} for "
+                f"{counted(whole.n_columns, 'coefficient')}. Give one for each of "
+                f"{listed(whole.names, 20)}."
+            )
+        given = dict(zip(whole.names, self.penalty_factor, strict=True))
+        return np.array([given[name] for name in design.names])
+
+
+def _with_every_level(x: Table) -> Design:
+    """A design that serves only to name the columns of all levels, used or not."""
+    factors = {}
+    for column in x.of_kind(DISCRETE):
+        field = column.as_factor().field
+        if column.kind is Kind.CHARACTER:
+            field = column.field.with_levels(column.field.sorted_codes.tolist())
+        factors[column.name] = Levels(field, np.zeros(len(field.levels)))
+    return Design(x.names, factors)
+
+
+def _folds(cases: Cases, rows: Ints) -> Ints:
+    """A random fold for each of `rows`, the same for all rows of a group."""
+    groups = rows if cases.groups is None else cases.groups[rows]
+    distinct, members = np.unique(groups, return_inverse=True)
+    if len(distinct) < 3:
+        unit = "case" if cases.groups is None else "group"
+        raise DataError(
+            f"GLMNET cannot cross-validate lambda on {counted(len(distinct), unit)}; it needs 3. "
+            "Set it with setup_GLMNET(lambda_=...)."
+        )
+    order = np.random.default_rng(cases.seed_for("lambda")).permutation(len(distinct))
+    return order[members] % _N_FOLDS
+
+
+setup_GLMNET = GLMNETHyperparameters

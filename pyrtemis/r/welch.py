@@ -24,10 +24,16 @@ class Welch:
 
 def welch(a: Floats, b: Floats) -> Welch:
     """Compare the means of samples that lie along the last axis. NaN is skipped."""
+    with np.errstate(all="ignore"):
+        return welch_of_moments(_moments(a), _moments(b))
+
+
+def welch_of_moments(a: tuple[Floats, Floats, Floats], b: tuple[Floats, Floats, Floats]) -> Welch:
+    """The same test, from each sample's size, its mean, and the variance of that mean."""
     from scipy.special import stdtr
 
+    (n_a, mean_a, error_a), (n_b, mean_b, error_b) = a, b
     with np.errstate(all="ignore"):
-        (n_a, mean_a, error_a), (n_b, mean_b, error_b) = _moments(a), _moments(b)
         variance = error_a + error_b
         stderr = np.sqrt(variance)
         rounding = 10 * np.finfo(np.float64).eps * np.maximum(np.abs(mean_a), np.abs(mean_b))

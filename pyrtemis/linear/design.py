@@ -35,14 +35,14 @@ class Levels:
         totals = np.bincount(factor.values + 1, weights, len(factor.levels) + 1)[1:]
         return cls(factor.field, totals / (totals.sum() or 1))
 
-    def codes(self, column: Column) -> Ints:
+    def codes(self, column: Column, taken_as: str = "an average level") -> Ints:
         """Each row's level: -1 if missing, and one past the last, with a warning, if unseen."""
         codes = column.codes_in(self.field)
         if codes is not column.values and (codes == len(self.shares)).any():
             unseen = column.unseen_in(self.field).items()
             warn(
                 UnseenLevelWarning,
-                "Levels that the training rows lack were taken as an average level: {}. "
+                f"Levels that the training rows lack were taken as {taken_as}: {{}}. "
                 "Check their spelling, or merge rare levels, for example with setup_Treatments().",
                 {f"{column.name}={level!r}": count for level, count in unseen},
             )

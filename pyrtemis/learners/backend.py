@@ -1,0 +1,218 @@
+"""What the learners that wrap a library share: the outcome's coding, threads and warnings."""
+
+import warnings
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from contextvars import copy_context
+from functools import cache
+from threading import Lock
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+from attrs import frozen
+
+from pyrtemis.core.arrays import Array, Floats, Ints
+from pyrtemis.core.cases import Cases
+from pyrtemis.core.columns import Column
+from pyrtemis.core.notices import FitWarning, warn
+from pyrtemis.core.options import flag, option
+from pyrtemis.core.table import Table
+from pyrtemis.learners.base import Model
+from pyrtemis.linear.design import Design
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+
+def ifw_option() -> bool:
+    return option(False, "Weigh each case by how rare its class is.", flag, tunable=True)
+
+
+def weighing_rows(cases: Cases) -> Cases:
+    """The rows of positive weight. No other may shape a split, a scale or a list of levels."""
+    if cases.weights is None or cases.weights.all():
+        return cases
+    rows = np.flatnonzero(cases.weights)
+    groups = None if cases.groups is None else cases.groups[rows]
+    return Cases(
+        cases.x.take(rows), cases.outcome.take(rows), cases.weights[rows], groups, cases.seed
+    )
+
+
+def grouped_folds(cases: Cases, n_folds: int) -> Ints:
+    """A random fold for each row, the same for all rows of a group."""
+    ids = np.arange(cases.n_rows) if cases.groups is None else cases.groups
+    distinct, groups = np.unique(ids, return_inverse=True)
+    order = np.random.default_rng(cases.seed_for("inner folds")).permutation(len(distinct))
+    return order[groups] % n_folds
+
+
+@frozen(eq=False)
+class Target:
+    """The outcome as a backend sees it: the classes that have rows, or shifted, scaled numbers."""
+
+    n_classes: int
+    present: Ints
+    center: float = 0.0
+    spread: float = 1.0
+
+    @classmethod
+    def learn(cls, y: Column, *, standardize: bool = False) -> "Target":
+        if y.levels:
+            return cls(len(y.levels), np.flatnonzero(y.level_counts()))
+        none = np.empty(0, dtype=np.intp)
+        if not standardize:
+            return cls(0, none)
+        return cls(0, none, float(y.values.mean()), float(spread_of(y.values)))
+
+    @property
+    def width(self) -> int:
+        """The scores that a backend gives each row."""
+        return max(len(self.present), 1)
+
+    def encode(self, y: Column) -> Array:
+        if self.n_classes:
+            return np.searchsorted(self.present, y.values)
+        return (y.values - self.center) / self.spread
+
+    def decode(self, scores: Floats) -> Floats:
+        """`Model.predict`'s result, from `width` scores per row."""
+        if not self.n_classes:
+            return scores[:, 0] * self.spread + self.center
+        probabilities = np.zeros((len(scores), self.n_classes))
+        probabilities[:, self.present] = scores
+        probabilities[np.isnan(scores[:, 0])] = np.nan
+        return probabilities[:, 1].copy() if self.n_classes == 2 else probabilities
+
+
+def spread_of(values: Floats) -> Floats:
+    """R's `sd` along the last axis, but 1 for constant values, so that it can be divided by."""
+    spread = values.std(axis=-1, ddof=min(values.shape[-1] - 1, 1))
+    return np.where(np.ptp(values, axis=-1) > 0, spread, 1.0)
+
+
+@frozen(eq=False)
+class OneHot:
+    """Features as numbers, with one column for each level of a factor."""
+
+    design: Design
+    center: Floats
+    spread: Floats
+
+    @classmethod
+    def learn(cls, cases: Cases, *, center: bool, scale: bool) -> tuple["OneHot", Floats]:
+        """The coding, and the training rows in it."""
+        design = Design.learn(cases.x, cases.weights, one_hot=True)
+        matrix = design.matrix(cases.x)
+        coding = cls(
+            design,
+            matrix.mean(axis=1) if center else np.zeros(len(matrix)),
+            spread_of(matrix) if scale else np.ones(len(matrix)),
+        )
+        return coding, coding._rows(matrix)
+
+    def rows(self, x: Table) -> Floats:
+        return self._rows(self.design.matrix(x))
+
+    def _rows(self, matrix: Floats) -> Floats:
+        rows: Floats = np.subtract(matrix.T, self.center, order="C")
+        rows /= self.spread
+        return rows
+
+    def by_feature(self, values: Floats, measure: str) -> "pd.Series[float]":
+        """One value per column, labelled with the feature that the column came from."""
+        return pd.Series(values, list(self.design.sources), name=measure)
+
+    def largest_coefficients(self, coefficients: Floats) -> "pd.Series[float]":
+        """Each feature's coefficient; for a factor, the one that is furthest from zero."""
+        grouped = self.by_feature(coefficients, "Coefficient").groupby(level=0, sort=False)
+        return grouped.agg(lambda values: max(values, key=abs))
+
+
+@frozen(eq=False)
+class OneHotModel(Model):
+    """A model that is fitted on one-hot features, and scores only complete rows."""
+
+    coding: OneHot
+    target: Target
+
+    @abstractmethod
+    def score(self, rows: Floats) -> Floats:
+        """`target.width` scores for each of one or more coded rows."""
+
+    def predict(self, x: Table) -> Floats:
+        rows = self.coding.rows(x)
+        scores = np.full((len(rows), self.target.width), np.nan)
+        if (complete := np.isfinite(rows).all(axis=1)).any():
+            scores[complete] = self.score(rows[complete])
+        return self.target.decode(scores)
+
+
+def in_threads(function: Callable[[T], U], items: Iterable[T], n_threads: int) -> list[U]:
+    """Map in order. Warnings from the threads are gathered with the caller's."""
+    if n_threads == 1:
+        return [function(item) for item in items]
+    context = copy_context()
+    with ThreadPoolExecutor(n_threads) as pool:
+        return list(pool.map(lambda item: context.copy().run(function, item), items))
+
+
+def openmp_threads(n_threads: int) -> Any:
+    """A block in which the OpenMP loops that this thread starts use at most `n_threads`."""
+    return _openmp_libraries().limit(limits=n_threads)
+
+
+@cache
+def _openmp_libraries() -> Any:
+    """Searching the loaded libraries takes milliseconds, so it is done once."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="openmp")
+
+
+class _ConvergenceRelay:
+    """Turns scikit-learn's convergence warnings into a `FitWarning`.
+
+    Python has one set of warning filters for all threads, and folds that each saved and restored
+    it would undo one another. So the first block to start changes it, and the last restores it.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._saved, self._n_open = Lock(), ExitStack(), 0
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self._lock:
+            if not self._n_open:
+                self._install()
+            self._n_open += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._n_open -= 1
+                if not self._n_open:
+                    self._saved.close()
+
+    def _install(self) -> None:
+        from sklearn.exceptions import ConvergenceWarning
+
+        def show(message: Warning | str, category: type[Warning], *rest: Any) -> None:
+            if not issubclass(category, ConvergenceWarning):
+                return show_other(message, category, *rest)
+            return warn(
+                FitWarning,
+                "scikit-learn's solver stopped before it converged. Scale the features, "
+                "regularize more strongly, or allow the estimator more iterations.",
+            )
+
+        self._saved.enter_context(warnings.catch_warnings())
+        warnings.simplefilter("always", ConvergenceWarning)
+        show_other = warnings.showwarning
+        warnings.showwarning = show  # type: ignore[assignment]
+
+
+relay_convergence = _ConvergenceRelay()

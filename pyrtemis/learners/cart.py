@@ -1,0 +1,139 @@
+"""`setup_CART`: a tree grown by scikit-learn, and pruned by rpart's measure of risk."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from attrs import frozen
+
+from pyrtemis.core.arrays import Bools, Floats, Ints
+from pyrtemis.core.cases import Cases
+from pyrtemis.core.errors import needs_extra
+from pyrtemis.core.options import integer, number, option, optional
+from pyrtemis.core.table import Table
+from pyrtemis.learners.backend import Target, ifw_option, weighing_rows
+from pyrtemis.learners.base import Hyperparameters, Model
+from pyrtemis.learners.trees import Narrowed
+
+_LEAF = -1
+_ROUNDING = 1e-12
+"""The share of the root's risk below which a gain is rounding error."""
+
+
+@frozen(eq=False)
+class CARTModel(Model):
+    """A pruned tree, as one entry per node. The root comes first."""
+
+    coding: Narrowed
+    target: Target
+    feature: Ints
+    threshold: Floats
+    missing_goes_high: Bools
+    high: Ints
+    """The child for values from the threshold up; -1 in a leaf."""
+    low: Ints
+    scores: Floats
+    importance: Floats
+
+    def predict(self, x: Table) -> Floats:
+        rows = self.coding.rows(x)
+        nodes = np.zeros(len(rows), dtype=np.intp)
+        while len(moving := np.flatnonzero(self.high[nodes] != _LEAF)):
+            at = nodes[moving]
+            values = rows[moving, self.feature[at]]
+            up = np.where(
+                np.isnan(values), self.missing_goes_high[at], values >= self.threshold[at]
+            )
+            nodes[moving] = np.where(up, self.high[at], self.low[at])
+        return self.target.decode(self.scores[nodes])
+
+    def varimp(self) -> "pd.Series[float]":
+        return self.coding.ordinal.by_feature(self.importance, "importance")
+
+
+@frozen(kw_only=True)
+class CARTHyperparameters(Hyperparameters):
+    """One decision tree, with rpart's options. Needs the `sklearn` extra."""
+
+    description: ClassVar[str] = "Classification and Regression Trees"
+    takes_missing: ClassVar[bool] = True
+    refused: ClassVar[Mapping[str, str]] = {
+        "method": "the outcome's type decides how splits are scored.",
+        "model": "a model keeps no copy of its training rows.",
+        "maxcompete": "scikit-learn keeps only the best split of a node.",
+        **dict.fromkeys(
+            ("maxsurrogate", "usesurrogate", "surrogatestyle"),
+            "scikit-learn has no surrogate splits; it learns a side for missing values.",
+        ),
+        "xval": "cross-validate the pruning with cp=tune_over(...) instead.",
+        "cost": "scikit-learn cannot make one feature dearer to split on than another.",
+    }
+
+    cp: float = option(
+        0.01,
+        "Keep a split only if it removes this share of the root's squared error or wrong labels.",
+        number(0),
+        tunable=True,
+    )
+    maxdepth: int = option(20, "The deepest level; the root is 0.", integer(1, 30), tunable=True)
+    minsplit: int = option(2, "The fewest cases in a node that is split.", integer(1), tunable=True)
+    minbucket: int = option(1, "The fewest cases in a leaf.", integer(1), tunable=True)
+    prune_cp: float | None = option(
+        None, "Prune further, as `cp` does.", optional(number(0)), tunable=True
+    )
+    ifw: bool = ifw_option()
+
+    def fit(self, cases: Cases, validation: Cases | None, n_threads: int) -> CARTModel:
+        with needs_extra("sklearn", "setup_CART()"):
+            from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+        cases = weighing_rows(cases)
+        target = Target.learn(cases.outcome, standardize=True)
+        coding, rows = Narrowed.learn(cases, by_outcome=True)
+        grower = (DecisionTreeClassifier if cases.n_classes else DecisionTreeRegressor)(
+            max_depth=self.maxdepth,
+            min_samples_split=max(self.minsplit, 2),
+            min_samples_leaf=self.minbucket,
+            random_state=cases.seed_for("CART"),
+        )
+        # rpart sends a value on the threshold up, and scikit-learn down, so the signs are turned.
+        tree = grower.fit(-rows, target.encode(cases.outcome), cases.weights).tree_
+        impurity = tree.impurity * tree.weighted_n_node_samples
+        wrong = (1 - tree.value[:, 0].max(axis=1)) * tree.weighted_n_node_samples
+        splits = _pruned(tree, wrong if cases.n_classes else impurity, self.cp, self.prune_cp)
+        high, low = tree.children_left, tree.children_right
+        kept = np.sort(np.concatenate([[0], high[splits], low[splits]]))
+        gains = (impurity - impurity[high] - impurity[low])[splits] * target.spread**2
+        return CARTModel(
+            coding,
+            target,
+            feature=tree.feature[kept],
+            threshold=-tree.threshold[kept],
+            missing_goes_high=tree.missing_go_to_left[kept].astype(bool),
+            high=np.where(splits[kept], np.searchsorted(kept, high[kept]), _LEAF),
+            low=np.where(splits[kept], np.searchsorted(kept, low[kept]), _LEAF),
+            scores=tree.value[kept, 0],
+            importance=np.bincount(tree.feature[splits], gains, rows.shape[1]),
+        )
+
+
+def _pruned(tree: Any, risk: Floats, cp: float, prune_cp: float | None) -> Bools:
+    """The splits of the smallest subtree with the least risk plus a price for each split.
+
+    scikit-learn's own pruning prices Gini impurity, where rpart prices wrong labels.
+    """
+    price = (max(cp, prune_cp or 0) + _ROUNDING) * float(risk[0])
+    left, right, cost = tree.children_left.tolist(), tree.children_right.tolist(), risk.tolist()
+    parents = np.flatnonzero(tree.children_left != _LEAF).tolist()
+    splits = [False] * len(cost)
+    # A node comes before its children.
+    for node in reversed(parents):
+        if (split_cost := cost[left[node]] + cost[right[node]] + price) < cost[node]:
+            cost[node], splits[node] = split_cost, True
+    for node in parents:
+        if not splits[node]:
+            splits[left[node]] = splits[right[node]] = False
+    return np.array(splits)
+
+
+setup_CART = CARTHyperparameters

@@ -1,0 +1,153 @@
+"""`setup_KNN`: neighbours found by scikit-learn, and weighed by kknn's kernels."""
+
+from collections.abc import Callable
+from functools import cached_property
+from statistics import NormalDist
+from typing import Any, ClassVar
+
+import numpy as np
+from attrs import frozen
+
+from pyrtemis.core.arrays import Array, Floats, Ints
+from pyrtemis.core.cases import Cases
+from pyrtemis.core.errors import ConfigError, counted, needs_extra
+from pyrtemis.core.options import choice, flag, integer, number, option
+from pyrtemis.learners.backend import (
+    OneHot,
+    OneHotModel,
+    Target,
+    ifw_option,
+    openmp_threads,
+    weighing_rows,
+)
+from pyrtemis.learners.base import Hyperparameters
+
+_KERNELS: dict[str, Callable[[Floats], Floats]] = {
+    "rectangular": np.ones_like,
+    "triangular": lambda u: 1 - u,
+    "epanechnikov": lambda u: 1 - u**2,
+    "biweight": lambda u: (1 - u**2) ** 2,
+    "triweight": lambda u: (1 - u**2) ** 3,
+    "cos": lambda u: np.cos(u * np.pi / 2),
+    "inv": lambda u: 1 / u,
+    "gaussian": lambda u: np.exp(-((u * NormalDist().inv_cdf(0.5 / (u.shape[1] + 1))) ** 2) / 2),
+}
+"""Weights, up to a factor, from each neighbour's distance as a share of the next one out."""
+_MARGIN = 1e-6
+"""kknn keeps those shares this far from 0 and 1."""
+_SEARCH_ERROR = 1e-13
+"""A bound on the error in scikit-learn's squared distances, as a share of a row's squared norm."""
+_CELLS_PER_BATCH = 2_000_000
+
+
+@frozen(eq=False)
+class KNNModel(OneHotModel):
+    """The coded training rows. They are shuffled, since the first of equally near rows is taken."""
+
+    rows: Floats
+    y: Array
+    weights: Floats
+    k: int
+    kernel: str
+    distance: float
+    n_threads: int
+
+    @cached_property
+    def _index(self) -> Any:
+        with needs_extra("sklearn", "setup_KNN()"):
+            from sklearn.neighbors import NearestNeighbors
+        return NearestNeighbors(p=self.distance).fit(self.rows)
+
+    def score(self, rows: Floats) -> Floats:
+        distances, neighbours = self._nearest(rows, self.k + 1)
+        neighbours = neighbours[:, :-1]
+        votes = self._kernel_weights(distances) * self.weights[neighbours]
+        y = self.y[neighbours]
+        if self.target.n_classes:
+            totals = [(votes * (y == label)).sum(axis=1) for label in range(self.target.width)]
+        else:
+            totals = [(votes * y).sum(axis=1)]
+        scores: Floats = np.transpose(totals / votes.sum(axis=1))
+        return scores
+
+    def _nearest(self, rows: Floats, n_candidates: int) -> tuple[Floats, Ints]:
+        """The distances and positions of each row's `k + 1` nearest, the same in any batch.
+
+        scikit-learn's rounding, and so its choice among ties, depends on the batch and on the
+        threads. So its candidates are measured again, and a tie is searched to its end.
+        """
+        index, k = self._index, self.k
+        step = max(_CELLS_PER_BATCH // (n_candidates * rows.shape[1]), 1)
+        if len(rows) > step:
+            batches = (rows[start : start + step] for start in range(0, len(rows), step))
+            parts = zip(*(self._nearest(batch, n_candidates) for batch in batches), strict=True)
+            distances, found = map(np.concatenate, parts)
+            return distances, found
+        with openmp_threads(self.n_threads):
+            found = np.sort(index.kneighbors(rows, n_candidates, return_distance=False))
+        distances = np.linalg.norm(self.rows[found] - rows[:, None], self.distance, axis=2)
+        order = distances.argsort(kind="stable")
+        distances, found = (
+            np.take_along_axis(distances, order, 1),
+            np.take_along_axis(found, order, 1),
+        )
+        last, furthest = distances[:, k - 1] ** 2, distances[:, -1] ** 2
+        tied = furthest - last <= _SEARCH_ERROR * (np.square(rows).sum(axis=1) + furthest)
+        distances, found = distances[:, : k + 1], found[:, : k + 1]
+        if n_candidates < len(self.rows) and tied.any():
+            distinct, copies = np.unique(rows[tied], axis=0, return_inverse=True)
+            wider = self._nearest(distinct, min(4 * n_candidates, len(self.rows)))
+            distances[tied], found[tied] = (part[copies.ravel()] for part in wider)
+        return distances, found
+
+    def _kernel_weights(self, distances: Floats) -> Floats:
+        k, near = self.k, distances[:, :-1]
+        if self.kernel == "optimal":
+            # Samworth (2012), which goes by rank and by the number of columns.
+            d = self.rows.shape[1]
+            return 1 + d / 2 - d / (2 * k ** (2 / d)) * np.diff(np.arange(k + 1.0) ** (1 + 2 / d))
+        if self.kernel == "rank":
+            from scipy.stats import rankdata
+
+            return k + 1 - rankdata(near, axis=1)
+        shares = near / np.maximum(distances[:, -1:], _MARGIN)
+        return _KERNELS[self.kernel](shares.clip(_MARGIN, 1 - _MARGIN))
+
+
+@frozen(kw_only=True)
+class KNNHyperparameters(Hyperparameters):
+    """Weighted nearest neighbours, with kknn's options. Needs the `sklearn` extra."""
+
+    description: ClassVar[str] = "k-Nearest Neighbors"
+
+    k: int = option(7, "The number of neighbours.", integer(1), tunable=True)
+    kernel: str = option(
+        "optimal",
+        "How a neighbour's weight falls with its distance; `rectangular` weighs all alike.",
+        choice(*_KERNELS, "rank", "optimal"),
+        tunable=True,
+    )
+    distance: float = option(
+        2.0, "The Minkowski power: 1 is Manhattan, 2 Euclidean.", number(1), tunable=True
+    )
+    scale: bool = option(True, "Divide each column by its standard deviation.", flag)
+    ifw: bool = ifw_option()
+
+    def fit(self, cases: Cases, validation: Cases | None, n_threads: int) -> KNNModel:
+        cases = weighing_rows(cases)
+        if self.k >= cases.n_rows:
+            raise ConfigError(
+                f"k is {self.k}, but must be below the {counted(cases.n_rows, 'training case')}. "
+                "Lower it."
+            )
+        target = Target.learn(cases.outcome)
+        coding, rows = OneHot.learn(cases, center=True, scale=self.scale)
+        order = np.random.default_rng(cases.seed_for("KNN")).permutation(cases.n_rows)
+        y = target.encode(cases.outcome)[order]
+        weights = np.ones(cases.n_rows) if cases.weights is None else cases.weights[order]
+        return KNNModel(
+            coding, target, rows[order], y, weights, self.k, self.kernel, self.distance, n_threads
+        )
+
+
+setup_KNN = KNNHyperparameters

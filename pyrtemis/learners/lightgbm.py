@@ -1,0 +1,237 @@
+"""`setup_LightGBM` and `setup_LightRF`: boosted trees and a random forest, by LightGBM."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from attrs import evolve, frozen
+
+from pyrtemis.core.arrays import Floats
+from pyrtemis.core.cases import Cases
+from pyrtemis.core.errors import ConfigError, FitError, counted, needs_extra
+from pyrtemis.core.options import choice, flag, integer, number, option, optional
+from pyrtemis.core.table import Table
+from pyrtemis.learners.backend import Target, weighing_rows
+from pyrtemis.learners.base import Model
+from pyrtemis.learners.lightgbm_options import (
+    CLASS_OBJECTIVES,
+    FRACTION,
+    REGRESSION_OBJECTIVES,
+    TreeOptions,
+    tunable,
+)
+from pyrtemis.learners.trees import Ordinal
+
+_NOT_FOR_LIGHTGBM = {"ifw", "nrounds", "max_nrounds", "force_nrounds", "early_stopping_rounds"}
+_SHIFTABLE_OBJECTIVES = {"regression", "regression_l1", "huber", "fair", "quantile"}
+_FAR_FROM_ZERO = 1000
+"""Standard deviations from zero at which an outcome keeps only four digits in float32."""
+
+
+def _lightgbm() -> Any:
+    with needs_extra("lightgbm", "A LightGBM learner"):
+        import lightgbm
+    return lightgbm
+
+
+@frozen(eq=False)
+class LightGBMModel(Model):
+    """LightGBM's text form of a model. `booster` is the `lightgbm.Booster` that it describes."""
+
+    coding: Ordinal
+    target: Target
+    text: str
+    nrounds: int
+    n_threads: int
+
+    @cached_property
+    def booster(self) -> Any:
+        return _lightgbm().Booster(model_str=self.text)
+
+    def predict(self, x: Table) -> Floats:
+        if not x.n_rows or len(self.target.present) == 1:
+            return self.target.decode(np.ones((x.n_rows, self.target.width)))
+        scores = self.booster.predict(self.coding.matrix(x).T, num_threads=self.n_threads)
+        if not self.target.n_classes:
+            return self.target.decode(scores[:, None])
+        if scores.ndim == 1:
+            return self.target.decode(np.column_stack([1 - scores, scores]))
+        # One-against-all probabilities do not add up to 1.
+        return self.target.decode(scores / scores.sum(axis=1, keepdims=True))
+
+    def varimp(self) -> "pd.Series[float]":
+        gain = self.booster.feature_importance("gain")
+        return self.coding.by_feature(gain / (gain.sum() or 1), "Gain")
+
+    def found(self) -> dict[str, float]:
+        return {"nrounds": self.nrounds}
+
+
+def _fit(
+    config: TreeOptions,
+    settings: dict[str, Any],
+    nrounds: int,
+    cases: Cases,
+    validation: Cases | None,
+    n_threads: int,
+) -> LightGBMModel:
+    """Train with `config`'s options, overridden by `settings`."""
+    lightgbm = _lightgbm()
+    cases = weighing_rows(cases)
+    coding, target = Ordinal.learn(cases), Target.learn(cases.outcome)
+    parameters = {
+        name: _per_feature(name, value, coding) if isinstance(value, tuple) else value
+        for name, value in config.options().items()
+        if value is not None and name not in _NOT_FOR_LIGHTGBM
+    }
+    parameters |= settings | _objective(config, target)
+    parameters |= {"deterministic": True, "force_col_wise": True, "verbosity": -1}
+    y = cases.outcome.values
+    shiftable = parameters["objective"] in _SHIFTABLE_OBJECTIVES and not config.reg_sqrt
+    if shiftable and abs(y.mean()) > _FAR_FROM_ZERO * y.std():
+        target = evolve(target, center=float(y.mean()))
+    factors = [position for position, name in enumerate(coding.names) if name in coding.factors]
+
+    def dataset(rows: Cases) -> Any:
+        x, label = coding.matrix(rows.x).T, target.encode(rows.outcome)
+        return lightgbm.Dataset(x, label, weight=rows.weights, categorical_feature=factors)
+
+    held_out = [] if validation is None else [_known_classes(validation, target)]
+    try:
+        booster = lightgbm.train(
+            parameters | {"num_threads": n_threads},
+            dataset(cases),
+            nrounds,
+            valid_sets=[dataset(rows) for rows in held_out if rows.n_rows],
+            keep_training_booster=True,
+        )
+    except lightgbm.basic.LightGBMError as error:
+        raise FitError(f"LightGBM could not be fitted: {str(error).strip()}") from error
+    text = booster.model_to_string()
+    return LightGBMModel(coding, target, text, booster.best_iteration or nrounds, n_threads)
+
+
+def _per_feature(name: str, values: tuple[float, ...], coding: Ordinal) -> list[float]:
+    if len(values) != len(coding.names):
+        raise ConfigError(
+            f"{name} has {counted(len(values), 'value')}, but the learner gets "
+            f"{counted(len(coding.names), 'feature')}. Give one for each."
+        )
+    return list(values)
+
+
+def _objective(config: TreeOptions, target: Target) -> dict[str, Any]:
+    allowed = (
+        CLASS_OBJECTIVES[target.n_classes > 2 :] if target.n_classes else REGRESSION_OBJECTIVES
+    )
+    objective = config.objective or allowed[0]
+    if objective not in allowed:
+        raise ConfigError(
+            f"objective {objective!r} does not suit this outcome. "
+            f"Use {allowed[0]!r}, or leave it out."
+        )
+    if objective.startswith("multiclass"):
+        return {"objective": objective, "num_class": max(target.width, 2)}
+    return {"objective": objective}
+
+
+def _known_classes(validation: Cases, target: Target) -> Cases:
+    """Without the rows of a class that training lacks: no number of rounds predicts those."""
+    if not target.n_classes:
+        return validation
+    return validation.take(np.flatnonzero(np.isin(validation.outcome.values, target.present)), 0)
+
+
+@frozen(kw_only=True)
+class LightGBMHyperparameters(TreeOptions):
+    """Gradient-boosted trees. Needs the `lightgbm` extra.
+
+    Unless the rounds are given, `train()` stops early on each tuning split of the training rows,
+    and fits once more with the mean of the best rounds.
+    """
+
+    description: ClassVar[str] = "Gradient Boosting"
+
+    max_nrounds: int = option(1000, "The most rounds that the search tries.", integer(1))
+    force_nrounds: int | None = option(
+        None, "Use this many rounds, with no search.", optional(integer(1))
+    )
+    nrounds: int | None = option(
+        None,
+        "The rounds that the search found. `force_nrounds` overrides it.",
+        optional(integer(1)),
+    )
+    early_stopping_rounds: int = option(10, "Stop after this many rounds of no gain.", integer(1))
+    early_stopping_min_delta: float = tunable(0.0, "The least gain that counts.", number(0))
+    num_leaves: int = tunable(8, "The most leaves in a tree.", integer(2, 131_072))
+    learning_rate: float = tunable(0.01, "The share of each tree that is added.", FRACTION)
+    feature_fraction: float = tunable(1.0, "The share of features per tree.", FRACTION)
+    bagging_fraction: float = tunable(1.0, "The share of cases per tree.", FRACTION)
+    bagging_freq: int = tunable(1, "Draw those cases anew after this many rounds.", integer(1))
+
+    boosting: str = option("gbdt", "How trees are combined.", choice("gbdt", "rf", "dart"))
+    drop_rate: float | None = tunable(
+        None, "DART's share of trees to drop.", optional(number(0, 1))
+    )
+    max_drop: int | None = tunable(None, "The most trees that DART drops.", optional(integer()))
+    skip_drop: float | None = tunable(None, "DART's chance to drop none.", optional(number(0, 1)))
+    uniform_drop: bool | None = tunable(None, "DART drops all trees alike.", optional(flag))
+    xgboost_dart_mode: bool | None = tunable(None, "DART weighs as in XGBoost.", optional(flag))
+    drop_seed: int | None = option(None, "DART's seed.", optional(integer()))
+    data_sample_strategy: str = option(
+        "bagging", "Draw cases at random, or by their gradients.", choice("bagging", "goss")
+    )
+    top_rate: float | None = tunable(
+        None, "GOSS's share of cases with large gradients.", optional(number(0, 1))
+    )
+    other_rate: float | None = tunable(None, "GOSS's share of the rest.", optional(number(0, 1)))
+
+    def __attrs_post_init__(self) -> None:
+        super().__attrs_post_init__()
+        if self.boosting == "dart" and self.searched():
+            raise ConfigError(
+                "boosting='dart' changes earlier trees, so it cannot stop early. "
+                "Give force_nrounds."
+            )
+
+    def searched(self) -> tuple[str, ...]:
+        return () if self.force_nrounds or self.nrounds else ("nrounds",)
+
+    def fit(self, cases: Cases, validation: Cases | None, n_threads: int) -> LightGBMModel:
+        if nrounds := self.force_nrounds or self.nrounds:
+            return _fit(self, {}, nrounds, cases, None, n_threads)
+        stopping = {"early_stopping_round": self.early_stopping_rounds}
+        return _fit(self, stopping, self.max_nrounds, cases, validation, n_threads)
+
+
+@frozen(kw_only=True)
+class LightRFHyperparameters(TreeOptions):
+    """A random forest of LightGBM's trees. Needs the `lightgbm` extra."""
+
+    description: ClassVar[str] = "LightGBM Random Forest"
+    refused: ClassVar[Mapping[str, str]] = {
+        **TreeOptions.refused,
+        "early_stopping_min_delta": "a forest does not stop early.",
+    }
+
+    nrounds: int = tunable(500, "The number of trees.", integer(1))
+    num_leaves: int = tunable(4096, "The most leaves in a tree.", integer(2, 131_072))
+    feature_fraction: float | None = tunable(
+        None,
+        "The share of features per tree. By default 0.33, or for classes the root of their number.",
+        optional(FRACTION),
+    )
+    bagging_fraction: float = tunable(0.623, "The share of cases per tree.", FRACTION)
+
+    def fit(self, cases: Cases, validation: Cases | None, n_threads: int) -> LightGBMModel:
+        n_features = len(cases.x.names)
+        usual = n_features**0.5 / n_features if cases.n_classes else 0.33
+        forest = {"boosting": "rf", "learning_rate": 1, "bagging_freq": 1}
+        settings = forest | {"feature_fraction": self.feature_fraction or usual}
+        return _fit(self, settings, self.nrounds, cases, None, n_threads)
+
+
+setup_LightGBM = LightGBMHyperparameters
+setup_LightRF = LightRFHyperparameters

@@ -1,0 +1,188 @@
+"""`setup_LinearSVM` and `setup_RadialSVM`: libsvm through scikit-learn, scaled as in e1071.
+
+libsvm's own probabilities come from folds that would split a group, so they are made here in
+the same way from folds that do not.
+"""
+
+from abc import abstractmethod
+from itertools import combinations
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from attrs import frozen
+
+from pyrtemis.core.arrays import Bools, Floats, Ints
+from pyrtemis.core.cases import Cases
+from pyrtemis.core.errors import needs_extra
+from pyrtemis.core.options import number, option
+from pyrtemis.learners.backend import (
+    OneHot,
+    OneHotModel,
+    Target,
+    grouped_folds,
+    ifw_option,
+    in_threads,
+    relay_convergence,
+    weighing_rows,
+)
+from pyrtemis.learners.base import Hyperparameters
+
+# libsvm's own values.
+_N_FOLDS = 5
+_MAX_ITERATIONS = 10_000_000
+_LEAST_PROBABILITY = 1e-7
+
+
+@frozen(eq=False)
+class Duel:
+    """A machine that tells two classes apart, with the sigmoid that makes a probability of it."""
+
+    machine: Any
+    slope: float
+    intercept: float
+
+    def probability(self, rows: Floats) -> Floats:
+        """Of the later class."""
+        from scipy.special import expit
+
+        margins: Floats = self.machine.decision_function(rows)
+        probability: Floats = expit(self.slope * margins + self.intercept)
+        return probability.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
+
+
+@frozen(eq=False)
+class SVMClassifier(OneHotModel):
+    """One duel for each pair of classes."""
+
+    duels: tuple[Duel, ...]
+
+    def score(self, rows: Floats) -> Floats:
+        """The class probabilities that agree best with the duels (Wu, Lin and Weng, 2004)."""
+        k = self.target.width
+        system = np.zeros((len(rows), k + 1, k + 1))
+        system[:, k, :k] = system[:, :k, k] = 1
+        for (i, j), duel in zip(combinations(range(k), 2), self.duels, strict=True):
+            later = duel.probability(rows)
+            system[:, i, i] += later**2
+            system[:, j, j] += (1 - later) ** 2
+            system[:, i, j] = system[:, j, i] = -later * (1 - later)
+        return np.linalg.solve(system, np.eye(k + 1)[k])[:, :k].clip(0, 1)
+
+    def varimp(self) -> "pd.Series[float] | None":
+        return _coefficients(self.coding, self.duels[0].machine) if len(self.duels) == 1 else None
+
+
+@frozen(eq=False)
+class SVMRegressor(OneHotModel):
+    """A machine for the standardized outcome."""
+
+    machine: Any
+
+    def score(self, rows: Floats) -> Floats:
+        scores: Floats = self.machine.predict(rows)[:, None]
+        return scores
+
+    def varimp(self) -> "pd.Series[float] | None":
+        return _coefficients(self.coding, self.machine)
+
+
+def _coefficients(coding: OneHot, machine: Any) -> "pd.Series[float] | None":
+    return coding.largest_coefficients(machine.coef_[0]) if machine.kernel == "linear" else None
+
+
+@frozen(kw_only=True)
+class _SVMHyperparameters(Hyperparameters):
+    cost: float = option(
+        1.0, "The price of a case inside the margin.", number(0, above=True), tunable=True
+    )
+
+    @abstractmethod
+    def _kernel(self) -> dict[str, Any]:
+        """scikit-learn's arguments for the kernel."""
+
+    def fit(self, cases: Cases, validation: Cases | None, n_threads: int) -> OneHotModel:
+        with needs_extra("sklearn", f"{self.setup_name()}()"):
+            from sklearn.svm import SVR
+        cases = weighing_rows(cases)
+        target = Target.learn(cases.outcome, standardize=True)
+        coding, rows = OneHot.learn(cases, center=True, scale=True)
+        y = target.encode(cases.outcome)
+        weights = np.ones(len(y)) if cases.weights is None else cases.weights
+        settings = {**self._kernel(), "C": self.cost, "max_iter": _MAX_ITERATIONS}
+        with relay_convergence():
+            if not cases.n_classes:
+                machine = SVR(**settings)
+                # Or scikit-learn would draw a seed, unused, from numpy's global generator.
+                machine.random_state = 0
+                return SVMRegressor(coding, target, machine.fit(rows, y, weights))
+            folds, duels = grouped_folds(cases, _N_FOLDS), []
+            for earlier, later in combinations(range(target.width), 2):
+                pair = (y == earlier) | (y == later)
+                chosen = rows[pair], y[pair] == later, weights[pair], folds[pair]
+                duels.append(_fit_duel(settings, *chosen, n_threads))
+        return SVMClassifier(coding, target, tuple(duels))
+
+
+def _fit_duel(
+    settings: dict[str, Any], rows: Floats, y: Bools, weights: Floats, folds: Ints, n_threads: int
+) -> Duel:
+    from sklearn.svm import SVC
+
+    margins = np.empty(len(y))
+
+    def fit_without(fold: int) -> Any:
+        held, machine = folds == fold, SVC(**settings, random_state=0)
+        if len(labels := np.unique(y[~held])) < 2:
+            margins[held] = np.sum(2.0 * labels - 1)
+            return None
+        machine.fit(rows[~held], y[~held], weights[~held])
+        if held.any():
+            margins[held] = machine.decision_function(rows[held])
+        return machine
+
+    no_fold = -1
+    machine, *_ = in_threads(fit_without, [no_fold, *np.unique(folds).tolist()], n_threads)
+    return Duel(machine, *_fit_sigmoid(margins, y, weights))
+
+
+def _fit_sigmoid(margins: Floats, y: Bools, weights: Floats) -> tuple[float, float]:
+    """Platt's logistic regression, whose targets stop short of 0 and 1 so that it has a limit."""
+    from sklearn.linear_model import LogisticRegression
+
+    targets = np.where(y, 1 - 1 / (y.sum() + 2), 1 / ((~y).sum() + 2))
+    shares = np.concatenate([1 - targets, targets]) * np.tile(weights / weights.mean(), 2)
+    sigmoid = LogisticRegression(C=1e12, tol=1e-8, max_iter=1000)
+    sigmoid.fit(np.tile(margins, 2)[:, None], np.repeat([0, 1], len(y)), shares)
+    return float(sigmoid.coef_[0, 0]), float(sigmoid.intercept_[0])
+
+
+@frozen(kw_only=True)
+class LinearSVMHyperparameters(_SVMHyperparameters):
+    """A linear support vector machine, on standardized features. Needs the `sklearn` extra."""
+
+    description: ClassVar[str] = "Support Vector Machine with Linear Kernel"
+
+    ifw: bool = ifw_option()
+
+    def _kernel(self) -> dict[str, Any]:
+        return {"kernel": "linear"}
+
+
+@frozen(kw_only=True)
+class RadialSVMHyperparameters(_SVMHyperparameters):
+    """A radial support vector machine, on standardized features. Needs the `sklearn` extra."""
+
+    description: ClassVar[str] = "Support Vector Machine with Radial Kernel"
+
+    gamma: float = option(
+        0.01, "The kernel is `exp(-gamma * distance**2)`.", number(0, above=True), tunable=True
+    )
+    ifw: bool = ifw_option()
+
+    def _kernel(self) -> dict[str, Any]:
+        return {"kernel": "rbf", "gamma": self.gamma}
+
+
+setup_LinearSVM = LinearSVMHyperparameters
+setup_RadialSVM = RadialSVMHyperparameters

@@ -1,0 +1,190 @@
+"""Generalized additive models: a spline of each numeric feature, and an effect of each level."""
+
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+from attrs import frozen
+
+from pyrtemis.core.arrays import Floats, Ints
+from pyrtemis.core.cases import Cases
+from pyrtemis.core.errors import FitError, SizeError, counted
+from pyrtemis.core.limits import check_cells
+from pyrtemis.core.listing import listing
+from pyrtemis.core.notices import SeparationWarning, warn
+from pyrtemis.core.options import flag, integer, option
+from pyrtemis.core.table import Table
+from pyrtemis.learners.base import Hyperparameters, Model
+from pyrtemis.linear.design import Design
+from pyrtemis.linear.logistic import probability
+from pyrtemis.linear.smoothing import fit_smooth
+from pyrtemis.linear.splines import Spline
+
+_MOST_COEFFICIENTS = 1000
+
+
+@frozen(eq=False)
+class Basis:
+    """The columns of a GAM: those of a linear model, then the curves of each spline."""
+
+    design: Design
+    splines: dict[str, Spline]
+
+    @property
+    def widths(self) -> dict[str, int]:
+        """The number of columns that each feature becomes."""
+        linear = self.design.widths
+        return linear | {name: 1 + spline.n_curves for name, spline in self.splines.items()}
+
+    @property
+    def owners(self) -> Ints:
+        """The position of the feature behind each column."""
+        curves = (name for name, spline in self.splines.items() for _ in range(spline.n_curves))
+        positions = {name: i for i, name in enumerate(self.design.features)}
+        return np.array([positions[name] for name in (*self.design.sources, *curves)], dtype=int)
+
+    def matrix(self, x: Table) -> Floats:
+        check_cells("spline basis", x.n_rows, self.widths)
+        curves = (spline.matrix(x[name].values) for name, spline in self.splines.items())
+        return np.concatenate([self.design.matrix(x), *curves])
+
+
+@frozen(eq=False)
+class GAMModel(Model):
+    """An additive model. `coefficients` are the intercept, and those of the centered `basis`."""
+
+    basis: Basis
+    centers: Floats
+    binary: bool
+    coefficients: Floats
+    covariance: Floats
+    degrees_of_freedom: Floats
+    effect_variances: Floats
+
+    def _columns(self, x: Table) -> Floats:
+        """The centered basis under a row of ones, all NaN for a case that cannot be scored."""
+        columns = np.vstack([np.ones(x.n_rows), self.basis.matrix(x) - self.centers[:, None]])
+        columns[:, ~np.isfinite(columns).all(axis=0)] = np.nan
+        return columns
+
+    def predict(self, x: Table) -> Floats:
+        link = self.coefficients @ self._columns(x)
+        return probability(link) if self.binary else link
+
+    def se(self, x: Table) -> Floats:
+        """The standard error of each prediction, on the scale of the link."""
+        columns = self._columns(x)
+        errors: Floats = np.sqrt(np.einsum("ij,ij->j", self.covariance @ columns, columns).clip(0))
+        return errors
+
+    @property
+    def edf(self) -> "pd.Series[float]":
+        """Each feature's effective degrees of freedom: 1 for a straight line."""
+        return pd.Series(self.degrees_of_freedom, list(self.basis.design.features), copy=True)
+
+    def varimp(self) -> "pd.Series[float]":
+        shares = self.effect_variances / (self.effect_variances.sum() or 1)
+        return pd.Series(shares, list(self.basis.design.features), name="Partial_Effect_Variance")
+
+    def __str__(self) -> str:
+        items = {"family": "binomial" if self.binary else "gaussian", "edf": self.edf.to_dict()}
+        return f"<GAMModel>\n{listing(items, classes=False, limit=12)}"
+
+
+@frozen(kw_only=True)
+class GAMHyperparameters(Hyperparameters):
+    """A generalized additive model, for regression or two classes.
+
+    Each numeric feature gets a thin plate spline, whose smoothness is chosen from the training
+    rows, and which goes on as a straight line beyond their range.
+    """
+
+    description: ClassVar[str] = "Generalized Additive Model"
+    multiclass: ClassVar[bool] = False
+
+    k: int = option(
+        5,
+        "The size of each spline's basis, which allows `k` - 1 degrees of freedom. It is raised "
+        "to 3, and lowered to the number of a feature's distinct values.",
+        integer(1, 200),
+        tunable=True,
+    )
+    ifw: bool = option(False, "Weight cases so that all classes count equally.", flag, tunable=True)
+
+    def fit(self, cases: Cases, validation: Cases | None, n_threads: int) -> GAMModel:
+        if cases.weights is not None and not cases.weights.all():
+            cases = cases.take(np.flatnonzero(cases.weights), 0)
+        basis = self._basis(cases)
+        x, owners = basis.matrix(cases.x), basis.owners
+        centers = x.mean(axis=1)
+        x -= centers[:, None]
+        terms = _terms(basis)
+        spreads = _spreads(x, terms)
+        binary, y = cases.n_classes > 0, cases.outcome.values.astype(np.float64)
+        origin, unit = (0, 1) if binary else (y.mean(), y.std() or 1)
+        fit = fit_smooth(
+            np.vstack([np.ones(cases.n_rows), x / spreads[:, None]]),
+            np.append(0, terms),
+            (y - origin) / unit,
+            np.ones(cases.n_rows) if cases.weights is None else cases.weights,
+            binary,
+        )
+        if fit.diverging[1:].any():
+            warn(
+                SeparationWarning,
+                "The classes are separated by {}, so some of the GAM's probabilities are 0 or 1. "
+                "Lower k, merge rare levels, or use setup_GLMNET().",
+                [basis.design.features[i] for i in np.unique(owners[fit.diverging[1:]])],
+            )
+        units = unit / np.append(1, spreads)
+        coefficients = fit.coefficients * units
+        coefficients[0] += origin
+        features = range(len(basis.design.features))
+        effects = (coefficients[1:][owners == i] @ x[owners == i] for i in features)
+        return GAMModel(
+            basis,
+            centers,
+            binary,
+            coefficients,
+            fit.covariance * np.outer(units, units),
+            np.array([fit.edf[1:][owners == i].sum() for i in features]),
+            np.array([effect.var() for effect in effects]),
+        )
+
+    def _basis(self, cases: Cases) -> Basis:
+        design = Design.learn(cases.x, cases.weights)
+        numeric = [name for name in design.features if name not in design.factors]
+        _check_size(design.widths, cases.n_rows)
+        splines = {name: Spline.learn(cases.x[name].values, max(self.k, 3)) for name in numeric}
+        basis = Basis(design, {name: spline for name, spline in splines.items() if spline})
+        _check_size(basis.widths, cases.n_rows)
+        return basis
+
+
+def _check_size(widths: dict[str, int], n_rows: int) -> None:
+    n_coefficients = 1 + sum(widths.values())
+    if n_coefficients >= min(n_rows, _MOST_COEFFICIENTS + 1):
+        error = FitError if n_coefficients >= n_rows else SizeError
+        raise error(
+            f"The GAM would have {counted(n_coefficients, 'coefficient')} or more for "
+            f"{counted(n_rows, 'case')}. It needs more cases than coefficients, and takes at most "
+            f"{_MOST_COEFFICIENTS:,} of those. Lower k, or use fewer features, for example with "
+            "setup_FeatureSelection()."
+        )
+
+
+def _terms(basis: Basis) -> Ints:
+    """For each column, 0 if it is free, or the number of the spline that penalizes it."""
+    sizes = [basis.design.n_columns, *(spline.n_curves for spline in basis.splines.values())]
+    return np.repeat(np.arange(len(sizes)), sizes)
+
+
+def _spreads(x: Floats, terms: Ints) -> Floats:
+    """A divisor for each centered column. A spline's curves share one, to share one penalty."""
+    squares = np.vecdot(x, x) / x.shape[1]
+    spreads = np.sqrt(np.where(terms > 0, np.bincount(terms, squares)[terms], squares))
+    # Dividing by infinity drops a constant, whatever rounding its centering left.
+    return np.where(np.ptp(x, axis=1) > 0, spreads, np.inf)
+
+
+setup_GAM = GAMHyperparameters

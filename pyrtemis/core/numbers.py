@@ -5,30 +5,43 @@ from collections.abc import Sequence
 
 
 def format_numbers(
-    values: Sequence[float], digits: int = 7, *, nsmall: int = 0, scientific: bool | None = None
+    values: Sequence[float],
+    digits: int = 7,
+    *,
+    nsmall: int = 0,
+    scientific: bool | None = None,
+    trim: bool = True,
 ) -> list[str]:
-    """Format numbers alike, as R's `format(trim = TRUE)` does.
+    """Format numbers alike, as R's `format()` does.
 
     All get the fewest decimals that show each to `digits` significant digits, in scientific
-    notation if that is narrower. NaN stands for R's `NA`.
+    notation if that is narrower. NaN stands for R's `NA`. Without `trim`, finite numbers are
+    padded to the width that R allows them, which can be more than any needs.
     """
     shapes = [_shape(value, digits) for value in values if math.isfinite(value)]
     decimals = max((max(needed - power - 1, 0) for _, power, needed in shapes), default=0)
     mantissa = max((needed - 1 for _, _, needed in shapes), default=0)
-    if scientific is None and shapes:
-        whole = max(sign + max(power + 1, 1) for sign, power, _ in shapes)
-        exponent = 5 if any(abs(power) >= 100 for _, power, _ in shapes) else 4
-        fixed_width = whole + (decimals and decimals + 1)
-        sign = max(sign for sign, _, _ in shapes)
-        scientific = fixed_width > sign + 1 + (mantissa and mantissa + 1) + exponent
-    spec = f".{mantissa}e" if scientific else f".{max(decimals, nsmall)}f"
+    whole = max((whole for whole, _, _ in shapes), default=0)
+    exponent = 5 if any(abs(power) >= 100 for _, power, _ in shapes) else 4
+    sign = any(-math.inf < value < 0 for value in values)
+    width = sign + 1 + (mantissa and mantissa + 1) + exponent
+    if scientific or (scientific is None and whole + (decimals and decimals + 1) > width):
+        spec = f".{mantissa}e"
+    else:
+        decimals = max(decimals, nsmall)
+        spec, width = f".{decimals}f", whole + (decimals and decimals + 1)
+    spec = spec if trim else f"{width}{spec}"
     return [format(v + 0.0, spec) if math.isfinite(v) else _not_finite(v) for v in values]
 
 
-def _shape(value: float, digits: int) -> tuple[bool, int, int]:
-    """Whether a number is negative, its power of ten, and the significant digits it needs."""
-    mantissa, power = format(abs(value), f".{digits - 1}e").split("e")
-    return value < 0, int(power), max(len(mantissa.replace(".", "").rstrip("0")), 1)
+def _shape(value: float, digits: int) -> tuple[int, int, int]:
+    """A number's width before the point, its power of ten, and the significant digits it needs."""
+    mantissa, exponent = format(abs(value), f".{digits - 1}e").split("e")
+    power = int(exponent)
+    # 99999 is 1e+05 to four digits, but written out it does not round up.
+    short = 0 < power <= 22 and abs(value) < 10.0**power - 0.5 / 10.0 ** max(digits - power, 0)
+    whole = (value < 0) + max(power + 1 - short, 1)
+    return whole, power, max(len(mantissa.replace(".", "").rstrip("0")), 1)
 
 
 def _not_finite(value: float) -> str:

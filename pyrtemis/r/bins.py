@@ -48,8 +48,10 @@ def interval_labels(
     breaks: Floats, *, right: bool = True, include_lowest: bool = False, digits: int = 3
 ) -> tuple[str, ...]:
     """Labels such as `(0,2.5]`, with the fewest digits from `digits` up that tell breaks apart."""
+    # R pads the infinite ends to one width.
+    infinite = {-np.inf: "-Inf", np.inf: " Inf" if breaks[0] == -np.inf else "Inf"}
     for shown in range(digits, max(digits, _MOST_LABEL_DIGITS) + 1):
-        ends = [f"{end + 0.0:.{shown}g}".replace("inf", "Inf") for end in map(float, breaks)]
+        ends = [infinite.get(end, f"{end + 0.0:.{shown}g}") for end in map(float, breaks)]
         if len(set(ends)) == len(ends):
             break
     else:
@@ -72,4 +74,6 @@ def quantiles(x: Floats, probs: Floats | Sequence[float]) -> Floats:
     below, above = ordered[np.floor(index).astype(int) - 1], ordered[np.ceil(index).astype(int) - 1]
     share = index - np.floor(index)
     with np.errstate(invalid="ignore"):
-        return np.where(below == above, below, (1 - share) * below + share * above)
+        between: Floats = (1 - share) * below + share * above
+    np.copyto(between, below, where=below == above)
+    return between

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.random.bit_generator import ISeedSequence
 
 from pyrtemis.core.arrays import Array, Floats, Ints
@@ -53,10 +54,9 @@ class Stream:
         self._ahead: Ints = np.empty(0, dtype=np.int64)
 
     def runif(self, n: int) -> Floats:
-        uniform = self._peek(n) * 2.0**-32
+        uniforms = _uniforms(self._peek(n))
         self._skip(n)
-        # R never returns 0.
-        return np.maximum(uniform, 0.5 * 2.328306437080797e-10, out=uniform)
+        return uniforms
 
     def rnorm(self, n: int) -> Floats:
         normal = np.empty(n)
@@ -79,7 +79,7 @@ class Stream:
         if replace:
             return self._draw_in_batches(int(n), int(size), falling=False)
         if n <= _HASHED_ABOVE or size > n / 2:
-            return self.samples(np.array([n]), np.array([size]))
+            return self._swap_out(np.array([n]), np.array([size]))
         # From so many, R draws with replacement and passes over repeats.
         drawn: Ints = np.empty(0, dtype=np.int64)
         while lacking := size - len(drawn):
@@ -88,6 +88,11 @@ class Stream:
 
     def samples(self, sizes: Ints, counts: Ints) -> Ints:
         """`sample.int(m, count)` for each size `m` and its count in turn, joined."""
+        if sizes.max(initial=0) > _HASHED_ABOVE:
+            return np.concatenate(list(map(self.sample_int, sizes.tolist(), counts.tolist())))
+        return self._swap_out(sizes, counts)
+
+    def _swap_out(self, sizes: Ints, counts: Ints) -> Ints:
         from scipy.linalg.lapack import dlaswp
 
         if not counts.any():
@@ -100,8 +105,25 @@ class Stream:
         drawn = items >= np.repeat((sizes - counts).astype(np.int32), sizes)
         last = items[drawn]
         pivots[drawn] += last - self._draw_falling(last + 1, sizes, counts)
-        swapped: Floats = dlaswp(items.astype(np.float64)[:, None], pivots, overwrite_a=True)
-        return swapped[:, 0][drawn].astype(np.int64)
+        swapped = dlaswp(items.astype(np.float64)[:, None], pivots, overwrite_a=True)
+        return np.asarray(swapped[:, 0][drawn], dtype=np.int64)
+
+    def sample_with_uniforms(self, n: int, size: int) -> tuple[Ints, Floats]:
+        """`sample.int(n, 1)` and then `runif(1)`, `size` times over."""
+        draws, uniforms = np.empty(size, dtype=np.int64), np.empty(size)
+        width, done = _words_per_try(n), 0
+        while wanted := min(size - done, _BATCH):
+            words = self._peek(wanted * (width + 1))
+            tries = _tries(sliding_window_view(words[:-1], width), n)
+            accepted, kept, at = (tries < n).tolist(), [], 0
+            while at < len(accepted):
+                if accepted[at]:
+                    kept.append(at)
+                at += width + accepted[at]
+            self._skip(at)
+            batch = slice(done, done := done + len(kept))
+            draws[batch], uniforms[batch] = tries[kept], _uniforms(words[width:][kept])
+        return draws, uniforms
 
     def _draw_falling(self, bounds: Ints, sizes: Ints, counts: Ints) -> Ints:
         """One draw below each of `bounds`, which fall by one from each size for its count."""
@@ -147,12 +169,7 @@ class Stream:
         return draws
 
     def _peek_tries(self, count: int, bound: int) -> Ints:
-        """The next tries at a draw below `bound`. R builds each from the top halves of words."""
-        halves = (self._peek(count * _words_per_try(bound)) >> 16).reshape(count, -1).T
-        tries: Ints = halves[0]
-        for half in halves[1:]:
-            tries = tries << 16 | half
-        return tries & (2 ** (bound - 1).bit_length() - 1)
+        return _tries(self._peek(count * _words_per_try(bound)).reshape(count, -1), bound)
 
     def _peek(self, count: int) -> Ints:
         """The next 32-bit words, which stay in the stream until they are skipped."""
@@ -164,6 +181,23 @@ class Stream:
     def _skip(self, count: int) -> None:
         # The copy lets go of the words used.
         self._ahead = self._ahead[count:].copy()
+
+
+def _uniforms(words: Ints) -> Floats:
+    uniforms: Floats = words * 2.0**-32
+    # R never returns 0.
+    uniforms[words == 0] = 0.5 * 2.328306437080797e-10
+    return uniforms
+
+
+def _tries(words: Ints, bound: int) -> Ints:
+    """One try at a draw below `bound` per row of words. R joins their top halves."""
+    tries: Ints = words[:, 0] >> 16
+    for word in words.T[1:]:
+        tries <<= 16
+        tries |= word >> 16
+    tries &= 2 ** (bound - 1).bit_length() - 1
+    return tries
 
 
 def _words_per_try(bound: int) -> int:

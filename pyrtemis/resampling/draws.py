@@ -30,7 +30,8 @@ class Strata:
 
     def pick(self, places: Ints, counts: Ints) -> Ints:
         """Positions in `rows`, from places within strata: `counts` from each stratum in turn."""
-        return places + np.repeat(self.sizes.cumsum() - self.sizes, counts)
+        starts: Ints = np.repeat(self.sizes.cumsum() - self.sizes, counts)
+        return starts + places
 
 
 def _bins(column: Column, n_bins: int) -> Ints:

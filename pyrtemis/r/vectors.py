@@ -1,0 +1,53 @@
+"""Reading a scalar, list, array, dict or Series as one of R's vectors."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import pandas as pd
+
+from pyrtemis.core.arrays import Floats
+from pyrtemis.core.columns import NUMERIC, Column, Kind
+from pyrtemis.core.dtypes import as_column, label_of
+from pyrtemis.core.errors import DataTypeError
+from pyrtemis.core.records import NamedList
+
+
+def values_of(x: Any) -> Any:
+    """The values of a dict or named list, a scalar as a list of one, and anything else as it is."""
+    if isinstance(x, Mapping | NamedList):
+        return list(x.values())
+    if getattr(x, "ndim", None) == 0:
+        return x.reshape(1)
+    return x if pd.api.types.is_list_like(x) else [x]
+
+
+def names_of(x: Any) -> list[str] | None:
+    """R's `names()`. An index of integers only counts rows, so it gives no names."""
+    if isinstance(x, Mapping | NamedList):
+        return list(map(label_of, x.keys()))
+    index = x.index if isinstance(x, pd.Series) else x
+    named = isinstance(index, pd.Index) and index.dtype.kind not in "iu"
+    return list(map(label_of, index)) if named else None
+
+
+def as_vector(argument: str, x: Any) -> Column:
+    return as_column(argument, values_of(x))
+
+
+def as_numbers(argument: str, x: Any) -> Floats:
+    """Numbers, or booleans as 0 and 1, with NaN for missing."""
+    column = as_vector(argument, x)
+    if column.kind not in NUMERIC | {Kind.LOGICAL}:
+        raise DataTypeError(
+            f"{argument} must hold numbers, not {column.kind} values. "
+            "Convert it first, for example with pd.to_numeric(...)."
+        )
+    return column.values
+
+
+def is_vector(x: Any) -> bool:
+    """Whether `x` is a scalar or a flat collection of scalars, as against one of R's lists."""
+    values = values_of(x)
+    if hasattr(values, "ndim"):
+        return bool(values.ndim == 1)
+    return isinstance(values, Collection) and all(map(pd.api.types.is_scalar, values))

@@ -1,5 +1,6 @@
 """One column of a table: its name, R type and levels (a `Field`), and its values."""
 
+import re
 from collections.abc import Iterable
 from enum import StrEnum
 from functools import cached_property
@@ -16,6 +17,7 @@ MISSING = -1
 
 LOGICAL_LEVELS = ("FALSE", "TRUE")
 SECONDS_PER_DAY = 86_400
+_PLAIN_NUMBER = re.compile(r"0|-?[1-9][0-9]*|-?(0|[1-9][0-9]*)\.[0-9]*[1-9]")
 
 
 class Kind(StrEnum):
@@ -76,6 +78,15 @@ class Field:
         own = self.categories
         categories = None if own is None else tuple(own[code] for code in codes)
         return evolve(self, levels=tuple(self.levels[c] for c in codes), categories=categories)
+
+    def followed_by(self, labels: Iterable[str]) -> "Field":
+        """This field, then the labels that it lacks. Categories stay numbers if those are too."""
+        if not (new := [label for label in labels if label not in self.positions]):
+            return self
+        categories = None
+        if self.categories and all(map(_PLAIN_NUMBER.fullmatch, new)):
+            categories = (*self.categories, *(float(n) if "." in n else int(n) for n in new))
+        return Field(self.name, self.kind, (*self.levels, *new), categories)
 
 
 @frozen(eq=False)
@@ -174,5 +185,5 @@ class Column:
     def relevel(self, known: Field) -> "Column":
         """The column as `known`'s kind, with its levels, followed by any unseen labels."""
         if unseen := sorted(self.unseen_in(known), key=english_order):
-            known = Field(known.name, known.kind, (*known.levels, *unseen))
+            known = known.followed_by(unseen)
         return Column(known, self.codes_in(known))

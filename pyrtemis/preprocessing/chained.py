@@ -13,8 +13,7 @@ from pyrtemis.core.columns import DISCRETE, LABELLED, NUMERIC, Column, Field, Ki
 from pyrtemis.core.limits import check_cells
 from pyrtemis.core.steps import Step
 from pyrtemis.core.table import Table
-from pyrtemis.preprocessing.fills import with_levels
-from pyrtemis.preprocessing.moments import moments
+from pyrtemis.preprocessing.moments import finite, moments
 from pyrtemis.preprocessing.predictors import Forest, Linear, Target, fit_forests, fit_linear
 
 MAX_LEVELS = 50
@@ -81,7 +80,7 @@ class Donors:
         drawn = self.predictions[first + ranks[np.arange(len(first)), draws % k]]
         # Donors with the same prediction are equally near, however many they are.
         low, high = (self.predictions.searchsorted(drawn, side) for side in ("left", "right"))
-        return self.values.take(low + draws // k % (high - low))
+        return np.asarray(self.values[low + draws // k % (high - low)])
 
 
 @frozen(eq=False)
@@ -151,7 +150,7 @@ def _complete(design: Floats, links: Iterable[Link], gaps: Array) -> None:
 
 def _filled(column: Column, field: Field, cases: Ints, fills: Array) -> Column:
     if column.kind in LABELLED:
-        column = Column(with_levels(column.field, field.levels), column.values)
+        column = Column(column.field.followed_by(field.levels), column.values)
         fills = np.array([column.field.positions[label] for label in field.levels])[fills]
     values = column.values.copy()
     values[cases] = fills
@@ -215,9 +214,7 @@ def _features(x: Table) -> list[Feature]:
             factor = column.as_factor()
             if 1 < np.count_nonzero(factor.level_counts()) <= MAX_LEVELS:
                 fields.append(factor.drop_unused().field)
-        elif (
-            len(values := column.values[np.isfinite(column.values)]) and (values != values[0]).any()
-        ):
+        elif len(values := finite(column.values)) and values.min() < values.max():
             fields.append(column.field)
     widths = {field.name: len(field.levels) or 1 for field in fields}
     check_cells("imputer's matrix", max(x.n_rows, sum(widths.values())), widths)

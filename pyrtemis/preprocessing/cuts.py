@@ -5,15 +5,16 @@ from collections.abc import Callable, Iterable
 import numpy as np
 from attrs import frozen
 
-from pyrtemis.core.arrays import Floats
+from pyrtemis.core.arrays import Floats, Ints
 from pyrtemis.core.columns import MISSING, NUMERIC, Column, Field, Kind
 from pyrtemis.core.errors import DataError
 from pyrtemis.core.steps import Step
 from pyrtemis.core.table import Table
-from pyrtemis.preprocessing.moments import warn_of_empty
+from pyrtemis.preprocessing.moments import finite, warn_of_empty
 from pyrtemis.r.bins import equal_breaks, interval_labels, quantiles
 
 _QUANTILE_MARGIN = 0.02
+_FEW_BORDERS = 32
 
 
 @frozen(eq=False)
@@ -27,9 +28,17 @@ class Cuts(Step):
         columns = []
         for field, borders in zip(self.fields, self.borders, strict=True):
             values = x[field.name].values
-            codes = np.where(np.isnan(values), MISSING, borders.searchsorted(values))
+            codes = _bins(values, borders)
+            codes[np.isnan(values)] = MISSING
             columns.append(Column(field, codes))
         return x.replace(columns)
+
+
+def _bins(values: Floats, borders: Floats) -> Ints:
+    """How many borders lie below each value. Counting a few is far quicker than searching."""
+    if len(borders) > _FEW_BORDERS:
+        return borders.searchsorted(values)
+    return np.asarray((values > borders[:, None]).view(np.int8).sum(axis=0, dtype=np.int8))
 
 
 def learn_equal_cuts(x: Table, n_bins: int, labelled: bool) -> Cuts:
@@ -38,10 +47,9 @@ def learn_equal_cuts(x: Table, n_bins: int, labelled: bool) -> Cuts:
 
 def learn_quantile_cuts(x: Table, n_breaks: int, only_incomplete: bool) -> Cuts:
     def find_breaks(values: Floats) -> Floats:
-        if values[0] == values[-1]:
-            return equal_breaks(values, 2)[::2]
         breaks = quantiles(values, np.linspace(0, 1, n_breaks))
-        margin = _QUANTILE_MARGIN * (values[-1] - values[0])
+        if not (margin := _QUANTILE_MARGIN * (breaks[-1] - breaks[0])):
+            return equal_breaks(values, 1)
         return np.unique([breaks[0] - margin, *breaks[1:-1], breaks[-1] + margin])
 
     columns = [c for c in x.of_kind(NUMERIC) if not only_incomplete or c.is_missing().any()]
@@ -51,21 +59,21 @@ def learn_quantile_cuts(x: Table, n_breaks: int, only_incomplete: bool) -> Cuts:
 def _learn_cuts(
     columns: Iterable[Column], find_breaks: Callable[[Floats], Floats], labelled: bool
 ) -> Cuts:
-    """`find_breaks` is given a column's finite values, in order."""
+    """`find_breaks` is given a column's finite values."""
     fields, borders = [], []
     for column in columns:
-        values = np.sort(column.values[np.isfinite(column.values)])
+        values = finite(column.values)
         if not len(values):
             warn_of_empty(column.name)
             continue
-        if max(-values[0], values[-1]) > np.finfo(float).max / 4:
+        if max(-values.min(), values.max()) > np.finfo(float).max / 4:
             raise DataError(
                 f"Column {column.name!r} holds numbers too large to cut. "
                 "Divide it by a power of ten, or take its logarithm."
             )
         breaks = find_breaks(values)
         labels = interval_labels(breaks) if labelled else range(1, len(breaks))
-        counts = np.diff([0, *values.searchsorted(breaks[1:-1], side="right"), len(values)])
+        counts = np.bincount(_bins(values, breaks[1:-1]))
         # R drops the bins that training leaves empty. Their neighbours share them here.
         kept = np.flatnonzero(counts)
         borders.append((breaks[kept[:-1] + 1] + breaks[kept[1:]]) / 2)

@@ -3,10 +3,11 @@
 from collections.abc import Collection, Iterator
 
 import numpy as np
+import pandas as pd
 from attrs import frozen
 
-from pyrtemis.core.arrays import Array
-from pyrtemis.core.columns import MISSING, TIMES, Column, Field, Kind
+from pyrtemis.core.arrays import Array, Ints
+from pyrtemis.core.columns import LABELLED, MISSING, TIMES, Column, Field, Kind
 from pyrtemis.core.dtypes import to_pandas
 from pyrtemis.core.errors import DataError
 from pyrtemis.core.steps import Step
@@ -21,26 +22,35 @@ _MONTHS = (
 )
 
 
-def _days(column: Column) -> Array:
-    """The calendar day of each value, in the column's own time zone."""
-    days: Array = to_pandas(column).tz_localize(None).to_numpy().astype("datetime64[D]")
-    return days
+def _calendar(column: Column) -> tuple[Array, Ints]:
+    """The distinct days, in the column's own time zone, and each row's position among them.
+
+    Calendar arithmetic is slow, and days repeat. Missing dates have no position.
+    """
+    if column.kind is Kind.DATE:
+        days = np.floor(column.values)
+    else:
+        clock = to_pandas(column).tz_localize(None).to_numpy()
+        days = np.floor((clock - np.datetime64(0, "D")) / np.timedelta64(1, "D"))
+    positions, distinct = pd.factorize(days)
+    return distinct.astype(np.int64).astype("datetime64[D]"), positions
+
+
+def _by_row(field: Field, by_day: Array, positions: Ints) -> Column:
+    missing = MISSING if field.kind in LABELLED else np.nan
+    return Column(field, np.append(by_day, missing).take(positions))
 
 
 def _years(days: Array) -> Array:
     return days.astype("datetime64[Y]").astype(np.int64) + 1970
 
 
-def _parts(column: Column, wanted: Collection[str]) -> Iterator[Column]:
-    days, missing = _days(column), column.is_missing()
+def _factors(name: str, days: Array, parts: Collection[str]) -> Iterator[Column]:
+    """The weekday and the month of each day. As in R, the levels are alphabetical."""
     for part, unit, labels in ("weekday", "D", _WEEKDAYS), ("month", "M", _MONTHS):
-        if part in wanted:
+        if part in parts:
             codes = days.astype(f"datetime64[{unit}]").astype(np.int64) % len(labels)
-            field = Field(f"{column.name}_{part}", Kind.CHARACTER, labels)
-            yield Column(field, np.where(missing, MISSING, codes)).as_factor()
-    if "year" in wanted:
-        years = np.where(missing, np.nan, _years(days))
-        yield Column(Field(f"{column.name}_year", Kind.INTEGER), years)
+            yield Column(Field(f"{name}_{part}", Kind.CHARACTER, labels), codes).as_factor()
 
 
 @frozen(eq=False)
@@ -48,21 +58,28 @@ class DateFeatures(Step):
     """Appends `parts` of each date. Weekdays and months take the training `factors`' levels."""
 
     parts: tuple[str, ...]
-    factors: tuple[Field, ...]
+    factors: dict[str, Field]
 
     def apply(self, x: Table) -> Table:
-        known = {field.name: field for field in self.factors}
-        return x.append(
-            part.relevel(known[part.name]) if part.name in known else part
-            for column in x.of_kind(TIMES)
-            for part in _parts(column, self.parts)
-        )
+        columns = []
+        for column in x.of_kind(TIMES):
+            days, positions = _calendar(column)
+            for factor in _factors(column.name, days, self.parts):
+                known = factor.relevel(self.factors[factor.name])
+                columns.append(_by_row(known.field, known.values, positions))
+            if "year" in self.parts:
+                field = Field(f"{column.name}_year", Kind.INTEGER)
+                columns.append(_by_row(field, _years(days), positions))
+        return x.append(columns)
 
 
 def learn_date_features(x: Table, parts: Collection[str]) -> DateFeatures:
-    labelled = set(parts) - {"year"}
-    factors = [part.field for column in x.of_kind(TIMES) for part in _parts(column, labelled)]
-    return DateFeatures(tuple(parts), tuple(factors))
+    factors = {
+        factor.name: factor.field
+        for column in x.of_kind(TIMES)
+        for factor in _factors(column.name, _calendar(column)[0], parts)
+    }
+    return DateFeatures(tuple(parts), factors)
 
 
 @frozen(eq=False)
@@ -75,8 +92,8 @@ class Holidays(Step):
         return x.append(map(self._flags, x.of_kind(TIMES)))
 
     def _flags(self, column: Column) -> Column:
-        days, missing = _days(column), column.is_missing()
-        years = np.unique(_years(days[~missing])).tolist()
+        days, positions = _calendar(column)
+        years = np.unique(_years(days)).tolist()
         if outside := [year for year in years if year not in YEARS]:
             raise DataError(
                 f"Column {column.name!r} has a date in the year {outside[0]}, but holidays are "
@@ -85,4 +102,4 @@ class Holidays(Step):
         dates = {holiday_day(name, year) for name in self.names for year in years}
         flags = np.isin(days.astype(np.int64), [date for date in dates if date is not None])
         field = Field(f"{column.name}_holidays", Kind.FACTOR, ("Not Holiday", "Holiday"))
-        return Column(field, np.where(missing, MISSING, flags))
+        return _by_row(field, flags, positions)

@@ -1,6 +1,6 @@
 """Missing values: indicators of them, a level for them, and one fill per column."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ from pyrtemis.core.arrays import Floats, Ints
 from pyrtemis.core.columns import FACTORS, LABELLED, TIMES, Column, Field, Kind
 from pyrtemis.core.steps import Step
 from pyrtemis.core.table import Schema, Table
-from pyrtemis.preprocessing.moments import warn_of_empty
+from pyrtemis.preprocessing.moments import finite, warn_of_empty
 
 
 @frozen(eq=False)
@@ -45,17 +45,11 @@ class LabelFills(Step):
                 column = x[known.name].relevel(known)
                 field, codes[row] = column.field, column.values
             if len(gaps := (codes[row] < 0).nonzero()[0]):
-                field = with_levels(field, [label])
+                field = field.followed_by([label])
                 codes[row, gaps] = field.positions[label]
             changed[field.name] = field
         schema = Schema(tuple([changed.get(field.name, field) for field in x.schema.fields]))
         return Table(schema, x.numbers, codes)
-
-
-def with_levels(field: Field, labels: Iterable[str]) -> Field:
-    """The field, followed by those of the labels that it lacks."""
-    lacking = [label for label in labels if label not in field.positions]
-    return Field(field.name, field.kind, (*field.levels, *lacking)) if lacking else field
 
 
 def without_dictionary(field: Field) -> Field:
@@ -71,10 +65,12 @@ def learn_missing_level(x: Table, label: str, *, imputed: bool) -> LabelFills:
     """
     fields = []
     for column in x.of_kind(FACTORS):
+        # Categories that are numbers become text, as the label is.
+        field = Field(column.name, column.kind, column.levels)
         if column.is_missing().any():
-            fields.append(with_levels(column.field, [label]))
-        elif not imputed or label in column.levels:
-            fields.append(column.field)
+            fields.append(field.followed_by([label]))
+        elif not imputed or label in field.levels:
+            fields.append(field)
     return LabelFills(tuple(fields), (label,) * len(fields))
 
 
@@ -103,7 +99,7 @@ def _mode(values: Floats) -> float:
 
 STATISTICS: dict[str, Callable[[Floats], float]] = {
     "get_mode": _mode,
-    "mean": np.mean,
+    "mean": lambda values: values.sum() / len(values),
     "median": np.median,
     "min": np.min,
     "max": np.max,
@@ -123,6 +119,7 @@ class NumberFills(Step):
         return Table(x.schema, np.where(gaps, self.values[:, None], x.numbers), x.codes)
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def learn_number_fills(x: Table, discrete: str, continuous: str) -> NumberFills:
     """A statistic of the finite values of each column of numbers or logicals."""
     statistics = {Kind.DOUBLE: continuous, Kind.INTEGER: discrete, Kind.LOGICAL: "get_mode"}
@@ -130,9 +127,8 @@ def learn_number_fills(x: Table, discrete: str, continuous: str) -> NumberFills:
     for row, (field, values) in enumerate(zip(x.schema.number_fields, x.numbers, strict=True)):
         if field.kind in TIMES:
             continue
-        if len(finite := values[np.isfinite(values)]):
-            with np.errstate(over="ignore"):
-                fill = STATISTICS[statistics[field.kind]](finite)
+        if len(usable := finite(values)):
+            fill = STATISTICS[statistics[field.kind]](usable)
             fills[row] = fill if field.kind is Kind.DOUBLE else np.round(fill)
         else:
             warn_of_empty(field.name)

@@ -38,7 +38,7 @@ def moments(block: Floats, rows: Ints | Sequence[int], names: Sequence[str]) -> 
             batch = slice(start, start + step)
             result[:, batch] = _moments_in_place(block.take(rows[batch], axis=0))
     if not np.isfinite(result).all():
-        huge = [names[row] for row in np.flatnonzero(~np.isfinite(result).all(axis=0))]
+        huge = [names[int(row)] for row in np.flatnonzero(~np.isfinite(result).all(axis=0))]
         raise DataError(
             f"Column {quoted(huge)} holds numbers whose squares overflow. "
             "Divide it by a power of ten, or take its logarithm."
@@ -61,6 +61,12 @@ def _moments_in_place(values: Floats) -> tuple[Floats, Floats, Floats]:
     errors = sums / divisors
     squares = np.einsum("ij,ij->i", values, values) - sums * errors
     return counts, means + errors, np.maximum(squares, 0)
+
+
+def finite(values: Floats) -> Floats:
+    """The values that are neither missing nor infinite."""
+    usable = np.isfinite(values)
+    return values if usable.all() else values.compress(usable)
 
 
 def warn_of_empty(name: str) -> None:

@@ -1,8 +1,6 @@
 """R's default random stream, bit for bit: Mersenne-Twister, inversion and rejection sampling."""
 
 import secrets
-from math import isqrt
-from operator import length_hint
 from statistics import NormalDist
 from typing import Any
 
@@ -11,7 +9,7 @@ import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.random.bit_generator import ISeedSequence
 
-from pyrtemis.core.arrays import Array, Floats, Ints
+from pyrtemis.core.arrays import Bools, Floats, Ints
 
 # R fills the state from x -> 69069 x + 1, after 51 steps. Step k is a^k x + (1 + ... + a^(k-1)).
 _POWERS = np.cumprod([1, *[69069] * (51 + 624)], dtype=np.uint32)
@@ -137,18 +135,16 @@ class Stream:
         draws[done:] = self._draw_singly(bounds[done:])
         return draws
 
-    def _draw_singly(self, bounds: Ints) -> list[int]:
+    def _draw_singly(self, bounds: Ints) -> Ints:
         """One draw below each small bound. R takes just enough bits, and retries if too large."""
-        draws: list[int] = []
-        while len(batch := bounds[len(draws) : len(draws) + _BATCH]):
-            n_tries = len(batch) * 3 // 2 + 16
-            tries = iter(self._peek_tries(n_tries, _SMALL_BOUND).tolist())
-            for bound, mask in zip(batch.tolist(), _MASKS.take(batch).tolist(), strict=True):
-                for bits in tries:
-                    if (draw := bits & mask) < bound:
-                        draws.append(draw)
-                        break
-            self._skip(n_tries - length_hint(tries))
+        draws, done = np.empty_like(bounds), 0
+        while len(batch := bounds[done : done + _BATCH]):
+            masks = _MASKS.take(batch)
+            tries = self._peek(len(batch) * 3 // 2 + 16) >> 16 & _MASKS[-1]
+            accepted = _below_each(tries, batch, masks)
+            kept = self._accept(accepted, len(batch), _SMALL_BOUND)
+            draws[done : done + len(kept)] = tries.take(kept) & masks[: len(kept)]
+            done += len(kept)
         return draws
 
     def _draw_in_batches(self, n: int, size: int, *, falling: bool) -> Ints:
@@ -156,20 +152,23 @@ class Stream:
         draws, done = np.empty(size, dtype=np.int64), 0
         while wanted := min(size - done, _BATCH):
             bound = n - done * falling
-            if falling:
-                # A batch ends where the bound loses a bit, and is short enough to leave few doubts.
-                wanted = min(wanted, bound - 2 ** ((bound - 1).bit_length() - 1), 12 * isqrt(bound))
-            tries = self._peek_tries(wanted * 2 ** (bound - 1).bit_length() // bound + 16, bound)
-            accepted = _below_falling(tries, bound) if falling else tries < bound
-            kept = accepted.nonzero()[0][:wanted]
-            n_used = int(kept[-1]) + 1 if len(kept) == wanted else len(tries)
-            self._skip(n_used * _words_per_try(bound))
+            span = 2 ** (bound - 1).bit_length()
+            # A batch ends where the bound loses a bit.
+            wanted = min(wanted, bound - span // 2) if falling else wanted
+            n_tries = wanted * span // (bound - falling * wanted * 2 // 3) + 32
+            tries = _tries(self._peek(n_tries * _words_per_try(bound)).reshape(n_tries, -1), bound)
+            accepted = _below_falling(tries, bound, wanted) if falling else tries < bound
+            kept = self._accept(accepted, wanted, bound)
             draws[done : done + len(kept)] = tries.take(kept)
             done += len(kept)
         return draws
 
-    def _peek_tries(self, count: int, bound: int) -> Ints:
-        return _tries(self._peek(count * _words_per_try(bound)).reshape(count, -1), bound)
+    def _accept(self, accepted: Bools, wanted: int, bound: int) -> Ints:
+        """The positions of up to `wanted` accepted tries. Later tries stay in the stream."""
+        kept = accepted.nonzero()[0][:wanted]
+        n_used = int(kept[-1]) + 1 if len(kept) == wanted else len(accepted)
+        self._skip(n_used * _words_per_try(bound))
+        return kept
 
     def _peek(self, count: int) -> Ints:
         """The next 32-bit words, which stay in the stream until they are skipped."""
@@ -204,16 +203,32 @@ def _words_per_try(bound: int) -> int:
     return (bound - 1).bit_length() // 16 + 1
 
 
-def _below_falling(tries: Ints, bound: int) -> Array:
-    """Which tries are accepted, if `bound` falls by one after each that is."""
-    accepted = tries < bound - len(tries)
+def _below_each(tries: Ints, bounds: Ints, masks: Ints) -> Bools:
+    """Which tries are accepted, if each bound in turn takes tries until one is below it."""
+    # A power of two accepts any try, and any bound accepts the zeros past the last try.
+    strict = (bounds <= masks).nonzero()[0]
+    bits, rejected, lag = tries.tolist() + [0] * len(bounds), [], 0
+    turns = zip(strict.tolist(), bounds[strict].tolist(), masks[strict].tolist(), strict=True)
+    for turn, bound, mask in turns:
+        while bits[turn + lag] & mask >= bound:
+            rejected.append(turn + lag)
+            lag += 1
+    accepted = np.ones(len(tries), dtype=bool)
+    accepted[rejected] = False
+    return accepted
+
+
+def _below_falling(tries: Ints, bound: int, wanted: int) -> Bools:
+    """Which tries are accepted, if `bound` falls by one after each of the first `wanted`."""
+    accepted = tries <= bound - wanted
     doubtful = ((tries < bound) ^ accepted).nonzero()[0]
-    margins = bound - tries.take(doubtful) - accepted.nonzero()[0].searchsorted(doubtful)
-    late: list[int] = []
-    for position, margin in zip(doubtful.tolist(), margins.tolist(), strict=True):
-        if len(late) < margin:
-            late.append(position)
-    accepted[late] = True
+    # A doubtful try is accepted if fewer than its margin of the doubtful ones before it were.
+    margins = bound - tries.take(doubtful) - accepted.cumsum(dtype=np.int32).take(doubtful)
+    # Each pass is right further along than the last, and a few settle them all.
+    guess, verdict = np.zeros(len(margins), dtype=bool), margins > 0
+    while (guess != verdict).any():
+        guess, verdict = verdict, verdict.cumsum() - verdict < margins
+    accepted[doubtful] = verdict
     return accepted
 
 

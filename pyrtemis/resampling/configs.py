@@ -85,12 +85,19 @@ class ResamplerConfig(Config):
         self._check_size(len(units), "row" if grouped is None else "group", len(strata))
         own_seed = getattr(self, "seed", None)
         drawn = self._draw(units, stream(seed if own_seed is None else own_seed))
-        names = tuple([f"{self.prefix}_{number}" for number in range(1, len(drawn) + 1)])
-        resamples = tuple(drawn if grouped is None else map(grouped.rows_of, drawn))
-        return Resampler(NamedList(names, resamples), self, len(strata))
+        if isinstance(drawn, list):
+            training, tests = list(map(grouped.rows_of, drawn)) if grouped else drawn, None
+        else:
+            training, tests = draws.partition(drawn.take(grouped.of_row) if grouped else drawn)
+        names = tuple([f"{self.prefix}_{number}" for number in range(1, len(training) + 1)])
+        test_rows = None if tests is None else NamedList(names, tuple(tests))
+        return Resampler(NamedList(names, tuple(training)), self, len(strata), test_rows)
 
-    def _draw(self, units: Column, random: Stream) -> list[Ints]:
-        """The training units of each resample. A unit is a row, or a group's first row."""
+    def _draw(self, units: Column, random: Stream) -> list[Ints] | Ints:
+        """The training units of each resample or, if each is tested once, the fold of each unit.
+
+        A unit is a row, or a group's first row.
+        """
         raise NotImplementedError
 
     def _check_size(self, n_units: int, unit: str, n_rows: int) -> None:
@@ -139,7 +146,7 @@ class KFoldConfig(ResamplerConfig):
             )
         super()._check_size(n_units, unit, n_rows)
 
-    def _draw(self, units: Column, random: Stream) -> list[Ints]:
+    def _draw(self, units: Column, random: Stream) -> Ints:
         return draws.folds(Strata.of(units, self.strat_n_bins), self.n_resamples, random)
 
 
@@ -219,8 +226,8 @@ class LOOCVConfig(ResamplerConfig):
             )
         super()._check_size(n_units, unit, n_rows)
 
-    def _draw(self, units: Column, random: Stream) -> list[Ints]:
-        return draws.leave_one_out(len(units))
+    def _draw(self, units: Column, random: Stream) -> Ints:
+        return np.arange(len(units))
 
 
 def _named_positions(given: Any) -> NamedList[Ints]:

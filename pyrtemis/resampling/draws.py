@@ -1,5 +1,7 @@
 """Strata, and the draws that each kind of resampling makes from them, in rtemis's order."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 from attrs import frozen
@@ -53,18 +55,18 @@ def _n_distinct(values: Floats) -> int:
     return int(np.count_nonzero(~np.isnan(pd.unique(values))))
 
 
-def folds(strata: Strata, k: int, random: Stream) -> list[Ints]:
-    """The training rows of `k` folds. Each stratum's random ranks are cut into `k` equal bins."""
-    sizes, n = strata.sizes.tolist(), len(strata.rows)
+def folds(strata: Strata, k: int, random: Stream) -> Ints:
+    """The fold that tests each row. Each stratum's random ranks are cut into `k` equal bins."""
+    sizes = strata.sizes.tolist()
     cuts = {size: _cut_ranks(size, k) for size in set(sizes)}
     fold_of_rank = np.concatenate([cuts[size] for size in sizes])
-    if not sum(np.bincount(cut, minlength=k) for cut in cuts.values()).all():  # type: ignore[union-attr]
-        # Every stratum is smaller than k, and R would leave a fold empty. Deal the rows out.
-        fold_of_rank = (np.arange(n) % k).astype(fold_of_rank.dtype)
+    if max(sizes) < k and len(np.unique(fold_of_rank)) < k:
+        # R would leave a fold empty. Deal the rows out in turn instead.
+        fold_of_rank[:] = np.arange(len(fold_of_rank)) % k
     ranks = strata.pick(random.permutations(strata.sizes), strata.sizes)
     fold_of_row = np.empty_like(fold_of_rank)
     fold_of_row[strata.rows] = fold_of_rank.take(ranks)
-    return [(fold_of_row != fold).nonzero()[0] for fold in range(k)]
+    return fold_of_row
 
 
 def _cut_ranks(size: int, k: int) -> Ints:
@@ -108,7 +110,11 @@ def bootstraps(n: int, n_resamples: int, random: Stream) -> list[Ints]:
     return list(rows)
 
 
-def leave_one_out(n: int) -> list[Ints]:
-    """All rows but the first, all but the second, and so on."""
-    rows = np.arange(n, dtype=np.int32)
-    return list(rows[:-1] + (rows[:-1] >= rows[:, None]))
+def partition(fold_of_row: Ints) -> tuple[list[Ints], list[Ints]]:
+    """The training rows and the test rows of each fold."""
+    ends = np.bincount(fold_of_row).cumsum().tolist()
+    keys = fold_of_row.astype(np.min_scalar_type(len(ends)))
+    by_fold = keys.argsort(kind="stable")
+    # Training rows are kept once per fold, so they are kept narrow.
+    training = [(keys != fold).nonzero()[0].astype(np.int32) for fold in range(len(ends))]
+    return training, [by_fold[start:end] for start, end in pairwise([0, *ends])]

@@ -32,6 +32,8 @@ class Resampler(Record):
     resamples: NamedList[Ints]
     config: "ResamplerConfig"
     n_rows: int
+    _test_rows: NamedList[Ints] | None = None
+    """Kept only for folds, where they add up to one list of all rows."""
 
     @property
     def type(self) -> str:
@@ -40,6 +42,8 @@ class Resampler(Record):
 
     def held_out(self, position: int | str) -> Ints:
         """The test rows of the resample with this position or name: those it does not train on."""
+        if self._test_rows is not None:
+            return self._test_rows[position]
         unused = np.ones(self.n_rows, dtype=bool)
         unused[self.resamples[position]] = False
         return unused.nonzero()[0]

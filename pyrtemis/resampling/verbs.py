@@ -33,7 +33,8 @@ def resample(x: Any, config: ResamplerConfig = _TEN_FOLDS, verbosity: int = 1) -
     `held_out(i)` gives its test rows.
     """
     _CONFIG("config", config)
-    say(_VERBOSITY("verbosity", verbosity) - 1, str(config))
+    if _VERBOSITY("verbosity", verbosity) > 1:
+        say(verbosity, str(config))
     if not hasattr(x, "columns"):
         return config.split(_vector(x, config))
     frame = as_frame(x)

@@ -1,0 +1,1 @@
+"""vtreat's variable treatments: one engine, behind the plain verbs and `pyrtemis.vtreat`."""

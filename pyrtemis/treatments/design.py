@@ -1,0 +1,217 @@
+"""The engine: from design rows to candidate variables, their scores, a cross frame and a plan."""
+
+from collections.abc import Collection, Sequence
+from itertools import compress
+
+import numpy as np
+from attrs import evolve, frozen
+
+from pyrtemis.core.arrays import Array, Ints
+from pyrtemis.core.cases import Cases
+from pyrtemis.core.columns import LABELLED, Column, Field, Kind
+from pyrtemis.core.errors import DataError, SizeError, counted
+from pyrtemis.core.limits import MAX_CELLS
+from pyrtemis.core.table import Schema, Table
+from pyrtemis.linear.one_variable import least_squares, logistic
+from pyrtemis.treatments.folds import Folds
+from pyrtemis.treatments.levels import BucketSource, LevelSource
+from pyrtemis.treatments.names import distinct, r_name
+from pyrtemis.treatments.numbers import NumberSource
+from pyrtemis.treatments.plan import Treatments
+from pyrtemis.treatments.readers import Buckets, Levels, Numbers, Reader, as_labels, digest
+from pyrtemis.treatments.recipe import IMPACT_CODES, Recipe
+from pyrtemis.treatments.samples import Sample
+from pyrtemis.treatments.scores import Scores, score
+from pyrtemis.treatments.sources import Candidate, Fitting, Source
+from pyrtemis.treatments.variables import Variable, as_table
+
+_ARRAYS_PER_LEVEL = 10
+
+
+@frozen(eq=False)
+class DesignRows:
+    """The design rows, read once for any number of fold plans."""
+
+    cases: Cases
+    recipe: Recipe
+    classes: tuple[int, ...]
+    """The classes that are coded, each against the rest."""
+    whole: Sample
+    readers: tuple[Reader, ...]
+    inputs: dict[int, Array]
+
+    @classmethod
+    def of(cls, cases: Cases, recipe: Recipe) -> "DesignRows":
+        if cases.n_rows < 2:
+            raise DataError(
+                f"Treatments need at least 2 rows to learn from, but got "
+                f"{counted(cases.n_rows, 'row')}. To treat new rows, apply an existing plan."
+            )
+        n_classes = 0 if cases.y is None else cases.n_classes
+        classes = (1,) if n_classes == 2 and not recipe.per_class else tuple(range(n_classes))
+        whole = Sample.of(cases, classes, np.arange(cases.n_rows))
+        readers: list[Reader] = []
+        inputs: list[Array] = []
+        for column in cases.x:
+            if column.kind in LABELLED or column.name in recipe.categorical:
+                levels, slots = _known_levels(as_labels(column), whole.rows)
+                readers.append(levels)
+                inputs.append(slots)
+                if "hash" in recipe.codes:
+                    readers.append(Buckets(column.name, recipe.n_buckets))
+                    inputs.append(readers[-1].read(cases.x))
+            else:
+                readers.append(Numbers(column.name))
+                inputs.append(column.values)
+        return cls(cases, recipe, classes, whole, tuple(readers), dict(enumerate(inputs)))
+
+    def design(self, folds: Folds | None = None, *, slopes: bool = False) -> "Design":
+        """Learn from all rows, and from each fold's. `slopes` are needed only for scaling."""
+        folds = folds or Folds([], np.zeros(self.cases.n_rows, dtype=np.intp))
+        self._check_size(len(folds.training) + 1)
+        samples = [Sample.of(self.cases, self.classes, rows) for rows in folds.training]
+        fitting = Fitting(self.recipe, [self.whole, *samples], folds.of_row)
+        sources = [self._source(position, fitting) for position in self.inputs]
+        candidates = [candidate for source in sources for candidate in source.candidates()]
+        candidates.sort(key=self._place)
+        variables = [candidate.variable for candidate in candidates]
+        names = distinct(
+            [self._name(variable) for variable in variables],
+            [variable.source for variable in variables],
+            [] if self.cases.y is None else [self.cases.y.name],
+        )
+        for at, name in enumerate(names):
+            if name != variables[at].name:
+                candidates[at] = candidates[at]._replace(variable=evolve(variables[at], name=name))
+        return Design(self, fitting, self._with_lines(candidates) if slopes else candidates)
+
+    def _check_size(self, n_fits: int) -> None:
+        n_slots = sum(reader.n_slots for reader in self.readers if not isinstance(reader, Numbers))
+        n_codes = max(len(self.classes), 1)
+        if n_slots * n_fits * n_codes > (limit := MAX_CELLS // _ARRAYS_PER_LEVEL):
+            raise SizeError(
+                f"{n_slots:,} levels, in {counted(n_fits, 'fit')} of {counted(n_codes, 'code')} "
+                f"each, are past the limit of {limit:,} level codes. Use fewer folds, drop "
+                "identifier columns, or check that the outcome is not one."
+            )
+
+    def _source(self, position: int, fitting: Fitting) -> Source:
+        reader, values = self.readers[position], self.inputs[position]
+        if isinstance(reader, Levels):
+            return LevelSource(reader.source, position, values, fitting, reader)
+        if isinstance(reader, Buckets):
+            return BucketSource(reader.source, position, values, fitting, reader)
+        return NumberSource(reader.source, position, values, fitting)
+
+    def _class_of(self, variable: Variable) -> int:
+        """The class that a variable was learned for, if several are coded; otherwise -1."""
+        return variable.response if len(self.classes) > 1 and variable.response is not None else -1
+
+    def _place(self, candidate: Candidate) -> tuple[int, bool, bool]:
+        """vtreat's order: indicators after the other codes, and each class's codes after those."""
+        variable = candidate.variable
+        return self._class_of(variable), variable.code == "hash", variable.code == "lev"
+
+    def _name(self, variable: Variable) -> str:
+        if (own := self._class_of(variable)) < 0:
+            return variable.name
+        return f"{r_name(self.cases.outcome.levels[own])}_{variable.name}"
+
+    def _with_lines(self, candidates: list[Candidate]) -> list[Candidate]:
+        """Add each fit's slope and mean. With several classes, only their own codes have one."""
+        fit_lines = logistic if self.recipe.logistic_slopes and self.classes else least_squares
+        result = []
+        for candidate in candidates:
+            variable, source, built = candidate
+            if len(self.whole.responses) == 1 or self._class_of(variable) >= 0:
+                fits = np.flatnonzero(built).tolist()
+                lines = fit_lines(
+                    [source.points(variable, variable.response or 0, f) for f in fits]
+                )
+                line = np.column_stack([lines.slope, lines.mean])[(built.cumsum() - 1) * built]
+                candidate = candidate._replace(variable=evolve(variable, line=line))
+            result.append(candidate)
+        return result
+
+
+def _known_levels(column: Column, rows: Ints) -> tuple[Levels, Ints]:
+    """A reader of the labels that `rows` hold, and what it reads from the column."""
+    slots = np.add(column.values, 1, dtype=np.intp)
+    known = np.bincount(slots.take(rows), minlength=len(column.levels) + 1) > 0
+    known[0] = True
+    levels = column.levels
+    if not known.all():
+        levels = tuple(compress(levels, known[1:].tolist()))
+        slots = np.where(known, known.cumsum() - 1, len(levels) + 1).take(slots)
+    return Levels(Field(column.name, Kind.FACTOR, levels)), slots
+
+
+@frozen(eq=False)
+class Design:
+    """Candidate variables, learned on all design rows and on each fold's training rows."""
+
+    rows: DesignRows
+    fitting: Fitting
+    candidates: list[Candidate]
+
+    @property
+    def variables(self) -> list[Variable]:
+        return [candidate.variable for candidate in self.candidates]
+
+    def scores(self, held_out: Sequence[bool], *, contingency: bool = False) -> Scores:
+        return score(self.candidates, held_out, self.rows.whole, contingency)
+
+    def constant(self, held_out: Sequence[bool]) -> list[bool]:
+        """Whether each variable would have one value throughout the cross frame."""
+        pairs = zip(self.candidates, held_out, strict=True)
+        return [held and not c.source.varies_out_of_fold(c.variable) for c, held in pairs]
+
+    def cross_frame(
+        self, names: Collection[str], held_out: Sequence[bool], *, scale: bool, collar: bool
+    ) -> Table:
+        """The design rows' named variables; those in `held_out` by the fold of each row."""
+        named = set(names)
+        chosen = [variable.name in named for variable in self.variables]
+        variables = list(compress(self.variables, chosen))
+        fits = [self.fitting.fold_of_row if held else 0 for held in compress(held_out, chosen)]
+        n_rows = self.rows.cases.n_rows
+        return as_table(variables, self.rows.inputs, fits, n_rows, scale=scale, collar=collar)
+
+    def plan(self, scores: Scores, constant: Sequence[bool]) -> Treatments:
+        """What fit 0 learned, without any row, and without the variables marked `constant`."""
+        rows, cases = self.rows, self.rows.cases
+        chosen = [at for at, is_constant in enumerate(constant) if not is_constant]
+        candidates = [self.candidates[at] for at in chosen]
+        sources = {candidate.variable.reader: candidate.source for candidate in candidates}
+        renumbered = {reader: at for at, reader in enumerate(sources)}
+        used = {variable.source for variable in self.variables}
+        dropped = {c.name: _why_unused(c, rows.whole) for c in cases.x if c.name not in used}
+        for variable in compress(self.variables, constant):
+            dropped[variable.name] = "the same in every row once cross-fitted"
+        return Treatments(
+            schema=Schema(tuple(map(_without_dictionary, cases.x.schema))),
+            outcome=None if cases.y is None else cases.y.field,
+            classes=rows.classes,
+            readers=tuple([rows.readers[reader] for reader in sources]),
+            digests=tuple([digest(source.values) for source in sources.values()]),
+            variables=tuple([v.for_plan(renumbered[v.reader]) for v, _, _ in candidates]),
+            scores=scores.take(chosen),
+            kept=tuple(range(len(chosen))),
+            dropped=dropped,
+            level_weights={
+                variable.source: source.weight[0].copy()
+                for variable, source, _ in candidates
+                if isinstance(source, LevelSource) and variable.code in IMPACT_CODES
+            },
+        )
+
+
+def _without_dictionary(field: Field) -> Field:
+    return evolve(field, levels=()) if field.kind is Kind.CHARACTER else field
+
+
+def _why_unused(column: Column, whole: Sample) -> str:
+    column = column.take(whole.rows)
+    if (column.is_missing() | np.isinf(column.values)).all():
+        return "no values"
+    return "one value" if (column.values == column.values[0]).all() else "no chosen code varies"

@@ -1,0 +1,73 @@
+"""vtreat's split functions. Each returns a list of `{"train": rows, "app": rows}`, from 0."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from pyrtemis.core.arrays import Array
+from pyrtemis.core.cases import as_groups, as_outcome
+from pyrtemis.core.dtypes import as_column
+from pyrtemis.core.errors import DataError, counted
+from pyrtemis.core.frames import as_frame
+from pyrtemis.core.options import integer, text
+from pyrtemis.r.random import stream
+from pyrtemis.treatments.folds import (
+    SplitPlan,
+    check_size,
+    from_held_out,
+    grouped_plan,
+    shuffled,
+    stratified,
+)
+from pyrtemis.treatments.readers import as_labels
+
+
+def kWayCrossValidation(nRows: int, nSplits: int, dframe: Any = None, y: Any = None) -> SplitPlan:
+    """`nSplits` random folds of `nRows` rows. `dframe` and `y` are not used."""
+    n_rows, n_folds = _sizes(nRows, nSplits)
+    return from_held_out(shuffled(n_rows, n_folds, stream(None)), n_rows)
+
+
+def kWayStratifiedY(nRows: int, nSplits: int, dframe: Any = None, y: Any = None) -> SplitPlan:
+    """`nSplits` random folds that each span the values of `y`. `dframe` is not used."""
+    n_rows, n_folds = _sizes(nRows, nSplits)
+    return from_held_out(stratified(_strata(y, n_rows), n_folds, stream(None)), n_rows)
+
+
+def oneWayHoldout(nRows: int, nSplits: Any = None, dframe: Any = None, y: Any = None) -> SplitPlan:
+    """One fold for each row. Only `nRows` is used."""
+    n_rows, _ = _sizes(nRows, nRows)
+    return from_held_out(list(np.arange(n_rows)[:, None]), n_rows)
+
+
+def makekWayCrossValidationGroupedByColumn(groupingColumnName: str) -> Callable[..., SplitPlan]:
+    """A split function that keeps together the rows that share a value of the named column."""
+    name = text("groupingColumnName", groupingColumnName)
+
+    def split(nRows: int, nSplits: int, dframe: Any, y: Any = None) -> SplitPlan:
+        n_rows, n_folds = _sizes(nRows, nSplits)
+        frame = as_frame(dframe, "dframe")
+        as_groups(frame, name)
+        # R numbers the groups in the order of their text.
+        labels = as_labels(as_column(name, frame[name]))
+        ranks = np.array(labels.levels, dtype=object).argsort().argsort()
+        return grouped_plan(ranks.take(labels.values), _strata(y, n_rows), n_folds, stream(None))
+
+    return split
+
+
+def _sizes(n_rows: object, n_folds: object) -> tuple[int, int]:
+    rows = integer(2)("nRows", n_rows)
+    folds = integer(2, rows)("nSplits (ncross)", n_folds)
+    check_size(rows, folds)
+    return rows, folds
+
+
+def _strata(y: Any, n_rows: int) -> Array:
+    values = np.zeros(n_rows) if y is None else as_outcome(as_column("y", y)).values
+    if len(values) != n_rows:
+        raise DataError(
+            f"y has {counted(len(values), 'value')} for {n_rows:,} rows. Give one each."
+        )
+    return values

@@ -1,0 +1,114 @@
+"""The variables that treatments derive, and how their values are written.
+
+Learned arrays have one entry for each *fit*. Fit 0 is learned on all design rows, and fit k on
+the training rows of fold k. A finished plan keeps only fit 0.
+"""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import TypeAlias
+
+import numpy as np
+from attrs import evolve, frozen
+
+from pyrtemis.core.arrays import Array, Floats, Ints
+from pyrtemis.core.columns import Field
+from pyrtemis.core.limits import check_cells
+from pyrtemis.core.table import Schema, Table
+
+Fits: TypeAlias = Ints | int
+"""The fit that codes each row, or the one that codes them all."""
+
+
+@frozen(eq=False)
+class Clean:
+    """The numbers, with bad ones filled. Each row of `learned` is one fit's."""
+
+    learned: Floats
+    """The fill, the collar's two limits, and the fill under the collar."""
+    imputes: bool
+    """Whether design rows were filled with an estimate."""
+
+    def write(self, values: Floats, fit: Fits, collar: bool, out: Floats) -> None:
+        fill, low, high, collared_fill = self.learned.T
+        if collar:
+            np.clip(values, low.take(fit), high.take(fit), out=out)
+        else:
+            out[:] = values
+        if not (good := np.isfinite(values)).all():
+            np.copyto(out, (collared_fill if collar else fill).take(fit), where=~good)
+
+
+@frozen(eq=False)
+class IsBad:
+    def write(self, values: Floats, fit: Fits, collar: bool, out: Floats) -> None:
+        out[:] = ~np.isfinite(values)
+
+
+@frozen(eq=False)
+class Indicator:
+    slot: int
+
+    def write(self, values: Ints, fit: Fits, collar: bool, out: Floats) -> None:
+        out[:] = values == self.slot
+
+
+@frozen(eq=False)
+class Lookup:
+    """A code for each slot. Each row of `learned` is one fit's."""
+
+    learned: Floats
+
+    def write(self, values: Ints, fit: Fits, collar: bool, out: Floats) -> None:
+        # Every position is valid, and numpy's default mode would buffer the output.
+        self.learned.take(values + fit * self.learned.shape[1], out=out, mode="clip")
+
+
+@frozen(eq=False)
+class Variable:
+    """One output column."""
+
+    name: str
+    source: str
+    code: str
+    reader: int
+    """The position, among the plan's readers, of the one that gives `coder` its values."""
+    coder: Clean | IsBad | Indicator | Lookup
+    response: int | None = None
+    """The response that it was learned from, if any."""
+    n_levels: int = 0
+    """For a code that is learned per level, the number of levels."""
+    line: Floats | None = None
+    """For each fit, the slope and the mean that scale it."""
+
+    def for_plan(self, reader: int) -> "Variable":
+        """With fit 0 alone, and its reader's position in the plan."""
+        coder, line = self.coder, self.line
+        if isinstance(coder, Clean | Lookup):
+            coder = evolve(coder, learned=coder.learned[:1].copy())
+        line = None if line is None else line[:1].copy()
+        return evolve(self, reader=reader, coder=coder, line=line)
+
+    def write(self, values: Array, fit: Fits, scale: bool, collar: bool, out: Floats) -> None:
+        self.coder.write(values, fit, collar, out)
+        if scale and self.line is not None:
+            slope, mean = self.line.T
+            out -= mean.take(fit)
+            out *= slope.take(fit)
+
+
+def as_table(
+    variables: Sequence[Variable],
+    inputs: Mapping[int, Array],
+    fits: Sequence[Fits],
+    n_rows: int,
+    *,
+    scale: bool,
+    collar: bool,
+) -> Table:
+    """Write each variable, by its entry in `fits`, from what its reader gave."""
+    check_cells("treated table", n_rows, Counter(variable.source for variable in variables))
+    table = Table.empty(Schema(tuple([Field(variable.name) for variable in variables])), n_rows)
+    for variable, fit, out in zip(variables, fits, table.numbers, strict=True):
+        variable.write(inputs[variable.reader], fit, scale, collar, out)
+    return table

@@ -1,0 +1,100 @@
+"""Metrics across resamples."""
+
+from textwrap import indent
+
+import numpy as np
+import pandas as pd
+from attrs import frozen
+
+from pyrtemis.core.numbers import dd_sci
+from pyrtemis.core.records import NamedList, Record
+from pyrtemis.metrics import text
+from pyrtemis.metrics.results import ClassificationMetrics, Confusion, Metrics
+
+
+@frozen(eq=False)
+class MetricsRes(Record):
+    """Each resample's metrics (`res_metrics`), with their mean and standard deviation.
+
+    A metric that is undefined in one resample has no mean. Single cases have no AUC or R² of their
+    own, so under leave-one-out `mean_metrics` are those of the `pooled` predictions, with no SD.
+    """
+
+    sample: str
+    res_metrics: NamedList[Metrics]
+    pooled: Metrics | None
+
+    @property
+    def by_resample(self) -> pd.DataFrame:
+        """A row for each resample and a column for each metric."""
+        return pd.DataFrame([m.scores for m in self.res_metrics], list(self.res_metrics.keys()))
+
+    def _summary(self) -> tuple[dict[str, float], dict[str, float]]:
+        names = self.res_metrics[0].scores
+        values = np.array([list(m.scores.values()) for m in self.res_metrics], dtype=np.longdouble)
+        # R sums in extended precision, which decides ties in the last printed digit.
+        means = dict(zip(names, map(float, values.mean(axis=0)), strict=True))
+        if self.pooled is not None or len(values) < 2:
+            return self.pooled.scores if self.pooled else means, dict.fromkeys(names, np.nan)
+        return means, dict(zip(names, map(float, values.std(axis=0, ddof=1)), strict=True))
+
+    @property
+    def mean_metrics(self) -> "pd.Series[float]":
+        return pd.Series(self._summary()[0])
+
+    @property
+    def sd_metrics(self) -> "pd.Series[float]":
+        return pd.Series(self._summary()[1])
+
+    def _head(self) -> list[str]:
+        return [text.title("Resampled Regression", self.sample, "Metrics")]
+
+    def text(self, pad: str = "") -> str:
+        means, sds = self._summary()
+        texts = {name: dd_sci(mean, 3) for name, mean in means.items()}
+        note = "Showing metrics of the pooled predictions."
+        if self.pooled is None:
+            note = "Showing mean (sd) across resamples."
+            texts = {name: f"{mean} ({dd_sci(sds[name], 3)})" for name, mean in texts.items()}
+        return indent("\n".join([*self._head(), note, *text.labelled_lines(texts)]), pad)
+
+    def __str__(self) -> str:
+        return self.text()
+
+
+@frozen(eq=False)
+class RegressionMetricsRes(MetricsRes):
+    """Regression metrics across resamples: `res_metrics`, `mean_metrics`, `sd_metrics`."""
+
+
+@frozen(eq=False)
+class ClassificationMetricsRes(MetricsRes):
+    """Classification metrics across resamples, with the sum of their confusion matrices."""
+
+    confusion: Confusion
+
+    @property
+    def confusion_matrix(self) -> pd.DataFrame:
+        return self.confusion.confusion_matrix
+
+    @property
+    def confusion_long(self) -> pd.DataFrame:
+        return self.confusion.confusion_long
+
+    def _head(self) -> list[str]:
+        return [
+            text.title("Resampled Classification", self.sample, "Metrics"),
+            "Aggregate Confusion Matrix across resamples.",
+            *text.confusion_lines(self.confusion.levels, self.confusion.counts),
+            "",
+        ]
+
+
+def across_resamples(
+    sample: str, each: NamedList[Metrics], pooled: Metrics | None = None
+) -> MetricsRes:
+    tables = [metrics for metrics in each if isinstance(metrics, ClassificationMetrics)]
+    if not tables:
+        return RegressionMetricsRes(sample, each, pooled)
+    total = Confusion(sample, tables[0].levels, np.sum([t.counts for t in tables], axis=0))
+    return ClassificationMetricsRes(sample, each, pooled, total)

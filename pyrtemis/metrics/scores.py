@@ -1,0 +1,109 @@
+"""The metrics themselves, on arrays. A ratio with nothing to divide by is NaN."""
+
+import math
+from statistics import fmean
+
+import numpy as np
+
+from pyrtemis.core.arrays import Bools, Floats, Ints
+
+HIGHER_IS_BETTER = {
+    "mae": False,
+    "mse": False,
+    "rmse": False,
+    "rsq": True,
+    "sensitivity": True,
+    "specificity": True,
+    "balanced_accuracy": True,
+    "ppv": True,
+    "npv": True,
+    "f1": True,
+    "accuracy": True,
+    "auc": True,
+    "brier_score": False,
+}
+"""Every metric, with its direction."""
+
+
+def _ratio(part: float, whole: float) -> float:
+    return part / whole if whole else math.nan
+
+
+def regression_scores(true: Floats, predicted: Floats) -> dict[str, float]:
+    n, errors = len(true), true - predicted
+    squares = float(errors @ errors)
+    # The mean of equal values can miss them by a rounding error, so test for no spread exactly.
+    deviations = true - true.mean() if n and true.min() < true.max() else true[:0]
+    return {
+        "mae": _ratio(float(np.abs(errors).sum()), n),
+        "mse": _ratio(squares, n),
+        "rmse": math.sqrt(_ratio(squares, n)),
+        "rsq": 1 - _ratio(squares, float(deviations @ deviations)),
+    }
+
+
+def predicted_classes(probabilities: Floats) -> Ints:
+    """The positive class from 0.5 up, or the first most probable class; -1 if not scored."""
+    if probabilities.ndim == 1:
+        classes = (probabilities >= 0.5).astype(np.int32)
+        classes[np.isnan(probabilities)] = -1
+    else:
+        classes = probabilities.argmax(axis=1).astype(np.int32)
+        classes[np.isnan(probabilities).any(axis=1)] = -1
+    return classes
+
+
+def confusion_counts(true: Ints, predicted: Ints, n_classes: int) -> Ints:
+    """Rows are the true classes, and columns the predicted ones."""
+    cells = np.bincount(true * n_classes + predicted, minlength=n_classes**2)
+    return cells.reshape(n_classes, n_classes)
+
+
+def class_scores(counts: Ints) -> list[dict[str, float]]:
+    """Each class's metrics, against all the others."""
+    cells = counts.tolist()
+    actual, called = map(sum, cells), map(sum, zip(*cells, strict=True))
+    total, scores = sum(map(sum, cells)), []
+    for k, (n_actual, n_called) in enumerate(zip(actual, called, strict=True)):
+        hits = cells[k][k]
+        rejections = total - n_actual - n_called + hits
+        sensitivity, specificity = _ratio(hits, n_actual), _ratio(rejections, total - n_actual)
+        scores.append(
+            {
+                "sensitivity": sensitivity,
+                "specificity": specificity,
+                "balanced_accuracy": (sensitivity + specificity) / 2,
+                "ppv": _ratio(hits, n_called),
+                "npv": _ratio(rejections, total - n_called),
+                "f1": _f1(_ratio(hits, n_called), sensitivity),
+            }
+        )
+    return scores
+
+
+def _f1(ppv: float, sensitivity: float) -> float:
+    return 2 * (ppv * sensitivity) / (ppv + sensitivity) if ppv or sensitivity else 0.0
+
+
+def overall_scores(counts: Ints) -> dict[str, float]:
+    """With two classes, those of the first; with more, the means over classes."""
+    by_class = class_scores(counts)
+    accuracy = {"accuracy": _ratio(int(counts.trace()), int(counts.sum()))}
+    if len(by_class) == 2:
+        return by_class[0] | accuracy
+    return {
+        "balanced_accuracy": fmean(scores["sensitivity"] for scores in by_class),
+        "f1": fmean(scores["f1"] for scores in by_class),
+    } | accuracy
+
+
+def auc(positive: Bools, probabilities: Floats) -> float:
+    """The chance that a positive case outranks a negative one, counting ties as half."""
+    cases, controls = np.sort(probabilities[positive]), np.sort(probabilities[~positive])
+    outranked = controls.searchsorted(cases, "left") + controls.searchsorted(cases, "right")
+    return _ratio(int(outranked.sum()), 2 * len(cases) * len(controls))
+
+
+def brier_score(positive: Bools, probabilities: Floats) -> float:
+    errors = probabilities - positive
+    return _ratio(float(errors @ errors), len(errors))

@@ -1,0 +1,118 @@
+"""Metrics of predictions that the caller brings."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pyrtemis.core.arrays import Ints
+from pyrtemis.core.columns import FACTORS, NUMERIC, Column, Field, Kind
+from pyrtemis.core.dtypes import as_column
+from pyrtemis.core.errors import DataError, DataTypeError, quoted
+from pyrtemis.core.notices import DataWarning, warn
+from pyrtemis.core.options import integer, optional, text
+from pyrtemis.metrics.results import ClassificationMetrics, RegressionMetrics
+from pyrtemis.metrics.scores import regression_scores
+
+
+def regression_metrics(
+    true: Any, predicted: Any, *, sample: str | None = None
+) -> RegressionMetrics:
+    """MAE, MSE, RMSE and R² of `predicted` against `true`, over the rows that have both.
+
+    `sample` names the rows in the printed title, such as "Test".
+    """
+    columns = _aligned(true=true, predicted=predicted)
+    rows = _complete_rows(columns)
+    values = [_finite_numbers(column.take(rows)) for column in columns]
+    return RegressionMetrics(optional(text)("sample", sample), regression_scores(*values))
+
+
+def classification_metrics(
+    true_labels: Any,
+    predicted_labels: Any,
+    predicted_prob: Any = None,
+    *,
+    binclasspos: int = 2,
+    sample: str | None = None,
+) -> ClassificationMetrics:
+    """The confusion matrix and its metrics, over the rows that have every value.
+
+    Labels are matched by their text, and the classes are the levels of `true_labels`. With two
+    classes, `binclasspos` says which is positive, counting from 1 as in R, and `predicted_prob`,
+    that class's probability, adds the AUC and the Brier score. `sample` names the rows in the
+    printed title, such as "Test".
+    """
+    given = {"true_labels": true_labels, "predicted_labels": predicted_labels}
+    # As in R, the probabilities of more than two classes enter no metric.
+    if predicted_prob is not None and np.shape(predicted_prob)[1:] <= (2,):
+        given["predicted_prob"] = predicted_prob
+    columns = _aligned(**given)
+    rows = _complete_rows(columns)
+    true, predicted, *probabilities = (column.take(rows) for column in columns)
+    classes = _classes(true, predicted, integer(1, 2)("binclasspos", binclasspos))
+    positive_prob = None
+    if probabilities and len(classes.levels) == 2:
+        positive_prob = _finite_numbers(probabilities[0])
+        if positive_prob.min() < 0 or positive_prob.max() > 1:
+            raise DataError("predicted_prob holds values outside 0 to 1. Give probabilities.")
+    return ClassificationMetrics.of(
+        Column(classes, true.codes_in(classes)),
+        predicted.codes_in(classes),
+        positive_prob,
+        optional(text)("sample", sample),
+    )
+
+
+def _aligned(**vectors: Any) -> list[Column]:
+    columns = [as_column(name, values) for name, values in vectors.items()]
+    if len({len(column) for column in columns}) > 1:
+        lengths = ", ".join(f"{column.name} {len(column):,}" for column in columns)
+        raise DataError(f"The lengths differ ({lengths}). Give one value per case in each.")
+    indexes = [values.index for values in vectors.values() if isinstance(values, pd.Series)]
+    if not all(index.equals(indexes[0]) for index in indexes):
+        raise DataError(
+            f"{' and '.join(vectors)} are Series on different indexes. Align them with .loc, "
+            "or pass .to_numpy() to match by position."
+        )
+    return columns
+
+
+def _complete_rows(columns: list[Column]) -> Ints:
+    incomplete = np.any([column.is_missing() for column in columns], axis=0)
+    if incomplete.all():
+        raise DataError(f"No case has all of {quoted(c.name for c in columns)}; nothing to score.")
+    if incomplete.any():
+        gaps = {column.name: int(column.is_missing().sum()) for column in columns}
+        message = "Cases with a missing value were left out of the metrics: {}."
+        warn(DataWarning, message, {name: n for name, n in gaps.items() if n})
+    return np.flatnonzero(~incomplete)
+
+
+def _finite_numbers(column: Column) -> Any:
+    if column.kind not in NUMERIC:
+        raise DataTypeError(f"{column.name} must be numbers, not {column.kind} values.")
+    if np.isinf(column.values).any():
+        raise DataError(f"{column.name} holds infinite values. Drop those cases first.")
+    return column.values
+
+
+def _classes(true: Column, predicted: Column, binclasspos: int) -> Field:
+    """The classes, with a positive one second."""
+    classes = true.as_factor().field
+    if extra := predicted.unseen_in(classes):
+        if true.kind in FACTORS or true.kind is not predicted.kind:
+            raise DataError(
+                f"predicted_labels holds {quoted(extra)}, but the classes of true_labels are "
+                f"{quoted(classes.levels)}. Pass labels, not probabilities, and give true_labels "
+                "as a Categorical with every class."
+            )
+        labels = [*classes.levels, *extra]
+        both = labels if true.kind is Kind.CHARACTER else np.append(true.values, predicted.values)
+        classes = as_column(true.name, both).as_factor().field
+    if not 2 <= len(classes.levels) <= 1000:
+        raise DataError(
+            f"true_labels has the classes {quoted(classes.levels)}, but 2 to 1,000 are needed. "
+            "Give it as a Categorical with every class, or use regression_metrics() for numbers."
+        )
+    return classes.with_levels([1, 0]) if (len(classes.levels), binclasspos) == (2, 1) else classes

@@ -1,0 +1,81 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import pyrtemis
+from pyrtemis import DataError, DataWarning, classification_metrics, regression_metrics
+from tests.printed import assert_metrics
+from tests.recorded import each_case, table
+
+
+def computed(case):
+    return getattr(pyrtemis, case["call"])(**table(case["data"]), **case["args"])
+
+
+@each_case("rtemis/metrics")
+def test_metrics_match_r(case):
+    assert_metrics(computed(case), case["expected"], 1e-12)
+
+
+@each_case("rtemis/printed", lambda case: case["call"].endswith("_metrics"))
+def test_metrics_print_as_in_r(case):
+    metrics = computed(case)
+    assert str(metrics) == repr(metrics) == case["expected"]["printed"]
+
+
+def test_the_second_level_is_positive_and_can_be_seen():
+    metrics = classification_metrics(["No", "No", "Yes", "Yes"], ["No", "No", "No", "Yes"])
+    assert metrics.metrics["overall"][["sensitivity", "specificity"]].tolist() == [0.5, 1]
+    assert metrics.positive_class == "Yes"
+    assert str(metrics).endswith("Positive Class Yes")
+    assert metrics.confusion_long.to_numpy().tolist() == [
+        ["Yes", "Yes", 1],
+        ["No", "Yes", 0],
+        ["Yes", "No", 1],
+        ["No", "No", 2],
+    ]
+
+
+def test_f1_is_zero_when_every_prediction_is_wrong():
+    assert classification_metrics(list("aabb"), list("bbaa")).metrics["overall"]["f1"] == 0
+
+
+def test_a_missing_value_leaves_every_regression_metric_defined():
+    with pytest.warns(DataWarning, match=r"true \(1 case\)"):
+        metrics = regression_metrics([1, 2, 3, np.nan], [1, 2, 4, 4]).metrics
+    assert metrics[["mse", "rsq"]].tolist() == pytest.approx([1 / 3, 0.5])
+
+
+def test_class_labels_print_as_given():
+    labels = ["red", "green", "sky.blue"]
+    assert str(classification_metrics(labels, labels)).count("green  red") == 2
+
+
+def test_labels_are_matched_by_text_not_by_level_order():
+    true = pd.Categorical(list("aab"), list("ab"))
+    predicted = pd.Categorical(list("aab"), list("ba"))
+    assert classification_metrics(true, predicted).metrics["overall"]["accuracy"] == 1
+
+
+def test_a_class_that_is_only_predicted_counts():
+    assert classification_metrics([0, 0], [0, 1]).metrics["overall"]["specificity"] == 0.5
+
+
+def test_a_constant_outcome_has_no_r_squared():
+    assert np.isnan(regression_metrics([0.1] * 3, [0.1, 0.2, 0.3]).metrics["rsq"])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ((list("ab"), list("a")), "lengths differ"),
+        ((pd.Series(list("ab")), pd.Series(list("ab"), [1, 0])), "different indexes"),
+        ((list("ab"), [0.2, 0.9]), "Pass labels, not probabilities"),
+        ((list("ab"), list("ab"), [0.2, 9]), "outside 0 to 1"),
+        ((list("aa"), list("aa")), "2 to 1,000 are needed"),
+        (([], []), "nothing to score"),
+    ],
+)
+def test_bad_input_is_named(arguments, message):
+    with pytest.raises(DataError, match=message):
+        classification_metrics(*arguments)

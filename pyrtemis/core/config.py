@@ -1,7 +1,8 @@
 """The base of every `setup_` class."""
 
+from collections.abc import Mapping
 from inspect import cleandoc
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from attrs import NOTHING, Attribute, Factory, fields, frozen
 
@@ -14,6 +15,9 @@ from pyrtemis.core.records import Record
 @frozen(kw_only=True)
 class Config(Record):
     """A frozen set of options, each declared with `option`. The class is its own constructor."""
+
+    refused: ClassVar[Mapping[str, str]] = {}
+    """R's arguments that cannot be honoured here, each with the reason."""
 
     @classmethod
     def __attrs_init_subclass__(cls) -> None:
@@ -40,6 +44,8 @@ class Config(Record):
     @classmethod
     def _unknown_option(cls, name: str) -> str:
         """The message for an option that the class lacks."""
+        if name in cls.refused:
+            return f"{cls.setup_name()}() cannot honour {name}: {cls.refused[name]} Leave it out."
         known = (spec.name for spec in fields(cls))
         return f"{cls.setup_name()}() has no option {name!r}. {suggestion(name, known)}"
 

@@ -1,6 +1,7 @@
 """How each pandas dtype becomes a column of one of R's kinds, and how it goes back."""
 
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -37,6 +38,8 @@ _INFERRED_KINDS = {
     "datetime64": Kind.DATE,
 }
 _LARGEST_EXACT_INTEGER = 2**53
+_TEXT_DTYPES: WeakKeyDictionary[Field, pd.CategoricalDtype] = WeakKeyDictionary()
+"""Kept while a fitted object holds the field, since pandas is slow to build one."""
 
 
 def label_of(value: object) -> str:
@@ -119,9 +122,10 @@ def _times(name: str, series: "pd.Series[Any]") -> Column:
     zone = None if times.tz is None else str(times.tz)
     instants = times.tz_convert(None) if zone else times
     seconds = (instants.to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "s")
-    if zone or (seconds % SECONDS_PER_DAY > 0).any():
+    days = seconds / SECONDS_PER_DAY
+    if zone or (days > np.floor(days)).any():
         return Column(Field(name, Kind.DATETIME, timezone=zone), seconds)
-    return Column(Field(name, Kind.DATE), seconds / SECONDS_PER_DAY)
+    return Column(Field(name, Kind.DATE), days)
 
 
 def _objects(name: str, series: "pd.Series[Any]") -> Column:
@@ -201,9 +205,7 @@ def to_pandas(column: Column) -> Any:
     """A column's values as an array for a Series or DataFrame. Doubles are not copied."""
     field, values = column.field, column.values
     if field.kind in FACTORS:
-        categories = list(field.categories or field.levels)
-        dtype = pd.CategoricalDtype(categories, field.kind is Kind.ORDERED)
-        return pd.Categorical.from_codes(values, dtype=dtype, validate=False)
+        return pd.Categorical.from_codes(values, dtype=_categorical_dtype(field), validate=False)
     if field.kind is Kind.CHARACTER:
         return pd.Index(field.levels).array.take(values, allow_fill=True)
     if field.kind in TIMES:
@@ -213,6 +215,15 @@ def to_pandas(column: Column) -> Any:
             times = times.tz_localize("UTC").tz_convert(field.timezone)
         return times.array
     return values if field.kind is Kind.DOUBLE else _whole_numbers(field.kind, values)
+
+
+def _categorical_dtype(field: Field) -> pd.CategoricalDtype:
+    ordered = field.kind is Kind.ORDERED
+    if field.categories:
+        return pd.CategoricalDtype(list(field.categories), ordered)
+    if (dtype := _TEXT_DTYPES.get(field)) is None:
+        dtype = _TEXT_DTYPES[field] = pd.CategoricalDtype(list(field.levels), ordered)
+    return dtype
 
 
 def _whole_numbers(kind: Kind, values: Floats) -> Any:

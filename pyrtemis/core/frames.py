@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from pyrtemis.core.errors import DataError, DataTypeError, needs_extra, quoted, 
 from pyrtemis.core.table import Schema, Table
 
 _CELLS_PER_COPY = 250_000
+_NOT_DOUBLE = frozenset(Kind) - {Kind.DOUBLE}
 
 
 def as_frame(x: object, argument: str = "x") -> pd.DataFrame:
@@ -77,18 +79,21 @@ def _convert(
     converted: list[Column] = []
     plain: dict[str, int] = {}
     integers: list[str] = []
-    for name, position in zip(names, positions, strict=True):
-        dtype, then = dtypes[position], None if trained is None else trained[name]
+    for name, position, then in zip_longest(names, positions, trained or ()):
+        dtype = dtypes[position]
         kind = NUMBER_KINDS.get(dtype.kind) if isinstance(dtype, np.dtype) else None
         if kind in NUMERIC and (then is None or then.kind in NUMERIC):
             fields.append(then or Field(name, kind))
             plain[name] = position
-            integers += [name] * (kind is Kind.INTEGER)
+            if dtype.kind != "f":
+                integers.append(name)
         else:
             column = as_column(name, frame[name])
             converted.append(column if then is None else conform(column, then))
             fields.append(converted[-1].field)
-    table = Table.empty(Schema(tuple(fields)), len(frame))
+    # The training schema has its look-ups ready.
+    schema = trained if trained and trained.fields == tuple(fields) else Schema(tuple(fields))
+    table = Table.empty(schema, len(frame))
     for column in converted:
         table[column.name].values[:] = column.values
     _copy_numbers(frame, plain, table)
@@ -109,19 +114,16 @@ def _copy_numbers(frame: pd.DataFrame, positions: dict[str, int], table: Table) 
 
 def to_frame(table: Table, index: "pd.Index[Any]") -> pd.DataFrame:
     """Hand a table to the caller. The frame takes over its blocks, so keep no other use of them."""
-    fields = table.schema.number_fields
-    doubles = [field.name for field in fields if field.kind is Kind.DOUBLE]
-    if len(doubles) == len(table.names):
-        return pd.DataFrame(table.numbers.T, index, list(table.names), copy=False)
-    is_double = [field.kind is Kind.DOUBLE for field in fields]
+    is_double = [field.kind is Kind.DOUBLE for field in table.schema.number_fields]
     block = table.numbers if all(is_double) else table.numbers[is_double]
-    others = table.of_kind(set(Kind) - {Kind.DOUBLE})
-    parts = [
-        pd.DataFrame(block.T, columns=doubles, copy=False),
-        pd.DataFrame({column.name: to_pandas(column) for column in others}, copy=False),
-    ]
-    frame = pd.concat(parts, axis=1)[list(table.names)] if doubles else parts[1]
-    frame.index = index
+    # Names come last, as pandas is much quicker with positions.
+    frame = pd.DataFrame(block.T, copy=False)
+    if others := table.of_kind(_NOT_DOUBLE):
+        rest = pd.DataFrame(dict(enumerate(map(to_pandas, others))), copy=False)
+        sources = np.argsort([f.kind in _NOT_DOUBLE for f in table.schema], kind="stable")
+        frame = pd.concat([frame, rest], axis=1, ignore_index=True) if len(block) else rest
+        frame = frame.take(sources.argsort(), axis=1)
+    frame.index, frame.columns = index, pd.Index(list(table.names))
     return frame
 
 

@@ -25,11 +25,11 @@ class Record:
         return f"<{type(self).__name__}>"
 
     def __getitem__(self, name: str) -> Any:
+        if isinstance(name, str) and hasattr(type(self), name):
+            return getattr(self, name)
         public = [known for known in dir(self) if not known.startswith("_")]
-        if name not in public:
-            owner = type(self).__name__
-            raise KeyError(f"{owner} has no property {name!r}. {suggestion(name, public)}")
-        return getattr(self, name)
+        owner = type(self).__name__
+        raise KeyError(f"{owner} has no property {name!r}. {suggestion(name, public)}")
 
     # Without this, Python would try to iterate by calling `obj[0]`.
     __iter__ = None

@@ -102,6 +102,10 @@ class Table:
         return int(self.numbers.shape[1])
 
     @property
+    def n_cells(self) -> int:
+        return self.numbers.size + self.codes.size
+
+    @property
     def names(self) -> tuple[str, ...]:
         return self.schema.names
 

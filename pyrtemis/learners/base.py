@@ -1,7 +1,6 @@
 """What every learner provides: options that fit a model, and a model that predicts."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import pandas as pd
@@ -46,8 +45,6 @@ class Hyperparameters(Config, ABC):
     multiclass: ClassVar[bool] = True
     takes_missing: ClassVar[bool] = False
     """Whether features may be missing. If not, `fit` is given none that are, nor any infinity."""
-    refused: ClassVar[Mapping[str, str]] = {}
-    """rtemis's arguments that the backend cannot honour, each with the reason."""
 
     @property
     def algorithm(self) -> str:
@@ -68,12 +65,6 @@ class Hyperparameters(Config, ABC):
         with those values set.
         """
         return ()
-
-    @classmethod
-    def _unknown_option(cls, name: str) -> str:
-        if name in cls.refused:
-            return f"{cls.setup_name()}() cannot honour {name}: {cls.refused[name]} Leave it out."
-        return super()._unknown_option(name)
 
     def __str__(self) -> str:
         options = {name.removesuffix("_"): value for name, value in self.options().items()}

@@ -1,0 +1,124 @@
+"""Everything that one call of `train()` is asked to do, as one config."""
+
+import os
+from typing import Any
+
+from attrs import frozen
+
+from pyrtemis.core.config import Config
+from pyrtemis.core.dtypes import label_of
+from pyrtemis.core.errors import ConfigError, ConfigTypeError, quoted
+from pyrtemis.core.options import Rule, instance, integer, option, optional, text
+from pyrtemis.core.steps import StepConfig
+from pyrtemis.decomposition.base import DecompositionConfig
+from pyrtemis.learners.base import Hyperparameters
+from pyrtemis.learners.ranger import RangerHyperparameters
+from pyrtemis.preprocessing.config import PreprocessorConfig, SupervisedPreprocessorConfig
+from pyrtemis.resampling.configs import ResamplerConfig
+from pyrtemis.selection import FeatureSelectionConfig
+from pyrtemis.training.execution import ExecutionConfig
+from pyrtemis.training.pipeline import Recipe
+from pyrtemis.training.tuning import GridSearchConfig
+from pyrtemis.treatments.config import TreatmentsConfig
+
+
+def _made_by(kind: Any, setup: str) -> Rule:
+    return optional(instance(kind, f"the result of {setup}"))
+
+
+_path = optional(Rule("a path", os.fsdecode))
+
+
+@frozen(kw_only=True)
+class SuperConfig(Config):
+    """The arguments of `train()`, with paths in place of tables. `train(config)` runs it."""
+
+    dat_training_path: str | None = option(None, "The file of training rows.", _path)
+    dat_validation_path: str | None = option(None, "The file of validation rows.", _path)
+    dat_test_path: str | None = option(None, "The file of test rows.", _path)
+    weights: str | None = option(None, "The column of case weights.", optional(text))
+    groups: str | None = option(
+        None, "The column of ids whose rows stay together in every split.", optional(text)
+    )
+    positive_class: str | None = option(
+        None, "The positive one of two classes.", optional(Rule("a class", label_of))
+    )
+    preprocessor_config: SupervisedPreprocessorConfig | None = option(
+        None,
+        "The first step.",
+        _made_by(
+            SupervisedPreprocessorConfig | PreprocessorConfig, "setup_SupervisedPreprocessor()"
+        ),
+    )
+    treatment_config: TreatmentsConfig | None = option(
+        None, "The second step.", _made_by(TreatmentsConfig, "setup_Treatments()")
+    )
+    selection_config: FeatureSelectionConfig | None = option(
+        None, "The third step.", _made_by(FeatureSelectionConfig, "setup_FeatureSelection()")
+    )
+    decomposition_config: DecompositionConfig | None = option(
+        None, "The fourth step.", _made_by(DecompositionConfig, "setup_PCA() or setup_ICA()")
+    )
+    hyperparameters: Hyperparameters | None = option(
+        None,
+        "The learner; by default, `setup_Ranger()`.",
+        _made_by(Hyperparameters, "a learner's setup function, such as setup_GLM(),"),
+    )
+    tuner_config: GridSearchConfig | None = option(
+        None, "How to tune, if anything needs it.", _made_by(GridSearchConfig, "setup_GridSearch()")
+    )
+    outer_resampling_config: ResamplerConfig | None = option(
+        None,
+        "The splits on which the whole procedure is tested.",
+        _made_by(ResamplerConfig, "a resampler's setup function, such as setup_KFold(),"),
+    )
+    execution_config: ExecutionConfig | None = option(
+        None,
+        "Where resamples run, and their seed; by default, `setup_AutoExecution()`.",
+        _made_by(ExecutionConfig, "setup_SerialExecution(), or its like,"),
+    )
+    question: str | None = option(None, "What the model is meant to answer.", optional(text))
+    outdir: str | None = option(None, "A folder in which to save the run.", _path)
+    verbosity: int = option(1, "0 for silence; 1 for progress and the summary.", integer())
+
+    def __attrs_post_init__(self) -> None:
+        if isinstance(self.preprocessor_config, PreprocessorConfig):
+            raise ConfigTypeError(
+                "preprocessor_config must come from setup_SupervisedPreprocessor(), not "
+                "setup_Preprocessor(). A model replays its preprocessor on new rows and must "
+                "return a prediction for each, so it cannot take steps that drop cases. "
+                "Run those steps first, with preprocess()."
+            )
+        if len(names := self._group_columns()) > 1:
+            raise ConfigError(
+                f"groups and id_strat name different columns ({quoted(names)}). "
+                "Name one column, whose rows then stay together in every split."
+            )
+
+    @classmethod
+    def setup_name(cls) -> str:
+        return "setup_SuperConfig"
+
+    def _group_columns(self) -> list[str]:
+        inner = self.tuner_config.resampler_config if self.tuner_config else None
+        resamplers = filter(None, [self.outer_resampling_config, inner])
+        names = {self.groups, *(resampler.id_column for resampler in resamplers)}
+        return sorted(name for name in names if name is not None)
+
+    def group_column(self) -> str | None:
+        """`groups`, which a resampler's `id_strat` implies."""
+        return next(iter(self._group_columns()), None)
+
+    def recipe(self) -> Recipe:
+        """The steps that are set, in the order in which they run, and the learner."""
+        steps: dict[str, StepConfig | None] = {
+            "preprocessor": self.preprocessor_config,
+            "treatment": self.treatment_config,
+            "selection": self.selection_config,
+            "decomposition": self.decomposition_config,
+        }
+        chosen = {stage: step for stage, step in steps.items() if step is not None}
+        return Recipe(chosen, self.hyperparameters or RangerHyperparameters())
+
+
+setup_SuperConfig = SuperConfig

@@ -1,0 +1,168 @@
+"""A procedure tested on outer resamples: one model for each, and their metrics together."""
+
+from collections import Counter
+from operator import attrgetter
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from attrs import frozen
+
+from pyrtemis.core.columns import Field
+from pyrtemis.core.errors import listed
+from pyrtemis.core.records import NamedList, Record
+from pyrtemis.learners.base import Hyperparameters
+from pyrtemis.metrics.resampled import MetricsRes, across_resamples
+from pyrtemis.metrics.results import evaluate
+from pyrtemis.resampling.resampler import Resampler
+from pyrtemis.training.config import SuperConfig
+from pyrtemis.training.results import Scored, Supervised
+
+
+def _of_each_model(name: str) -> Any:
+    def get(self: "SupervisedRes") -> NamedList[Any]:
+        return NamedList(self.models.keys(), tuple(map(attrgetter(name), self.models)))
+
+    return property(get, doc=f"Each resample's `{name}`.")
+
+
+def _of_config(name: str) -> Any:
+    return property(attrgetter(f"config.{name}"), doc=f"The `{name}` of the call.")
+
+
+@frozen(eq=False)
+class SupervisedRes(Record):
+    """What `RegressionRes` and `ClassificationRes` share."""
+
+    type: ClassVar[str]
+
+    config: SuperConfig
+    """What `train()` was asked to do."""
+    outer_resampler: Resampler
+    models: NamedList[Supervised]
+    """The model of each resample that succeeded."""
+
+    y_training = _of_each_model("y_training")
+    y_test = _of_each_model("y_test")
+    predicted_training = _of_each_model("predicted_training")
+    predicted_test = _of_each_model("predicted_test")
+    varimp = _of_each_model("varimp")
+    preprocessor_config = _of_config("preprocessor_config")
+    treatment_config = _of_config("treatment_config")
+    selection_config = _of_config("selection_config")
+    decomposition_config = _of_config("decomposition_config")
+    tuner_config = _of_config("tuner_config")
+    execution_config = _of_config("execution_config")
+    question = _of_config("question")
+
+    @property
+    def outcome(self) -> Field:
+        return self.models[0].outcome
+
+    @property
+    def algorithm(self) -> str:
+        return self.models[0].algorithm
+
+    @property
+    def hyperparameters(self) -> Hyperparameters:
+        """The learner's options as given. Each of `models` has those that its tuning chose."""
+        return self.config.recipe().learner
+
+    @property
+    def xnames(self) -> list[str]:
+        """The features, before any step."""
+        return list(self.models[0].pipeline.schema.names)
+
+    @property
+    def resample_ids(self) -> list[str]:
+        """The resamples that succeeded."""
+        return list(self.models.keys())
+
+    @property
+    def metrics_training(self) -> MetricsRes:
+        return across_resamples("Training", self._metrics("training"))
+
+    @property
+    def metrics_test(self) -> MetricsRes:
+        each_alone = all(len(model.samples["test"].predictions) == 1 for model in self.models)
+        pool = each_alone or self.outer_resampler.type == "LOOCV"
+        return across_resamples(
+            "Test", self._metrics("test"), self.pooled().metrics if pool else None
+        )
+
+    def _metrics(self, sample: str) -> NamedList[Any]:
+        return NamedList(self.models.keys(), tuple(m.samples[sample].metrics for m in self.models))
+
+    def pooled(self) -> Scored:
+        """Every resample's test predictions, one resample after another."""
+        tests = [model.samples["test"] for model in self.models]
+        rows = np.concatenate([test.rows for test in tests])  # type: ignore[misc]
+        predictions, truth = np.concatenate([test.predictions for test in tests]), tests[0].truth
+        return Scored(truth, rows, predictions, evaluate(truth.y.take(rows), predictions, "Test"))
+
+    @property
+    def out_of_fold(self) -> pd.DataFrame:
+        """Each row's prediction by the model that was tested on it, on the caller's index.
+
+        The columns are `resample`, `true`, `predicted` and, for classes, `prob_<class>`. A row
+        appears once for each resample that tested it: under K-fold, exactly once.
+        """
+        pooled = self.pooled()
+        sizes = [len(model.samples["test"].predictions) for model in self.models]
+        resamples = np.repeat(np.arange(len(sizes)), sizes)
+        columns = {
+            "resample": pd.Categorical.from_codes(resamples, pd.Index(self.resample_ids)),
+            "true": pooled.observed().array,
+            "predicted": pooled.predicted().array,
+        }
+        if self.outcome.levels:
+            probabilities = pd.DataFrame(pooled.probabilities())
+            columns |= {f"prob_{name}": each.array for name, each in probabilities.items()}
+        order = np.argsort(np.asarray(pooled.rows), kind="stable")
+        return pd.DataFrame(columns, pooled.index).take(order)
+
+    @property
+    def selection_frequency(self) -> "pd.Series[float] | None":
+        """The share of resamples in which each feature was selected, for those that ever were."""
+        if self.config.selection_config is None:
+            return None
+        counts = Counter(name for model in self.models for name in model.selection.selected)
+        shares = pd.Series(dict(counts.most_common()), dtype=float, name="frequency")
+        return shares / len(self.models)
+
+    def procedure(self) -> list[str]:
+        """The summary's lines that say what was done. Tuning can make the resamples differ."""
+        lines, n_models = [], len(self.models)
+        for variants in zip(*(model.procedure() for model in self.models), strict=True):
+            [(line, n)] = Counter(variants).most_common(1)
+            lines.append(line if n == n_models else f"{line[:-1]} in {n} of {n_models} resamples.")
+        tested = f"⟳ Tested using {self.outer_resampler.describe()}"
+        if lost := sorted({*self.outer_resampler.resamples.keys()} - {*self.models.keys()}):
+            tested += f", less {len(lost)} that failed: {listed(lost)}"
+        return [*lines, f"{tested}."]
+
+    def __str__(self) -> str:
+        head = "\n".join([f"<Resampled {self.type} Model>", *self.procedure()])
+        return "\n\n".join([head, self.metrics_training.text("  "), self.metrics_test.text("  ")])
+
+
+@frozen(eq=False)
+class RegressionRes(SupervisedRes):
+    """A regression procedure, tested on outer resamples.
+
+    `models` has each resample's `Regression`; `metrics_training` and `metrics_test` summarise
+    them; `out_of_fold` has every test prediction in one table.
+    """
+
+    type = "Regression"
+
+
+@frozen(eq=False)
+class ClassificationRes(SupervisedRes):
+    """A classification procedure on outer resamples: as `RegressionRes`, with probabilities."""
+
+    type = "Classification"
+
+    predicted_prob_training = _of_each_model("predicted_prob_training")
+    predicted_prob_test = _of_each_model("predicted_prob_test")
+    positive_class = property(lambda self: self.models[0].positive_class)

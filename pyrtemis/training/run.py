@@ -1,0 +1,166 @@
+"""The way from checked tables to a finished model."""
+
+from typing import Any
+
+import pandas as pd
+from attrs import evolve, frozen
+
+from pyrtemis.core.arrays import Floats, Ints
+from pyrtemis.core.cases import Cases
+from pyrtemis.core.errors import ConfigError, DataError, quoted
+from pyrtemis.core.records import NamedList
+from pyrtemis.metrics.results import Metrics, evaluate
+from pyrtemis.resampling.configs import ResamplerConfig
+from pyrtemis.resampling.resampler import Resampler
+from pyrtemis.training.config import SuperConfig
+from pyrtemis.training.data import (
+    Dataset,
+    Truth,
+    check_groups_apart,
+    held_out_set,
+    split_cases,
+    training_set,
+)
+from pyrtemis.training.execution import AutoExecutionConfig, ExecutionConfig
+from pyrtemis.training.pipeline import Pipeline, Recipe, fit_pipeline
+from pyrtemis.training.resampled import ClassificationRes, RegressionRes, SupervisedRes
+from pyrtemis.training.results import Classification, Regression, Scored, Supervised
+from pyrtemis.training.search import tune
+from pyrtemis.training.tasks import failures_named, run_tasks, thread_limits
+from pyrtemis.training.tuning import GridSearch, GridSearchConfig
+
+
+@frozen(eq=False)
+class Job:
+    """One call of `train()`, checked. `config` has its defaults filled in, and can be saved."""
+
+    config: SuperConfig
+    execution: ExecutionConfig
+    training: Dataset
+    held_out: dict[str, Dataset]
+    """The `validation` and `test` sets that were given."""
+
+
+def prepare(
+    config: SuperConfig, x: pd.DataFrame, held_out: dict[str, pd.DataFrame], weights: Any
+) -> Job:
+    if held_out and config.outer_resampling_config is not None:
+        raise ConfigError(
+            "Outer resampling makes its own test sets, so it cannot be combined with "
+            "dat_validation or dat_test. Leave out one or the other."
+        )
+    execution, recipe = config.execution_config or AutoExecutionConfig(), config.recipe()
+    groups = config.group_column()
+    training = training_set(
+        x,
+        weights=config.weights if weights is None else weights,
+        groups=groups,
+        positive_class=config.positive_class,
+        seed=execution["seed"],
+    )
+    _check_learner(recipe, training.cases)
+    others = {}
+    for sample, frame in held_out.items():
+        others[sample] = held_out_set(frame, training.cases, f"dat_{sample}")
+        if groups is not None:
+            check_groups_apart(x, frame, groups, f"dat_{sample}")
+    config = evolve(
+        config,
+        hyperparameters=recipe.learner,
+        tuner_config=(config.tuner_config or GridSearchConfig()) if recipe.needs_tuning() else None,
+        execution_config=execution.recorded(),
+    )
+    return Job(config, execution, training, others)
+
+
+def _check_learner(recipe: Recipe, cases: Cases) -> None:
+    learner, y = recipe.learner, cases.outcome
+    if cases.n_classes > 2 and not learner.multiclass:
+        raise DataError(
+            f"{learner.algorithm} takes at most two classes, but the outcome {y.name!r} has "
+            f"{cases.n_classes} ({quoted(y.levels, 4)}). Use setup_GLMNET() or setup_Ranger(), "
+            "or move the real outcome to the last column with set_outcome()."
+        )
+    if cases.n_classes and cases.weights is not None and learner["ifw"] is not False:
+        raise ConfigError(
+            "weights cannot be combined with ifw=True, which sets weights of its own. "
+            f"Use {learner.setup_name()}(ifw=False)."
+        )
+
+
+def run(job: Job) -> Supervised | SupervisedRes:
+    config, cases = job.config, job.training.cases
+    if config.outer_resampling_config is not None:
+        return _run_resampled(job, config.outer_resampling_config)
+    held_out = {sample: dataset.cases for sample, dataset in job.held_out.items()}
+    with thread_limits(job.execution.n_threads()), failures_named("Training"):
+        fit = _fit(config, job.execution, config.verbosity, cases, held_out)
+    datasets = {"training": job.training, **job.held_out}
+    return _model(config, fit, {sample: (each.truth, None) for sample, each in datasets.items()})
+
+
+def _run_resampled(job: Job, outer: ResamplerConfig) -> SupervisedRes:
+    config, cases, truth = job.config, job.training.cases, job.training.truth
+    splits = split_cases(outer, cases)
+    names = splits.resamples.keys()
+    fits = run_tasks(
+        job.execution,
+        _fit_resample,
+        (config, cases, splits),
+        names,
+        n_cells=cases.x.n_cells,
+        progress="Outer resamples" if config.verbosity > 0 else None,
+        tolerant=job.execution.on_error == "continue",
+    )
+    models = []
+    for i, fit in fits.items():
+        rows = {"training": (truth, splits.resamples[i]), "test": (truth, splits.held_out(i))}
+        models.append((names[i], _model(config, fit, rows)))
+    kind = ClassificationRes if cases.n_classes else RegressionRes
+    return kind(config, splits, NamedList.of(models))
+
+
+@frozen(eq=False)
+class _Fit:
+    """What comes back from a worker: no rows, only each sample's predictions and metrics."""
+
+    pipeline: Pipeline
+    tuner: GridSearch | None
+    results: dict[str, tuple[Floats, Metrics]]
+
+
+def _fit_resample(
+    shared: tuple[SuperConfig, Cases, Resampler], position: int, n_threads: int
+) -> _Fit:
+    config, cases, splits = shared
+    test = cases.take(splits.held_out(position), position)
+    execution = config["execution_config"].inside_task(n_threads)
+    training = cases.take(splits.resamples[position], position)
+    return _fit(config, execution, 0, training, {"test": test})
+
+
+def _fit(
+    config: SuperConfig,
+    execution: ExecutionConfig,
+    verbosity: int,
+    training: Cases,
+    held_out: dict[str, Cases],
+) -> _Fit:
+    """Tune and fit on `training`. The rows in `held_out` are only predicted and scored."""
+    recipe, tuner = config.recipe(), None
+    if config.tuner_config is not None:
+        recipe, tuner = tune(recipe, training, config.tuner_config, execution, verbosity)
+    pipeline, fitted = fit_pipeline(recipe, training, execution.n_threads())
+    results = {"training": (fitted, evaluate(training.outcome, fitted, "Training"))}
+    for sample, cases in held_out.items():
+        predictions = pipeline.predict(cases.x)
+        results[sample] = predictions, evaluate(cases.outcome, predictions, sample.title())
+    return _Fit(pipeline, tuner, results)
+
+
+def _model(
+    config: SuperConfig, fit: _Fit, rows: dict[str, tuple[Truth, Ints | None]]
+) -> Supervised:
+    samples = {sample: Scored(*rows[sample], *result) for sample, result in fit.results.items()}
+    kind = Classification if samples["training"].truth.y.levels else Regression
+    return kind(config, fit.pipeline, fit.tuner, samples)

@@ -134,8 +134,8 @@ class FeatureSelectionConfig(StepConfig):
 
     def describe(self) -> str:
         """What is selected, in words: `the top 10 features by Welch's t-test`."""
-        noun = "feature" if self.k == 1 else "features"
-        words = "the features" if self.k is None else f"the top {_in_words(self.k)} {noun}"
+        words = "the features" if self.k is None else f"the top {_in_words(self.k)} features"
+        words = "the top feature" if self.k == 1 else words
         if self.p_limit is not None:
             adjusted = "" if self.p_adjust == "none" else f"{_in_words(self.p_adjust)}-adjusted "
             words += f" with {adjusted}p <= {_in_words(self.p_limit)}"

@@ -1,7 +1,6 @@
 """What every decomposition shares: the features that it takes, and the state that it learns."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -16,6 +15,8 @@ from pyrtemis.core.options import integer, many, option, optional, text
 from pyrtemis.core.records import Record
 from pyrtemis.core.steps import Step, StepConfig
 from pyrtemis.core.table import Schema, Table
+
+_ROWS_PER_SLICE = 4096
 
 
 @frozen(eq=False)
@@ -67,10 +68,11 @@ class DecompositionConfig(StepConfig, ABC):
 
     def learn(self, cases: Cases) -> tuple["Decomposition", Table]:
         features = self._features_of(cases.x)
-        block = _block(cases.x, features)
+        block = cases.x.select(features).numbers
         self._check_values(features, block)
         components = self._fit(features, block, cases.seed_for(self.algorithm))
-        state = Decomposition(evolve(self, features=features), components)
+        config = self if self.features else evolve(self, features=features)
+        state = Decomposition(config, components)
         return state, state.apply(cases.x)
 
     def _features_of(self, x: Table) -> tuple[str, ...]:
@@ -136,8 +138,11 @@ class Decomposition(Step):
         return len(self.decom.names)
 
     def apply(self, x: Table) -> Table:
+        block = x.select(self.features).numbers
+        # In slices that stay in cache, so that no centered copy of the whole is made.
+        slices = np.array_split(block, 1 + x.n_rows // _ROWS_PER_SLICE, axis=1)
         with np.errstate(invalid="ignore", over="ignore"):
-            scores = self.decom.project(_block(x, self.features))
+            scores = np.hstack([self.decom.project(rows) for rows in slices])
         scores[:, ~np.isfinite(scores).all(axis=0)] = np.nan
         kept = x.drop(self.features)
         schema = Schema((*kept.schema, *map(Field, self.decom.names)))
@@ -150,7 +155,3 @@ class Decomposition(Step):
             "components": listed(self.decom.names),
         }
         return f"<{self.algorithm} Decomposition>\n{listing(items, classes=False)}"
-
-
-def _block(x: Table, features: Sequence[str]) -> Floats:
-    return x.select(features).numbers

@@ -49,9 +49,12 @@ class IndependentComponents(Components):
 def _prepare(block: Floats, centers: Floats, row_norm: bool) -> Floats:
     block = block - centers[:, None]
     if row_norm:
-        block -= block.mean(axis=0)
+        levels = block.mean(axis=0)
+        block -= levels
         spreads = np.sqrt(np.einsum("ij,ij->j", block, block) / (len(block) - 1))
-        block /= np.where(spreads == 0, 1, spreads)
+        # A case whose centered features are all alike has only rounding left, and becomes zeros.
+        rounding = 1e-13 * (np.abs(levels) + np.abs(centers).max())
+        block /= np.where(spreads <= rounding, np.inf, spreads)
     return block
 
 
@@ -75,12 +78,12 @@ class ICAConfig(DecompositionConfig):
     def _fit(self, features: tuple[str, ...], block: Floats, seed: int) -> IndependentComponents:
         centers = feature_means(block)
         block = _prepare(block, centers, self.row_norm)
-        if not block.any():
+        singular, axes = principal_axes(block, self.k)
+        if not len(axes):
             raise DataError(
                 f"row_norm leaves nothing of {quoted(features)}, which differ only by constants. "
                 "Use setup_ICA(row_norm=False)."
             )
-        singular, axes = principal_axes(block, self.k)
         spreads = singular[: len(axes), None] / np.sqrt(block.shape[1])
         rotation = self._rotation((axes / spreads) @ block, seed)
         patterns = rotation @ (axes * spreads)
@@ -103,7 +106,8 @@ class ICAConfig(DecompositionConfig):
             if self.fun == "exp":
                 bell = np.exp(-(sources**2) / 2)
                 return sources * bell, ((1 - sources**2) * bell).mean(axis=-1)
-            slopes = np.tanh(self.alpha * sources)
+            sources *= self.alpha
+            slopes = np.tanh(sources, out=sources)
             return slopes, self.alpha * (1 - np.vecdot(slopes, slopes) / slopes.shape[-1])
 
         ica = FastICA(

@@ -9,7 +9,7 @@ from attrs import frozen
 from pyrtemis.core.arrays import Floats, Ints
 from pyrtemis.core.cases import Cases
 from pyrtemis.core.errors import FitError, SizeError, counted
-from pyrtemis.core.limits import check_cells
+from pyrtemis.core.limits import check_cells, widest_feature
 from pyrtemis.core.listing import listing
 from pyrtemis.core.notices import SeparationWarning, warn
 from pyrtemis.core.options import flag, integer, option
@@ -163,13 +163,13 @@ class GAMHyperparameters(Hyperparameters):
 
 def _check_size(widths: dict[str, int], n_rows: int) -> None:
     n_coefficients = 1 + sum(widths.values())
-    if n_coefficients >= min(n_rows, _MOST_COEFFICIENTS + 1):
-        error = FitError if n_coefficients >= n_rows else SizeError
-        raise error(
-            f"The GAM would have {counted(n_coefficients, 'coefficient')} or more for "
-            f"{counted(n_rows, 'case')}. It needs more cases than coefficients, and takes at most "
-            f"{_MOST_COEFFICIENTS:,} of those. Lower k, or use fewer features, for example with "
-            "setup_FeatureSelection()."
+    size = f"The GAM would have {n_coefficients:,} coefficients or more"
+    if n_coefficients > _MOST_COEFFICIENTS:
+        raise SizeError(f"{size}; the limit is {_MOST_COEFFICIENTS:,}. {widest_feature(widths)}")
+    if n_coefficients >= n_rows:
+        raise FitError(
+            f"{size} for {counted(n_rows, 'case')}, but needs more cases than coefficients. "
+            "Lower k, or use fewer features, for example with setup_FeatureSelection()."
         )
 
 

@@ -24,7 +24,7 @@ _N_FOLDS = 10
 
 @frozen(eq=False)
 class GLMNETModel(Model):
-    """An elastic net at one lambda. `coefficients` has one row or, if multinomial, one per class."""
+    """An elastic net at one lambda. `coefficients` has one row, or one per class."""
 
     design: Design
     family: str
@@ -147,8 +147,8 @@ class GLMNETHyperparameters(Hyperparameters):
         if self.family not in (None, *suited):
             holds = f"{n_classes} classes" if n_classes else "numbers"
             raise ConfigError(
-                f"family={self.family!r} does not suit the outcome {y.name!r}, which holds {holds}. "
-                "Leave family out, or convert the outcome."
+                f"family={self.family!r} does not suit the outcome {y.name!r}, which holds "
+                f"{holds}. Leave family out, or convert the outcome."
             )
         if self.family == "poisson" and (n_negative := int((y.values < 0).sum())):
             raise DataError(

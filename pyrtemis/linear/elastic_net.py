@@ -14,9 +14,20 @@ from pyrtemis.core.errors import FitError, needs_extra
 
 _UNBOUNDED = 9.9e35
 _CONTROL = {
-    **{"fdev": 1e-5, "eps": 1e-6, "big": _UNBOUNDED, "mnlam": 5, "devmax": 0.999, "pmin": 1e-9},
-    **{"exmx": 250.0, "prec": 1e-10, "mxit": 100, "epsnr": 1e-6, "mxitnr": 25, "maxit": 100_000},
-    **{"itrace": 0, "pb": None},
+    "fdev": 1e-5,
+    "eps": 1e-6,
+    "big": _UNBOUNDED,
+    "mnlam": 5,
+    "devmax": 0.999,
+    "pmin": 1e-9,
+    "exmx": 250.0,
+    "prec": 1e-10,
+    "mxit": 100,
+    "epsnr": 1e-6,
+    "mxitnr": 25,
+    "maxit": 100_000,
+    "itrace": 0,
+    "pb": None,
 }
 """The defaults of R's `glmnet.control()`."""
 _LEAST_PROBABILITY = 1e-5
@@ -97,17 +108,16 @@ class ElasticNet:
 
     def fit(self, sample: Sample, lambda_: float | None = None) -> Path:
         """The fit at one lambda, or along glmnet's own sequence of them."""
-        n_columns = len(sample.x)
-        present = np.flatnonzero(np.bincount(sample.y)) if self.n_classes else None
         varies = any((row[1:] != row[:-1]).any() for row in sample.x)
         if not varies or self._is_settled(sample.y):
             return Path(np.array([lambda_ or 0.0]), self._without_features(sample)[None])
-        fit, packed = self._call_core(sample, present, lambda_)
-        if fit["jerr"] > 0 or not (n_fits := fit["lmu"]):
-            raise FitError(self._failure(fit["jerr"]))
         multinomial = self.family == "multinomial"
-        outputs = present if multinomial and present is not None else np.zeros(1, dtype=int)
-        coefficients = np.zeros((n_fits, self.n_classes if multinomial else 1, n_columns + 1))
+        outputs = np.unique(sample.y).astype(int) if multinomial else np.zeros(1, dtype=int)
+        fit, packed = self._call_core(sample, outputs, lambda_)
+        n_fits = fit["lmu"]
+        if fit["jerr"] > 0 or not n_fits or not np.isfinite(fit["alm"][1:n_fits]).all():
+            raise FitError(_failure(fit["jerr"]))
+        coefficients = np.zeros((n_fits, self.n_classes if multinomial else 1, len(sample.x) + 1))
         intercepts = fit["a0"].reshape(len(outputs), -1).T[:n_fits]
         if multinomial:
             intercepts = intercepts - intercepts.mean(axis=1, keepdims=True)
@@ -140,7 +150,7 @@ class ElasticNet:
         return np.column_stack([link, np.zeros((len(link), len(sample.x)))])
 
     def _call_core(
-        self, sample: Sample, present: Ints | None, lambda_: float | None
+        self, sample: Sample, outputs: Ints, lambda_: float | None
     ) -> tuple[dict[str, Any], Floats]:
         """The core's result, and the slopes that it wrote. It overwrites what it is given."""
         with needs_extra("glmnet", "setup_GLMNET()"):
@@ -149,21 +159,34 @@ class ElasticNet:
             from glmnet._lognet import lognet
         n_columns, n_rows = sample.x.shape
         n_lambdas = self.nlambda if lambda_ is None else 1
-        n_outputs = len(present) if self.family == "multinomial" and present is not None else 1
+        n_outputs = len(outputs)
         packed = np.zeros((n_lambdas, n_outputs, n_columns))
         common = _CONTROL | {
-            **{"x": sample.x.copy().T, "no": n_rows, "ni": n_columns, "nx": n_columns},
-            **{"ne": n_columns + 1, "jd": np.zeros(1, np.int32), "vp": self.penalty_factor},
-            **{"parm": self.alpha, "isd": self.standardize, "intr": self.intercept},
-            **{"nlam": n_lambdas, "ulam": np.array([lambda_ or 0.0]), "thr": self.thresh},
+            "x": sample.x.copy().T,
+            "no": n_rows,
+            "ni": n_columns,
+            "nx": n_columns,
+            "ne": n_columns + 1,
+            "jd": np.zeros(1, np.int32),
+            "vp": self.penalty_factor,
+            "parm": self.alpha,
+            "isd": self.standardize,
+            "intr": self.intercept,
+            "nlam": n_lambdas,
+            "ulam": np.array([lambda_ or 0.0]),
+            "thr": self.thresh,
             "flmin": 1 if lambda_ is not None else 0.01 if n_rows < n_columns else 1e-4,
             "cl": np.full((n_columns, 2), [-_UNBOUNDED, _UNBOUNDED]).T,
-            **{"ia": np.zeros(n_columns, np.int32), "nin": np.zeros(n_lambdas, np.int32)},
-            **{"alm": np.zeros(n_lambdas), "lmu": 0, "nlp": 0, "jerr": 0},
+            "ia": np.zeros(n_columns, np.int32),
+            "nin": np.zeros(n_lambdas, np.int32),
+            "alm": np.zeros(n_lambdas),
+            "lmu": 0,
+            "nlp": 0,
+            "jerr": 0,
         }
         explained = np.zeros(n_lambdas)
-        if present is not None:
-            classes = present[::-1] if self.family == "binomial" else present
+        if self.n_classes:
+            classes = np.array([1, 0]) if self.family == "binomial" else outputs
             common |= {
                 "y": ((sample.y == classes[:, None]) * sample.weights).T,
                 "g": np.zeros((n_outputs, n_rows)).T,
@@ -180,17 +203,6 @@ class ElasticNet:
         if self.family == "poisson":
             return fishnet(**common, g=np.zeros(n_rows), nulldev=0, dev=explained), packed
         return gaussnet(**common, ka=1 if n_columns < 500 else 2, rsq=explained), packed
-
-    def _failure(self, code: int) -> str:
-        if 8000 < code < 10_000:
-            return (
-                "GLMNET cannot fit a class that holds under 1 in 100,000 of the weight. "
-                "Use setup_GLMNET(ifw=True), or merge or drop that class."
-            )
-        return (
-            f"GLMNET found no solution (glmnet's code {code}). Raise lambda_, or penalize every "
-            "feature: one that is left free may separate the classes."
-        )
 
     def cross_validate(self, sample: Sample, folds: Ints) -> CrossValidation:
         """R's `cv.glmnet()`. `folds` numbers each row's fold, from 0."""
@@ -226,3 +238,15 @@ class ElasticNet:
             own = np.where(y, mean, 1 - mean) if binomial else fitted[:, y, np.arange(len(y))]
             deviance = -2 * np.log(own.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY))
         return deviance
+
+
+def _failure(code: int) -> str:
+    if 8000 < code < 10_000:
+        return (
+            "GLMNET cannot fit a class that holds under 1 in 100,000 of the weight. "
+            "Use setup_GLMNET(ifw=True), or merge or drop that class."
+        )
+    return (
+        f"GLMNET did not converge (glmnet's code {code}). Raise lambda_ and penalize every "
+        "feature, as one may separate the classes; or center and scale the features."
+    )

@@ -3,8 +3,7 @@
 import csv
 import re
 import warnings
-from collections.abc import Iterator
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from io import BytesIO, StringIO
 from itertools import islice
 from pathlib import Path
@@ -12,30 +11,18 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from attrs import evolve, frozen
+from attrs import evolve
+from pandas.api.types import infer_dtype
 
-from pyrtemis.core.arrays import Bools
 from pyrtemis.core.errors import ConfigError, FileError, counted, listed, suggestion
-from pyrtemis.core.notices import say
-from pyrtemis.io.cells import CellReader, StrayCellError, plain_values
-from pyrtemis.io.layout import Layout, Text, TextOptions, find_layout, n_used
+from pyrtemis.core.notices import DataWarning, say, warn
+from pyrtemis.io.cells import CellReader, StrayCellError, is_plain_text, plain_values
+from pyrtemis.io.layout import Layout, TextOptions, find_layout, n_used
+from pyrtemis.io.survey import HIDDEN_ZERO, Survey, count_separators, hide_leading_zeros, survey
 
-_ZERO = "\x02"
-"""Stands in for a leading zero while pandas parses, which would else read 02139 as a number."""
-_BLOCK_BYTES = 2**17
 _LARGE_BYTES = 2**22
 # Before 3.1, pandas's default keeps 17 digits, zeros included: 0.000000000000000012 becomes 0.
 _ROUNDS_DIGITS = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
-
-
-@frozen
-class _Survey:
-    """What one pass over the bytes finds."""
-
-    n_bytes: int
-    n_separators: int
-    has_quotes: bool
-    has_leading_zeros: bool
 
 
 def read_delimited(
@@ -49,98 +36,60 @@ def read_delimited(
     for name in set(options.character) - set(names):
         raise FileError(f"character= names {name!r}, which is no column. {suggestion(name, names)}")
     as_text = [position for position, name in enumerate(names) if name in options.character]
-    parsed = _parse_checked(layout, options, as_text)
+    found = survey(layout.text)
+    untidy = found.has_padding or found.has_leading_zeros
+    reader = CellReader(options.na_strings, layout.dec, options.thousands)
 
-    reader = CellReader(frozenset(options.na_strings), layout.dec, options.thousands)
-    kept, columns, codes = [], [], []
-    for position, (_, cells) in enumerate(parsed.items()):
-        if not cells.count() and position not in as_text:
+    columns, notes = {}, []
+    for position, cells in enumerate(_parse_checked(layout, found, options, as_text)):
+        name, values = names[position], plain_values(cells)
+        if position not in as_text and cells.first_valid_index() is None:
             if not layout.names[position]:
                 continue
-            cells = cells.astype("boolean")  # In R, NA alone is logical.
-        try:
-            if not isinstance(cells.dtype, pd.StringDtype):
-                values = plain_values(cells)
-            else:
-                rows, distinct = cells.array.factorize()
-                texts = pd.Index(distinct).str.replace(_ZERO, "0", regex=False)
-                typed, code = reader.read(texts, as_text=position in as_text)
-                values = plain_values(pd.Series(typed.take(rows, allow_fill=True), copy=False))
-                codes += [f"{names[position]} ({code})"] * bool(code)
-        except StrayCellError as stray:
-            rows_with = (p for p, row in layout.data_rows() if stray.is_in(row, position))
-            raise FileError(stray.explain(next(rows_with, "a line"), names[position])) from None
-        kept.append(names[position])
-        columns.append(values)
+            values = pd.Series([None] * len(cells), dtype="boolean")  # In R, NA alone is logical.
+        elif cells.dtype.kind == "O" and (untidy or not is_plain_text(cells)):
+            rows, distinct = cells.array.factorize()
+            texts = pd.Index(distinct).str.replace(HIDDEN_ZERO, "0", regex=False)
+            try:
+                typed, example = reader.read(texts, as_text=position in as_text)
+            except StrayCellError as stray:
+                place = layout.place_of(stray.cells[0], position)
+                raise FileError(reader.explain(stray, place, name)) from None
+            values = plain_values(pd.Series(typed.take(rows, allow_fill=True), copy=False))
+            notes += [f"{name} ({example})"] * bool(example)
+        columns[position] = values
+    frame = pd.DataFrame(columns, copy=False)
+    frame.columns = pd.Index([names[position] for position in columns])
+
     if layout.n_title_rows:
         say(verbosity, f"Skipped {counted(layout.n_title_rows, 'line')} above the header.")
-    if codes:
-        say(verbosity, f"Read as text, because they hold codes: {listed(codes)}.")
-    frame = pd.DataFrame(dict(enumerate(columns)), copy=False)
-    frame.columns = pd.Index(kept)
+    if notes:
+        say(verbosity, f"Read as text, not as numbers or dates: {listed(notes)}.")
+    if frame.size and re.fullmatch(r"(?i)(grand )?totals?:?", str(frame.iat[-1, 0])):
+        warn(DataWarning, "The last row is named as a total. If it is one, drop it: x.iloc[:-1].")
     return frame
 
 
-def _parse_checked(layout: Layout, options: TextOptions, as_text: list[int]) -> pd.DataFrame:
+def _parse_checked(
+    layout: Layout, found: Survey, options: TextOptions, as_text: list[int]
+) -> "list[pd.Series[Any]]":
     """Parse the text as it is or, at any sign of a blank or ragged row, after checking each row."""
-    survey = _survey(layout.text)
-    try:
-        parsed = _parse(layout, survey, options, as_text)
-        if _is_regular(parsed, layout, survey):
-            return parsed
-    except pd.errors.ParserError:
-        pass
-    layout = _rewritten(layout)
-    return _parse(layout, _survey(layout.text), options, as_text)
-
-
-def _blocks(text: Text) -> Iterator[bytes]:
-    """Whole lines, few enough at a time to stay in the processor's cache."""
-    with text.open() as stream:
-        while block := stream.read(_BLOCK_BYTES) + stream.readline():
-            yield block
-
-
-def _leading_zeros(block: bytes, text: Text) -> Bools:
-    """For each byte but the last, whether it is a zero that begins a word, before a digit."""
-    octets = np.frombuffer(block, np.uint8)
-    found: Bools = (octets[:-1] == ord("0")) & (octets[1:] - np.uint8(ord("0")) < 10)
-    before = octets[:-2]
-    found[1:] &= (before <= ord(" ")) | (before == ord(text.sep)) | (before == ord(text.quote))
-    return found
-
-
-def _survey(text: Text) -> _Survey:
-    n_bytes, n_separators, has_quotes, has_zeros = 0, 0, False, False
-    for block in _blocks(text):
-        if b"\0" in block or _ZERO.encode() in block:
-            raise FileError(
-                "it holds control characters, so it is not text in this encoding. If it is text, "
-                "name its encoding, as in encoding='utf-16-le'."
-            )
-        n_bytes += len(block)
-        n_separators += np.count_nonzero(np.frombuffer(block, np.uint8) == ord(text.sep))
-        has_quotes = has_quotes or text.quote.encode() in block
-        has_zeros = has_zeros or bool(_leading_zeros(block, text).any())
-    return _Survey(n_bytes, n_separators, has_quotes, has_zeros)
-
-
-def _with_zeros_hidden(text: Text) -> bytes:
-    hidden = BytesIO()
-    for block in _blocks(text):
-        octets = np.frombuffer(block, np.uint8).copy()
-        octets[:-1][_leading_zeros(block, text)] = ord(_ZERO)
-        hidden.write(octets.data)
-    return hidden.getvalue()
+    # pandas drops the blank lines that are a lone column's missing values.
+    if not layout.has_one_column:
+        with suppress(pd.errors.ParserError):
+            columns = _parse(layout, found, options, as_text)
+            if _is_regular(columns, layout, found):
+                return columns
+    return _parse(_rewritten(layout), found, options, as_text)
 
 
 def _parse(
-    layout: Layout, survey: _Survey, options: TextOptions, as_text: list[int]
-) -> pd.DataFrame:
-    """Columns by position, each of nullable numbers, booleans or text."""
+    layout: Layout, found: Survey, options: TextOptions, as_text: list[int]
+) -> "list[pd.Series[Any]]":
+    """Each column as numbers, booleans or text."""
     text = layout.text
-    content = _with_zeros_hidden(text) if survey.has_leading_zeros else text.content
-    in_chunks = survey.n_bytes > _LARGE_BYTES
+    content = hide_leading_zeros(text) if found.has_leading_zeros else text.content
+    in_chunks = found.n_bytes > _LARGE_BYTES
     arguments: dict[str, Any] = {
         "sep": text.sep,
         "quotechar": text.quote,
@@ -150,60 +99,70 @@ def _parse(
         "names": range(len(layout.names)),
         "na_values": ["", *options.na_strings],
         "keep_default_na": False,
-        "dtype_backend": "numpy_nullable",
         "compression": None,
         "low_memory": in_chunks,
     }
     if _ROUNDS_DIGITS:
         arguments["float_precision"] = "round_trip"
 
-    def read_csv(strings: list[int], only: list[int] | None = None) -> pd.DataFrame:
+    def read_csv(**more: Any) -> "dict[Any, pd.Series[Any]]":
         # Given a path, pandas can parse on several threads.
         source = content if isinstance(content, Path) else BytesIO(content)
-        dtype = dict.fromkeys(strings, "string")
-        frame: pd.DataFrame = pd.read_csv(source, dtype=dtype, usecols=only, **arguments)
-        return frame
+        return dict(pd.read_csv(source, **arguments, **more).items())
 
     # pandas warns of a column whose chunks differ in type. Such a column is read again, as text.
     quiet = warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning)
     with quiet if in_chunks else nullcontext():
-        parsed = read_csv(as_text)
-    if again := [i for i, (_, cells) in enumerate(parsed.items()) if _needs_text(cells)]:
-        parsed[again] = read_csv(again, again)
-    return parsed
+        parsed = read_csv(dtype=dict.fromkeys(as_text, str) or None)
+    columns = {i: _settled(cells, layout.has_decimals(i)) for i, cells in parsed.items()}
+    if again := [position for position, cells in columns.items() if cells is None]:
+        columns |= read_csv(dtype=str, usecols=again)
+    return [cells for cells in columns.values() if cells is not None]
 
 
-def _needs_text(cells: "pd.Series[Any]") -> bool:
-    """Whether a column has mixed types, or whole numbers that a double would round."""
-    if cells.dtype.kind in "iu":
-        return bool((np.abs(cells.to_numpy(float, na_value=0)) >= 2**53).any())
-    return cells.dtype == object
+def _settled(cells: "pd.Series[Any]", has_decimals: bool) -> "pd.Series[Any] | None":
+    """The column with the type that its gaps took from it, or None if only its text can tell."""
+    if cells.dtype == object:
+        inferred = infer_dtype(cells)
+        if inferred == "boolean":
+            return cells.astype("boolean")
+        return cells if inferred in ("string", "empty") else None
+    if cells.dtype.kind not in "iuf" or has_decimals:
+        return cells
+    values = cells.to_numpy()
+    if len(values) and (np.fmax.reduce(values) >= 2**53 or np.fmin.reduce(values) <= -(2**53)):
+        return None
+    if cells.dtype.kind == "f" and (gaps := np.isnan(values)).any():
+        whole = np.where(gaps, 0, values).astype(np.int64)
+        if ((whole == values) | gaps).all():
+            return pd.Series(pd.arrays.IntegerArray(whole, gaps), copy=False)
+    return cells
 
 
-def _is_regular(parsed: pd.DataFrame, layout: Layout, survey: _Survey) -> bool:
+def _is_regular(columns: "list[pd.Series[Any]]", layout: Layout, found: Survey) -> bool:
     """Whether each row is surely one whole line of data.
 
     pandas fills a short row with missing values, keeps a row of empty cells, and lets a stray
-    quotation mark swallow lines. In a table of one column, it drops the missing values.
+    quotation mark swallow lines.
     """
-    columns = [cells for _, cells in parsed.items()]
-    if layout.has_one_column:
-        return False
-    texts = [c for c in columns if survey.has_quotes and isinstance(c.dtype, pd.StringDtype)]
+    texts = [cells for cells in columns if found.has_quotes and cells.dtype.kind == "O"]
     if any(cells.str.contains("\n", regex=False).any() for cells in texts):
         return False
     if not columns[-1].hasnans:
         return True
-    if all(cells.hasnans for cells in columns) and parsed.isna().all(axis=1).any():
+    blank = np.flatnonzero(columns[-1].isna())
+    for cells in columns:
+        blank = blank[pd.isna(cells.array.take(blank))]
+    if len(blank):
         return False
     sep = layout.text.sep
     above = (sep.join(cells) for _, cells in islice(layout.text.rows(), layout.first_row))
     n_between_cells = (
-        survey.n_separators
+        count_separators(layout.text)
         - sum(line.count(sep) for line in above)
         - sum(cells.str.count(re.escape(sep)).sum() for cells in texts)
     )
-    return bool(n_between_cells == len(parsed) * (len(columns) - 1))
+    return bool(n_between_cells == len(columns[0]) * (len(columns) - 1))
 
 
 def _rewritten(layout: Layout) -> Layout:

@@ -14,8 +14,10 @@ from attrs import evolve, frozen
 
 from pyrtemis.core.errors import FileError, counted
 
-HEAD_ROWS = 100
+_HEAD_ROWS = 100
 """The rows from which the layout is worked out. Every later row is checked against it."""
+
+THOUSANDS = (",", ".", " ", "'")
 
 _SEPARATORS = "\t;|,"
 """A comma comes last, since it is the likeliest to stand inside a cell."""
@@ -84,6 +86,8 @@ class Layout:
     n_title_rows: int
     first_row: int
     """The number of rows above the data."""
+    head: list[list[str]]
+    """The first rows of data."""
 
     @property
     def has_one_column(self) -> bool:
@@ -92,6 +96,15 @@ class Layout:
     def data_rows(self, *, strict: bool = False) -> Iterator[tuple[str, list[str]]]:
         return islice(self.text.rows(strict=strict), self.first_row, None)
 
+    def has_decimals(self, column: int) -> bool:
+        """Whether a column's first rows hold a decimal mark: 1.0 is a double, and 1 an integer."""
+        return any(self.dec in cells[column] for cells in self.head)
+
+    def place_of(self, value: str, column: int) -> str:
+        """Where a column first holds a value."""
+        rows = (row for row in self.data_rows() if column < len(row[1]))
+        return next((place for place, cells in rows if cells[column].strip(" ") == value), "a row")
+
     def check_width(self, place: str, cells: list[str]) -> None:
         """Refuse a row that is not blank and has too few or too many cells."""
         if len(cells) != len(self.names) and n_used(cells):
@@ -99,8 +112,13 @@ class Layout:
                 f"{place} has {counted(len(cells), 'cell')}, but the table has "
                 f"{counted(len(self.names), 'column')}: {self.text.sep.join(cells)[:80]!r}. "
                 f"Mend or delete the line; a cell that holds {self.text.sep!r} must be in quotes. "
-                "If the separator or the header was mistaken, pass sep= or skip=."
+                "If the separator, quotes or header were mistaken, pass sep=, quote= or skip=."
             )
+
+
+def implied_dec(thousands: str | None) -> str | None:
+    """The decimal mark that goes with a comma or a point for thousands."""
+    return {",": ".", ".": ","}.get(thousands or "")
 
 
 def n_used(cells: list[str]) -> int:
@@ -126,11 +144,12 @@ def find_layout(content: Path | bytes, options: TextOptions, *, is_sheet: bool) 
     position, place, top = head[n_titles]
     has_header = options.header is not False
     body = [(place, cells) for _, place, cells in head[n_titles + has_header :]]
+    rows = [cells for _, cells in body]
     if options.header is None:
-        _check_is_header(place, top, [cells for _, cells in body])
-    names = _names(top, [cells for _, cells in body]) if has_header else [""] * len(top)
-    dec = options.dec or _decimal_mark(text.sep, options.thousands, body)
-    layout = Layout(text, dec, names, n_titles, position + has_header)
+        _check_is_header(place, top, rows)
+    names = _names(top, rows) if has_header else [""] * len(top)
+    dec = options.dec or _decimal_mark(text.sep, body)
+    layout = Layout(text, dec, names, n_titles, position + has_header, rows)
     for place, cells in body:
         layout.check_width(place, cells)
     return layout
@@ -140,7 +159,7 @@ def _head(text: Text, skip: int | None) -> list[tuple[int, str, list[str]]]:
     """The position, place and cells of the first rows that are not blank."""
     rows = islice(enumerate(text.rows()), skip, None)
     filled = ((position, place, cells) for position, (place, cells) in rows if n_used(cells))
-    return list(islice(filled, HEAD_ROWS))
+    return list(islice(filled, _HEAD_ROWS))
 
 
 def _separator(text: Text, skip: int | None) -> str:
@@ -180,12 +199,10 @@ def _names(header: list[str], body: list[list[str]]) -> list[str]:
     return names + [""] * (width - len(names))
 
 
-def _decimal_mark(sep: str, thousands: str | None, body: list[tuple[str, list[str]]]) -> str:
+def _decimal_mark(sep: str, body: list[tuple[str, list[str]]]) -> str:
     """The mark of most numbers with a fraction. `1,234` and `1.234` could be either's."""
-    if sep == "," or thousands == ",":
+    if sep == ",":
         return "."
-    if thousands == ".":
-        return ","
     marks: Counter[str] = Counter()
     doubtful = []
     for place, cells in body:

@@ -27,7 +27,7 @@ from pyrtemis.core.options import (
     text,
 )
 from pyrtemis.io.delimited import read_delimited
-from pyrtemis.io.layout import TextOptions
+from pyrtemis.io.layout import THOUSANDS, TextOptions, implied_dec
 from pyrtemis.io.typed_files import read_labelled, read_parquet, read_rds
 from pyrtemis.io.workbook import read_sheet
 
@@ -100,11 +100,12 @@ def read(
     """
     file = Path(optional(_PATH)("datadir", datadir) or "", Path(_PATH("path", path)).expanduser())
     sheet = either(text, integer(0))("sheet", sheet)
+    thousands = optional(choice(*THOUSANDS))("thousands", thousands)
     options = TextOptions(
         sep=optional(_MARK)("sep", sep),
         quote=_MARK("quote", quote),
-        dec=optional(choice(".", ","))("dec", dec),
-        thousands=optional(choice(",", ".", " ", "'"))("thousands", thousands),
+        dec=optional(choice(".", ","))("dec", dec) or implied_dec(thousands),
+        thousands=thousands,
         na_strings=many(text)("na_strings", na_strings),
         skip=optional(integer(0))("skip", skip),
         header=optional(flag)("header", header),

@@ -16,9 +16,22 @@ from pyrtemis.io.cells import plain_values
 
 def read_parquet(path: Path) -> pd.DataFrame:
     with needs_extra("io", "Reading Parquet"):
-        import pyarrow  # noqa: F401
-    with path.open("rb") as stream:
-        return _plain(pd.read_parquet(stream, dtype_backend="numpy_nullable"))
+        import pyarrow
+        import pyarrow.parquet
+    with pyarrow.OSFile(str(path)) as stream:
+        x = pd.read_parquet(stream)
+        # A gap turns integers into floats, and booleans into objects.
+        spoilt = [
+            field.name
+            for field in pyarrow.parquet.read_schema(stream)
+            if pyarrow.types.is_integer(field.type) or pyarrow.types.is_boolean(field.type)
+            if field.name in x and x[field.name].dtype.kind in "fO"
+        ]
+        if spoilt:
+            nullable = pd.read_parquet(stream, columns=spoilt, dtype_backend="numpy_nullable")
+            for name in spoilt:
+                x[name] = nullable[name].array
+    return _plain(x)
 
 
 def read_rds(path: Path) -> pd.DataFrame:
@@ -39,11 +52,11 @@ def read_rds(path: Path) -> pd.DataFrame:
 
 
 def _r_date(days: Any, _: Mapping[str, Any]) -> "pd.DatetimeIndex":
-    return pd.to_datetime(np.ma.filled(days.astype(float), np.nan) + 0, unit="D")
+    return pd.to_datetime(np.ma.filled(days.astype(float), np.nan), unit="D")
 
 
 def _r_time(seconds: Any, attributes: Mapping[str, Any]) -> "pd.DatetimeIndex":
-    times = pd.to_datetime(np.ma.filled(seconds.astype(float), np.nan) + 0, unit="s", utc=True)
+    times = pd.to_datetime(np.ma.filled(seconds.astype(float), np.nan), unit="s", utc=True)
     return times.round("us").tz_convert(str(attributes.get("tzone", [""])[0]) or "UTC")
 
 
@@ -86,7 +99,8 @@ def read_labelled(path: Path) -> pd.DataFrame:
 def _plain(x: pd.DataFrame) -> pd.DataFrame:
     """The table in the dtypes that the same data get from a CSV file."""
     for position, (_, column) in enumerate(x.items()):
-        if column.dtype == object and infer_dtype(column) == "date":
-            column = pd.to_datetime(column)
-        x.isetitem(position, plain_values(column))
+        is_date = column.dtype == object and infer_dtype(column) == "date"
+        plain = pd.to_datetime(column) if is_date else plain_values(column)
+        if plain is not column:
+            x.isetitem(position, plain.array)
     return x

@@ -20,7 +20,7 @@ _ZERO_PADDED = re.compile("00+")
 
 def read_sheet(path: Path, sheet: str | int, options: TextOptions, verbosity: int) -> pd.DataFrame:
     """Read the sheet with that name or 0-based position."""
-    dec = options.dec or ("," if options.thousands == "." else ".")
+    dec = options.dec or "."
     # openpyxl warns of styles and other parts of a workbook that it leaves out.
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         titles, rows = _cells(path, sheet, results=False)

@@ -180,27 +180,39 @@ def _comparable(name: str, series: "pd.Series[Any]") -> tuple[Kind, Array, Bools
     """A column's kind, numbers that are equal where its values are, and its missing rows."""
     if NUMBER_KINDS.get(series.dtype.kind) is Kind.INTEGER:
         # Long identifiers, which a model would refuse, are still worth checking.
-        codes = series.array.factorize()[0]
-        return Kind.INTEGER, codes, codes < 0
+        plain = isinstance(series.dtype, np.dtype)
+        values = series.to_numpy() if plain else series.array.factorize()[0]
+        return Kind.INTEGER, values, np.asarray(pd.isna(series.array))
     column = as_column(name, series)
     return column.kind, column.values, column.is_missing()
 
 
 def _n_duplicates(columns: list[Array]) -> int:
     """Split the rows into groups by one column after another, dropping each row left alone."""
-    if not columns:
-        return 0
-    rows = np.arange(len(columns[0]))
-    groups, n_groups = np.zeros_like(rows), min(len(rows), 1)
+    n_rows = len(columns[0]) if columns else 0
+    rows, groups, n_possible = np.arange(n_rows), np.zeros(n_rows, np.int64), 1
     for values in columns:
         if not len(rows):
             break
-        codes, distinct = pd.factorize(values[rows], use_na_sentinel=False)
-        groups = pd.factorize(groups * len(distinct) + codes)[0] if n_groups > 1 else codes
-        sizes = np.bincount(groups)
-        shared = sizes[groups] > 1
-        rows, groups, n_groups = rows[shared], groups[shared], int((sizes > 1).sum())
-    return len(rows) - n_groups
+        codes, n_codes = _numbered(values if len(rows) == n_rows else values[rows])
+        groups *= n_codes
+        groups += codes
+        n_possible *= n_codes
+        if n_possible * 2 > len(rows):
+            groups, n_possible = _numbered(groups)
+            shared = np.bincount(groups)[groups] > 1
+            rows, groups = rows[shared], groups[shared]
+    return len(rows) - int(np.count_nonzero(np.bincount(groups)))
+
+
+def _numbered(values: Array) -> tuple[Array, int]:
+    """A number from 0 for each distinct value, and a bound on those numbers."""
+    if values.dtype.kind == "i":
+        low, high = int(values.min()), int(values.max())
+        if high - low < len(values):
+            return np.subtract(values, low, dtype=np.int64), high - low + 1
+    codes, distinct = pd.factorize(values, use_na_sentinel=False)
+    return codes, len(distinct)
 
 
 def _shares(label: str, which: Any, counts: Any, total: int) -> pd.DataFrame:

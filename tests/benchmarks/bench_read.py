@@ -1,0 +1,89 @@
+"""Reading files and checking tables, against pandas."""
+
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+from pandas.testing import assert_frame_equal
+
+from pyrtemis import check_data, features, read
+from tests.benchmarks.harness import WRAPPED, Race, job
+from tests.benchmarks.tables import mixed_table
+
+
+@cache
+def scratch():
+    """A folder that lasts until the process ends."""
+    return TemporaryDirectory()
+
+
+def reading(x, ending, write, peer):
+    path = Path(scratch().name, f"table{ending}")
+    write(x, path, index=False)
+    return Race(
+        ours=lambda: read(path, verbosity=0),
+        peers={"pandas": lambda: peer(path)},
+        agree=assert_frame_equal,
+    )
+
+
+def reading_csv(x):
+    return reading(x, ".csv", pd.DataFrame.to_csv, pd.read_csv)
+
+
+@job("read, CSV, 300 x 12", WRAPPED)
+def small_csv():
+    return reading_csv(mixed_table(300, 6, 5))
+
+
+@job("read, CSV, 200,000 x 16", WRAPPED)
+def large_csv():
+    return reading_csv(mixed_table(200_000, 10, 5, missing=0.02))
+
+
+@job("read, CSV, 200,000 x 8 with an id column", WRAPPED)
+def csv_with_ids():
+    x = mixed_table(200_000, 3, 3).round(2)
+    return reading_csv(x.assign(id=[f"case-{i}" for i in range(len(x))]))
+
+
+@job("read, Parquet, 500,000 x 16", WRAPPED)
+def parquet():
+    x = mixed_table(500_000, 10, 5, missing=0.02)
+    return reading(x, ".parquet", pd.DataFrame.to_parquet, pd.read_parquet)
+
+
+@job("read, Excel, 3,000 x 12", WRAPPED)
+def workbook():
+    return reading(mixed_table(3_000, 6, 5), ".xlsx", pd.DataFrame.to_excel, pd.read_excel)
+
+
+def checking(x):
+    def ours():
+        found = check_data(x)
+        return found.n_constant, found.n_duplicates, found.n_cols_anyna, found.n_na
+
+    def with_pandas():
+        missing = x.isna().sum()
+        constant = sum((column == column.iloc[0]).all() for _, column in x.items())
+        return constant, x.duplicated().sum(), (missing > 0).sum(), missing.sum()
+
+    return Race(ours=ours, peers={"pandas": with_pandas}, agree=np.testing.assert_equal)
+
+
+@job("check_data, 300 x 12")
+def small_check():
+    return checking(mixed_table(300, 6, 5, missing=0.02))
+
+
+@job("check_data, 500,000 x 31")
+def large_check():
+    return checking(mixed_table(500_000, 20, 10, missing=0.02, text=True))
+
+
+@job("check_data, 500,000 x 13 coarse columns, many duplicates")
+def coarse_check():
+    x = features(mixed_table(500_000, 3, 10, n_levels=2))
+    return checking(x.round(-1).astype({"x0": int, "x1": int}).assign(site=1))

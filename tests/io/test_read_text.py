@@ -1,0 +1,242 @@
+import csv
+import gzip
+from io import StringIO
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pandas.testing import assert_frame_equal
+
+import pyrtemis as rt
+from tests.public_data import public_file
+from tests.recorded import assert_table, each_case
+
+CLEAN = "id,zip,age,dose,ward\n1,02139,34,1.5,None\n2,10027,,20.25,Zoë\n3,00501,58,NA,\n"
+SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
+TABLE = pd.DataFrame(
+    {
+        "id": [1, 2, 3],
+        "zip": ["02139", "10027", "00501"],
+        "age": pd.array([34, None, 58], "Int64"),
+        "dose": [1.5, 20.25, np.nan],
+        "ward": ["None", "Zoë", np.nan],
+    }
+)
+
+
+@pytest.fixture(scope="module")
+def read(tmp_path_factory):
+    def read_text(text, name="data.csv", **arguments):
+        path = tmp_path_factory.getbasetemp() / name
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return rt.read(path, **arguments)
+
+    return read_text
+
+
+def after_many_rows(line, n=150):
+    """A file whose last line but one lies past the rows that show the layout."""
+    return "a,b,c\n" + "".join(f"{i},{i}.5,w\n" for i in range(n)) + f"{line}\n7,7.5,w\n"
+
+
+@each_case("read/fread")
+def test_types_are_those_of_fread(read, case):
+    assert_table(read(case["text"]), case["expected"], tolerance=0)
+
+
+VARIANTS = {
+    "clean": CLEAN,
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "decimal commas": SEMICOLONS,
+    "semicolons and points": CLEAN.replace(",", ";"),
+    "byte-order mark": "\ufeff" + CLEAN,
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "no last line end": CLEAN.rstrip(),
+    "blank lines": "\n" + CLEAN.replace("\n", "\n\n"),
+    "blank rows": CLEAN.replace("\n", "\n,,,,\n") + ",,,,,,,\n",
+    "title": "Ward report, May\n\n" + CLEAN,
+    "title in cells": "Ward report;;;;\n;;;;\n" + SEMICOLONS,
+    "trailing columns": CLEAN.replace("\n", ",,\n"),
+    "trailing separator below the header": CLEAN.replace("\n", ",\n").replace("ward,", "ward"),
+    "leading column": "".join(f",{line}\n" for line in CLEAN.splitlines()),
+    "spaces": CLEAN.replace(",", " , "),
+    "quotes": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()),
+}
+
+
+@pytest.mark.parametrize("text", VARIANTS.values(), ids=VARIANTS)
+def test_a_spreadsheets_export_gives_the_clean_table(read, text):
+    assert_frame_equal(read(text), TABLE)
+
+
+def test_packed_text(read):
+    assert_frame_equal(read(gzip.compress(CLEAN.encode()), "data.csv.gz"), TABLE)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
+def test_another_encoding_must_be_named(read, encoding):
+    with pytest.raises(rt.FileError, match="encoding="):
+        read(CLEAN.encode(encoding))
+    assert_frame_equal(read(CLEAN.encode(encoding), encoding=encoding), TABLE)
+
+
+@pytest.mark.parametrize(
+    ("cell", "fix", "arguments", "value"),
+    [
+        ("n/a", "na_strings=['NA', 'n/a']", {"na_strings": ["NA", "n/a"]}, np.nan),
+        ("?", "na_strings=['NA', '?']", {"na_strings": "?"}, np.nan),
+        ("265,000", "thousands=','", {"thousands": ","}, 265_000),
+        ("1\u00a0066.4", "thousands=' '", {"thousands": " "}, 1066.4),
+        ("1,5", "dec=','", {"character": "b"}, "1,5"),
+        ("about 6", "character=['b']", {"character": "b"}, "about 6"),
+        ("$5", "character=['b']", {"character": "b"}, "$5"),
+    ],
+)
+def test_a_stray_cell_among_numbers_is_named_with_its_fix(read, cell, fix, arguments, value):
+    text = after_many_rows(f'1,"{cell}",w')
+    with pytest.raises(rt.FileError) as error:
+        read(text)
+    assert f"line 152 has {cell!r} in column 'b'" in str(error.value)
+    assert fix in str(error.value)
+    np.testing.assert_equal(read(text, **arguments)["b"][150], value)
+
+
+@pytest.mark.parametrize(
+    ("text", "arguments", "values"),
+    [
+        ("a;b\n1,234;x\n2,500;y\n", {"dec": ","}, [1.234, 2.5]),
+        ("a;b\n1.234;x\n2.500;y\n", {"thousands": "."}, [1234, 2500]),
+        ("a;b\n1.066,4;x\n2,5;y\n", {"thousands": "."}, [1066.4, 2.5]),
+        ('a,b\n"1,5",x\n"2,5",y\n', {"dec": ","}, [1.5, 2.5]),
+        ('a,b\n"265,000",x\n"41,000",y\n', {"thousands": ","}, [265_000, 41_000]),
+        ("x,2019,2020\nFR,1,2\n", {"header": True}, ["FR"]),
+        ("1,2\n3,4\n", {"header": False}, [1, 3]),
+        ("From,the,ward\na,b\n1,2\n", {"skip": 1}, [1]),
+        ('a,b\n"5 ft,1\n6 ft,2\n', {"quote": "'"}, ['"5 ft', "6 ft"]),
+    ],
+)
+def test_a_doubtful_file_is_refused_until_an_argument_settles_it(read, text, arguments, values):
+    with pytest.raises(rt.FileError, match=f"{next(iter(arguments))}="):
+        read(text)
+    assert read(text, **arguments).iloc[:, 0].tolist() == values
+
+
+def test_a_thousands_mark_must_stand_before_three_digits(read):
+    with pytest.raises(rt.FileError, match="'1,5' in column 'a'"):
+        read('a,b\n"1,500",x\n"1,5",y\n', thousands=",")
+
+
+@pytest.mark.parametrize("n", [2, 150])
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("1,2", "has 2 cells"),
+        ("1,2,5,w", "has 4 cells"),
+        ("1,2,5,", "has 4 cells"),
+        ('"1,5",2', "has 2 cells"),
+        ("Source: ward", "has 1 cell"),
+        ('1,2,"w\n3,4,"w', "has a quotation mark"),
+    ],
+)
+def test_a_ragged_row_is_refused(read, line, cause, n):
+    with pytest.raises(rt.FileError, match=f"line {n + 2} {cause}"):
+        read(after_many_rows(line, n))
+
+
+@pytest.mark.parametrize("n", [150, 400_000])
+def test_codes_keep_every_digit_wherever_they_first_appear(read, n):
+    x = read(after_many_rows("02139,V57,w", n))
+    assert x.iloc[[1, n]].to_numpy().tolist() == [["1", "1.5", "w"], ["02139", "V57", "w"]]
+    assert read(after_many_rows("1,V57,w", n))["b"].iloc[[1, n]].tolist() == ["1.5", "V57"]
+
+
+@pytest.mark.parametrize("long_id", [str(2**53 + 1), str(2**63 + 1), str(10**30 + 1)])
+@pytest.mark.parametrize("other", ["1", ""])
+def test_ids_that_a_double_would_round_stay_text(read, long_id, other):
+    assert read(f"a,b\n{long_id},1\n{other},2\n")["a"].fillna("").tolist() == [long_id, other]
+
+
+def test_a_row_of_missing_values_is_kept(read):
+    assert read("a,b\n1,2\nNA,NA\n,\n3,4\n")["a"].tolist() == [1, pd.NA, 3]
+    assert read("a\n1\n\n3\n\n")["a"].tolist() == [1, pd.NA, 3]
+
+
+def test_na_can_be_a_value(read):
+    assert read("a,b\nNA,1\n,2\n", na_strings=[])["a"].fillna("gap").tolist() == ["NA", "gap"]
+
+
+def test_times_with_a_zone_are_in_utc(read):
+    assert read("a,b\n2020-01-02T10:00:00+02:00,1\n")["a"][0] == pd.Timestamp("2020-01-02 08:00Z")
+
+
+def test_what_was_skipped_or_kept_as_text_is_said(read, capsys):
+    text = "Report\na,b,c\n01/02/2024,V57,1\n02/02/2024,250,2\n03/02/2024,38,3\n"
+    read(text, verbosity=0)
+    assert capsys.readouterr() == ("", "")
+    read(text)
+    assert capsys.readouterr().err.splitlines() == [
+        "Skipped 1 line above the header.",
+        "Read as text, not as numbers or dates: a (01/02/2024), b (V57).",
+        "Read in 3 x 3 from data.csv.",
+    ]
+
+
+def test_a_row_of_totals_gets_a_warning(read):
+    with pytest.warns(rt.DataWarning, match="total"):
+        read("ward,n\nicu,1\nmed,2\nTotal,3\n")
+
+
+def test_names_factors_and_duplicates(read):
+    text = ",SBP (mmHg),1st é\n1,2,Yes\n1,2,Yes\n3,4,no\n"
+    assert list(read(text)) == ["V1", "SBP (mmHg)", "1st é"]
+    x = read(text, clean_colnames=True, character2factor=True, remove_duplicates=True)
+    factor = pd.Categorical(["Yes", "no"], ["no", "Yes"])
+    assert_frame_equal(x, pd.DataFrame({"V1": [1, 3], "SBP_mmHg": [2, 4], "V_1st_é": factor}))
+
+
+@pytest.mark.parametrize(
+    ("text", "arguments", "message"),
+    [
+        ("a,b,a\n1,2,3\n", {}, "more than one column is named 'a'"),
+        ("a b,a.b\n1,2\n", {"clean_colnames": True}, "'a_b' after clean_colnames"),
+        ("a,b\n2020-01-01,1\n2020-02-30,2\n", {}, "line 3 has '2020-02-30' in column 'a'"),
+        ("x\n1,5\n2,5\n", {}, "header="),
+        ("", {}, "no table"),
+        (CLEAN, {"character": "zipp"}, "Did you mean 'zip'"),
+        (CLEAN, {"sep": ", "}, "sep must be one punctuation mark"),
+        (CLEAN, {"encoding": "ansi-ish"}, "is unknown"),
+        (CLEAN, {"dec": ",", "thousands": ","}, "must differ"),
+    ],
+)
+def test_mistakes_are_explained(read, text, arguments, message):
+    with pytest.raises(rt.PyrtemisError, match=message):
+        read(text, **arguments)
+
+
+def test_real_tables_need_no_arguments():
+    ames = rt.read(public_file("ames_raw.csv"))
+    assert (ames.shape, ames.isna().sum().sum()) == ((2930, 82), 13_997)
+    assert ames.loc[1, ["MS SubClass", "Mas Vnr Type", "Sale Type"]].tolist() == [
+        "020",
+        "None",
+        "WD",
+    ]
+    diabetes = rt.read(public_file("diabetes_head.csv"))
+    assert (len(diabetes), diabetes["diag_1"].nunique(dropna=False)) == (1000, 198)
+
+
+WORDS = st.text('ab 0,;"\n', max_size=6).map(lambda middle: f"é{middle}z")
+CELLS = st.tuples(WORDS, st.none() | st.integers(-(10**9), 10**9), st.floats(allow_nan=False))
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=60)
+@given(st.lists(CELLS, min_size=1, max_size=6), st.sampled_from(",\t|"))
+def test_what_a_csv_writer_wrote_is_read_back_exactly(read, rows, sep):
+    rows, lines = [("w", 1, 0.5), *rows], StringIO()
+    csv.writer(lines, delimiter=sep).writerows([("a", "b", "c"), *rows])
+    x = read(lines.getvalue()).astype(object)
+    assert list(x.where(x.notna(), None).itertuples(index=False, name=None)) == rows

@@ -88,7 +88,8 @@ def _unsupported(name: str, cause: str) -> DataTypeError:
 
 
 def _factor(name: str, values: "pd.Categorical[Any]") -> Column:
-    own = values.categories.tolist()
+    index = values.categories
+    own = index.tolist()
     kind = Kind.ORDERED if values.ordered else Kind.FACTOR
     levels = tuple([value if type(value) is str else label_of(value) for value in own])
     if len(set(levels)) < len(levels):
@@ -96,7 +97,7 @@ def _factor(name: str, values: "pd.Categorical[Any]") -> Column:
             f"Column {name!r} has categories that read the same, among {quoted(own)}. "
             f"Merge them with x[{name!r}].astype(str)."
         )
-    categories = tuple(own) if own and values.categories.dtype.kind in "iuf" else None
+    categories = tuple(own) if own and index.dtype.kind in "iuf" else None
     return Column(Field(name, kind, levels, categories), values.codes.astype(np.int32))
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import zip_longest
 from typing import Any
 
@@ -123,8 +124,14 @@ def to_frame(table: Table, index: "pd.Index[Any]") -> pd.DataFrame:
         sources = np.argsort([f.kind in _NOT_DOUBLE for f in table.schema], kind="stable")
         frame = pd.concat([frame, rest], axis=1, ignore_index=True) if len(block) else rest
         frame = frame.take(sources.argsort(), axis=1)
-    frame.index, frame.columns = index, pd.Index(list(table.names))
+    frame.index, frame.columns = index, _as_index(table.names).copy()
     return frame
+
+
+@lru_cache(maxsize=16)
+def _as_index(names: tuple[str, ...]) -> "pd.Index[str]":
+    """Building it is a good part of the cost of handing back a single row."""
+    return pd.Index(list(names))
 
 
 def to_series(column: Column, index: "pd.Index[Any]") -> "pd.Series[Any]":

@@ -73,9 +73,8 @@ def _learn_cuts(
             )
         breaks = find_breaks(values)
         labels = interval_labels(breaks) if labelled else range(1, len(breaks))
-        counts = np.bincount(_bins(values, breaks[1:-1]))
         # R drops the bins that training leaves empty. Their neighbours share them here.
-        kept = np.flatnonzero(counts)
+        kept = np.flatnonzero(np.bincount(_bins(values, breaks[1:-1])))
         borders.append((breaks[kept[:-1] + 1] + breaks[kept[1:]]) / 2)
         fields.append(Field(column.name, Kind.FACTOR, tuple([str(labels[i]) for i in kept])))
     return Cuts(tuple(fields), tuple(borders))

@@ -72,16 +72,16 @@ class OneHot(Step):
         check_cells("one-hot table", x.n_rows, widths)
         fields = [new for old in x.schema for new in self._indicators.get(old.name, (old,))]
         result = Table.empty(Schema(tuple(fields)), x.n_rows)
-        row = 0
-        for column in x:
-            if known := encoded.get(column.name):
-                codes = _codes(column, known, "were encoded as all zeros")
-                levels = np.arange(len(known.levels), dtype=np.int32)[:, None]
-                np.equal(codes, levels, out=result.numbers[row : row + len(levels)])
-                row += len(levels)
-            elif column.kind in LABELLED:
-                result[column.name].values[:] = column.values
+        levels, row = np.arange(max(widths.values()), dtype=np.int32)[:, None], 0
+        for field in x.schema:
+            if known := encoded.get(field.name):
+                codes = _codes(x[field.name], known, "were encoded as all zeros")
+                width = len(known.levels)
+                np.equal(codes, levels[:width], out=result.numbers[row : row + width])
+                row += width
+            elif field.kind in LABELLED:
+                result[field.name].values[:] = x[field.name].values
             else:
-                result.numbers[row] = column.values
+                result.numbers[row] = x.numbers[x.schema.locate(field.name)[1]]
                 row += 1
         return result

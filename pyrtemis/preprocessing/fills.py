@@ -48,8 +48,8 @@ class LabelFills(Step):
                 field = field.followed_by([label])
                 codes[row, gaps] = field.positions[label]
             changed[field.name] = field
-        schema = Schema(tuple([changed.get(field.name, field) for field in x.schema.fields]))
-        return Table(schema, x.numbers, codes)
+        fields = tuple([changed.get(field.name, field) for field in x.schema.fields])
+        return Table(x.schema if fields == x.schema.fields else Schema(fields), x.numbers, codes)
 
 
 def without_dictionary(field: Field) -> Field:

@@ -152,10 +152,10 @@ class ColumnOptions(Config):
         "Subtract the mean from numeric features. Follows `scale` unless given.",
         flag,
     )
-    scale_centers: pd.Series[float] | Mapping[str, float] | None = option(  # noqa: RUF009
+    scale_centers: pd.Series[float] | Mapping[str, float] | None = option(
         None, "Centers to use in place of the training means.", _named_vector(number())
     )
-    scale_coefficients: pd.Series[float] | Mapping[str, float] | None = option(  # noqa: RUF009
+    scale_coefficients: pd.Series[float] | Mapping[str, float] | None = option(
         None,
         "Divisors to use in place of the training spreads.",
         _named_vector(number(0, above=True)),

@@ -95,7 +95,7 @@ def learn_preprocessor(
     kept = x.drop(set_aside) if set_aside else x
     if not kept.names:
         raise DataError(
-            f"No column is left to preprocess once {quoted(set_aside)} are excluded or removed. "
+            f"No column is left to preprocess after excluding or removing {quoted(set_aside)}. "
             "Check exclude and the remove_ options."
         )
     steps, result = learn_steps(config, kept, removed, seed, n_threads)

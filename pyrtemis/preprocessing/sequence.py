@@ -89,8 +89,8 @@ def learn_steps(
         centers = run.given("scale_centers") or ({} if config.center else None)
         coefficients = run.given("scale_coefficients") or ({} if config.scale else None)
         run.add(learn_scaling(run.x, coded, centers, coefficients))
-    if config.one_hot:
-        run.add(OneHot(encoded_fields(run.x, run.given("one_hot_levels"))))
+    if config.one_hot and (fields := encoded_fields(run.x, run.given("one_hot_levels"))):
+        run.add(OneHot(fields))
     return tuple(run.steps), run.x
 
 

@@ -67,7 +67,7 @@ def preprocess(
     )
     learned = evolve(learned, case_filters=case_filters)
     # A schema refuses a new column that has the name of an excluded one.
-    Schema((*result.schema, *map(Field, excluded)))
+    Schema((*result.schema.fields, *map(Field, excluded)))
     estimated = [*dropped.values(), *_estimated(learned, rows.table)]
     training = _as_result(result, rows.frame, excluded, estimated)
     tables = {"training": training}
@@ -186,7 +186,7 @@ def _filter(
     dropped = dict.fromkeys(constant_features(config, rows.table), "constant-feature removal")
     judged = tuple([name for name in rows.table.names if name not in dropped])
     if config.remove_duplicates and judged:
-        rows = rows.keep(first_occurrences(rows.table), "duplicates", verbosity)
+        rows = rows.keep(first_occurrences(rows.table.select(judged)), "duplicates", verbosity)
     if config.remove_cases_thres and judged:
         filters.append(CaseFilter.below_share(judged, config.remove_cases_thres))
         rows = _some_left(rows.filter(filters[-1], verbosity), "remove_cases_thres")

@@ -32,7 +32,7 @@ def with_gaps(x, seed):
 
 def fit(x, imputer, seed=1, **params):
     r.set_seed(seed)
-    params = {"num.trees": 20, **params}
+    params = {"num.trees": 15, "maxiter": 3, **params}
     return preprocess(x, impute=True, impute_type=imputer, impute_missRanger_params=params)
 
 

@@ -227,6 +227,13 @@ def test_duplicates_are_dropped_from_training_only():
     assert tables.test.index.tolist() == [0, 1, 2, 3]
 
 
+def test_duplicates_are_judged_without_the_constants():
+    result = trained(
+        {"a": [1, 1, 2], "b": [5, NA, 5]}, remove_duplicates=True, remove_constants=True
+    )
+    assert result.index.tolist() == [0, 2]
+
+
 def test_a_fitted_config_replays_what_it_can_hold():
     training = {"a": [1, 2, 3], "same": [1, 1, 1], "g": pd.Categorical(list("uvv"))}
     learned = fit(training, scale=True, one_hot=True, remove_constants=True)

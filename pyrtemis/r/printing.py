@@ -17,7 +17,7 @@ from pyrtemis.core.options import integer
 from pyrtemis.core.records import NamedList, Record
 from pyrtemis.r.layout import aligned, grid_lines, indexed_lines, named_lines, width_of
 from pyrtemis.r.matrices import Matrix
-from pyrtemis.r.vectors import as_vector, is_vector, names_of, values_of
+from pyrtemis.r.vectors import as_vector, index_names, is_vector, names_of, values_of
 
 _ESCAPES = str.maketrans(
     {chr(point): f"\\{point:03o}" for point in [*range(32), 127]}
@@ -136,8 +136,8 @@ def _matrix(x: pd.DataFrame, digits: int, width: int) -> Iterator[str]:
         return
     # R makes room for one more row number than there are.
     numbered = [f"[{row + 1},]".rjust(len(f"[{n_rows + 1},]")) for row in range(n_rows)]
-    margin = aligned(["", *map(_escaped, names_of(x.index) or numbered)], left=True)
-    names = names_of(x.columns) or [f"[,{column + 1}]" for column in range(n_columns)]
+    margin = aligned(["", *map(_escaped, index_names(x.index) or numbered)], left=True)
+    names = index_names(x.columns) or [f"[,{column + 1}]" for column in range(n_columns)]
     columns = []
     for name, (_, values) in zip(names, x.items(), strict=True):
         column = as_column(name, values)

@@ -183,7 +183,7 @@ class Stream:
 
 
 def _uniforms(words: Ints) -> Floats:
-    uniforms: Floats = words * 2.0**-32
+    uniforms: Floats = np.multiply(words, 2.0**-32, dtype=np.float64)
     # R never returns 0.
     uniforms[words == 0] = 0.5 * 2.328306437080797e-10
     return uniforms

@@ -15,6 +15,8 @@ from pyrtemis.r.random import stream
 from pyrtemis.r.vectors import as_numbers
 from pyrtemis.r.weighted import weighted_draws
 
+_LARGEST = 1e299
+"""Leaves room to add up `MAX_CELLS` numbers without overflow."""
 _R_INTEGER_MAX = 2**31 - 1
 _SEED = integer(-_R_INTEGER_MAX, _R_INTEGER_MAX)
 _COUNT = integer(0, _R_INTEGER_MAX)
@@ -57,8 +59,8 @@ def _n_draws(argument: str, value: object) -> int:
 
 def _parameter(argument: str, given: Any, n: int) -> Floats:
     values = as_numbers(argument, given)
-    if not len(values) or not np.isfinite(values).all():
-        raise ConfigError(f"{argument} must be one or more finite numbers, none missing.")
+    if not len(values) or not (np.abs(values) < _LARGEST).all():
+        raise ConfigError(f"{argument} must be finite numbers below {_LARGEST}, none missing.")
     return values if len(values) == 1 else np.resize(values, n)
 
 
@@ -107,8 +109,8 @@ def _positions(n: int, size: int | None, replace: bool, prob: Any) -> Ints:
 
 def _weights(prob: Any, n: int) -> Floats:
     weights = as_numbers("prob", prob)
-    if len(weights) != n or not (np.isfinite(weights) & (weights >= 0)).all():
+    if len(weights) != n or not ((weights >= 0) & (weights < _LARGEST)).all():
         raise ConfigError(
-            f"prob must be {counted(n, 'finite number')}, one per item, none negative or missing."
+            f"prob must be {counted(n, 'number')} from 0 to {_LARGEST}, one per item, none missing."
         )
     return weights

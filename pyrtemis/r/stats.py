@@ -74,8 +74,10 @@ def t_test(x: Any, y: Any, *, conf_level: float = 0.95) -> TTest:
 
     conf_level = number(0, 1, above=True, below=True)("conf_level", conf_level)
     test = welch(_sample("x", x), _sample("y", y))
-    if np.isnan(test.statistic):
-        raise DataError("x and y are both constant, so there is no spread to test against.")
+    if np.isnan(test.p_value):
+        raise DataError(
+            "x and y have no spread to test against: both are constant, or too large to square."
+        )
     difference = test.mean_a - test.mean_b
     margin = stdtrit(test.df, (1 + conf_level) / 2) * test.stderr
     return TTest(

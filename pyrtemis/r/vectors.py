@@ -22,12 +22,15 @@ def values_of(x: Any) -> Any:
 
 
 def names_of(x: Any) -> list[str] | None:
-    """R's `names()`. An index of integers only counts rows, so it gives no names."""
+    """R's `names()`."""
     if isinstance(x, Mapping | NamedList):
         return list(map(label_of, x.keys()))
-    index = x.index if isinstance(x, pd.Series) else x
-    named = isinstance(index, pd.Index) and index.dtype.kind not in "iu"
-    return list(map(label_of, index)) if named else None
+    return index_names(x.index) if isinstance(x, pd.Series) else None
+
+
+def index_names(index: "pd.Index[Any]") -> list[str] | None:
+    """An index as names. One of integers only counts rows or columns, so it gives none."""
+    return None if index.dtype.kind in "iu" else list(map(label_of, index))
 
 
 def as_vector(argument: str, x: Any) -> Column:

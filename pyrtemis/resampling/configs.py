@@ -289,6 +289,9 @@ class CustomConfig(ResamplerConfig):
             and all(map(np.array_equal, self.resamples, other.resamples))
         )
 
+    def __hash__(self) -> int:
+        return hash(self.resamples.keys())
+
 
 setup_KFold = KFoldConfig
 setup_StratSub = StratSubConfig

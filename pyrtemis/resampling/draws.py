@@ -38,16 +38,16 @@ class Strata:
 
 def _bins(column: Column, n_bins: int) -> Ints:
     values = column.values
-    if np.isinf(values).any():
-        raise DataError(
-            f"Column {column.name!r} holds infinite values, so it cannot be cut into strata. "
-            "Replace them, or name another column in stratify_var."
-        )
     # The first rows nearly always show that there are enough distinct values.
     if _n_distinct(values[: 16 * n_bins]) < n_bins:
         n_bins = min(n_bins, _n_distinct(values))
     if n_bins < 2:
         return -np.isnan(values).astype(np.int32)
+    if np.isinf(values).any():
+        raise DataError(
+            f"Column {column.name!r} holds infinite values, so it cannot be cut into strata. "
+            "Replace them, name another column in stratify_var, or set strat_n_bins=1."
+        )
     return bin_codes(values, equal_breaks(values, n_bins), include_lowest=True)
 
 

@@ -1,7 +1,9 @@
 """`resample()`."""
 
+from collections.abc import Mapping, Set
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from pyrtemis.core.cases import as_groups
@@ -22,8 +24,8 @@ _VERBOSITY = integer()
 def resample(x: Any, config: ResamplerConfig = _TEN_FOLDS, verbosity: int = 1) -> Resampler:
     """Split rows into training and test sets. The same seed gives the same rows as in R.
 
-    - `x`: a table, stratified by its last column unless the config names another; or a single
-      list, array or Series.
+    - `x`: a table or matrix, stratified by its last column unless the config names another;
+      or a single list, array or Series.
     - `config`: `setup_KFold()`, `setup_StratSub()`, `setup_StratBoot()`, `setup_Bootstrap()`,
       `setup_LOOCV()` or `setup_Custom()`. Without a seed, it draws from the stream that
       `r.set_seed` sets.
@@ -35,7 +37,7 @@ def resample(x: Any, config: ResamplerConfig = _TEN_FOLDS, verbosity: int = 1) -
     _CONFIG("config", config)
     if _VERBOSITY("verbosity", verbosity) > 1:
         say(verbosity, str(config))
-    if not hasattr(x, "columns"):
+    if not hasattr(x, "columns") and not isinstance(x, Mapping | Set):
         return config.split(_vector(x, config))
     frame = as_frame(x)
     groups = None if config.id_column is None else as_groups(frame, config.id_column)
@@ -45,10 +47,11 @@ def resample(x: Any, config: ResamplerConfig = _TEN_FOLDS, verbosity: int = 1) -
 def _vector(x: Any, config: ResamplerConfig) -> Column:
     if name := config.strata_column or config.id_column:
         raise ConfigError(
-            f"The config names the column {name!r}, but x is a single vector. "
+            f"The config names the column {name!r}, but x has no column names. "
             "Pass the table that holds the column."
         )
-    return as_column("x", x)
+    is_matrix = isinstance(x, np.ndarray) and x.ndim == 2 and x.shape[1] > 0
+    return as_column("x", x[:, -1] if is_matrix else x)
 
 
 def _strata(frame: pd.DataFrame, name: str | None) -> Column:

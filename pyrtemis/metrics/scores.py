@@ -97,11 +97,24 @@ def overall_scores(counts: Ints) -> dict[str, float]:
     } | accuracy
 
 
+def roc_points(positive: Bools, probabilities: Floats) -> tuple[Floats, Floats]:
+    """The false and true positive rates at each threshold, from (0, 0). Needs both classes."""
+    # The bits of a probability sort as it does, and leave room for the class: one sort will do.
+    keys = np.sort((probabilities + 0.0).view(np.int64) << 1 | positive)[::-1]
+    levels = keys >> 1
+    called = np.concatenate([[0], np.flatnonzero(levels[1:] != levels[:-1]) + 1, [len(keys)]])
+    hits = np.concatenate([[0], (keys & 1).cumsum()]).take(called)
+    false_alarms = called - hits
+    return false_alarms / false_alarms[-1], hits / hits[-1]
+
+
 def auc(positive: Bools, probabilities: Floats) -> float:
     """The chance that a positive case outranks a negative one, counting ties as half."""
-    cases, controls = np.sort(probabilities[positive]), np.sort(probabilities[~positive])
-    outranked = controls.searchsorted(cases, "left") + controls.searchsorted(cases, "right")
-    return _ratio(int(outranked.sum()), 2 * len(cases) * len(controls))
+    if not 0 < np.count_nonzero(positive) < len(positive):
+        return math.nan
+    x, y = roc_points(positive, probabilities)
+    # Adding the trapezoids one by one, as R's ROCR does, rounds an AUC such as 0.7625 as R does.
+    return float((0.5 * (x[1:] - x[:-1]) * (y[1:] + y[:-1])).cumsum()[-1])
 
 
 def brier_score(positive: Bools, probabilities: Floats) -> float:

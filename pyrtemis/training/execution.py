@@ -78,7 +78,7 @@ class ExecutionConfig(Config, ABC):
 
     def n_threads(self) -> int:
         """The threads for a fit that runs alone."""
-        return self.n_workers_algorithm or n_cores()
+        return self._threads_each(1, n_cores())
 
     def inside_task(self, n_threads: int) -> "SerialExecutionConfig":
         """How one task runs resamples of its own."""
@@ -202,7 +202,8 @@ def _local_client(dask: Any, n_tasks: int, n_threads: int) -> Any:
         n_workers=max(min(n_cores() // n_threads, n_tasks), 1),
         threads_per_worker=1,
         host="127.0.0.1",
-        dashboard_address=None,
+        dashboard_address="127.0.0.1:0",
+        scheduler_kwargs={"dashboard": False},
         set_as_default=False,
     )
 

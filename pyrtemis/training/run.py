@@ -93,7 +93,7 @@ def run(job: Job) -> Supervised | SupervisedRes:
     if config.outer_resampling_config is not None:
         return _run_resampled(job, config.outer_resampling_config)
     held_out = {sample: dataset.cases for sample, dataset in job.held_out.items()}
-    with thread_limits(job.execution.n_threads()), failures_named("Training"):
+    with thread_limits(job.execution.n_threads()), failures_named(None):
         fit = _fit(config, job.execution, config.verbosity, cases, held_out)
     datasets = {"training": job.training, **job.held_out}
     return _model(config, fit, {sample: (each.truth, None) for sample, each in datasets.items()})

@@ -18,10 +18,25 @@ from pyrtemis.r.random import stream
 from pyrtemis.resampling.resampler import Resampler
 from pyrtemis.training.data import split_cases
 from pyrtemis.training.execution import ExecutionConfig
-from pyrtemis.training.grid import axes_of, expand, grid_columns
+from pyrtemis.training.grid import Axis, axes_of, expand, grid_columns
 from pyrtemis.training.pipeline import Recipe, fit_learner
 from pyrtemis.training.tasks import failures_named, run_tasks
 from pyrtemis.training.tuning import GridSearch, GridSearchConfig
+
+
+@frozen(eq=False)
+class _Search:
+    """What every split's task needs."""
+
+    candidates: list[Recipe]
+    axes: tuple[Axis, ...]
+    cases: Cases
+    splits: Resampler
+    tolerant: bool
+
+    def name(self, candidate: Recipe) -> str:
+        options = ", ".join(f"{axis.name}={axis.value_in(candidate)!r}" for axis in self.axes)
+        return f"The candidate {options}" if options else "The fit"
 
 
 @frozen
@@ -42,13 +57,13 @@ def tune(
     """The best candidate, with every option fixed, and the record of the search."""
     metric = _checked_metric(config, cases)
     maximize = HIGHER_IS_BETTER[metric] if config.maximize is None else config.maximize
-    candidates = _drawn(expand(recipe), config, cases)
+    axes, candidates = axes_of(recipe), _drawn(expand(recipe), config, cases)
     splits = split_cases(config.resampler_config, cases, cases.seed_for("tuning splits"))
     tolerant = execution.on_error != "stop"
     by_split = run_tasks(
         execution,
         _try_split,
-        (candidates, cases, splits, tolerant),
+        _Search(candidates, axes, cases, splits, tolerant),
         [f"Tuning split {name}" for name in splits.resamples.keys()],  # noqa: SIM118
         n_cells=cases.x.n_cells,
         progress="Tuning" if verbosity > 0 else None,
@@ -58,7 +73,6 @@ def tune(
     scores = _aggregate_scores(trials, metric, config)
     best = _best(scores[metric], metric, maximize, len(candidates))
     found = [_aggregate_found(own, config) for own in trials]
-    axes = axes_of(recipe)
     grid = grid_columns(axes, candidates)
     names = dict.fromkeys(name for own in found for name in own if name not in grid)
     grid |= {name: tuple(own.get(name) for own in found) for name in names}
@@ -89,33 +103,30 @@ def _drawn(candidates: list[Recipe], config: GridSearchConfig, cases: Cases) -> 
     return [candidates[i] for i in sorted(chosen)]
 
 
-def _try_split(
-    shared: tuple[list[Recipe], Cases, Resampler, bool], position: int, n_threads: int
-) -> list[_Trial | None]:
-    candidates, cases, splits, tolerant = shared
-    training = cases.take(splits.resamples[position], position)
-    validation = cases.take(splits.held_out(position), position)
+def _try_split(search: _Search, position: int, n_threads: int) -> list[_Trial | None]:
+    training = search.cases.take(search.splits.resamples[position], position)
+    validation = search.cases.take(search.splits.held_out(position), position)
+    stages = list(search.candidates[0].steps)
     with gather_warnings() as notices:
-        stages = list(candidates[0].steps)
-        trials = list(_try(candidates, stages, training, validation, n_threads, tolerant))
+        trials = list(_try(search, search.candidates, stages, training, validation, n_threads))
     # What a validation row lacked or held says nothing about the model that the caller gets.
     notices.relay(skip=(DataWarning,))
     return trials
 
 
 def _try(
+    search: _Search,
     candidates: Sequence[Recipe],
     stages: list[str],
     training: Cases,
     validation: Cases,
     n_threads: int,
-    tolerant: bool,
 ) -> Iterator[_Trial | None]:
     """Fit the first stage once for each run of candidates that share it, then go on to the rest."""
     for _, run in groupby(candidates, lambda c: id(c.steps[stages[0]] if stages else c)):
         sharing = list(run)
         try:
-            with failures_named("A candidate"):
+            with failures_named(search.name(sharing[0])):
                 if not stages:
                     model = fit_learner(sharing[0].learner, training, validation, n_threads)
                     metrics = evaluate(validation.outcome, model.predict(validation.x), None)
@@ -124,12 +135,12 @@ def _try(
                 step, x = sharing[0].steps[stages[0]].learn(training)
                 rows = training.with_x(x), validation.with_x(step.apply(validation.x))
         except PyrtemisError as error:
-            if not tolerant:
+            if not search.tolerant:
                 raise
             warn(FitWarning, "Tuning passed over candidates that failed. {}", [str(error)])
             yield from [None] * len(sharing)
         else:
-            yield from _try(sharing, stages[1:], *rows, n_threads, tolerant)
+            yield from _try(search, sharing, stages[1:], *rows, n_threads)
 
 
 def _aggregate_scores(

@@ -38,16 +38,16 @@ def thread_limits(n_threads: int) -> AbstractContextManager[object]:
 
 
 @contextmanager
-def failures_named(name: str) -> Iterator[None]:
+def failures_named(name: str | None) -> Iterator[None]:
     """Raise any error of the block as one of ours, saying where it happened."""
     try:
         yield
-    except MissingExtraError:
-        raise
     except PyrtemisError as error:
+        if name is None or isinstance(error, MissingExtraError):
+            raise
         raise type(error)(f"{name} failed: {error}") from error.__cause__
     except Exception as error:
-        raise FitError(f"{name} failed: {type(error).__name__}: {error}") from error
+        raise FitError(f"{name or 'The fit'} failed: {type(error).__name__}: {error}") from error
 
 
 @frozen

@@ -1,0 +1,118 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from pyrtemis import (
+    DataError,
+    SeparationWarning,
+    SizeError,
+    UnseenLevelWarning,
+    coef,
+    predict,
+    se,
+    setup_GLM,
+    summary,
+    train,
+)
+from tests.printed import assert_named, assert_numbers
+from tests.recorded import as_dataframe, each_case, table
+
+
+def glm(x, **options):
+    return train(pd.DataFrame(x), hyperparameters=setup_GLM(), verbosity=0, **options)
+
+
+def classes(values):
+    return pd.Categorical(values)
+
+
+@each_case("base_r/stats", lambda case: case["fn"] == "glm")
+def test_the_summary_matches_r(case):
+    mod, expected = glm(table(case["data"]), weights=case["args"].get("weights")), case["expected"]
+    assert_named(coef(mod), expected["coefficients"], 1e-6)
+    result, fit = summary(mod), mod.model.fit
+    assert list(result.index) == expected["terms"]
+    for column, name in zip(result, ("estimate", "std_error", "statistic", "p_value"), strict=True):
+        np.testing.assert_allclose(result[column], expected[name], rtol=1e-6)
+    for name in "dispersion", "deviance", "null_deviance", "df_residual", "df_null", "aic":
+        assert getattr(fit, name) == pytest.approx(expected[name], rel=1e-6)
+    assert fit.n_iterations == expected["iter"]
+
+
+@each_case("base_r/glm")
+def test_ill_conditioned_designs_give_rs_coefficients_and_aliased_terms(case):
+    x, expected = as_dataframe(case["table"]), case["expected"]
+    mod = glm(x)
+    assert_named(coef(mod), expected["coefficients"], 1e-6)
+    np.testing.assert_allclose(summary(mod)["Std. Error"], expected["std_error"], rtol=1e-6)
+    assert_numbers(se(mod, x.head()), expected["se_fit"], 1e-6)
+    assert mod.model.fit.deviance == pytest.approx(expected["deviance"], rel=1e-6)
+
+
+def test_a_repeated_feature_is_aliased():
+    x = np.arange(1.0, 7)
+    result = coef(glm({"x": x, "x2": 2 * x, "y": classes([0, 1, 0, 0, 1, 1])}))
+    np.testing.assert_allclose(result, [-2.3578, 0.6736, np.nan], atol=5e-5)
+
+
+def test_with_more_features_than_rows_the_later_ones_are_aliased():
+    x = pd.DataFrame(np.random.default_rng(0).normal(size=(6, 20)))
+    mod = glm(x)
+    assert coef(mod).notna().tolist() == [True] * 6 + [False] * 14
+    assert_numbers(mod.predicted_training, x[19], 1e-9)
+
+
+def test_a_table_longer_than_one_block_gives_the_least_squares_solution():
+    rng = np.random.default_rng(1)
+    x = pd.DataFrame(rng.normal(size=(30_000, 4))).assign(g=rng.choice(list("abc"), 30_000))
+    x = x.assign(zip=rng.integers(100, 130, len(x)).astype(str), y=rng.normal(size=len(x)))
+    design = pd.get_dummies(x.drop(columns="y"), drop_first=True, dtype=float)
+    expected = np.linalg.lstsq(np.c_[np.ones(len(x)), design], x["y"])[0]
+    assert_numbers(coef(glm(x)), expected, 1e-9)
+
+
+@pytest.mark.parametrize(
+    ("x", "named"),
+    [
+        ({"g": list("aaaabbb"), "y": classes([0, 1, 0, 1, 1, 1, 1])}, "by g=b,"),
+        ({"g": list("bbbbaaa"), "y": classes([0, 1, 0, 1, 1, 1, 1])}, "by g=a,"),
+        ({"dose": [1.0, 2, 3, 4, 5, 6], "y": classes([0, 0, 0, 1, 1, 1])}, "by dose,"),
+    ],
+)
+def test_separation_is_named_and_the_fit_returns(x, named):
+    with pytest.warns(SeparationWarning, match=named):
+        mod = glm(x)
+    assert mod.predicted_prob_training.iloc[-1] == pytest.approx(1)
+
+
+def test_a_far_outlier_is_not_taken_for_separation():
+    mod = glm({"x": [1.0, 2, 3, 4, 5, 6, 500], "y": classes([0, 1, 0, 0, 1, 1, 1])})
+    assert coef(mod)["x"] == pytest.approx(0.6736, abs=5e-5)
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+def test_an_unseen_level_gets_the_average_effect(ordered):
+    mod = glm({"g": pd.Categorical(list("uuuv"), ordered=ordered), "y": [1.0, 2, 3, 10]})
+    with pytest.warns(UnseenLevelWarning, match=r"g='w' \(2 cases\)"):
+        assert_numbers(predict(mod, pd.DataFrame({"g": list("uwwv")})), [2, 4, 4, 10], 1e-9)
+
+
+def test_a_feature_named_weights_is_only_a_feature():
+    mod = glm({"weights": [1, 1, 1, 50, 2], "y": [1, 2, 3, 4, 9]})
+    assert coef(mod)["weights"] == pytest.approx(0.0079, abs=5e-5)
+
+
+def test_any_column_name_will_do():
+    mod = glm({"if": [0.0, 1, 2], "my y": [1.0, 3, 5]})
+    assert_named(coef(mod), {"(Intercept)": 1, "`if`": 2}, 1e-9)
+
+
+def test_more_than_two_classes_are_refused():
+    with pytest.raises(DataError, match="GLM takes at most two classes, but the outcome 'y' has 3"):
+        glm(table("rt_multi3"))
+
+
+def test_an_identifier_is_refused_before_its_dummies_are_made():
+    x = {"id": np.arange(20_000).astype(str), "y": np.arange(20_000.0)}
+    with pytest.raises(SizeError, match="Column 'id' alone gives 19,999 columns"):
+        glm(x)

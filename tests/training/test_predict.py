@@ -1,0 +1,120 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import pyrtemis as rt
+from tests.dtype_forms import FORMS
+from tests.printed import assert_numbers
+from tests.recorded import table
+
+FOLDS = rt.setup_KFold(n_resamples=3, seed=1)
+
+
+def glm(x, **options):
+    return rt.train(pd.DataFrame(x), hyperparameters=rt.setup_GLM(), verbosity=0, **options)
+
+
+def test_a_row_that_cannot_be_scored_gets_na_and_a_warning():
+    mod = glm({"x": [1.0, 2, 3], "y": [2.0, 4, 6]})
+    with pytest.warns(rt.UnscoredWarning, match=r"x \(2 cases\)"):
+        result = rt.predict(mod, pd.DataFrame({"x": [2, None, 4, np.inf]}, list("pqrs")))
+    assert result.index.tolist() == list("pqrs")
+    assert_numbers(result, [4, np.nan, 8, np.nan], 1e-9)
+
+
+def test_an_unscored_row_has_no_label_and_enters_no_metric():
+    test = table("rt_bin_test")
+    gappy = test.assign(x1=test["x1"].mask(test.index == 0))
+    with pytest.warns(rt.UnscoredWarning):
+        mod = glm(table("rt_bin"), dat_test=gappy)
+    assert mod.predicted_test.isna().tolist() == [True] + [False] * 59
+    assert mod.metrics_test.scores == pytest.approx(
+        glm(table("rt_bin"), dat_test=test.iloc[1:]).metrics_test.scores
+    )
+
+
+def test_a_missing_column_is_named():
+    with pytest.raises(rt.DataError, match="newdata has no column 'x2'"):
+        rt.predict(glm(table("rt_reg")), table("rt_reg").drop(columns="x2"))
+
+
+def test_no_rows_give_no_predictions():
+    x = table("rt_bin")
+    assert rt.predict_labels(glm(x, outer_resampling_config=FOLDS), x.head(0)).tolist() == []
+
+
+def test_a_resampled_model_predicts_in_three_forms():
+    x = table("rt_bin")
+    mod, new = glm(x, outer_resampling_config=FOLDS), x.iloc[[5, 2]]
+    each = pd.concat({name: rt.predict(m, new) for name, m in mod.models.items()}, axis=1)
+    pd.testing.assert_frame_equal(rt.predict(mod, new, type="all"), each)
+    assert_numbers(rt.predict(mod, new, avg_fn="median"), each.median(axis=1), 1e-12)
+    assert_numbers(rt.predict(mod, new, type="metrics")["sd"], each.std(axis=1), 1e-12)
+    assert rt.coef(mod).columns.tolist() == rt.get_varimp(mod).columns.tolist() == list(each)
+
+
+def test_a_resampled_model_counts_an_unseen_level_once():
+    x = table("rt_bin")
+    mod = glm(x, outer_resampling_config=FOLDS)
+    with pytest.warns(rt.UnseenLevelWarning, match=r"g='z' \(2 cases\)") as caught:
+        rt.predict(mod, x.head(2).assign(g="z"))
+    assert len(caught) == 1
+
+
+def gappy(name):
+    x = table(name)
+    outcome = x["height"] + x["weight"].fillna(75)
+    return x.drop(columns="sparse").assign(y=outcome)
+
+
+STEPS = st.fixed_dictionaries(
+    {
+        "preprocessor_config": st.builds(
+            rt.setup_SupervisedPreprocessor,
+            impute=st.just(True),
+            scale=st.booleans(),
+            one_hot=st.booleans(),
+            missingness=st.booleans(),
+            character2factor=st.booleans(),
+        )
+    },
+    optional={
+        "treatment_config": st.just(rt.setup_Treatments()),
+        "selection_config": st.just(rt.setup_FeatureSelection(k=30)),
+        "decomposition_config": st.just(rt.setup_PCA(k=2)),
+    },
+)
+SEEDED = settings(max_examples=25, derandomize=True, database=None, deadline=None)
+SERIAL = rt.setup_SerialExecution(seed=1)
+
+
+@SEEDED
+@given(STEPS, st.sampled_from(sorted(FORMS)), st.integers(0, 59))
+def test_a_row_is_predicted_alike_alone_reordered_and_in_any_dtype(steps, form, row):
+    x, new = gappy("rt_missing"), gappy("rt_missing_new")
+    x_before, new_before = x.copy(), new.copy()
+    expected = rt.predict(glm(x, execution_config=SERIAL, **steps), new).iloc[row]
+    mod = glm(FORMS[form](x), execution_config=SERIAL, **steps)
+    alone = FORMS[form](new.iloc[[row], ::-1])
+    assert rt.predict(mod, alone).item() == pytest.approx(expected, rel=1e-9)
+    pd.testing.assert_frame_equal(x, x_before)
+    pd.testing.assert_frame_equal(new, new_before)
+
+
+@SEEDED
+@given(STEPS, st.integers(0, 2**16))
+@pytest.mark.filterwarnings("ignore::pyrtemis.UnseenLevelWarning")
+def test_changing_test_rows_changes_nothing_learned(steps, seed):
+    x, new = gappy("rt_missing"), gappy("rt_missing_new")
+    rows = np.random.default_rng(seed).permutation(len(x))
+    changed = x.copy()
+    changed.loc[rows[50:], ["weight", "height", "y"]] *= -1000
+    changed.loc[rows[50:], "site"] = "a new site"
+    split = rt.setup_Custom([np.sort(rows[:50])])
+    first, second = (
+        glm(each, outer_resampling_config=split, execution_config=SERIAL, **steps)
+        for each in (x, changed)
+    )
+    assert_numbers(rt.predict(second, new), rt.predict(first, new), 1e-12)

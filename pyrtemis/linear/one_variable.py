@@ -1,12 +1,11 @@
 """Many regressions of an outcome on one variable each, fitted together from counts."""
 
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from pyrtemis.core.arrays import Bools, Floats
+from pyrtemis.core.arrays import Bools, Floats, Ints
 from pyrtemis.linear.logistic import MAX_ITERATIONS, has_converged, probability
 
 _POINTS_PER_BATCH = 16_384
@@ -43,38 +42,45 @@ def least_squares(points: Sequence[Points]) -> Lines:
 
 
 def logistic(points: Sequence[Points]) -> Lines:
-    """Logistic regression of a 0/1 outcome, step for step as R's `glm` fits the rows.
-
-    If a variable separates the classes, its slope is infinite. It is then taken from a fit with
-    half a row of each class added at both ends, which is Haldane's correction for a 2 x 2 table.
-    """
+    """Logistic regression of a 0/1 outcome, step for step as R's `glm` fits the rows."""
     return _in_batches(points, _logistic)
 
 
+def finite_logistic(points: Sequence[Points]) -> Lines:
+    """`logistic`, for where the slope matters, which is infinite if the classes are separated.
+
+    Such a variable gets half a row of each class at both ends of its range. For a 0/1 variable,
+    that is Haldane's correction of the 2 x 2 table.
+    """
+    return _in_batches(points, _finite_logistic)
+
+
 def _in_batches(points: Sequence[Points], fit: Callable[[Points], _Fits]) -> Lines:
-    """Fit variables of like size together, one per row, in batches that stay in cache."""
-    by_size = defaultdict(list)
-    for position, one in enumerate(points):
-        by_size[len(one.x).bit_length()].append(position)
     lines = Lines(*np.zeros((4, len(points))))
-    for bits, positions in by_size.items():
-        step = max(_POINTS_PER_BATCH >> bits, 1)
-        for start in range(0, len(positions), step):
-            batch = np.array(positions[start : start + step])
-            x, weight, total = _stack([points[position] for position in batch])
-            low, high = x.min(axis=1), x.max(axis=1)
-            lines.mean[batch] = mean = np.vecdot(x, weight / weight.sum(axis=1, keepdims=True))
-            moves = high > low
-            # Centred and at most 1 in size, neither a date nor a tiny number loses digits.
-            spread = np.maximum(high - mean, mean - low)[moves]
-            x, weight, total = _rows(Points(x - mean[:, None], weight, total), moves)
-            with np.errstate(divide="ignore", invalid="ignore"):
-                slope, explained, null = fit(Points(x / spread[:, None], weight, total))
-            found = explained > 0
-            batch = batch[moves][found]
-            lines.slope[batch] = (slope / spread)[found]
-            lines.explained[batch], lines.null[batch] = explained[found], null[found]
+    for batch in _batches([len(one.x) for one in points]):
+        x, weight, total = _stack([points[position] for position in batch])
+        low, high = x.min(axis=1), x.max(axis=1)
+        lines.mean[batch] = mean = np.vecdot(x, weight / weight.sum(axis=1, keepdims=True))
+        # Centred and at most 1 in size, neither a date nor a tiny number loses digits.
+        spread = np.maximum(high - mean, mean - low)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            x -= mean[:, None]
+            x /= spread[:, None]
+            slope, explained, null = fit(Points(x, weight, total))
+        found = (high > low) & (explained > 0)
+        batch = batch[found]
+        lines.slope[batch] = slope[found] / spread[found]
+        lines.explained[batch], lines.null[batch] = explained[found], null[found]
     return lines
+
+
+def _batches(sizes: list[int]) -> Iterator[Ints]:
+    """Variables of like size, few enough together to stay in cache."""
+    order, start = np.argsort(sizes, kind="stable"), 0
+    for end in range(1, len(order) + 1):
+        if end == len(order) or (end + 1 - start) * sizes[order[end]] > _POINTS_PER_BATCH:
+            yield order[start:end]
+            start = end
 
 
 def _stack(points: list[Points]) -> Points:
@@ -84,10 +90,6 @@ def _stack(points: list[Points]) -> Points:
         n = len(one.x)
         x[row, :n], x[row, n:], weight[row, :n], total[row, :n] = one.x, one.x[0], *one[1:]
     return Points(x, weight, total)
-
-
-def _rows(points: Points, chosen: Bools) -> Points:
-    return points if chosen.all() else Points(*(part[chosen] for part in points))
 
 
 def _solve(x: Floats, weight: Floats, total: Floats) -> tuple[Floats, Floats]:
@@ -113,23 +115,19 @@ def _logistic(points: Points) -> _Fits:
         faint_ones, faint_zeros = ones + _FLIPPED_WEIGHT * zeros, zeros + _FLIPPED_WEIGHT * ones
         retried = _newton(x[again], faint_ones[again], faint_zeros[again])
         slope[again], deviance[again], null[again], _ = retried
-    if (apart := _separates(x, weight, ones, zeros)).any():
-        x, ones, zeros = x[apart], ones[apart], zeros[apart]
-        halves = np.zeros_like(x)
-        for end in x.argmin(axis=1), x.argmax(axis=1):
-            halves[np.arange(len(x)), end] = 0.5
-        slope[apart] = _newton(x, ones + halves, zeros + halves)[0]
     return slope, null - deviance, null
 
 
-def _separates(x: Floats, weight: Floats, ones: Floats, zeros: Floats) -> Bools:
-    """Whether the two classes' ranges of `x` share at most one value. `x` is within [-1, 1]."""
-    rounding = 1e-12 * weight
-    far_ones, far_zeros = 4.0 * (ones <= rounding), 4.0 * (zeros <= rounding)
-    rising = (x - far_zeros).max(axis=1) <= (x + far_ones).min(axis=1)
-    falling = (x - far_ones).max(axis=1) <= (x + far_zeros).min(axis=1)
-    separates: Bools = rising | falling
-    return separates
+def _finite_logistic(points: Points) -> _Fits:
+    x, weight, ones = points
+    # `x` is within [-1, 1], so a shift by 4 takes a point out of a class's range.
+    no_ones, no_zeros = (4.0 * (part <= 1e-12 * weight) for part in (ones, weight - ones))
+    rising = (x - no_zeros).max(axis=1) <= (x + no_ones).min(axis=1)
+    falling = (x - no_ones).max(axis=1) <= (x + no_zeros).min(axis=1)
+    added = np.zeros_like(x)
+    for end in x.argmin(axis=1), x.argmax(axis=1):
+        added[np.arange(len(x)), end] = rising | falling
+    return _logistic(Points(x, weight + added, ones + added / 2))
 
 
 def _newton(x: Floats, ones: Floats, zeros: Floats) -> tuple[Floats, Floats, Floats, Bools]:
@@ -145,7 +143,8 @@ def _newton(x: Floats, ones: Floats, zeros: Floats) -> tuple[Floats, Floats, Flo
         eta += intercept[rows, None]
         p = probability(eta)
         latest = _deviance(ones, zeros, p)
-        converged[rows] = done = has_converged(latest, deviance[rows])
+        # A constant variable, or a constant outcome, gives NaN.
+        converged[rows] = done = has_converged(latest, deviance[rows]) | np.isnan(latest)
         deviance[rows] = latest
         if done.all():
             break

@@ -21,7 +21,7 @@ from pyrtemis.core.steps import StepConfig
 from pyrtemis.core.table import Table
 from pyrtemis.r.random import Stream, stream
 from pyrtemis.treatments.design import DesignRows
-from pyrtemis.treatments.folds import Folds, default_plan, grouped_plan
+from pyrtemis.treatments.folds import Folds, grouped_plan, rotated_plan
 from pyrtemis.treatments.impacts import EmpiricalBayes, Impact, MEstimate, Sigmoid
 from pyrtemis.treatments.plan import Treatments
 from pyrtemis.treatments.recipe import Recipe
@@ -145,7 +145,9 @@ class TreatmentsConfig(StepConfig):
                 "scale, prune_sig and rare_sig need an outcome. Name one, or leave them out."
             )
         rows = DesignRows.of(cases, self._recipe())
-        design = rows.design(self._folds(cases, draws), slopes=self.scale)
+        design = rows.design(self._folds(cases, draws))
+        if self.scale:
+            design = design.with_lines(in_folds=True)
         held_out = [cases.y is not None] * len(design.candidates)
         # As in R, only the codes that are learned per level are tested out of fold.
         tested = [
@@ -181,7 +183,7 @@ class TreatmentsConfig(StepConfig):
         if cases.y is None:
             return None
         if cases.groups is None:
-            plan = default_plan(cases.y.values, self.n_folds, draws)
+            plan = rotated_plan(cases.y.values, self.n_folds, draws)
         else:
             plan = grouped_plan(cases.groups, cases.y.values, self.n_folds, draws)
         return Folds.of(plan, cases.n_rows)

@@ -12,7 +12,7 @@ from pyrtemis.core.columns import LABELLED, Column, Field, Kind
 from pyrtemis.core.errors import DataError, SizeError, counted
 from pyrtemis.core.limits import MAX_CELLS
 from pyrtemis.core.table import Schema, Table
-from pyrtemis.linear.one_variable import least_squares, logistic
+from pyrtemis.linear.one_variable import finite_logistic, least_squares
 from pyrtemis.treatments.folds import Folds
 from pyrtemis.treatments.levels import BucketSource, LevelSource
 from pyrtemis.treatments.names import distinct, r_name
@@ -65,8 +65,8 @@ class DesignRows:
                 inputs.append(column.values)
         return cls(cases, recipe, classes, whole, tuple(readers), dict(enumerate(inputs)))
 
-    def design(self, folds: Folds | None = None, *, slopes: bool = False) -> "Design":
-        """Learn from all rows, and from each fold's. `slopes` are needed only for scaling."""
+    def design(self, folds: Folds | None = None) -> "Design":
+        """Learn from all rows, and from each fold's."""
         folds = folds or Folds([], np.zeros(self.cases.n_rows, dtype=np.intp))
         self._check_size(len(folds.training) + 1)
         samples = [Sample.of(self.cases, self.classes, rows) for rows in folds.training]
@@ -82,8 +82,8 @@ class DesignRows:
         )
         for at, name in enumerate(names):
             if name != variables[at].name:
-                candidates[at] = candidates[at]._replace(variable=evolve(variables[at], name=name))
-        return Design(self, fitting, self._with_lines(candidates) if slopes else candidates)
+                candidates[at] = candidates[at].changed(name=name)
+        return Design(self, fitting, candidates)
 
     def _check_size(self, n_fits: int) -> None:
         n_slots = sum(reader.n_slots for reader in self.readers if not isinstance(reader, Numbers))
@@ -117,22 +117,6 @@ class DesignRows:
             return variable.name
         return f"{r_name(self.cases.outcome.levels[own])}_{variable.name}"
 
-    def _with_lines(self, candidates: list[Candidate]) -> list[Candidate]:
-        """Add each fit's slope and mean. With several classes, only their own codes have one."""
-        fit_lines = logistic if self.recipe.logistic_slopes and self.classes else least_squares
-        result = []
-        for candidate in candidates:
-            variable, source, built = candidate
-            if len(self.whole.responses) == 1 or self._class_of(variable) >= 0:
-                fits = np.flatnonzero(built).tolist()
-                lines = fit_lines(
-                    [source.points(variable, variable.response or 0, f) for f in fits]
-                )
-                line = np.column_stack([lines.slope, lines.mean])[(built.cumsum() - 1) * built]
-                candidate = candidate._replace(variable=evolve(variable, line=line))
-            result.append(candidate)
-        return result
-
 
 def _known_levels(column: Column, rows: Ints) -> tuple[Levels, Ints]:
     """A reader of the labels that `rows` hold, and what it reads from the column."""
@@ -157,6 +141,27 @@ class Design:
     @property
     def variables(self) -> list[Variable]:
         return [candidate.variable for candidate in self.candidates]
+
+    def with_lines(self, *, in_folds: bool) -> "Design":
+        """Add the slopes and means that `scale` uses; for each fold too if `in_folds`.
+
+        With several classes, only each class's own variables have an outcome to be scaled by.
+        """
+        rows, candidates = self.rows, list(self.candidates)
+        is_single = len(rows.whole.responses) == 1
+        scaled, points = {}, []
+        for at, (variable, source, built) in enumerate(candidates):
+            if is_single or variable.response is not None:
+                built = built if in_folds else built[:1]
+                scaled[at] = len(points) + (built.cumsum() - 1) * built
+                fits = np.flatnonzero(built).tolist()
+                points += [source.points(variable, variable.response or 0, fit) for fit in fits]
+        logistic = rows.recipe.logistic_slopes and rows.classes
+        lines = finite_logistic(points) if logistic else least_squares(points)
+        line = np.column_stack([lines.slope, lines.mean])
+        for at, of_fit in scaled.items():
+            candidates[at] = candidates[at].changed(line=line[of_fit])
+        return evolve(self, candidates=candidates)
 
     def scores(self, held_out: Sequence[bool], *, contingency: bool = False) -> Scores:
         return score(self.candidates, held_out, self.rows.whole, contingency)

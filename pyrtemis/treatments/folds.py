@@ -88,6 +88,17 @@ def default_plan(y: Array, n_folds: int, draws: Stream) -> SplitPlan:
     return from_held_out(shuffled(len(y), min(n_folds, len(y)), draws), len(y))
 
 
+def rotated_plan(y: Array, n_folds: int, draws: Stream) -> SplitPlan:
+    """Stratified like vtreat's, but each run of k rows is rotated, which takes one draw, not k."""
+    n_rows, n_folds = len(y), min(n_folds, len(y))
+    check_size(n_rows, n_folds)
+    order = draws.permutation(n_rows)
+    order = order.take(y.take(order).argsort(kind="stable"))
+    turns = (draws.runif(n_rows // n_folds + 1) * n_folds).astype(np.intp)
+    folds = (turns[:, None] + np.arange(n_folds)).ravel()[:n_rows] % n_folds
+    return from_held_out([order.compress(folds == fold) for fold in range(n_folds)], n_rows)
+
+
 def grouped_plan(groups: Array, y: Array, n_folds: int, draws: Stream) -> SplitPlan:
     """Whole groups, stratified by their mean outcome, in at most one fold per group."""
     _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
@@ -95,6 +106,7 @@ def grouped_plan(groups: Array, y: Array, n_folds: int, draws: Stream) -> SplitP
         raise DataError(
             "Cross-fitting needs at least two groups, but all rows are in one. Check `groups`."
         )
+    check_size(len(y), min(n_folds, len(sizes)))
     held_out = stratified(np.bincount(group, y) / sizes, min(n_folds, len(sizes)), draws)
     fold_of_group = np.empty(len(sizes), dtype=np.intp)
     for number, members in enumerate(held_out):

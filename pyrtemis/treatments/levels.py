@@ -167,7 +167,7 @@ class LevelSource(SlotSource):
         recipe, weight = self.fitting.recipe, self._pool(self.weight)
         common = (weight > 0) & (weight / self._all_weight >= recipe.min_fraction)
         common[:, :-1] &= ~self._pooled[:, :-1]
-        if len(self._usable) == 1:
+        if recipe.rare_sig is not None and len(self._usable) == 1:
             common &= self._usable[0]
         indicated: Bools = common & (self._n_levels > 1)[:, None] & ("lev" in recipe.codes)
         return indicated

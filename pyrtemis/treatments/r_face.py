@@ -52,27 +52,27 @@ class Call:
         return cls(kind, given, frame, DesignRows.of(cases, as_recipe(given, classes=kind in "CM")))
 
     def design(self) -> TreatmentPlan:
-        design, scores = self._scored(slopes=True)
-        return self._plan(design, scores, [False] * len(design.candidates))
+        design, scores = self._scored()
+        return self._plan(design.with_lines(in_folds=False), scores, [False] * len(scores.sig))
 
     def experiment(self) -> Experiment:
         """R draws one plan for the scores and a second for the frame; for M, one for both."""
         n_rows = self.rows.cases.n_rows
-        scores = None if self.kind == "M" else self._scored(slopes=False)[1]
+        scores = None if self.kind == "M" else self._scored()[1]
         split = self._split(np.arange(n_rows))
-        design = self.rows.design(Folds.of(split, n_rows), slopes=True)
+        scale, collar = self.given["scale"], self.given["doCollar"]
+        design = self.rows.design(Folds.of(split, n_rows)).with_lines(in_folds=scale)
         held_out = [scores is not None or v.response is not None for v in design.variables]
         plan = self._plan(design, scores or design.scores(held_out), design.constant(held_out))
-        scale, collar = self.given["scale"], self.given["doCollar"]
         table = design.cross_frame(plan.learned.sources, held_out, scale=scale, collar=collar)
         as_used = evolve(plan.learned, scale=scale, collar=collar)
         frame = training_frame(as_used, table, self.frame, f"mkCrossFrame{self.kind}Experiment()")
         weights = self.rows.cases.weights
         return Experiment(plan, frame, np.ones(n_rows) if weights is None else weights, split)
 
-    def _scored(self, *, slopes: bool) -> tuple[Design, Scores]:
+    def _scored(self) -> tuple[Design, Scores]:
         """R draws folds only if a variable needs them, and only of rows with a weight."""
-        design = self.rows.design(slopes=slopes)
+        design = self.rows.design()
         held_out = [
             self.kind != "Z" and (variable.n_levels > 0 or self.given["forceSplit"])
             for variable in design.variables

@@ -2,9 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from pyrtemis.core.arrays import Array, Bools, Ints
 from pyrtemis.linear.one_variable import Points
@@ -33,6 +33,9 @@ class Candidate(NamedTuple):
     variable: Variable
     source: "Source"
     built: Bools
+
+    def changed(self, **changes: Any) -> "Candidate":
+        return self._replace(variable=evolve(self.variable, **changes))
 
 
 @frozen(eq=False)

@@ -124,7 +124,7 @@ def to_frame(table: Table, index: "pd.Index[Any]") -> pd.DataFrame:
         sources = np.argsort([f.kind in _NOT_DOUBLE for f in table.schema], kind="stable")
         frame = pd.concat([frame, rest], axis=1, ignore_index=True) if len(block) else rest
         frame = frame.take(sources.argsort(), axis=1)
-    frame.index, frame.columns = index, _as_index(table.names).copy()
+    frame.index, frame.columns = index, _as_index(table.names).copy(deep=True)
     return frame
 
 

@@ -231,3 +231,9 @@ def test_a_wrong_argument_gets_a_clear_error(x):
         apply_preprocessor(None, x)
     with pytest.raises(DataTypeError, match="'age' was double in training but is now character"):
         apply_preprocessor(preprocess(x, scale=True), x.assign(age="old"))
+
+
+def test_renaming_one_result_leaves_the_next_alone(x):
+    learned = preprocess(x, scale=True)
+    apply_preprocessor(learned, x).columns.array[0] = "renamed"
+    assert list(apply_preprocessor(learned, x)) == list(x)

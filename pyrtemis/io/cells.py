@@ -32,7 +32,7 @@ _CODE = re.compile(r"[A-Z]+[-_/. ]?\d.*|[A-Za-z]+[-_]?\d+|\d+[A-Z]+|\d+ ?\+|\d+ 
 _DRESSED_NUMBER = re.compile(
     r"['(+\u2212\u2013-]?[$€£¥]?\s?-?"
     r"(\d+|\d{1,3}([,.'\u2019\s]\d{3})+|\d\d?(,\d\d)+,\d{3}|(?=[.,]\d))([.,]\d+)?([eE][+-]?\d+)?"
-    r"\s?[%$€£¥]?[)-]?"
+    r"\s?[%$€£¥]?[)-]?|[+-]?(?i:inf(inity)?)"
 )
 """A number as a person or a spreadsheet writes it: 1,5 or 265,000 or $5 or 5% or (5)."""
 _NO_VALUE = re.compile(r"(?i)n[./]?a\.?|n\.?d\.?|nan|null|none|missing|unknown|#.*|[\W_]+")

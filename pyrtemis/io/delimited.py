@@ -18,7 +18,7 @@ from pyrtemis.core.errors import ConfigError, FileError, counted, listed, sugges
 from pyrtemis.core.notices import DataWarning, say, warn
 from pyrtemis.io.cells import CellReader, StrayCellError, is_plain_text, plain_values
 from pyrtemis.io.layout import Layout, TextOptions, find_layout, n_used
-from pyrtemis.io.survey import HIDDEN_ZERO, Survey, count_separators, hide_leading_zeros, survey
+from pyrtemis.io.survey import HIDDEN_ZERO, Survey, hide_leading_zeros, survey
 
 _LARGE_BYTES = 2**22
 # Before 3.1, pandas's default keeps 17 digits, zeros included: 0.000000000000000012 becomes 0.
@@ -142,27 +142,24 @@ def _settled(cells: "pd.Series[Any]", has_decimals: bool) -> "pd.Series[Any] | N
 def _is_regular(columns: "list[pd.Series[Any]]", layout: Layout, found: Survey) -> bool:
     """Whether each row is surely one whole line of data.
 
-    pandas fills a short row with missing values, keeps a row of empty cells, and lets a stray
-    quotation mark swallow lines.
+    pandas keeps a row of empty cells, lets a stray quotation mark swallow lines, fills a short
+    row with missing values, and cuts off a long row that begins a chunk.
     """
-    texts = [cells for cells in columns if found.has_quotes and cells.dtype.kind == "O"]
-    if any(cells.str.contains("\n", regex=False).any() for cells in texts):
-        return False
-    if not columns[-1].hasnans:
-        return True
-    blank = np.flatnonzero(columns[-1].isna())
-    for cells in columns:
+    blank = np.flatnonzero(pd.isna(columns[-1].array))
+    for cells in columns if len(blank) else ():
         blank = blank[pd.isna(cells.array.take(blank))]
-    if len(blank):
-        return False
     sep = layout.text.sep
-    above = (sep.join(cells) for _, cells in islice(layout.text.rows(), layout.first_row))
-    n_between_cells = (
-        count_separators(layout.text)
-        - sum(line.count(sep) for line in above)
-        - sum(cells.str.count(re.escape(sep)).sum() for cells in texts)
-    )
-    return bool(n_between_cells == len(columns[0]) * (len(columns) - 1))
+    above = islice(layout.text.rows(), layout.first_row)
+    n_expected = sum(sep.join(cells).count(sep) for _, cells in above)
+    n_expected += len(columns[0]) * (len(columns) - 1)
+    for cells in columns:
+        if found.has_quotes and cells.dtype.kind == "O":
+            counts = cells.value_counts(sort=False)
+            texts = counts.index.tolist()
+            if "\n" in "".join(texts):
+                return False
+            n_expected += int(np.dot([text.count(sep) for text in texts], counts))
+    return not len(blank) and found.n_separators == n_expected
 
 
 def _rewritten(layout: Layout) -> Layout:

@@ -21,7 +21,7 @@ THOUSANDS = (",", ".", " ", "'")
 
 _SEPARATORS = "\t;|,"
 """A comma comes last, since it is the likeliest to stand inside a cell."""
-_NUMBER = re.compile(r"[+-]?\d*[.,]?\d+")
+_NUMBER = re.compile(r"[+-]?(\d*[.,])?\d+")
 _FRACTION = re.compile(r"[+-]?[\d.,\s]*([.,])\d+(?:[eE][+-]?\d+)?")
 _FRACTION_OR_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
@@ -138,11 +138,12 @@ def find_layout(content: Path | bytes, options: TextOptions, *, is_sheet: bool) 
     head = _head(text, options.skip)
     if not head:
         raise FileError("it holds no table" + " below the skipped lines" * bool(options.skip) + ".")
-    # A title or note reaches at most halfway across the table.
-    half = median_high(n_used(cells) for _, _, cells in head) / 2 * (options.skip is None)
+    has_header = options.header is not False
+    # A title or note reaches at most halfway across the table. So may a row of data.
+    width = median_high(n_used(cells) for _, _, cells in head)
+    half = width / 2 if has_header and options.skip is None else 0
     n_titles = next(i for i, (_, _, cells) in enumerate(head) if n_used(cells) > half)
     position, place, top = head[n_titles]
-    has_header = options.header is not False
     body = [(place, cells) for _, place, cells in head[n_titles + has_header :]]
     rows = [cells for _, cells in body]
     if options.header is None:

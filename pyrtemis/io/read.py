@@ -175,9 +175,11 @@ def _check_size(n_bytes: int, limit: int) -> None:
 
 def _as_utf8(file: Path, encoding: str) -> Path | bytes:
     if file.suffix.lower() == ".gz":
+        content = bytearray()
         with gzip.open(file) as stream:
-            content = stream.read(MAX_BYTES + 1)
-        _check_size(len(content), MAX_BYTES)
+            while block := stream.read(2**20):
+                content += block
+                _check_size(len(content), MAX_BYTES)
         return content.decode(encoding).encode()
     return file if encoding == "utf-8" else file.read_bytes().decode(encoding).encode()
 

@@ -22,13 +22,14 @@ class Survey:
     """What a text holds anywhere."""
 
     n_bytes: int
+    n_separators: int
     has_quotes: bool
     has_padding: bool
     has_leading_zeros: bool
 
 
 def survey(text: Text) -> Survey:
-    n_bytes, quotes, padding, zeros = 0, False, False, False
+    n_bytes, n_separators, quotes, padding, zeros = 0, 0, False, False, False
     for block, octets in _blocks(text):
         if b"\0" in block or HIDDEN_ZERO.encode() in block:
             raise FileError(
@@ -36,15 +37,12 @@ def survey(text: Text) -> Survey:
                 "name its encoding, as in encoding='utf-16-le'."
             )
         n_bytes += len(block)
+        n_separators += int(np.count_nonzero(octets == ord(text.sep)))
         edges = _edges(octets, text)
         quotes = quotes or text.quote.encode() in block
         padding = padding or (b" " in block and _has_padding(octets, edges))
         zeros = zeros or bool(_leading_zeros(octets, edges).any())
-    return Survey(n_bytes, quotes, padding, zeros)
-
-
-def count_separators(text: Text) -> int:
-    return sum(int(np.count_nonzero(octets == ord(text.sep))) for _, octets in _blocks(text))
+    return Survey(n_bytes, n_separators, quotes, padding, zeros)
 
 
 def hide_leading_zeros(text: Text) -> bytes:

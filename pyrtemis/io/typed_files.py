@@ -37,10 +37,18 @@ def read_parquet(path: Path) -> pd.DataFrame:
 def read_rds(path: Path) -> pd.DataFrame:
     with needs_extra("io", "Reading RDS"):
         import rdata
-    known = rdata.conversion.DEFAULT_CLASS_MAP
-    classes = {
+    known: dict[Any, Any] = dict(rdata.conversion.DEFAULT_CLASS_MAP)
+
+    def data_frame(columns: Any, attributes: Mapping[str, Any]) -> Any:
+        # rdata keeps one column of each name.
+        if len(columns) < len(attributes["names"]):
+            raise FileError("two of its columns share a name. Rename one in R.")
+        return known["data.frame"](columns, attributes)
+
+    frames = ["data.frame", "data.table", "tbl_df", "grouped_df", "spec_tbl_df"]
+    classes: dict[Any, Any] = {
         **known,
-        **dict.fromkeys(["data.table", "tbl_df", "grouped_df", "spec_tbl_df"], known["data.frame"]),
+        **dict.fromkeys(frames, data_frame),
         **dict.fromkeys(["Date", "IDate"], _r_date),
         "POSIXct": _r_time,
         "integer64": _r_integer64,

@@ -112,6 +112,8 @@ def test_other_files_without_a_table(tmp_path):
         rt.read(tmp_path / "absent.csv")
     with pytest.raises(rt.FileError, match="no data frame"):
         rt.read(FIXTURES / "read" / "list.rds")
+    with pytest.raises(rt.FileError, match="share a name"):
+        rt.read(FIXTURES / "read" / "repeated_name.rds")
 
 
 def test_contents_past_the_limit_are_refused(book, tmp_path, monkeypatch):

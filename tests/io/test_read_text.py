@@ -38,7 +38,9 @@ def read(tmp_path_factory):
 
 def after_many_rows(line, n=150):
     """A file whose last line but one lies past the rows that show the layout."""
-    return "a,b,c\n" + "".join(f"{i},{i}.5,w\n" for i in range(n)) + f"{line}\n7,7.5,w\n"
+    return (
+        "a,b,c\n" + "".join(f"{i % 1000},{i % 1000}.5,w\n" for i in range(n)) + f"{line}\n7,7.5,w\n"
+    )
 
 
 @each_case("read/fread")
@@ -56,6 +58,9 @@ VARIANTS = {
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
     "no last line end": CLEAN.rstrip(),
+    "CR below a title": ("Report\n\n" + CLEAN.replace("\n", "\n,")[:-1])
+    .replace("id", ",id")
+    .replace("\n", "\r"),
     "blank lines": "\n" + CLEAN.replace("\n", "\n\n"),
     "blank rows": CLEAN.replace("\n", "\n,,,,\n") + ",,,,,,,\n",
     "title": "Ward report, May\n\n" + CLEAN,
@@ -145,6 +150,20 @@ def test_a_thousands_mark_must_stand_before_three_digits(read):
 def test_a_ragged_row_is_refused(read, line, cause, n):
     with pytest.raises(rt.FileError, match=f"line {n + 2} {cause}"):
         read(after_many_rows(line, n))
+
+
+def test_a_long_row_at_the_start_of_a_chunk_is_refused(read):
+    """pandas reads three columns in chunks of 2^18 rows."""
+    with pytest.raises(rt.FileError, match=f"line {2**18 + 2} has 4 cells"):
+        read("a,b,c\n" + "11111,22222,33333\n" * 2**18 + "1,2,5,6\n1,2,3\n")
+
+
+def test_a_sparse_first_row_of_data_is_no_title(read):
+    assert read("1,,\n2,3,4\n5,6,7\n", header=False)["V1"].tolist() == [1, 2, 5]
+
+
+def test_infinity_is_a_number(read):
+    assert read("a,b\nInf,1\n-Inf,2\n")["a"].tolist() == [np.inf, -np.inf]
 
 
 @pytest.mark.parametrize("n", [150, 400_000])

@@ -16,16 +16,22 @@ def feature_means(block: Floats) -> Floats:
     return means
 
 
-def principal_axes(block: Floats, k: int) -> tuple[Floats, Floats]:
-    """All singular values of a block, and its first `k` axes, one per row, within its rank."""
+def principal_axes(block: Floats, k: int, offsets: Floats) -> tuple[Floats, Floats]:
+    """All singular values of a block, and its first `k` axes, one per row.
+
+    Axes that hold only rounding are left out. It grows with `offsets`: what was subtracted from
+    each feature, in the block's units.
+    """
     wide = block.shape[0] >= block.shape[1]
     short = block.T if wide else block
     singular, vectors = _left_singular(short, min(len(short), block.shape[1] - 1))
-    rank = int((singular > singular[0] * max(block.shape) * np.finfo(float).eps).sum())
-    axes = vectors[: min(k, rank)]
+    axes = vectors[:k]
     if wide:
         # QR scales the axes, and clears the smaller ones of rounding from the larger.
         axes = np.linalg.qr(block @ axes.T)[0].T
+    sizes = singular[0] * max(block.shape) + 4 * block.shape[1] ** 0.5 * abs(axes) @ abs(offsets)
+    real = singular[: len(axes)] > sizes * np.finfo(float).eps
+    axes = axes[np.logical_and.accumulate(real)]
     return singular, axes * leading_signs(axes)
 
 
@@ -38,6 +44,7 @@ def _left_singular(short: Floats, n_needed: int) -> tuple[Floats, Floats]:
     squares, vectors = squares[::-1], vectors.T[::-1]
     if squares[n_needed - 1] > _SAFE_EIGENVALUE_RATIO * squares[0]:
         rest = np.linalg.norm(vectors[n_needed:] @ short, axis=1)
+        rest[rest**2 < 1e-24 * squares[0]] = 0
         return np.append(np.sqrt(squares[:n_needed]), rest), vectors
     _, singular, vectors = np.linalg.svd(np.linalg.qr(short.T, mode="r"))
     return singular, vectors

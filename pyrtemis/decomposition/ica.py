@@ -78,7 +78,8 @@ class ICAConfig(DecompositionConfig):
     def _fit(self, features: tuple[str, ...], block: Floats, seed: int) -> IndependentComponents:
         centers = feature_means(block)
         block = _prepare(block, centers, self.row_norm)
-        singular, axes = principal_axes(block, self.k)
+        offsets = np.zeros(len(block)) if self.row_norm else centers
+        singular, axes = principal_axes(block, self.k, offsets)
         if not len(axes):
             raise DataError(
                 f"row_norm leaves nothing of {quoted(features)}, which differ only by constants. "

@@ -71,7 +71,7 @@ class PCAConfig(DecompositionConfig):
             spreads = np.sqrt(np.vecdot(block, block)) / root_df
             spreads[spreads == 0] = 1
             block /= spreads[:, None]
-        singular, axes = principal_axes(block, self.k)
+        singular, axes = principal_axes(block, self.k, centers / spreads)
         n_kept = (singular > (self.tol or 0) * singular[0]).sum()
         return PrincipalComponents(features, centers, spreads, axes[:n_kept], singular / root_df)
 

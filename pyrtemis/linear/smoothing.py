@@ -13,6 +13,7 @@ from pyrtemis.linear.logistic import probability
 _RIDGE = 1e-8
 """A slight penalty on every column, which keeps aliased and separating ones finite."""
 _LOG_PENALTY_RANGE = (np.log(_RIDGE), 12.0)
+_FIRST_LOG_PENALTY = -1.0
 _LONGEST_STEP = 5.0
 _MOST_ROUNDS = 30
 _TOLERANCE = 1e-4
@@ -37,7 +38,7 @@ def fit_smooth(x: Floats, terms: Ints, y: Floats, weights: Floats, binary: bool)
     `terms` numbers each column's smooth term from 1, in order, after the free columns' 0s.
     """
     problem = _Problem(x, terms, y, weights, binary)
-    current = problem.fit(np.full(terms.max(), -3.0))
+    current = problem.fit(np.full(terms.max(), _FIRST_LOG_PENALTY))
     step = _LONGEST_STEP
     for _ in range(_MOST_ROUNDS if terms.any() else 0):
         log_penalties, promised = current.best_nearby(step)

@@ -1,6 +1,7 @@
 """The verbs' arguments, results and marks, and what bad input gets."""
 
 import pickle
+from contextlib import suppress
 from datetime import date
 
 import numpy as np
@@ -235,5 +236,7 @@ def test_a_wrong_argument_gets_a_clear_error(x):
 
 def test_renaming_one_result_leaves_the_next_alone(x):
     learned = preprocess(x, scale=True)
-    apply_preprocessor(learned, x).columns.array[0] = "renamed"
+    names = apply_preprocessor(learned, x).columns
+    with suppress(ValueError):  # pandas 3 refuses this common way to rename.
+        names.array[0] = "renamed"
     assert list(apply_preprocessor(learned, x)) == list(x)

@@ -119,7 +119,7 @@ def _frames(config: SuperConfig, tables: dict[str, Any]) -> dict[str, pd.DataFra
 
 def available_supervised() -> pd.DataFrame:
     """The learners: each one's setup function, description, and what it takes."""
-    exported = (getattr(pyrtemis, name) for name in pyrtemis.__all__ if name.startswith("setup_"))
+    exported = (getattr(pyrtemis, name) for name in dir(pyrtemis) if name.startswith("setup_"))
     learners = [setup for setup in exported if issubclass(setup, Hyperparameters)]
     return pd.DataFrame(
         [(each.description, each.multiclass, each.takes_missing) for each in learners],

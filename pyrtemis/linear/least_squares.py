@@ -70,7 +70,9 @@ class LeastSquares:
         """The working columns' coefficients for a response z, given Wz."""
         from scipy.linalg.lapack import dpotrs
 
-        return dpotrs(self.lower, self.matrix.project(weighted_response)[self.stored], lower=1)[0]
+        right_side = self.matrix.project(weighted_response)[self.stored]
+        coefficients: Floats = dpotrs(self.lower, right_side, lower=1)[0]
+        return coefficients
 
     def fitted(self, coefficients: Floats) -> Floats:
         """Each case's value of a combination (or of several, one per row) of working columns."""

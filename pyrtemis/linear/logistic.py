@@ -15,10 +15,10 @@ def probability(eta: Floats) -> Floats:
     """R's inverse logit, which jumps to odds of 2^-52 or 2^52 once |eta| passes 30."""
     if (far := np.abs(eta) > 30).any():
         eta = np.where(far, np.copysign(_LOG_EPSILON, eta), eta)
-    odds = np.exp(eta)
+    odds: Floats = np.exp(eta)
     return odds / (1 + odds)
 
 
-def has_converged(deviance: float | Floats, previous: float | Floats) -> Any:
+def has_converged(deviance: Any, previous: Any) -> Any:
     """R's stopping rule: a bool for one fit, or an array of them for many."""
     return abs(deviance - previous) < 1e-8 * (abs(deviance) + 0.1)

@@ -96,7 +96,7 @@ class SupervisedRes(Record):
     def pooled(self) -> Scored:
         """Every resample's test predictions, one resample after another."""
         tests = [model.samples["test"] for model in self.models]
-        rows = np.concatenate([test.rows for test in tests])  # type: ignore[misc]
+        rows = np.concatenate([test.rows for test in tests])
         predictions, truth = np.concatenate([test.predictions for test in tests]), tests[0].truth
         return Scored(truth, rows, predictions, evaluate(truth.y.take(rows), predictions, "Test"))
 

@@ -1,5 +1,6 @@
 """The way from checked tables to a finished model."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
@@ -159,7 +160,7 @@ def _fit(
 
 
 def _model(
-    config: SuperConfig, fit: _Fit, rows: dict[str, tuple[Truth, Ints | None]]
+    config: SuperConfig, fit: _Fit, rows: Mapping[str, tuple[Truth, Ints | None]]
 ) -> Supervised:
     samples = {sample: Scored(*rows[sample], *result) for sample, result in fit.results.items()}
     kind = Classification if samples["training"].truth.y.levels else Regression

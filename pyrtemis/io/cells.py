@@ -71,6 +71,7 @@ class CellReader:
         readers = {f"dec={mark!r}": evolve(self, dec=mark, thousands=None) for mark in ",."} | {
             f"thousands={mark!r}": evolve(self, dec=implied_dec(mark) or self.dec, thousands=mark)
             for mark in THOUSANDS
+            if mark in " ".join(first.split())
         }
         fixes = [fix for fix, reader in readers.items() if reader._number().fullmatch(first)]
         if fixes:

@@ -43,7 +43,7 @@ def read_delimited(
     columns, notes = {}, []
     for position, cells in enumerate(_parse_checked(layout, found, options, as_text)):
         name, values = names[position], plain_values(cells)
-        if position not in as_text and cells.first_valid_index() is None:
+        if position not in as_text and pd.isna(cells.array[:1]).all() and not cells.count():
             if not layout.names[position]:
                 continue
             values = pd.Series([None] * len(cells), dtype="boolean")  # In R, NA alone is logical.
@@ -57,7 +57,7 @@ def read_delimited(
                 raise FileError(reader.explain(stray, place, name)) from None
             values = plain_values(pd.Series(typed.take(rows, allow_fill=True), copy=False))
             notes += [f"{name} ({example})"] * bool(example)
-        columns[position] = values
+        columns[position] = values.array
     frame = pd.DataFrame(columns, copy=False)
     frame.columns = pd.Index([names[position] for position in columns])
 

@@ -1,6 +1,7 @@
 """Reading files and checking tables, against pandas."""
 
-from functools import cache
+import csv
+from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -47,6 +48,12 @@ def large_csv():
 def csv_with_ids():
     x = mixed_table(200_000, 3, 3).round(2)
     return reading_csv(x.assign(id=[f"case-{i}" for i in range(len(x))]))
+
+
+@job("read, CSV, 200,000 x 9, text in quotes as R writes it", WRAPPED)
+def quoted_csv():
+    write = partial(pd.DataFrame.to_csv, quoting=csv.QUOTE_NONNUMERIC)
+    return reading(mixed_table(200_000, 4, 4), ".csv", write, pd.read_csv)
 
 
 @job("read, Parquet, 500,000 x 16", WRAPPED)

@@ -90,8 +90,10 @@ class Target:
 
 def spread_of(values: Floats) -> Floats:
     """R's `sd` along the last axis, but 1 for constant values, so that it can be divided by."""
-    spread = values.std(axis=-1, ddof=min(values.shape[-1] - 1, 1))
-    return np.where(np.ptp(values, axis=-1) > 0, spread, 1.0)
+    extent = np.ptp(values, axis=-1)
+    # Squares of the values themselves could overflow.
+    shrunk = values / np.where(extent > 0, extent, np.inf)[..., None]
+    return np.where(extent > 0, extent * shrunk.std(axis=-1, ddof=int(values.shape[-1] > 1)), 1.0)
 
 
 @frozen(eq=False)

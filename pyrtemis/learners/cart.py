@@ -113,7 +113,7 @@ class CARTHyperparameters(Hyperparameters):
             high=np.where(splits[kept], np.searchsorted(kept, high[kept]), _LEAF),
             low=np.where(splits[kept], np.searchsorted(kept, low[kept]), _LEAF),
             scores=tree.value[kept, 0],
-            importance=np.bincount(tree.feature[splits], gains, rows.shape[1]),
+            importance=np.bincount(tree.feature[splits], gains, rows.shape[1]).astype(np.float64),
         )
 
 

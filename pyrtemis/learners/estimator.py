@@ -79,7 +79,7 @@ class SklearnHyperparameters(Hyperparameters):
     description: ClassVar[str] = "scikit-learn Estimator"
     takes_missing: ClassVar[bool] = True
 
-    estimator: Any = option(  # noqa: RUF009 (a field, not a default)
+    estimator: Any = option(
         NOTHING,
         "Copied for each fit. A `random_state` that it leaves unset follows the execution seed.",
         Rule("a scikit-learn estimator, such as Ridge()", _unfitted_copy),

@@ -105,7 +105,9 @@ class KNNModel(OneHotModel):
         if self.kernel == "optimal":
             # Samworth (2012), which goes by rank and by the number of columns.
             d = self.rows.shape[1]
-            return 1 + d / 2 - d / (2 * k ** (2 / d)) * np.diff(np.arange(k + 1.0) ** (1 + 2 / d))
+            steps = np.diff(np.arange(k + 1.0) ** (1 + 2 / d)) / k ** (2 / d)
+            by_rank: Floats = 1 + d / 2 * (1 - steps)
+            return by_rank
         if self.kernel == "rank":
             from scipy.stats import rankdata
 

@@ -98,13 +98,17 @@ def _fit(
         x, label = coding.matrix(rows.x).T, target.encode(rows.outcome)
         return lightgbm.Dataset(x, label, weight=rows.weights, categorical_feature=factors)
 
-    held_out = [] if validation is None else [_known_classes(validation, target)]
+    held_out = []
+    if validation is not None and (judged := _judged_rows(validation, target)).n_rows:
+        held_out.append(dataset(judged))
+    else:
+        parameters.pop("early_stopping_round", None)
     try:
         booster = lightgbm.train(
             parameters | {"num_threads": n_threads},
             dataset(cases),
             nrounds,
-            valid_sets=[dataset(rows) for rows in held_out if rows.n_rows],
+            valid_sets=held_out,
             keep_training_booster=True,
         )
     except lightgbm.basic.LightGBMError as error:
@@ -137,8 +141,9 @@ def _objective(config: TreeOptions, target: Target) -> dict[str, Any]:
     return {"objective": objective}
 
 
-def _known_classes(validation: Cases, target: Target) -> Cases:
+def _judged_rows(validation: Cases, target: Target) -> Cases:
     """Without the rows of a class that training lacks: no number of rounds predicts those."""
+    validation = weighing_rows(validation)
     if not target.n_classes:
         return validation
     return validation.take(np.flatnonzero(np.isin(validation.outcome.values, target.present)), 0)

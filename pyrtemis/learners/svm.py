@@ -108,7 +108,8 @@ class _SVMHyperparameters(Hyperparameters):
         target = Target.learn(cases.outcome, standardize=True)
         coding, rows = OneHot.learn(cases, center=True, scale=True)
         y = target.encode(cases.outcome)
-        weights = np.ones(len(y)) if cases.weights is None else cases.weights
+        # Weights multiply the cost, which their unit must not change.
+        weights = np.ones(len(y)) if cases.weights is None else cases.weights / cases.weights.mean()
         settings = {**self._kernel(), "C": self.cost, "max_iter": _MAX_ITERATIONS}
         with relay_convergence():
             if not cases.n_classes:

@@ -49,8 +49,8 @@ def _outcome_scores(codes: Floats, cases: Cases) -> Floats:
     counts = np.zeros((len(totals), cases.n_classes))
     np.add.at(counts, (levels, y), weights)
     shares = counts / totals[:, None] - counts.sum(axis=0) / totals.sum()
-    axis: Floats = np.linalg.eigh(shares.T * totals @ shares)[1][:, -1]
-    return shares @ axis
+    scores: Floats = shares @ np.linalg.eigh(shares.T * totals @ shares)[1][:, -1]
+    return scores
 
 
 @frozen(eq=False)

@@ -1,0 +1,37 @@
+"""Synthetic tables, and a short way to train on them."""
+
+import numpy as np
+import pandas as pd
+
+from pyrtemis import setup_SerialExecution, train
+
+TASKS = ["regression", "binary", "multiclass"]
+
+
+def planted(task, n_rows=240, seed=0):
+    """An outcome that depends on `signal` and `ward`, among features of every kind."""
+    rng = np.random.default_rng(seed)
+    signal, ward = rng.normal(size=n_rows), rng.integers(3, size=n_rows)
+    y = 2 * signal + np.array([0, 1.5, -1.5])[ward] + rng.normal(size=n_rows)
+    classes = {
+        "binary": np.where(y > 0, "yes", "no"),
+        "multiclass": np.array(["a", "b", "c"])[np.digitize(y, [-1.2, 1.2])],
+    }
+    return pd.DataFrame(
+        {
+            "signal": signal,
+            "ward": np.array(["icu", "med", "surg"])[ward],
+            "flag": rng.random(n_rows) < 0.5,
+            "grade": pd.Categorical.from_codes(rng.integers(2, size=n_rows), ["lo", "hi"], True),
+            "day": pd.Timestamp("2024-01-01")
+            + pd.to_timedelta(rng.integers(365, size=n_rows), "D"),
+            "y": classes.get(task, y),
+        }
+    )
+
+
+def fit(x, hyperparameters, seed=1, n_threads=1, **arguments):
+    execution = setup_SerialExecution(seed=seed, n_workers_algorithm=n_threads)
+    return train(
+        x, hyperparameters=hyperparameters, execution_config=execution, verbosity=0, **arguments
+    )

@@ -1,0 +1,156 @@
+"""What every learner must do, through `train()` and `predict()`."""
+
+import pickle
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
+
+import pyrtemis as rt
+from pyrtemis import predict
+from tests.learners.fitting import TASKS, fit, planted
+
+LEARNERS = {
+    "CART": rt.setup_CART(minbucket=5),
+    "GAM": rt.setup_GAM(),
+    "GLM": rt.setup_GLM(),
+    "GLMNET": rt.setup_GLMNET(lambda_=0.01, ifw=False),
+    "KNN": rt.setup_KNN(k=15),
+    "LightGBM": rt.setup_LightGBM(force_nrounds=30, learning_rate=0.2, bagging_fraction=0.9),
+    "LightRF": rt.setup_LightRF(nrounds=20, feature_fraction=0.8, min_data_in_leaf=5),
+    "LinearSVM": rt.setup_LinearSVM(),
+    "RadialSVM": rt.setup_RadialSVM(gamma=0.05),
+    "Ranger": rt.setup_Ranger(num_trees=20),
+}
+NAMES = [*LEARNERS, "Sklearn"]
+FLIPPED = {"no": "yes", "yes": "no"}
+
+
+def learner(name, task):
+    forest = ExtraTreesRegressor if task == "regression" else ExtraTreesClassifier
+    return LEARNERS.get(name) or rt.setup_Sklearn(forest(15, min_samples_leaf=2))
+
+
+JOBS = [
+    (name, task)
+    for name in NAMES
+    for task in TASKS
+    if task != "multiclass" or learner(name, task).multiclass
+]
+each_job = pytest.mark.parametrize(("name", "task"), JOBS)
+each_learner = pytest.mark.parametrize("name", NAMES)
+
+
+@cache
+def trained(name, task):
+    return fit(planted(task), learner(name, task))
+
+
+def new_rows(task, n_rows=6):
+    return planted(task, n_rows, seed=1).set_axis([f"r{i}" for i in range(n_rows)])
+
+
+def test_every_learner_is_held_to_the_contract():
+    assert {f"setup_{name}" for name in NAMES} == set(rt.available_supervised().index)
+
+
+@each_job
+def test_learns_a_planted_signal(name, task):
+    new = new_rows(task, 400)
+    predicted = predict(trained(name, task), new)
+    assert predicted.index.equals(new.index)
+    if task == "regression":
+        truth = new["y"].to_numpy()
+    else:
+        truth = pd.get_dummies(new["y"], dtype=float)["yes" if task == "binary" else list("abc")]
+        assert predicted.to_numpy().min() >= 0
+    if task == "multiclass":
+        assert_allclose(predicted.sum(axis=1), 1)
+    unexplained = np.square(np.asarray(predicted - truth)).mean() / np.var(truth, axis=0).mean()
+    assert unexplained < {"regression": 0.45, "binary": 0.65, "multiclass": 0.75}[task]
+
+
+@each_job
+def test_a_row_gets_the_same_result_alone_and_in_a_batch(name, task):
+    model, new = trained(name, task), new_rows(task)
+    alone = pd.concat(predict(model, new.iloc[[i], ::-1]) for i in range(len(new)))
+    assert_allclose(alone, predict(model, new), rtol=1e-10)
+    assert len(predict(model, new.iloc[:0])) == 0
+
+
+@each_job
+def test_is_reproducible_on_any_number_of_threads_and_pickles(name, task):
+    new, state = new_rows(task), np.random.get_state()  # noqa: NPY002
+    again = fit(planted(task), learner(name, task), n_threads=2)
+    assert_array_equal(predict(again, new), predict(trained(name, task), new))
+    assert_array_equal(predict(pickle.loads(pickle.dumps(again)), new), predict(again, new))
+    np.testing.assert_equal(np.random.get_state(), state)  # noqa: NPY002
+
+
+@each_learner
+def test_an_unseen_level_is_scored_with_one_warning(name):
+    new = new_rows("binary").assign(ward=["icu", "burns", "burns", "med", "surg", "icu"])
+    with pytest.warns(rt.UnseenLevelWarning, match=r"ward='burns' \(2 cases\)") as caught:
+        assert predict(trained(name, "binary"), new).between(0, 1).all()
+    assert len(caught) == 1
+
+
+@each_learner
+@pytest.mark.parametrize(("column", "value"), [("signal", np.nan), ("ward", None)])
+def test_a_row_with_a_gap_is_scored_or_reported(name, column, value):
+    model, new = trained(name, "binary"), new_rows("binary")
+    whole = predict(model, new)
+    new.loc["r2", column] = value
+    if model.hyperparameters.takes_missing:
+        predicted = predict(model, new)
+    else:
+        with pytest.warns(rt.UnscoredWarning):
+            predicted = predict(model, new)
+    assert np.isnan(predicted["r2"]) != model.hyperparameters.takes_missing
+    assert_allclose(predicted.drop("r2"), whole.drop("r2"), rtol=1e-10)
+
+
+@pytest.mark.parametrize("name", [name for name, task in JOBS if task == "multiclass"])
+@pytest.mark.filterwarnings("ignore::pyrtemis.DataWarning")
+def test_a_class_absent_from_a_fold_gets_probability_zero(name):
+    x = planted("multiclass")
+    without_b = np.flatnonzero(x["y"] != "b")[5:]
+    folds = rt.setup_Custom(resamples=[without_b, np.arange(150)])
+    model = fit(x, learner(name, "multiclass"), outer_resampling_config=folds).models[0]
+    predicted = predict(model, x)
+    assert (predicted["b"] == 0).all()
+    assert_allclose(predicted.sum(axis=1), 1)
+    assert (predicted.idxmax(axis=1) == x["y"])[x["y"] != "b"].mean() > 0.9
+
+
+@each_learner
+@pytest.mark.parametrize("task", ["regression", "binary"])
+def test_weights_decide_between_rows_that_disagree(name, task):
+    x = planted(task, 150)
+    opposite = x.assign(y=-x["y"] if task == "regression" else x["y"].map(FLIPPED))
+    both = pd.concat([x, opposite], ignore_index=True)
+    new = new_rows(task, 100)
+    for weights, winner in [([1, 0.02], x), ([0, 1], opposite)]:
+        model = fit(both, learner(name, task), weights=np.repeat(weights, len(x)))
+        assert predict(model, new).corr(predict(fit(winner, learner(name, task)), new)) > 0.8
+
+
+@each_learner
+def test_ifw_raises_the_probability_of_the_rare_class(name):
+    x = planted("regression").assign(y=lambda x: x["y"] + x["flag"] * 3 > 4).drop(columns="flag")
+    new, plain = new_rows("binary", 200), learner(name, "binary")
+    weighted = type(plain)(**plain.options() | {"ifw": True})
+    assert predict(fit(x, weighted), new).mean() > predict(fit(x, plain), new).mean()
+
+
+@pytest.mark.parametrize("name", LEARNERS)
+@pytest.mark.parametrize(("shift", "unit"), [(1.7e9, 1), (0, 1e-9)])
+def test_the_origin_and_unit_of_a_feature_do_not_hide_its_signal(name, shift, unit):
+    """A scikit-learn estimator is not held to this: it gets features as they are."""
+    x, new = (planted("regression", seed=seed) for seed in (0, 1))
+    moved = [rows.assign(signal=rows["signal"] * unit + shift) for rows in (x, new)]
+    predicted = predict(fit(moved[0], LEARNERS[name]), moved[1])
+    assert predicted.corr(predict(trained(name, "regression"), new)) > 0.98

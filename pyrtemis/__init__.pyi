@@ -26,6 +26,8 @@ from .decomposition.ica import setup_ICA as setup_ICA
 from .decomposition.pca import setup_PCA as setup_PCA
 from .decomposition.verbs import apply_decomp as apply_decomp
 from .decomposition.verbs import decomp as decomp
+from .io.configs import read_config as read_config
+from .io.configs import write_config as write_config
 from .io.read import read as read
 from .learners.cart import setup_CART as setup_CART
 from .learners.estimator import setup_Sklearn as setup_Sklearn
@@ -44,6 +46,15 @@ from .metrics.results import ClassificationMetrics as ClassificationMetrics
 from .metrics.results import RegressionMetrics as RegressionMetrics
 from .metrics.verbs import classification_metrics as classification_metrics
 from .metrics.verbs import regression_metrics as regression_metrics
+from .plots.comparisons import plot_permutation as plot_permutation
+from .plots.comparisons import plot_tuning as plot_tuning
+from .plots.comparisons import present as present
+from .plots.predictions import plot_calibration as plot_calibration
+from .plots.predictions import plot_roc as plot_roc
+from .plots.predictions import plot_true_pred as plot_true_pred
+from .plots.variables import plot_impact as plot_impact
+from .plots.variables import plot_selection as plot_selection
+from .plots.variables import plot_varimp as plot_varimp
 from .preprocessing.config import setup_Preprocessor as setup_Preprocessor
 from .preprocessing.config import setup_SupervisedPreprocessor as setup_SupervisedPreprocessor
 from .preprocessing.preprocessor import Preprocessor as Preprocessor

@@ -1,0 +1,1 @@
+"""Plots of finished models, on matplotlib."""

@@ -1,0 +1,86 @@
+"""What all plots share: their Axes, colours, and the handling of users' text."""
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pyrtemis.core.arrays import Floats
+from pyrtemis.core.errors import needs_extra
+from pyrtemis.core.options import instance
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart, less their faint yellow.
+PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+BLUE, RED, PALE_BLUE, GREY = PALETTE[0], PALETTE[1], PALETTE[5], "#999999"
+MARKERS = "osD^vPX"
+SQUARE = (5.2, 5.2)
+_LONGEST_NAME = 32
+
+
+def axes(ax: "Axes | None", size: tuple[float, float] = (6.4, 4.2)) -> "Axes":
+    """The caller's Axes, or those of a new figure of `size` inches."""
+    with needs_extra("plot", "Plotting"):
+        from matplotlib.axes import Axes
+    if ax is not None:
+        instance(Axes, "one matplotlib Axes")("ax", ax)
+        return ax
+    from matplotlib import pyplot
+
+    _, ax = pyplot.subplots(figsize=size, layout="constrained")
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def row_axes(ax: "Axes | None", labels: Sequence[str]) -> "Axes":
+    """Axes with a labelled row at 0, 1, ... from the top. A new figure grows to fit them."""
+    ax = axes(ax, (6.8, max(1.5 + 0.26 * len(labels), 2.6)))
+    ax.set_yticks(range(len(labels)), labels)
+    ax.set_ylim(len(labels) - 0.4, -0.6)
+    return ax
+
+
+def plain(name: object) -> str:
+    """A user's name on one short line, which matplotlib will not read as mathematics."""
+    text, half = " ".join(str(name).split()), _LONGEST_NAME // 2
+    if len(text) > _LONGEST_NAME:
+        # Derived names differ at their ends, so it is the middle that goes.
+        text = f"{text[: half - 1]}…{text[-half:]}"
+    return text.replace("$", r"\$")
+
+
+def title(ax: "Axes", headline: str, *notes: str) -> None:
+    """A headline, with a second line for the notes that are not empty."""
+    lines = headline, "; ".join(filter(None, notes))
+    ax.set_title("\n".join(filter(None, lines)), fontsize="medium")
+
+
+def legend(ax: "Axes", entries: Iterable[tuple[Any, str]], **placement: Any) -> None:
+    """A legend of artists and their labels."""
+    handles, labels = zip(*entries, strict=True)
+    # Some versions of matplotlib leave out a label that starts with `_`, so set them afterwards.
+    box = ax.legend(handles, [" "] * len(labels), fontsize="small", **placement)
+    for text, label in zip(box.get_texts(), labels, strict=True):
+        text.set_text(label)
+
+
+def diagonal(ax: "Axes", low: float = 0, high: float = 1) -> None:
+    """Equal axes that show `low` to `high`, with the line on which they agree."""
+    margin = (high - low or 1) / 40
+    limits = low - margin, high + margin
+    ax.plot(limits, limits, color=GREY, linestyle="--", linewidth=1)
+    ax.set(xlim=limits, ylim=limits, aspect="equal")
+
+
+def dots(ax: "Axes", by_row: Sequence[Floats] | Floats) -> Any:
+    """Each row's value in each resample."""
+    rows = np.repeat(np.arange(len(by_row)), list(map(len, by_row)))
+    values = np.concatenate(list(by_row))
+    return ax.plot(values, rows, "o", color="#333333", markersize=3, alpha=0.5, mew=0)[0]
+
+
+def shown(n_shown: int, n_all: int, which: str, nouns: str) -> str:
+    """A title's note that some rows are left out: `the 20 largest of 300 variables`."""
+    return f"the {n_shown} {which} of {n_all:,} {nouns}" if n_shown < n_all else ""

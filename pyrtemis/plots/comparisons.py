@@ -1,0 +1,228 @@
+"""Plots that compare scores: between candidates, between models, and with chance."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from attrs import frozen
+
+from pyrtemis.core.arrays import Floats
+from pyrtemis.core.errors import ConfigError, ConfigTypeError, counted, quoted
+from pyrtemis.core.numbers import dd_sci
+from pyrtemis.core.options import choice
+from pyrtemis.core.records import NamedList
+from pyrtemis.metrics.text import label
+from pyrtemis.plots import canvas
+from pyrtemis.plots.canvas import BLUE, GREY, MARKERS, PALE_BLUE, PALETTE, RED, plain
+from pyrtemis.plots.predictions import best_sample
+from pyrtemis.training.resampled import SupervisedRes
+from pyrtemis.training.results import Supervised
+from pyrtemis.training.tuning import GridSearch
+from pyrtemis.training.verbs import models_of
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_CANDIDATES = 20
+_RING: dict[str, Any] = {"marker": "o", "ms": 13, "mfc": "none", "color": "black", "ls": "none"}
+
+
+@frozen(eq=False)
+class _Candidate:
+    """One combination of options, over the resamples that tried it."""
+
+    options: dict[str, Any]
+    score: float
+    chosen: bool
+
+    def name(self, without: str | None = None) -> str:
+        options = ((name, value) for name, value in self.options.items() if name != without)
+        return ", ".join(f"{name}={plain(_option_text(value))}" for name, value in options)
+
+
+def _option_text(value: object) -> str:
+    if isinstance(value, tuple):
+        return "+".join(map(_option_text, value))
+    return f"{value:.4g}" if isinstance(value, float) else str(getattr(value, "__name__", value))
+
+
+def _candidates(searches: list[GridSearch]) -> list[_Candidate]:
+    tried: dict[str, dict[str, Any]] = {}
+    scores, chosen = defaultdict(list), set()
+    for search in searches:
+        names = [axis.name for axis in search.axes] or search.grid
+        for position, score in enumerate(search.scores[search.metric]):
+            options = {name: search.grid[name][position] for name in names}
+            tried[key := repr(options)] = options
+            scores[key].append(score)
+            if position == search.best:
+                chosen.add(key)
+    return [_Candidate(tried[key], float(np.mean(scores[key])), key in chosen) for key in tried]
+
+
+def plot_tuning(mod: Supervised | SupervisedRes, *, ax: "Axes | None" = None) -> "Axes":
+    """Draw each candidate's validation score, with a ring around the one that was chosen.
+
+    - `mod`: a tuned model. If resampled, scores are means over the resamples, and every
+      candidate that one of them chose has a ring.
+    - `ax`: the Axes to draw on and return; by default those of a new figure.
+
+    The numeric option with most values runs along the x axis, with a line for each combination
+    of the others. Without such an option, or past seven lines, the 20 best candidates are ranked.
+    """
+    searches = [model.tuner for model in models_of(mod, "plot_tuning") if model.tuner]
+    if not searches:
+        raise ConfigError(
+            f"This {mod.algorithm} model was not tuned. Give an option several candidates with "
+            "tune_over(), and train again."
+        )
+    first, candidates = searches[0], _candidates(searches)
+    numeric = [axis for axis in first.axes if all(type(v) in (int, float) for v in axis.values)]
+    along = max(numeric, key=lambda axis: len(axis.values)).name if numeric else None
+    lines = defaultdict(list)
+    for candidate in candidates:
+        lines[candidate.name(without=along)].append(candidate)
+    notes = [f"mean of {len(searches):,} outer resamples" if len(searches) > 1 else ""]
+    if along is not None and len(lines) <= len(PALETTE):
+        ax = _curves(ax, lines, along)
+        ax.set_ylabel(label(first.metric))
+    else:
+        ax = _ranking(ax, candidates, maximize=first.maximize)
+        ax.set_xlabel(label(first.metric))
+        notes.append(canvas.shown(_MOST_CANDIDATES, len(candidates), "best", "candidates"))
+    canvas.title(ax, f"{mod.algorithm}: tuning, validation sample", *notes)
+    return ax
+
+
+def _curves(ax: "Axes | None", lines: Mapping[str, list[_Candidate]], along: str) -> "Axes":
+    def points(candidates: Iterable[_Candidate]) -> Floats:
+        return np.array(sorted((each.options[along], each.score) for each in candidates)).T
+
+    ax, entries = canvas.axes(ax), []
+    for (name, line), color, marker in zip(lines.items(), PALETTE, MARKERS, strict=False):
+        entries.append((ax.plot(*points(line), color=color, marker=marker)[0], name))
+    every = [candidate for line in lines.values() for candidate in line]
+    [ring] = ax.plot(*points(each for each in every if each.chosen), **_RING)
+    values = np.unique(points(every)[0])
+    if values[0] > 0 and values[-1] >= 20 * values[0] and np.median(values) < values[-1] / 3:
+        ax.set_xscale("log")
+    elif not (values % 1).any():
+        ax.locator_params(axis="x", integer=True)
+    ax.set_xlabel(along)
+    canvas.legend(ax, [*(entry for entry in entries if entry[1]), (ring, "Chosen")], loc="best")
+    return ax
+
+
+def _ranking(ax: "Axes | None", candidates: list[_Candidate], *, maximize: bool) -> "Axes":
+    scores = np.array([candidate.score for candidate in candidates])
+    order = np.argsort(-scores if maximize else scores, kind="stable")[:_MOST_CANDIDATES]
+    ax = canvas.row_axes(ax, [candidates[position].name() for position in order])
+    ax.plot(scores[order], range(len(order)), "o", color=BLUE)
+    chosen = np.flatnonzero([candidates[position].chosen for position in order])
+    [ring] = ax.plot(scores[order][chosen], chosen, **_RING)
+    ax.tick_params(axis="y", labelsize="small")
+    ax.grid(axis="y", color="#EEEEEE")
+    canvas.legend(ax, [(ring, "Chosen")], loc="best")
+    return ax
+
+
+def present(models: Any, metric: str | None = None, *, ax: "Axes | None" = None) -> "Axes":
+    """Compare models of one outcome by their test scores.
+
+    - `models`: a dict of models by name, or a list. A resampled model shows its mean as it is
+      printed, and a dot for each resample; use one seeded resampler, so that the folds match.
+    - `metric`: by default `"balanced_accuracy"`, or `"rsq"` for a regression.
+    - `ax`: the Axes to draw on and return; by default those of a new figure.
+    """
+    named = _named(models)
+    sample, first = _shared_sample(named), models_of(named[0], "present")[0]
+    default = "balanced_accuracy" if first.outcome.levels else "rsq"
+    available = choice(*first.samples[sample].metrics.scores)
+    metric = available("metric", default if metric is None else metric)
+    centers, spreads = zip(*(_scores(mod, sample, metric) for mod in named), strict=True)
+    ax = canvas.row_axes(ax, list(map(plain, named.keys())))
+    [means] = ax.plot(centers, range(len(named)), "D", color=BLUE, markersize=8, zorder=3)
+    if any(map(len, spreads)):
+        entries = [(means, "Overall"), (canvas.dots(ax, spreads), "Each resample")]
+        canvas.legend(ax, entries, loc="upper left", bbox_to_anchor=(1.14, 1), frameon=False)
+    for row, center in enumerate(centers):
+        ax.text(1.02, row, dd_sci(center, 3), transform=ax.get_yaxis_transform(), va="center")
+    ax.set_xlabel(label(metric))
+    ax.grid(axis="y", color="#EEEEEE")
+    canvas.title(ax, f"{plain(first.outcome.name)}, {sample} sample")
+    return ax
+
+
+def _named(models: Any) -> NamedList[Any]:
+    if isinstance(models, Mapping | NamedList):
+        named = NamedList.of((str(name), mod) for name, mod in models.items())
+    else:
+        mods = list(models) if isinstance(models, list | tuple) else [models]
+        names = [models_of(mod, "present")[0].algorithm for mod in mods]
+        uses = Counter(names)
+        names = [name if uses[name] == 1 else f"{name} [{i}]" for i, name in enumerate(names)]
+        named = NamedList(tuple(names), tuple(mods))
+    if not named:
+        raise ConfigError("present() got no models. Give it a list, or a dict of them by name.")
+    return named
+
+
+def _shared_sample(named: NamedList[Any]) -> str:
+    """The sample on which the models are compared, if they can be."""
+    models = [(name, models_of(mod, "present")[0]) for name, mod in named.items()]
+    (name, first), *others = models
+    for other, model in others:
+        if (first.outcome.name, first.outcome.levels) != (model.outcome.name, model.outcome.levels):
+            raise ConfigError(
+                f"{quoted([name, other])} differ in their outcome or its classes, so their scores "
+                "cannot be compared. Train them on one outcome, with one positive class."
+            )
+        if best_sample(first) != best_sample(model):
+            raise ConfigError(
+                f"{name!r} has {best_sample(first)} scores, but {other!r} has {best_sample(model)} "
+                "scores. Train every model with outer_resampling_config or dat_test."
+            )
+    return best_sample(first)
+
+
+def _scores(mod: Supervised | SupervisedRes, sample: str, metric: str) -> tuple[float, Floats]:
+    """A model's score as it is printed, and that of each resample that has its own."""
+    if isinstance(mod, Supervised):
+        return mod.samples[sample].metrics.scores[metric], np.empty(0)
+    metrics = mod.metrics_test
+    each = np.empty(0) if metrics.pooled else metrics.by_resample[metric].to_numpy()
+    return metrics.mean_metrics[metric], each
+
+
+def plot_permutation(x: Any, *, ax: "Axes | None" = None) -> "Axes":
+    """Draw the scores with shuffled outcomes, and the observed score among them.
+
+    - `x`: the result of `permutation_test()`.
+    - `ax`: the Axes to draw on and return; by default those of a new figure.
+    """
+    if not all(hasattr(x, name) for name in ("metric", "observed", "null", "p_value")):
+        raise ConfigTypeError(
+            f"plot_permutation() takes the result of permutation_test(), not {type(x).__name__}."
+        )
+    null = np.asarray(x.null, dtype=np.float64)
+    defined = null[np.isfinite(null)]
+    ax = canvas.axes(ax)
+    # Scores that are all equal still get a narrow bar.
+    low, high = (defined.min(), defined.max()) if len(defined) else (x.observed, x.observed)
+    pad = 0 if low < high else (abs(low) or 1) / 200
+    n_bins = 1 if pad else min(int(2 * np.sqrt(len(defined))), 40)
+    *_, bars = ax.hist(defined, n_bins, (low - pad, high + pad), color=PALE_BLUE, edgecolor=GREY)
+    line = ax.axvline(x.observed, color=RED, linewidth=2)
+    entries = [(bars, "Shuffled outcomes"), (line, f"Observed: {dd_sci(x.observed, 3)}")]
+    canvas.legend(ax, entries, loc="best")
+    ax.set(xlabel=label(x.metric), ylabel="Permutations")
+    ax.locator_params(axis="y", integer=True)
+    undefined = len(null) - len(defined)
+    canvas.title(
+        ax,
+        f"Permutation test, test sample: p = {x.p_value:.3g}",
+        counted(len(null), "permutation"),
+        f"{undefined:,} with no score" if undefined else "",
+    )
+    return ax

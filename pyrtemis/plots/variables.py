@@ -1,0 +1,181 @@
+"""Plots of what a model made of its variables: importance, selection and impact codes."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from pyrtemis.core.errors import ConfigError, counted
+from pyrtemis.core.options import instance, integer, text
+from pyrtemis.plots import canvas
+from pyrtemis.plots.canvas import BLUE, GREY, MARKERS, PALE_BLUE, PALETTE, plain
+from pyrtemis.training.resampled import SupervisedRes
+from pyrtemis.training.results import Supervised
+from pyrtemis.training.verbs import get_varimp, models_of
+from pyrtemis.treatments.plan import Treatments
+from pyrtemis.treatments.r_results import Experiment, TreatmentPlan
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+top_rows = integer(1, 200)
+_PLAN = instance(
+    Treatments | TreatmentPlan | Experiment | Supervised | SupervisedRes,
+    "the result of treat(), a vtreat plan, or a model from train()",
+)
+
+
+def _bars(ax: "Axes | None", labels: list[str], lengths: Any, color: Any = BLUE) -> "Axes":
+    ax = canvas.row_axes(ax, labels)
+    ax.barh(range(len(labels)), lengths, 0.7, color=color)
+    ax.axvline(0, color=GREY, linewidth=0.8)
+    return ax
+
+
+def _mean_bars(ax: "Axes | None", labels: list[str], values: pd.DataFrame) -> "Axes":
+    """A bar for each row's mean and, if there are several resamples, a dot for each."""
+    if values.shape[1] == 1:
+        return _bars(ax, labels, values.iloc[:, 0])
+    ax = _bars(ax, labels, values.mean(axis=1), PALE_BLUE)
+    canvas.dots(ax, values.to_numpy())
+    return ax
+
+
+def _averaged(n_resamples: int) -> str:
+    return f"mean and each of {n_resamples:,} resamples" if n_resamples > 1 else ""
+
+
+def plot_varimp(
+    mod: Supervised | SupervisedRes, *, top: int = 20, ax: "Axes | None" = None
+) -> "Axes":
+    """Draw the most important variables, by the learner's own measure.
+
+    - `mod`: a model from `train()`. If resampled, a bar is the mean and a dot one resample; a
+      variable counts as 0 in a resample whose model lacks it.
+    - `top`: the number of variables. Coefficients are ranked by size, which depends on units.
+    - `ax`: the Axes to draw on and return; by default those of a new figure.
+    """
+    models, top = models_of(mod, "plot_varimp"), top_rows("top", top)
+    if (varimp := get_varimp(mod)) is None:
+        raise ConfigError(
+            f"This {mod.algorithm} model has no measure of importance. GLM and CART have one, "
+            "and so has Ranger if its importance option is set."
+        )
+    table = pd.DataFrame(varimp).drop("(Intercept)", errors="ignore").dropna(how="all").fillna(0)
+    largest = table.iloc[np.argsort(-table.mean(axis=1).abs().to_numpy(), kind="stable")[:top]]
+    ax = _mean_bars(ax, list(map(plain, largest.index)), largest)
+    measure = next(model.varimp.name for model in models if model.varimp is not None)
+    ax.set_xlabel(str(measure).replace("_", " ").capitalize())
+    canvas.title(
+        ax,
+        f"{mod.algorithm}: variable importance, training sample",
+        canvas.shown(len(largest), len(table), "largest", "variables"),
+        _averaged(table.shape[1]),
+    )
+    return ax
+
+
+def plot_selection(
+    mod: Supervised | SupervisedRes, *, top: int = 20, ax: "Axes | None" = None
+) -> "Axes":
+    """Draw the best features' p-values or, if resampled, how often each feature was selected.
+
+    - `mod`: a model trained with `selection_config`. A method with no p-values shows its scores.
+    - `top`, `ax`: as in `plot_varimp()`.
+    """
+    models, top = models_of(mod, "plot_selection"), top_rows("top", top)
+    if (selection := models[0].selection) is None:
+        raise ConfigError(
+            "The model has no feature selection to plot. "
+            "Train it with selection_config=setup_FeatureSelection()."
+        )
+    if isinstance(mod, SupervisedRes) and (shares := mod.selection_frequency) is not None:
+        ax = _bars(ax, list(map(plain, shares.index[:top])), shares.iloc[:top])
+        ax.set(xlabel=f"Share of {counted(len(models), 'resample')} that selected it", xlim=(0, 1))
+        note = canvas.shown(top, len(shares), "commonest", "features ever selected")
+    else:
+        ax = _selection_scores(ax, selection.scores.head(top))
+        note = f"{len(selection.selected):,} of {counted(len(selection.features), 'feature')} kept"
+    canvas.title(ax, "Feature selection, training sample", note)
+    return ax
+
+
+def _selection_scores(ax: "Axes | None", scores: pd.DataFrame) -> "Axes":
+    p_values, selected = scores["p_value"].to_numpy(), scores["selected"].tolist()
+    tested = not np.isnan(p_values).all()
+    lengths = -np.log10(np.maximum(p_values, np.finfo(float).tiny))
+    lengths = lengths if tested else scores["statistic"].replace([np.inf, -np.inf], np.nan)
+    colors = [BLUE if kept else "#CCCCCC" for kept in selected]
+    ax = _bars(ax, list(map(plain, scores.index)), lengths, colors)
+    ax.set_xlabel("-log10(p)" if tested else "Score")
+    bars = dict(zip(selected, ax.containers[-1], strict=True))
+    entries = [(bar, "Selected" if kept else "Not selected") for kept, bar in bars.items()]
+    canvas.legend(ax, entries, loc="lower right")
+    return ax
+
+
+def plot_impact(x: Any, column: str, *, top: int = 20, ax: "Axes | None" = None) -> "Axes":
+    """Draw the impact codes of a column's commonest levels, each labelled with its rows.
+
+    - `x`: the result of `treat()`, a `vtreat` plan or experiment, or a model trained with
+      `treatment_config`. If resampled, a bar is the mean over the resamples that saw the level.
+    - `column`: the name of a categorical column.
+    - `top`, `ax`: as in `plot_varimp()`.
+
+    With more than two classes, each of the first seven has its own marker.
+    """
+    plans, column, top = _plans(x), text("column", column), top_rows("top", top)
+    tables = [plan.impact_table(column) for plan in plans]
+    # Coded by position, since a missing level is a level too.
+    keys, levels = pd.factorize(pd.concat(t["level"] for t in tables), use_na_sentinel=False)
+    resamples = np.repeat(np.arange(len(tables)), list(map(len, tables)))
+    stacked = pd.concat(tables).drop(columns="level").set_index([keys, resamples])
+    means = stacked.groupby(level=0).mean()
+    codes = means.columns[1:]
+    common = means.nlargest(top, "n").sort_values(codes[0], ascending=False, kind="stable")
+    labels = [
+        f"{'(missing)' if pd.isna(levels[key]) else plain(levels[key])} ({round(n, 1):,.10g})"
+        for key, n in zip(common.index, common["n"], strict=True)
+    ]
+    classes = plans[0].class_labels or []
+    notes = [canvas.shown(len(common), len(means), "commonest", "levels")]
+    if len(classes) > 1:
+        ax = _class_markers(ax, labels, common[codes], classes)
+        notes.append(canvas.shown(len(PALETTE), len(classes), "first", "classes"))
+    else:
+        ax = _mean_bars(ax, labels, stacked[codes[0]].unstack().loc[common.index])
+        notes.append(_averaged(len(plans)))
+    of_class = f" of {plain(classes[0])}" if len(classes) == 1 else ""
+    measure = f"log odds{of_class}" if classes else "the mean outcome"
+    ax.set(xlabel=f"Change in {measure}", ylabel="Level (rows)")
+    canvas.title(ax, f"Impact of {plain(column)}, training sample", *notes)
+    return ax
+
+
+def _plans(x: object) -> list[Treatments]:
+    _PLAN("x", x)
+    if isinstance(x, Experiment):
+        x = x.treatments
+    if isinstance(x, TreatmentPlan):
+        x = x.learned
+    if isinstance(x, Treatments):
+        return [x]
+    plans = [model.treatments for model in models_of(x, "plot_impact")]
+    if plans[0] is None:
+        raise ConfigError(
+            "The model has no impact codes to plot. "
+            "Train it with treatment_config=setup_Treatments()."
+        )
+    return plans
+
+
+def _class_markers(
+    ax: "Axes | None", labels: list[str], codes: pd.DataFrame, classes: list[str]
+) -> "Axes":
+    ax, entries = canvas.row_axes(ax, labels), []
+    for name, values, color, marker in zip(classes, codes.T.values, PALETTE, MARKERS, strict=False):
+        entries.append((ax.plot(values, range(len(labels)), marker, color=color)[0], plain(name)))
+    ax.axvline(0, color=GREY, linewidth=0.8)
+    ax.grid(axis="y", color="#EEEEEE")
+    canvas.legend(ax, entries, loc="upper left", bbox_to_anchor=(1, 1))
+    return ax

@@ -29,6 +29,7 @@ from pyrtemis.core.table import Table
 from pyrtemis.r import association
 from pyrtemis.r.association import Association
 
+_CELLS_PER_BLOCK = 300_000
 _METHODS = {
     "auto": "association with the outcome",
     "t_test": "Welch's t-test",
@@ -244,6 +245,11 @@ def _tested(method: str, cases: Cases) -> tuple[list[str], list[str], Associatio
                 f"against the {outcome} outcome {cases.outcome.name!r}. Use {quoted(suited)}, or "
                 "leave method out to give each feature the test that suits it."
             )
+        if len(rows := np.flatnonzero(np.isinf(block).any(axis=1))):
+            raise DataError(
+                f"Feature selection cannot test the infinite values in "
+                f"{quoted(fields[row].name for row in rows)}. Replace them, for example with NaN."
+            )
         result = suited[test](block, cases.outcome.values, weights)
         results.append(np.array([result.statistic, result.p_value, result.evidence]))
         names += [field.name for field in fields]
@@ -252,19 +258,16 @@ def _tested(method: str, cases: Cases) -> tuple[list[str], list[str], Associatio
 
 
 def _blocks(x: Table, method: str) -> Iterator[tuple[str, tuple[Field, ...], Any]]:
-    """The numeric features, then the categorical ones. A logical is whichever the method needs."""
+    """The numeric features, then the categorical ones, in blocks that stay in cache."""
     if method in ("auto", "chi_squared"):
         x = x.replace(column.as_factor() for column in x.of_kind({Kind.LOGICAL}))
-    fields = x.schema.number_fields
-    if len(rows := np.flatnonzero(np.isinf(x.numbers).any(axis=1))):
-        raise DataError(
-            f"Feature selection cannot test the infinite values in "
-            f"{quoted(fields[row].name for row in rows)}. Replace them, for example with NaN."
-        )
-    if fields:
-        yield "numeric", fields, x.numbers
-    if x.schema.code_fields:
-        yield "categorical", x.schema.code_fields, x.codes
+    step = max(_CELLS_PER_BLOCK // x.n_rows, 1)
+    for kind, fields, block in (
+        ("numeric", x.schema.number_fields, x.numbers),
+        ("categorical", x.schema.code_fields, x.codes),
+    ):
+        for start in range(0, len(fields), step):
+            yield kind, fields[start : start + step], block[start : start + step]
 
 
 def _adjusted(p_values: Floats, adjustment: str) -> Floats:

@@ -3,7 +3,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.feature_selection import f_classif
+from sklearn.feature_selection import f_classif, mutual_info_classif
 
 import pyrtemis as rt
 from pyrtemis import r, setup_FeatureSelection, tune_over
@@ -134,6 +134,7 @@ def test_a_function_may_return_scores_by_name_or_position_or_with_p_values(x):
     assert select(x, method=spread, k=2).selected == ("x4", "x2")
     assert select(x, method=lambda x, y: [3, np.nan, 5]).selected == ("x2", "x0")
     assert select(x, method=f_classif, p_limit=1e-3).selected == ("x4", "x2")
+    assert select(x, method=mutual_info_classif, k=1).selected == ("x4",)
     pd.testing.assert_frame_equal(x, before)
 
 

@@ -85,12 +85,15 @@ def response(family: str, coefficients: Floats, x: Floats) -> Floats:
         slopes = coefficients[..., 1:].reshape(coefficients[..., 0].size, len(x))
         link: Floats = (slopes @ x).reshape(*coefficients.shape[:-1], x.shape[1])
         link += coefficients[..., :1]
+        fitted = link
         if family == "binomial":
-            return 1 / (1 + np.exp(-link))
-        if family == "multinomial":
-            odds = np.exp(link - link.max(axis=-2, keepdims=True))
-            return np.divide(odds, odds.sum(axis=-2, keepdims=True), out=odds)
-        return np.exp(link) if family == "poisson" else link
+            fitted = 1 / (1 + np.exp(-link))
+        elif family == "multinomial":
+            fitted = np.exp(link - link.max(axis=-2, keepdims=True))
+            fitted /= fitted.sum(axis=-2, keepdims=True)
+        elif family == "poisson":
+            fitted = np.exp(link)
+    return fitted
 
 
 @frozen(eq=False, kw_only=True)
@@ -227,7 +230,6 @@ class ElasticNet:
     def _deviance(self, y: Any, fitted: Floats) -> Floats:
         """Each case's deviance (columns) at each lambda (rows)."""
         mean = fitted[:, 0]
-        deviance: Floats
         if self.family == "gaussian":
             deviance = (y - mean) ** 2
         elif self.family == "poisson":
@@ -237,7 +239,7 @@ class ElasticNet:
             binomial = self.family == "binomial"
             own = np.where(y, mean, 1 - mean) if binomial else fitted[:, y, np.arange(len(y))]
             deviance = -2 * np.log(own.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY))
-        return deviance
+        return np.asarray(deviance)
 
 
 def _failure(code: int) -> str:

@@ -83,10 +83,11 @@ class _Problem:
         link, weights = coefficients @ self.x, self.weights
         if self.binary:
             mean = probability(link)
-            deviance = 2 * weights @ np.logaddexp(0, np.where(self.y, -link, link))
+            deviances = 2 * np.logaddexp(0, np.where(self.y, -link, link))
             working = weights * mean * (1 - mean)
         else:
-            deviance, working = weights @ (self.y - link) ** 2, weights
+            deviances, working = (self.y - link) ** 2, weights
+        deviance = float(weights @ deviances)
         gram = (self.x * working) @ self.x.T
         inverse = np.linalg.inv(gram + np.diag(penalties))
         drift = np.zeros(len(self.x))
@@ -94,7 +95,7 @@ class _Problem:
             leverage = np.einsum("ij,ij->j", (inverse * penalties) @ inverse @ self.x, self.x)
             drift = self.x @ (working * (1 - 2 * mean) * leverage)
         score = self.criterion(deviance, np.vdot(inverse, gram))[0]
-        return _Fit(self, log_penalties, coefficients, float(deviance), gram, drift, score)
+        return _Fit(self, log_penalties, coefficients, deviance, gram, drift, score)
 
     @np.errstate(all="ignore")
     def _solve(self, penalties: Floats) -> Floats:
@@ -151,7 +152,7 @@ class _Fit:
         shrunk = penalties * (self.coefficients + change)
         influence = inverse @ gram
         score, by_deviance, by_edf = problem.criterion(
-            self.deviance + change @ (gram @ change - 2 * pull),
+            self.deviance + float(change @ (gram @ change - 2 * pull)),
             np.trace(influence) + self.drift @ change,
         )
         gradient = shrunk * (inverse @ (2 * by_deviance * shrunk - by_edf * self.drift))

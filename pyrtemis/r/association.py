@@ -41,11 +41,10 @@ def t_test(block: Floats, classes: Ints, weights: Floats) -> Association:
 def f_test_by_class(block: Floats, classes: Ints, weights: Floats) -> Association:
     """One-way analysis of variance of each numeric feature, by the outcome's classes."""
     n, total, mean, squares = _class_moments(block, classes, weights, int(classes.max()) + 1)
-    # Differences from one of the means are exactly 0 for a constant.
-    mean = np.nan_to_num(mean - np.fmax.reduce(mean, axis=0))
+    mean[n == 0] = 0
     mean -= (total * mean).sum(axis=0) / total.sum(axis=0)
     between, n_classes = (total * mean**2).sum(axis=0), (n > 0).sum(axis=0)
-    return _f_test(between, np.nansum(squares, axis=0), n_classes - 1, n.sum(axis=0) - n_classes)
+    return _f_test(between, squares.sum(axis=0), n_classes - 1, n.sum(axis=0) - n_classes)
 
 
 @np.errstate(all="ignore")
@@ -65,16 +64,11 @@ def f_test_by_level(codes: Ints, y: Floats, weights: Floats) -> Association:
 def correlation_test(block: Floats, y: Floats, weights: Floats) -> Association:
     """Pearson's correlation of each numeric feature with a numeric outcome."""
     y = _centered(y, weights)
-    x = block.copy()
-    _, (n, total, sum_y, sum_yy) = _shift(
-        x, [np.ones(len(y)), weights, weights * y, weights * y**2]
-    )
-    sum_x, squares = _sum_and_squares(x, weights, total)
-    products = x @ (weights * y) - sum_x * sum_y / total
-    spread_y = sum_yy - sum_y**2 / total
-    # Where a feature is present, the outcome may be constant, which leaves only rounding.
-    spread_y[spread_y <= 1e-12 * sum_yy] = np.nan
-    r = (products / np.sqrt(squares) / np.sqrt(spread_y)).clip(-1, 1)
+    counted = np.array([np.ones(len(y)), weights, weights * y, weights * y**2])
+    present, (sum_x, sum_xy), (sum_xx, _) = _power_sums(block, counted, counted[1:3])
+    n, total, sum_y, sum_yy = present
+    spreads = np.sqrt(_about_mean(total, sum_x, sum_xx) * _about_mean(total, sum_y, sum_yy))
+    r = np.where(spreads > 0, (sum_xy - sum_x * sum_y / total) / spreads, np.nan).clip(-1, 1)
     test = _f_test(r**2, 1 - r**2, np.ones(len(r)), n - 2)
     return Association(r, test.p_value, test.evidence)
 
@@ -109,7 +103,7 @@ def _f_test(between: Floats, within: Floats, df1: Floats, df2: Floats) -> Associ
 
     ratio = np.where((df1 > 0) & (df2 > 0), between / within, np.nan)
     f = ratio * df2 / df1
-    return Association(f, fdtrc(df1, df2, f), df2 * np.log1p(ratio) - df1)
+    return Association(f, np.asarray(fdtrc(df1, df2, f), float), df2 * np.log1p(ratio) - df1)
 
 
 def _centered(y: Floats, weights: Floats) -> Floats:
@@ -118,39 +112,37 @@ def _centered(y: Floats, weights: Floats) -> Floats:
     return centered
 
 
-def _class_moments(block: Floats, classes: Ints, weights: Floats, n_classes: int) -> Floats:
-    """The count, total weight, mean and sum of squares, each by class (rows) and feature."""
-    moments = np.empty((4, n_classes, len(block)))
-    for code in range(n_classes):
-        rows = np.flatnonzero(classes == code)
-        x, w = block.take(rows, axis=1), weights[rows]
-        origin, (n, total) = _shift(x, [np.ones(len(w)), w])
-        sums, squares = _sum_and_squares(x, w, total)
-        moments[:, code] = n, total, origin + sums / total, squares
-    return moments
+def _class_moments(
+    block: Floats, classes: Ints, weights: Floats, n_classes: int
+) -> tuple[Floats, Floats, Floats, Floats]:
+    """The count, total weight, shifted mean and sum of squares, by class (rows) and feature."""
+    members = classes == np.arange(n_classes)[:, None]
+    vectors = members * weights
+    present, sums, squares = _power_sums(block, np.vstack([members, vectors]), vectors)
+    n, total = present[:n_classes], present[n_classes:]
+    return n, total, sums / total, _about_mean(total, sums, squares)
 
 
-def _shift(x: Floats, vectors: list[Floats]) -> tuple[Floats, Floats]:
-    """Subtract a value of its own from each row of `x`, in place, and set missing values to 0.
+def _power_sums(block: Floats, counted: Floats, vectors: Floats) -> tuple[Floats, Floats, Floats]:
+    """Over each feature's cases: the sums of `counted`, `vectors` * x and `vectors` * x^2.
 
-    Sums of squares then lose no digits, and are exactly 0 for a constant. Returns what was
-    subtracted, and the sum of each of `vectors` over the cases that each feature has.
+    x is the feature less its first value, so a large mean costs no digits and a constant is 0.
     """
-    missing = np.isnan(x)
-    origin = x[:, :1].sum(axis=1)
-    sums = np.repeat(np.sum(vectors, axis=1)[:, None], len(x), axis=1)
-    if len(gaps := np.flatnonzero(missing.any(axis=1))):
-        origin[gaps] = x[gaps, missing[gaps].argmin(axis=1)]
-        sums[:, gaps] = np.array(vectors) @ ~missing[gaps].T
-        np.copyto(x, origin[:, None], where=missing)
-    x -= origin[:, None]
-    return origin, sums
+    x = block - block[:, :1]
+    present = np.repeat(counted.sum(axis=1, keepdims=True), len(x), axis=1)
+    if len(gaps := np.flatnonzero(np.isnan(x).any(axis=1))):
+        rows = block[gaps]
+        there = ~np.isnan(rows)
+        first = np.take_along_axis(rows, there.argmax(axis=1)[:, None], axis=1)
+        x[gaps], present[:, gaps] = np.where(there, rows - first, 0), counted @ there.T
+    sums = vectors @ x.T
+    return present, sums, vectors @ np.square(x, out=x).T
 
 
-def _sum_and_squares(x: Floats, weights: Floats, total: Floats) -> tuple[Floats, Floats]:
-    """Each row's weighted sum, and its weighted sum of squares about its mean."""
-    sums = x @ weights
-    return sums, (np.einsum("ij,ij,j->i", x, x, weights) - sums**2 / total).clip(0)
+def _about_mean(total: Floats, sums: Floats, squares: Floats) -> Floats:
+    """A sum of squares about the mean: 0 where it is no more than rounding."""
+    spread = squares - sums**2 / total
+    return np.where(spread > 1e-13 * squares, spread, 0)
 
 
 @frozen(eq=False)
@@ -177,7 +169,7 @@ class _Slots:
         n_slots, n_classes = len(self.owners), int(classes.max()) + 1
         cells = (self.numbers + classes.astype(np.intp) * n_slots).ravel()
         sums = np.bincount(cells, np.tile(values, len(self.starts)), n_classes * n_slots)
-        table: Floats = sums.reshape(n_classes, n_slots)
+        table = np.asarray(sums, float).reshape(n_classes, n_slots)
         table[:, self.starts] = 0
         return table
 

@@ -68,7 +68,11 @@ class TreatmentsConfig(StepConfig):
         tunable=True,
     )
     min_fraction: float = option(
-        0.02, "The share of rows that earns a level its own indicator.", number(0, 1), tunable=True
+        0.02,
+        "The share of rows that earns a level its own indicator. A column with less than this "
+        "outside its two commonest levels gets indicators alone.",
+        number(0, 1),
+        tunable=True,
     )
     rare_count: float = option(
         0.0, "Pool the levels that have at most this many rows.", number(0), tunable=True
@@ -170,6 +174,7 @@ class TreatmentsConfig(StepConfig):
             fill=self.fill,
             categorical=self.categorical,
             n_buckets=self.n_buckets,
+            minor_fraction=self.min_fraction,
         )
 
     def _impact(self) -> Impact:

@@ -10,10 +10,9 @@ from pyrtemis.core.arrays import Array, Ints
 from pyrtemis.core.cases import Cases
 from pyrtemis.core.columns import LABELLED, Column, Field, Kind
 from pyrtemis.core.errors import DataError, SizeError, counted
-from pyrtemis.core.limits import MAX_CELLS
 from pyrtemis.core.table import Schema, Table
 from pyrtemis.linear.one_variable import finite_logistic, least_squares
-from pyrtemis.treatments.folds import Folds
+from pyrtemis.treatments.folds import MAX_FOLD_CELLS, Folds
 from pyrtemis.treatments.levels import BucketSource, LevelSource
 from pyrtemis.treatments.names import distinct, r_name
 from pyrtemis.treatments.numbers import NumberSource
@@ -24,8 +23,6 @@ from pyrtemis.treatments.samples import Sample
 from pyrtemis.treatments.scores import Scores, score
 from pyrtemis.treatments.sources import Candidate, Fitting, Source
 from pyrtemis.treatments.variables import Variable, as_table
-
-_ARRAYS_PER_LEVEL = 10
 
 
 @frozen(eq=False)
@@ -49,6 +46,7 @@ class DesignRows:
             )
         n_classes = 0 if cases.y is None else cases.n_classes
         classes = (1,) if n_classes == 2 and not recipe.per_class else tuple(range(n_classes))
+        _check_size(cases.n_rows, "rows", 1, classes)
         whole = Sample.of(cases, classes, np.arange(cases.n_rows))
         readers: list[Reader] = []
         inputs: list[Array] = []
@@ -68,7 +66,9 @@ class DesignRows:
     def design(self, folds: Folds | None = None) -> "Design":
         """Learn from all rows, and from each fold's."""
         folds = folds or Folds([], np.zeros(self.cases.n_rows, dtype=np.intp))
-        self._check_size(len(folds.training) + 1)
+        n_slots = sum(reader.n_slots for reader in self.readers if not isinstance(reader, Numbers))
+        for size, what in (self.cases.n_rows, "rows"), (n_slots, "levels"):
+            _check_size(size, what, len(folds.training) + 1, self.classes)
         samples = [Sample.of(self.cases, self.classes, rows) for rows in folds.training]
         fitting = Fitting(self.recipe, [self.whole, *samples], folds.of_row)
         sources = [self._source(position, fitting) for position in self.inputs]
@@ -84,16 +84,6 @@ class DesignRows:
             if name != variables[at].name:
                 candidates[at] = candidates[at].changed(name=name)
         return Design(self, fitting, candidates)
-
-    def _check_size(self, n_fits: int) -> None:
-        n_slots = sum(reader.n_slots for reader in self.readers if not isinstance(reader, Numbers))
-        n_codes = max(len(self.classes), 1)
-        if n_slots * n_fits * n_codes > (limit := MAX_CELLS // _ARRAYS_PER_LEVEL):
-            raise SizeError(
-                f"{n_slots:,} levels, in {counted(n_fits, 'fit')} of {counted(n_codes, 'code')} "
-                f"each, are past the limit of {limit:,} level codes. Use fewer folds, drop "
-                "identifier columns, or check that the outcome is not one."
-            )
 
     def _source(self, position: int, fitting: Fitting) -> Source:
         reader, values = self.readers[position], self.inputs[position]
@@ -116,6 +106,15 @@ class DesignRows:
         if (own := self._class_of(variable)) < 0:
             return variable.name
         return f"{r_name(self.cases.outcome.levels[own])}_{variable.name}"
+
+
+def _check_size(size: int, what: str, n_fits: int, classes: tuple[int, ...]) -> None:
+    if size * n_fits * (n_codes := max(len(classes), 1)) > MAX_FOLD_CELLS:
+        raise SizeError(
+            f"{size:,} {what}, times {counted(n_fits, 'fit')} and {counted(n_codes, 'code')} "
+            f"for each, are past the limit of {MAX_FOLD_CELLS:,}. Use fewer folds, drop identifier "
+            "columns, and check that the outcome is not one."
+        )
 
 
 def _known_levels(column: Column, rows: Ints) -> tuple[Levels, Ints]:

@@ -13,8 +13,8 @@ from pyrtemis.r.random import Stream
 SplitPlan: TypeAlias = list[dict[str, Ints]]
 """For each fold, its `app` rows and the `train` rows that code them."""
 
-MAX_FOLD_ROWS = MAX_CELLS // 5
-"""The most rows times folds. Each training row of each fold takes about five numbers."""
+MAX_FOLD_CELLS = MAX_CELLS // 5
+"""The most rows, or levels, times folds and classes. Each takes about five numbers."""
 
 
 @frozen(eq=False)
@@ -35,10 +35,10 @@ class Folds:
 
 
 def check_size(n_rows: int, n_folds: int) -> None:
-    if n_rows * n_folds > MAX_FOLD_ROWS:
+    if n_rows * n_folds > MAX_FOLD_CELLS:
         raise SizeError(
             f"{counted(n_folds, 'fold')} of {n_rows:,} rows are past the limit of "
-            f"{MAX_FOLD_ROWS:,} rows times folds. Use fewer folds."
+            f"{MAX_FOLD_CELLS:,} rows times folds. Use fewer folds."
         )
 
 

@@ -95,20 +95,31 @@ class LevelSource(SlotSource):
 
         # Indicators say all that there is to say of two levels.
         wanted = (self._n_levels > 2) | ~self._indicated.any(axis=1)
+        wanted[0] &= not self._is_nearly_binary()
         if wanted[0] and "catP" in recipe.codes:
             weight = np.where(self.weight > 0, self.weight, 0.5)
             codes = weight / self._all_weight
             yield from self._lookup("catP", codes, wanted & self._varies(codes), None)
         impact = "catB" if whole.binary else "catN"
-        for response in responses if wanted[0] or len(responses) > 1 else ():
-            if impact in recipe.codes and self._rises(codes := self.impacts(response), response):
+        for response in responses if wanted[0] or recipe.per_class else ():
+            if impact in recipe.codes and self._rises(codes := self._impacts(response), response):
                 yield from self._lookup(impact, codes, in_all, response)
             if not whole.binary and "catD" in recipe.codes:
                 codes = deviation_codes(self._moments[response], self._usable[response])
                 yield from self._lookup("catD", codes, in_all, response)
         yield from self._indicators()
 
-    def impacts(self, response: int) -> Floats:
+    def _is_nearly_binary(self) -> bool:
+        """Whether indicators cover the column, but for a few rows.
+
+        Its codes would then differ from the indicators by little more than the folds' noise. A
+        linear model gives such a difference a huge coefficient, and wild results for those rows.
+        """
+        weight = self.weight[0]
+        minor = max(1 - np.partition(weight, -2)[-2:].sum() / weight.sum(), 0)
+        return bool(minor < self.fitting.recipe.minor_fraction and self._indicated[0].any())
+
+    def _impacts(self, response: int) -> Floats:
         """catB or catN, by fit and slot."""
         codes = self.fitting.recipe.impact.codes(self._moments[response])
         return np.where(self._usable[response], codes, 0)

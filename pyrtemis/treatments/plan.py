@@ -107,7 +107,7 @@ class Treatments(Step):
         if column not in self.level_weights:
             raise DataError(
                 f"Column {column!r} has no impact code; only categorical columns with more than "
-                f"two levels get one. {suggestion(column, self.level_weights)}"
+                f"two levels in real use get one. {suggestion(column, self.level_weights)}"
             )
         variables = [v for v in self.variables if v.source == column and v.code in IMPACT_CODES]
         reader, weights = self.readers[variables[0].reader], self.level_weights[column]

@@ -40,6 +40,8 @@ class Recipe:
     custom: tuple[CustomCoder, ...] = ()
     categorical: Collection[str] = ()
     n_buckets: int = 0
+    minor_fraction: float = 0
+    """The share of rows, beyond a column's two commonest levels, that earns it level codes."""
     logistic_slopes: bool = False
     per_class: bool = False
     """Whether each class is coded against the rest even if there are only two."""

@@ -1,10 +1,11 @@
 """Every case recorded from R's vtreat, from its seed alone."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from pyrtemis import r, vtreat
-from tests.recorded import as_dataframe, each_case, table
+from tests.recorded import as_dataframe, each_case, read_fixture, table
 
 IMPUTERS = {"median": np.median, "weighted_rms": lambda x, w: np.sqrt(w @ x**2 / w.sum())}
 
@@ -58,3 +59,54 @@ def test_cross_frame_matches_r(case):
     assert folds == from_zero(case["expected"]["eval_sets"])
     assert_matches(experiment.crossFrame, case["expected"]["cross_frame"])
     assert_plan(experiment.treatments, case)
+
+
+EXTRAS = read_fixture("vtreat/extras")
+
+
+def test_plans_print_as_in_r():
+    r.set_seed(11)
+    experiment = vtreat.mkCrossFrameCExperiment(table("vt_mixed"), ["num", "size"], "y_bin", "yes")
+    assert str(experiment) == EXTRAS["printed_experiment"]
+    assert repr(experiment["treatments"]) == EXTRAS["printed_plan"]
+    assert experiment.treatments.meanY == pytest.approx(EXTRAS["mean_y"])
+
+
+def test_custom_coder_matches_r():
+    def level_median(name, keys, y, weights):
+        return pd.Series(y).groupby(keys).transform("median")
+
+    r.set_seed(11)
+    experiment = vtreat.mkCrossFrameNExperiment(
+        table("vt_mixed"),
+        "zip",
+        "y_num",
+        customCoders={"n.median.center": level_median},
+        codeRestriction=["median", "catP"],
+    )
+    assert_matches(experiment.crossFrame, EXTRAS["custom_cross_frame"])
+    prepared = vtreat.prepare(experiment.treatments, table("vt_mixed_new"))
+    assert_matches(prepared, EXTRAS["custom_prepared"])
+
+
+def test_separated_classes_score_as_in_r():
+    x = table("vt_mixed")
+    yes = x["y_bin"] == "yes"
+    x = x.assign(perfect=np.where(yes, 1, -1) * (1 + x["skew"]), flagged=yes.astype(float))
+    scores = vtreat.designTreatmentsC(x, ["perfect", "flagged"], "y_bin", "yes").scoreFrame
+    np.testing.assert_allclose(scores["rsq"], EXTRAS["separated_rsq"], rtol=1e-8)
+    np.testing.assert_allclose(scores["sig"], EXTRAS["separated_sig"], rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("name", "split", "n_folds"),
+    [
+        ("stratified", vtreat.kWayStratifiedY, 6),
+        ("grouped", vtreat.makekWayCrossValidationGroupedByColumn("zip"), 4),
+    ],
+)
+def test_split_functions_match_r(name, split, n_folds):
+    x = table("vt_mixed")
+    r.set_seed(11)
+    plan = split(len(x), n_folds, x, x["y_num"])
+    assert [(fold["app"] + 1).tolist() for fold in plan] == EXTRAS[name]

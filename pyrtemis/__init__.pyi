@@ -29,6 +29,8 @@ from .decomposition.verbs import decomp as decomp
 from .io.configs import read_config as read_config
 from .io.configs import write_config as write_config
 from .io.read import read as read
+from .io.saving import load as load
+from .io.saving import save as save
 from .learners.cart import setup_CART as setup_CART
 from .learners.estimator import setup_Sklearn as setup_Sklearn
 from .learners.gam import setup_GAM as setup_GAM

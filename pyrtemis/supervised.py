@@ -10,6 +10,7 @@ from pyrtemis.core.errors import ConfigError
 from pyrtemis.core.frames import as_frame
 from pyrtemis.core.notices import one_warning_per_cause
 from pyrtemis.decomposition.base import DecompositionConfig
+from pyrtemis.io.runs import run_and_save
 from pyrtemis.learners.base import Hyperparameters
 from pyrtemis.preprocessing.config import SupervisedPreprocessorConfig
 from pyrtemis.resampling.configs import ResamplerConfig
@@ -61,7 +62,7 @@ def train(
     - `groups`: the name of an id column. It is no feature, and no split separates an id's rows.
     - `positive_class`: the positive one of two classes; by default, the second level.
     - `question`: what the model is meant to answer, kept with it.
-    - `outdir`: a folder in which to save the model, its config and its summary.
+    - `outdir`: a folder that gets a new subfolder with the model, its config and its summary.
     - `verbosity`: 1, the default, shows progress and prints the summary; 0 is silent.
 
     Returns a `Regression` or `Classification`, or with outer resampling a `RegressionRes` or
@@ -92,7 +93,8 @@ def train(
     config = SuperConfig(**options)
     with one_warning_per_cause():
         frames = _frames(config, tables)
-        model = run(prepare(config, frames.pop("training"), frames, weights))
+        job = prepare(config, frames.pop("training"), frames, weights)
+        model = run(job) if config.outdir is None else run_and_save(job)
     if config.verbosity > 0:
         print(model)
     return model

@@ -1,0 +1,72 @@
+"""scikit-learn's objects as bytes, through skops, which builds only the types that it is told."""
+
+from importlib.metadata import version
+from typing import Any
+
+from pyrtemis.core.errors import ConfigTypeError, FileError, needs_extra, quoted
+
+_TRUSTED = {
+    "numpy": "dtype",
+    "sklearn.calibration": "_CalibratedClassifier _SigmoidCalibration _TemperatureScaling",
+    "sklearn.ensemble._hist_gradient_boosting.predictor": "TreePredictor",
+    "sklearn.feature_selection._mutual_info": "mutual_info_classif mutual_info_regression",
+    "sklearn.feature_selection._univariate_selection": "chi2 f_classif f_regression",
+    "sklearn.gaussian_process._gpc": "_BinaryGaussianProcessClassifierLaplace",
+    "sklearn.gaussian_process.kernels": "ConstantKernel DotProduct Matern Product RBF Sum "
+    "WhiteKernel",
+    "sklearn.metrics._classification": "accuracy_score balanced_accuracy_score "
+    "brier_score_loss f1_score log_loss",
+    "sklearn.metrics._dist_metrics": "EuclideanDistance64 ManhattanDistance64",
+    "sklearn.metrics._ranking": "average_precision_score roc_auc_score",
+    "sklearn.metrics._regression": "mean_absolute_error mean_squared_error r2_score "
+    "root_mean_squared_error",
+    "sklearn.metrics._scorer": "_PassthroughScorer _Scorer",
+    "sklearn.model_selection._split": "KFold PredefinedSplit ShuffleSplit StratifiedKFold",
+    "sklearn.neighbors._ball_tree": "BallTree",
+    "sklearn.neighbors._kd_tree": "KDTree",
+    "sklearn.neural_network._stochastic_optimizers": "AdamOptimizer SGDOptimizer",
+    "sklearn.tree._tree": "Tree",
+    "sklearn.utils._bunch": "Bunch",
+}
+"""By module, the parts of estimators. skops itself trusts the estimators, and numpy's arrays."""
+TRUSTED = [f"{module}.{name}" for module, names in _TRUSTED.items() for name in names.split()]
+
+
+def _skops() -> Any:
+    with needs_extra("sklearn", "Saving or loading a model that scikit-learn fitted"):
+        import skops.io
+    return skops.io
+
+
+def dump_estimators(estimators: list[Any], *, users_own: bool) -> bytes:
+    """`users_own` estimators may hold anything, so it is checked that they will load again."""
+    skops = _skops()
+    try:
+        content: bytes = skops.dumps(estimators)
+        asked = skops.get_untrusted_types(data=content) if users_own else []
+    except Exception as error:  # An estimator's own code runs here.
+        raise _unsaveable(f"skops cannot take it apart ({error})") from error
+    if foreign := sorted(set(asked).difference(TRUSTED)):
+        raise _unsaveable(f"it holds {quoted(foreign)}, which load() does not trust")
+    return content
+
+
+def _unsaveable(cause: str) -> ConfigTypeError:
+    return ConfigTypeError(
+        f"The estimator of setup_Sklearn() cannot be saved: {cause}. Build it of scikit-learn's "
+        "own estimators or, for files that only you will open, use joblib.dump()."
+    )
+
+
+def load_estimators(content: bytes, saved_under: str) -> list[Any]:
+    """`saved_under` is the version of scikit-learn that the file names."""
+    skops = _skops()
+    try:
+        return list(skops.loads(content, trusted=TRUSTED))
+    except Exception as error:
+        if saved_under == (installed := version("scikit-learn")):
+            raise
+        raise FileError(
+            f"it was saved under scikit-learn {saved_under}, and {installed} cannot rebuild its "
+            f"estimators ({error!r:.200}). Install that version, or train the model again."
+        ) from error

@@ -17,6 +17,7 @@ PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 BLUE, RED, PALE_BLUE, GREY = PALETTE[0], PALETTE[1], PALETTE[5], "#999999"
 MARKERS = "osD^vPX"
 SQUARE = (5.2, 5.2)
+BESIDE: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
 _LONGEST_NAME = 32
 
 
@@ -36,25 +37,35 @@ def axes(ax: "Axes | None", size: tuple[float, float] = (6.4, 4.2)) -> "Axes":
 
 def row_axes(ax: "Axes | None", labels: Sequence[str]) -> "Axes":
     """Axes with a labelled row at 0, 1, ... from the top. A new figure grows to fit them."""
-    ax = axes(ax, (6.8, max(1.5 + 0.26 * len(labels), 2.6)))
+    longest = max(map(len, labels), default=0)
+    ax = axes(ax, (5.6 + longest / 12, max(1.5 + 0.26 * len(labels), 2.6)))
     ax.set_yticks(range(len(labels)), labels)
     ax.set_ylim(len(labels) - 0.4, -0.6)
     return ax
 
 
-def plain(name: object) -> str:
+def plain(name: object, width: int = _LONGEST_NAME) -> str:
     """A user's name on one short line, which matplotlib will not read as mathematics."""
-    text, half = " ".join(str(name).split()), _LONGEST_NAME // 2
-    if len(text) > _LONGEST_NAME:
+    text, half = " ".join(str(name).split()), width // 2
+    if len(text) > width:
         # Derived names differ at their ends, so it is the middle that goes.
         text = f"{text[: half - 1]}…{text[-half:]}"
     return text.replace("$", r"\$")
 
 
+def plain_each(names: Iterable[object]) -> list[str]:
+    """`plain` names, left long enough to tell apart."""
+    names = list(names)
+    for width in _LONGEST_NAME, 2 * _LONGEST_NAME, 3 * _LONGEST_NAME:
+        labels = [plain(name, width) for name in names]
+        if len(set(labels)) == len(labels):
+            break
+    return labels
+
+
 def title(ax: "Axes", headline: str, *notes: str) -> None:
-    """A headline, with a second line for the notes that are not empty."""
-    lines = headline, "; ".join(filter(None, notes))
-    ax.set_title("\n".join(filter(None, lines)), fontsize="medium")
+    """A headline, with a line for each note that is not empty."""
+    ax.set_title("\n".join(filter(None, [headline, *notes])), fontsize="medium")
 
 
 def legend(ax: "Axes", entries: Iterable[tuple[Any, str]], **placement: Any) -> None:
@@ -74,11 +85,11 @@ def diagonal(ax: "Axes", low: float = 0, high: float = 1) -> None:
     ax.set(xlim=limits, ylim=limits, aspect="equal")
 
 
-def dots(ax: "Axes", by_row: Sequence[Floats] | Floats) -> Any:
+def dots(ax: "Axes", by_row: Sequence[Floats] | Floats) -> None:
     """Each row's value in each resample."""
     rows = np.repeat(np.arange(len(by_row)), list(map(len, by_row)))
     values = np.concatenate(list(by_row))
-    return ax.plot(values, rows, "o", color="#333333", markersize=3, alpha=0.5, mew=0)[0]
+    ax.plot(values, rows, "o", color="#333333", markersize=3.5, alpha=0.6, mew=0)
 
 
 def shown(n_shown: int, n_all: int, which: str, nouns: str) -> str:

@@ -110,7 +110,9 @@ def _curves(ax: "Axes | None", lines: Mapping[str, list[_Candidate]], along: str
     elif not (values % 1).any():
         ax.locator_params(axis="x", integer=True)
     ax.set_xlabel(along)
-    canvas.legend(ax, [*(entry for entry in entries if entry[1]), (ring, "Chosen")], loc="best")
+    canvas.legend(
+        ax, [*(entry for entry in entries if entry[1]), (ring, "Chosen")], **canvas.BESIDE
+    )
     return ax
 
 
@@ -121,9 +123,8 @@ def _ranking(ax: "Axes | None", candidates: list[_Candidate], *, maximize: bool)
     ax.plot(scores[order], range(len(order)), "o", color=BLUE)
     chosen = np.flatnonzero([candidates[position].chosen for position in order])
     [ring] = ax.plot(scores[order][chosen], chosen, **_RING)
-    ax.tick_params(axis="y", labelsize="small")
     ax.grid(axis="y", color="#EEEEEE")
-    canvas.legend(ax, [(ring, "Chosen")], loc="best")
+    canvas.legend(ax, [(ring, "Chosen")], **canvas.BESIDE)
     return ax
 
 
@@ -141,16 +142,15 @@ def present(models: Any, metric: str | None = None, *, ax: "Axes | None" = None)
     available = choice(*first.samples[sample].metrics.scores)
     metric = available("metric", default if metric is None else metric)
     centers, spreads = zip(*(_scores(mod, sample, metric) for mod in named), strict=True)
-    ax = canvas.row_axes(ax, list(map(plain, named.keys())))
-    [means] = ax.plot(centers, range(len(named)), "D", color=BLUE, markersize=8, zorder=3)
-    if any(map(len, spreads)):
-        entries = [(means, "Overall"), (canvas.dots(ax, spreads), "Each resample")]
-        canvas.legend(ax, entries, loc="upper left", bbox_to_anchor=(1.14, 1), frameon=False)
+    ax = canvas.row_axes(ax, canvas.plain_each(named.keys()))
+    ax.plot(centers, range(len(named)), "D", color=BLUE, markersize=8, zorder=3)
+    canvas.dots(ax, spreads)
     for row, center in enumerate(centers):
         ax.text(1.02, row, dd_sci(center, 3), transform=ax.get_yaxis_transform(), va="center")
     ax.set_xlabel(label(metric))
     ax.grid(axis="y", color="#EEEEEE")
-    canvas.title(ax, f"{plain(first.outcome.name)}, {sample} sample")
+    note = "dots: each resample" if any(map(len, spreads)) else ""
+    canvas.title(ax, f"Models of {plain(first.outcome.name)}, {sample} sample", note)
     return ax
 
 
@@ -212,7 +212,9 @@ def plot_permutation(x: Any, *, ax: "Axes | None" = None) -> "Axes":
     low, high = (defined.min(), defined.max()) if len(defined) else (x.observed, x.observed)
     pad = 0 if low < high else (abs(low) or 1) / 200
     n_bins = 1 if pad else min(int(2 * np.sqrt(len(defined))), 40)
-    *_, bars = ax.hist(defined, n_bins, (low - pad, high + pad), color=PALE_BLUE, edgecolor=GREY)
+    *_, bars = ax.hist(
+        defined, n_bins, range=(low - pad, high + pad), color=PALE_BLUE, edgecolor=GREY
+    )
     line = ax.axvline(x.observed, color=RED, linewidth=2)
     entries = [(bars, "Shuffled outcomes"), (line, f"Observed: {dd_sci(x.observed, 3)}")]
     canvas.legend(ax, entries, loc="best")

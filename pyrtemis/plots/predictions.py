@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_POINTS = 10_000
+_MOST_INSET_CLASSES = 3
 _MOST_COUNTED_CLASSES = 20
 _MOST_NAMED_CLASSES = 40
 
@@ -43,11 +44,12 @@ class _Rows:
         return cls(Column(parts[0].truth.y.field, y[scored]), predictions[scored])
 
     def by_class(self) -> Iterator[tuple[str, Bools, Floats]]:
-        """The positive class, or each of more than two: its name, rows and probabilities."""
+        """The positive class, or each of more than two: its label, rows and probabilities."""
+        names = canvas.plain_each(self.y.levels)
         if self.predictions.ndim == 1:
-            yield self.y.levels[1], self.y.values == 1, self.predictions
+            yield names[1], self.y.values == 1, self.predictions
             return
-        for code, level in enumerate(self.y.levels):
+        for code, level in enumerate(names):
             yield level, self.y.values == code, self.predictions[:, code]
 
 
@@ -82,14 +84,14 @@ class _Sample:
             )
         return sample
 
-    def title(self, ax: "Axes", subject: str) -> None:
+    def title(self, ax: "Axes", subject: str, note: str = "") -> None:
         n = len(self.pooled.y)
         rows = counted(n, "prediction")
         if isinstance(self.mod, SupervisedRes):
             rows += f" from {counted(len(self.parts), 'resample')}"
-        unscored = sum(len(part.predictions) for part in self.parts) - n
-        headline = f"{self.mod.algorithm}: {subject}, {self.name} sample"
-        canvas.title(ax, headline, rows, f"{unscored:,} unscored" if unscored else "")
+        if unscored := sum(len(part.predictions) for part in self.parts) - n:
+            rows += f"; {unscored:,} unscored"
+        canvas.title(ax, f"{self.mod.algorithm}: {subject}, {self.name} sample", rows, note)
 
 
 def best_sample(model: Supervised) -> str:
@@ -106,8 +108,9 @@ class _Curve:
     points: tuple[Floats, Floats]
 
 
-def _draw_classes(ax: "Axes", curves: list[_Curve], *, marked: bool) -> list[tuple[Any, str]]:
-    """Draw the curves, and return the entries of their legend."""
+def _draw_classes(ax: "Axes | None", curves: list[_Curve], *, marked: bool) -> "Axes":
+    crowded = len(curves) > _MOST_INSET_CLASSES
+    ax = canvas.axes(ax, (8.8, SQUARE[1]) if crowded else SQUARE)
     named = sorted(curves, key=lambda curve: -curve.fault)[: len(PALETTE)]
     entries = []
     for k, curve in enumerate(each for each in curves if each in named):
@@ -117,7 +120,9 @@ def _draw_classes(ax: "Axes", curves: list[_Curve], *, marked: bool) -> list[tup
         for curve in rest:
             [line] = ax.plot(*curve.points, color=GREY, linewidth=0.6, alpha=0.6, zorder=1)
         entries.append((line, f"{len(rest):,} more, which do better"))
-    return entries
+    canvas.diagonal(ax)
+    canvas.legend(ax, entries, **(canvas.BESIDE if crowded else {"loc": "lower right"}))
+    return ax
 
 
 def _varies(positive: Bools) -> bool:
@@ -139,27 +144,22 @@ def plot_roc(
     for level, positive, probabilities in sample.pooled.by_class():
         if _varies(positive):
             area, points = auc(positive, probabilities), roc_points(positive, probabilities)
-            curves.append(_Curve(f"{plain(level)} ({measure} {dd_sci(area, 3)})", -area, points))
+            curves.append(_Curve(f"{level} ({measure} {dd_sci(area, 3)})", -area, points))
     if not curves:
         raise DataError(
             f"A ROC curve needs two classes, but {mod.outcome.name!r} is "
             f"{quoted(sample.pooled.y.drop_unused().levels)} in every {sample.name} row that was "
             "scored. Use plot_true_pred()."
         )
-    ax = canvas.axes(ax, SQUARE)
-    entries = _draw_classes(ax, curves, marked=False)
+    ax, note = _draw_classes(ax, curves, marked=False), ""
     if len(sample.parts) > 1 and len(mod.outcome.levels) == 2:
-        thin = [
-            ax.plot(*roc_points(positive, p), color=PALE_BLUE, linewidth=0.7, alpha=0.6, zorder=1)
-            for part in sample.parts
-            for _, positive, p in _Rows.of([part]).by_class()
-            if _varies(positive)
-        ]
-        entries += [(line, "Each resample") for [line] in thin[:1]]
-    canvas.diagonal(ax)
-    canvas.legend(ax, entries, loc="lower right")
+        for part in sample.parts:
+            [(_, positive, probabilities)] = _Rows.of([part]).by_class()
+            if _varies(positive):
+                points, note = roc_points(positive, probabilities), "thin lines: each resample"
+                ax.plot(*points, color=PALE_BLUE, linewidth=0.7, alpha=0.7, zorder=1)
     ax.set(xlabel="1 - specificity", ylabel="Sensitivity")
-    sample.title(ax, "ROC")
+    sample.title(ax, "ROC", note)
     return ax
 
 
@@ -180,10 +180,8 @@ def plot_calibration(
     n_bins, curves = min(integer(1)("n_bins", n_bins), len(sample.pooled.y)), []
     for level, positive, probabilities in sample.pooled.by_class():
         brier, points = brier_score(positive, probabilities), _bins(positive, probabilities, n_bins)
-        curves.append(_Curve(f"{plain(level)} (Brier score {dd_sci(brier, 3)})", brier, points))
-    ax = canvas.axes(ax, SQUARE)
-    canvas.legend(ax, _draw_classes(ax, curves, marked=True), loc="best")
-    canvas.diagonal(ax)
+        curves.append(_Curve(f"{level} (Brier score {dd_sci(brier, 3)})", brier, points))
+    ax = _draw_classes(ax, curves, marked=True)
     ax.set(xlabel="Mean predicted probability", ylabel="Observed share")
     sample.title(ax, "calibration")
     return ax
@@ -237,7 +235,7 @@ def _scatter(ax: "Axes | None", true: Floats, predicted: Floats) -> "Axes":
 def _confusion(ax: "Axes | None", metrics: ClassificationMetrics) -> "Axes":
     counts, k = metrics.counts, len(metrics.levels)
     ticks = range(0, k, math.ceil(k / _MOST_NAMED_CLASSES))
-    labels = [plain(metrics.levels[tick]) for tick in ticks]
+    labels = canvas.plain_each(metrics.levels[tick] for tick in ticks)
     longest = max(map(len, labels))
     side = min(3.6 + 0.25 * k, 9) + longest / 16
     ax = canvas.axes(ax, (side, side))

@@ -8,7 +8,7 @@ import pandas as pd
 from pyrtemis.core.errors import ConfigError, counted
 from pyrtemis.core.options import instance, integer, text
 from pyrtemis.plots import canvas
-from pyrtemis.plots.canvas import BLUE, GREY, MARKERS, PALE_BLUE, PALETTE, plain
+from pyrtemis.plots.canvas import BLUE, GREY, MARKERS, PALE_BLUE, PALETTE, plain, plain_each
 from pyrtemis.training.resampled import SupervisedRes
 from pyrtemis.training.results import Supervised
 from pyrtemis.training.verbs import get_varimp, models_of
@@ -18,7 +18,7 @@ from pyrtemis.treatments.r_results import Experiment, TreatmentPlan
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-top_rows = integer(1, 200)
+_TOP = integer(1, 200)
 _PLAN = instance(
     Treatments | TreatmentPlan | Experiment | Supervised | SupervisedRes,
     "the result of treat(), a vtreat plan, or a model from train()",
@@ -42,7 +42,7 @@ def _mean_bars(ax: "Axes | None", labels: list[str], values: pd.DataFrame) -> "A
 
 
 def _averaged(n_resamples: int) -> str:
-    return f"mean and each of {n_resamples:,} resamples" if n_resamples > 1 else ""
+    return f"dots: each of {n_resamples:,} resamples" if n_resamples > 1 else ""
 
 
 def plot_varimp(
@@ -55,7 +55,7 @@ def plot_varimp(
     - `top`: the number of variables. Coefficients are ranked by size, which depends on units.
     - `ax`: the Axes to draw on and return; by default those of a new figure.
     """
-    models, top = models_of(mod, "plot_varimp"), top_rows("top", top)
+    models, top = models_of(mod, "plot_varimp"), _TOP("top", top)
     if (varimp := get_varimp(mod)) is None:
         raise ConfigError(
             f"This {mod.algorithm} model has no measure of importance. GLM and CART have one, "
@@ -63,7 +63,7 @@ def plot_varimp(
         )
     table = pd.DataFrame(varimp).drop("(Intercept)", errors="ignore").dropna(how="all").fillna(0)
     largest = table.iloc[np.argsort(-table.mean(axis=1).abs().to_numpy(), kind="stable")[:top]]
-    ax = _mean_bars(ax, list(map(plain, largest.index)), largest)
+    ax = _mean_bars(ax, plain_each(largest.index), largest)
     measure = next(model.varimp.name for model in models if model.varimp is not None)
     ax.set_xlabel(str(measure).replace("_", " ").capitalize())
     canvas.title(
@@ -83,14 +83,14 @@ def plot_selection(
     - `mod`: a model trained with `selection_config`. A method with no p-values shows its scores.
     - `top`, `ax`: as in `plot_varimp()`.
     """
-    models, top = models_of(mod, "plot_selection"), top_rows("top", top)
+    models, top = models_of(mod, "plot_selection"), _TOP("top", top)
     if (selection := models[0].selection) is None:
         raise ConfigError(
             "The model has no feature selection to plot. "
             "Train it with selection_config=setup_FeatureSelection()."
         )
     if isinstance(mod, SupervisedRes) and (shares := mod.selection_frequency) is not None:
-        ax = _bars(ax, list(map(plain, shares.index[:top])), shares.iloc[:top])
+        ax = _bars(ax, plain_each(shares.index[:top]), shares.iloc[:top])
         ax.set(xlabel=f"Share of {counted(len(models), 'resample')} that selected it", xlim=(0, 1))
         note = canvas.shown(top, len(shares), "commonest", "features ever selected")
     else:
@@ -106,7 +106,7 @@ def _selection_scores(ax: "Axes | None", scores: pd.DataFrame) -> "Axes":
     lengths = -np.log10(np.maximum(p_values, np.finfo(float).tiny))
     lengths = lengths if tested else scores["statistic"].replace([np.inf, -np.inf], np.nan)
     colors = [BLUE if kept else "#CCCCCC" for kept in selected]
-    ax = _bars(ax, list(map(plain, scores.index)), lengths, colors)
+    ax = _bars(ax, plain_each(scores.index), lengths, colors)
     ax.set_xlabel("-log10(p)" if tested else "Score")
     bars = dict(zip(selected, ax.containers[-1], strict=True))
     entries = [(bar, "Selected" if kept else "Not selected") for kept, bar in bars.items()]
@@ -124,7 +124,9 @@ def plot_impact(x: Any, column: str, *, top: int = 20, ax: "Axes | None" = None)
 
     With more than two classes, each of the first seven has its own marker.
     """
-    plans, column, top = _plans(x), text("column", column), top_rows("top", top)
+    plans, column, top = _plans(x), text("column", column), _TOP("top", top)
+    # A resample that saw only two levels has no codes. If none has any, the first says why.
+    plans = [plan for plan in plans if column in plan.level_weights] or plans
     tables = [plan.impact_table(column) for plan in plans]
     # Coded by position, since a missing level is a level too.
     keys, levels = pd.factorize(pd.concat(t["level"] for t in tables), use_na_sentinel=False)
@@ -133,10 +135,8 @@ def plot_impact(x: Any, column: str, *, top: int = 20, ax: "Axes | None" = None)
     means = stacked.groupby(level=0).mean()
     codes = means.columns[1:]
     common = means.nlargest(top, "n").sort_values(codes[0], ascending=False, kind="stable")
-    labels = [
-        f"{'(missing)' if pd.isna(levels[key]) else plain(levels[key])} ({round(n, 1):,.10g})"
-        for key, n in zip(common.index, common["n"], strict=True)
-    ]
+    names = plain_each("(missing)" if pd.isna(levels[key]) else levels[key] for key in common.index)
+    labels = [f"{name} ({round(n, 1):,.10g})" for name, n in zip(names, common["n"], strict=True)]
     classes = plans[0].class_labels or []
     notes = [canvas.shown(len(common), len(means), "commonest", "levels")]
     if len(classes) > 1:
@@ -177,5 +177,5 @@ def _class_markers(
         entries.append((ax.plot(values, range(len(labels)), marker, color=color)[0], plain(name)))
     ax.axvline(0, color=GREY, linewidth=0.8)
     ax.grid(axis="y", color="#EEEEEE")
-    canvas.legend(ax, entries, loc="upper left", bbox_to_anchor=(1, 1))
+    canvas.legend(ax, entries, **canvas.BESIDE)
     return ax

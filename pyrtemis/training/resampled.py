@@ -16,6 +16,7 @@ from pyrtemis.metrics.resampled import MetricsRes, across_resamples
 from pyrtemis.metrics.results import evaluate
 from pyrtemis.resampling.resampler import Resampler
 from pyrtemis.training.config import SuperConfig
+from pyrtemis.training.evidence import Evidence
 from pyrtemis.training.results import Scored, Supervised
 
 
@@ -41,6 +42,8 @@ class SupervisedRes(Record):
     outer_resampler: Resampler
     models: NamedList[Supervised]
     """The model of each resample that succeeded."""
+    evidence: Evidence | None = None
+    """What `review()` needs for its leakage audit."""
 
     y_training = _of_each_model("y_training")
     y_test = _of_each_model("y_test")

@@ -15,6 +15,7 @@ from pyrtemis.metrics.results import Metrics
 from pyrtemis.metrics.scores import predicted_classes
 from pyrtemis.training.config import SuperConfig
 from pyrtemis.training.data import Truth
+from pyrtemis.training.evidence import Evidence
 from pyrtemis.training.execution import ExecutionConfig
 from pyrtemis.training.pipeline import Pipeline
 from pyrtemis.training.tuning import GridSearch
@@ -86,6 +87,8 @@ class Supervised(Record):
     tuner: GridSearch | None
     samples: dict[str, Scored]
     """The `training` rows, and the `validation` and `test` rows if there were any."""
+    evidence: Evidence | None = None
+    """What `review()` needs for its leakage audit. A resample's own model has none."""
 
     y_training = _of_sample("training", Scored.observed, "The outcome")
     y_validation = _of_sample("validation", Scored.observed, "The outcome")

@@ -22,6 +22,7 @@ from pyrtemis.training.data import (
     split_cases,
     training_set,
 )
+from pyrtemis.training.evidence import held_out_evidence, resampled_evidence
 from pyrtemis.training.execution import AutoExecutionConfig, ExecutionConfig
 from pyrtemis.training.pipeline import Pipeline, Recipe, fit_pipeline
 from pyrtemis.training.resampled import ClassificationRes, RegressionRes, SupervisedRes
@@ -71,6 +72,8 @@ def prepare(
         tuner_config=(config.tuner_config or GridSearchConfig()) if recipe.needs_tuning() else None,
         execution_config=execution.recorded(),
     )
+    if recipe.learner.threaded and recipe.steps.keys() <= {"preprocessor"}:
+        execution = execution.for_threaded_fits(training.cases.x.n_cells)
     return Job(config, execution, training, others)
 
 
@@ -90,6 +93,15 @@ def _check_learner(recipe: Recipe, cases: Cases) -> None:
 
 
 def run(job: Job) -> Supervised | SupervisedRes:
+    """The finished model, with the evidence for its review."""
+    model, cases = fit_and_test(job), job.training.cases
+    if isinstance(model, SupervisedRes):
+        return evolve(model, evidence=resampled_evidence(cases, model.outer_resampler))
+    held_out = [dataset.cases for dataset in job.held_out.values()]
+    return evolve(model, evidence=held_out_evidence(cases, held_out))
+
+
+def fit_and_test(job: Job) -> Supervised | SupervisedRes:
     config, cases = job.config, job.training.cases
     if config.outer_resampling_config is not None:
         return _run_resampled(job, config.outer_resampling_config)
@@ -137,6 +149,7 @@ def _fit_resample(
     test = cases.take(splits.held_out(position), position)
     execution = config["execution_config"].inside_task(n_threads)
     training = cases.take(splits.resamples[position], position)
+    training = training.with_x(evolve(training.x, disposable=True))
     return _fit(config, execution, 0, training, {"test": test})
 
 

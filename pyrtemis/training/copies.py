@@ -1,0 +1,98 @@
+"""Identical rows on both sides of a split, beyond those that coarse columns give by chance."""
+
+import math
+
+import numpy as np
+import pandas as pd
+from attrs import frozen
+
+from pyrtemis.core.arrays import Floats, Ints
+from pyrtemis.core.cases import Cases
+from pyrtemis.core.table import Table
+from pyrtemis.training.ties import sorted_columns, surprise
+
+_FEWEST_SETS = 3
+_ODDS_AGAINST_CHANCE = 1_000
+_PROBES = 24
+_NEAR_SHARE, _NEAR_NATS = 0.25, 5.0
+"""Rows are near if they differ in no more of a row's information than either of these."""
+
+
+@frozen
+class Copies:
+    """`n_exposed` of the `n_tested` rows had a copy in training. `example` holds two positions."""
+
+    n_exposed: int
+    n_tested: int
+    example: tuple[int, int]
+
+
+def find_copies(cases: Cases, sides: Ints, sample: Ints) -> tuple[Copies | None, Ints]:
+    """The evidence, if there is any, and the rows that repeat an earlier one."""
+    rows, sets = _identical_rows(cases) if sides.any() else (sample[:0], sample[:0])
+    if not len(rows):
+        return None, rows
+    firsts = rows[np.unique(sets, return_index=True)[1]]
+    surplus = rows[rows != firsts[sets]]
+    apart = sides[rows] != sides[firsts[sets]]
+    parted = np.unique(sets[apart])
+    if len(parted) < _FEWEST_SETS:
+        return None, surplus
+    information = _information(cases, sample)
+    # The pairs of identical rows that independent columns would give.
+    chance = math.comb(cases.n_rows, 2) * math.exp(-min(information.sum(), 200))
+    if len(surplus) < 2 * chance or surprise(len(surplus), chance) < math.log(_ODDS_AGAINST_CHANCE):
+        return None, surplus
+    # Correlated columns give more. But chance that makes two rows equal makes many more nearly
+    # equal, whereas a copied row stands alone.
+    probes = firsts[parted[:: math.ceil(len(parted) / _PROBES)]]
+    if sum(_has_neighbour(cases, row, information) for row in probes) > len(probes) / 3:
+        return None, surplus
+    n_exposed = np.count_nonzero(sides[rows[np.isin(sets, parted)]])
+    example = int(firsts[sets[apart][0]]), int(rows[apart][0])
+    return Copies(int(n_exposed), int(np.count_nonzero(sides)), example), surplus
+
+
+def _blocks(cases: Cases) -> list[Ints]:
+    """The features, then the outcome. Doubles are given as their bits, so that NaN equals NaN."""
+    blocks = cases.x.numbers, cases.x.codes, cases.outcome.values[None]
+    return [block.view(np.int64) if block.dtype.kind == "f" else block for block in blocks]
+
+
+def _identical_rows(cases: Cases) -> tuple[Ints, Ints]:
+    """The rows that have a copy, and each one's set. Most rows drop out after a few columns."""
+    rows, random = np.arange(cases.n_rows), np.random.default_rng(0)
+    sets = np.zeros_like(rows)
+    for block in _blocks(cases):
+        while len(block) and len(rows):
+            step = max(5_000 // len(rows), 32 // block.itemsize)
+            bits, block = block[:step].take(rows, axis=1).astype(np.int64, copy=False), block[step:]
+            # A whole number's low bits are all 0, and multiplying never carries downward.
+            bits ^= (bits >> 32) & (2**32 - 1)
+            bits *= random.integers(2**62, size=(len(bits), 1)) * 2 + 1
+            sets = pd.factorize(sets + bits.sum(axis=0))[0]
+            repeated = np.bincount(sets)[sets] > 1
+            rows, sets = rows[repeated], sets[repeated]
+    return rows, pd.factorize(sets)[0]
+
+
+def _information(cases: Cases, sample: Ints) -> Floats:
+    """For each row of `_blocks`, minus the log of the chance that two cases agree in it."""
+    places, tied_pairs = np.arange(1, len(sample)), []
+    for table in cases.x, Table.of([cases.outcome], cases.n_rows):
+        for _, keys, _ in sorted_columns(table, sample):
+            starts = np.maximum.accumulate(places * (keys[:, 1:] != keys[:, :-1]), axis=1)
+            tied_pairs.append((places - starts).sum(axis=1))
+    information: Floats = -np.log(np.concatenate(tied_pairs).clip(1) / math.comb(len(sample), 2))
+    return information
+
+
+def _has_neighbour(cases: Cases, row: int, information: Floats) -> bool:
+    """Whether some row is near this one, but not the same."""
+    columns = [column for block in _blocks(cases) for column in block]
+    radius = min(_NEAR_SHARE * information.sum(), _NEAR_NATS)
+    near, distances = np.arange(cases.n_rows), np.zeros(cases.n_rows)
+    for j in np.argsort(-information, kind="stable"):
+        distances += information[j] * (columns[j].take(near) != columns[j][row])
+        near, distances = near[distances <= radius], distances[distances <= radius]
+    return bool(distances.any())

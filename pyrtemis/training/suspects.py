@@ -1,0 +1,174 @@
+"""Features that give the outcome away: a subject's id, or the outcome itself in another form.
+
+Sort the rows by one feature, and see how much the outcomes of neighbouring rows differ. For a proxy
+they hardly ever do. For an id they agree within a value, but the next value is a stranger's, which
+sets it apart from an honest strong signal. Numbers are compared by rank, and classes as unordered,
+so neither the shape of the relation nor an outlier matters.
+"""
+
+import math
+
+import numpy as np
+import pandas as pd
+from attrs import frozen
+
+from pyrtemis.core.arrays import Array, Bools, Floats, Ints
+from pyrtemis.core.cases import Cases
+from pyrtemis.core.columns import Column, Field, Kind
+from pyrtemis.training.ties import sorted_columns, surprise
+
+# Each limit is on the outcome's differences, as a share of those between rows picked at random.
+_PROXY_OF_CLASSES, _PROXY_OF_NUMBERS = 0.1, 0.03
+_WITHIN_SUBJECTS = 0.3
+_BETWEEN_STRANGERS = 0.5
+_WORTH_A_LOOK = 0.5
+
+_FEWEST_SUBJECTS = 15
+_PAIRS_PER_VALUE = 8
+_ODDS_AGAINST_CHANCE = 500
+_MOST_EXAMINED = 20
+
+
+@frozen
+class Proxy:
+    """A feature that alone accounts for the share `explained` of the outcome's variation."""
+
+    name: str
+    explained: float
+
+
+@frozen
+class Identifier:
+    """A feature whose `n_values` repeat, and account for `explained` of the outcome's variation.
+
+    `n_exposed` of the `n_tested` rows had their value in training.
+    """
+
+    name: str
+    explained: float
+    n_values: int
+    n_exposed: int
+    n_tested: int
+
+
+@frozen(eq=False)
+class _Outcome:
+    """The sampled rows' classes, or ranks. `chance` is the mean difference between any two."""
+
+    values: Array
+    n_classes: int
+    chance: float
+
+    @classmethod
+    def of(cls, y: Column) -> "_Outcome":
+        if y.levels:
+            shares = y.level_counts() / len(y)
+            return cls(y.values, len(shares), float(1 - shares @ shares))
+        _, codes, counts = np.unique(y.values, return_inverse=True, return_counts=True)
+        ranks, shares = (counts.cumsum() - counts / 2)[codes], counts / len(y)
+        # Scaled so that, as for classes, `chance` is also the chance that two outcomes differ.
+        chance = float(1 - shares @ shares)
+        return cls(ranks * math.sqrt(chance / (2 * ranks.var() or 1)), 0, chance)
+
+    def differences(self, places: Ints) -> Array:
+        """Between each of the rows at `places` and the next."""
+        y = self.values.take(places)
+        steps: Array = y[..., 1:] != y[..., :-1] if self.n_classes else np.diff(y) ** 2
+        return steps
+
+    def explained(self, differences: Array, limit: float, n_features: int) -> float | None:
+        """The share of variation that is absent, if at most `limit` is left, and not by chance."""
+        observed, expected = float(differences.sum()), self.chance * len(differences)
+        needed = math.log(_ODDS_AGAINST_CHANCE * n_features)
+        if observed > limit * expected or surprise(observed, expected) < needed:
+            return None
+        return 1 - observed / expected
+
+
+@frozen(eq=False)
+class _Sorted:
+    """The sampled rows in one feature's order. `tied` tells of each pair of neighbours."""
+
+    field: Field
+    places: Ints
+    tied: Bools
+
+
+def find_suspects(
+    cases: Cases, sides: Ints, sample: Ints
+) -> tuple[tuple[Identifier, ...], tuple[Proxy, ...]]:
+    """Look among the rows of `sample`, which are in random order."""
+    if len(sample) < 2 or not (outcome := _Outcome.of(cases.outcome.take(sample))).chance:
+        return (), ()
+    identifiers, proxies, n_features = [], [], len(cases.x.names)
+    for column in _screen(cases, sample, outcome):
+        name, rows = column.field.name, sample[column.places]
+        # Rows of one declared group may agree as much as they like.
+        counts = np.full(len(rows) - 1, True) if cases.groups is None else _steps(cases.groups[rows])
+        differences = outcome.differences(column.places)
+        n_values = len(rows) - np.count_nonzero(column.tied)
+        is_fine = n_values >= max(_FEWEST_SUBJECTS, math.sqrt(cases.n_rows))
+        pairs = _first_pairs(column.tied) & counts & _steps(sides[rows])
+        if is_fine and _are_strangers(column, pairs, outcome):
+            if explained := outcome.explained(differences[pairs], _WITHIN_SUBJECTS, n_features):
+                identifiers.append(_identifier(cases.x[name], explained, sides))
+                continue
+        if is_fine and _are_strangers(column, counts, outcome):
+            continue
+        if is_fine and outcome.n_classes:
+            # Even a perfect proxy must get from one class to the next.
+            differences[np.flatnonzero(differences)[: outcome.n_classes - 1]] = False
+        limit = _PROXY_OF_CLASSES if outcome.n_classes else _PROXY_OF_NUMBERS
+        differences = differences[counts if is_fine else counts & column.tied]
+        if explained := outcome.explained(differences, limit, n_features):
+            proxies.append(Proxy(name, explained))
+    return tuple(identifiers), tuple(sorted(proxies, key=lambda proxy: -proxy.explained))
+
+
+def _steps(values: Array) -> Bools:
+    steps: Bools = values[..., 1:] != values[..., :-1]
+    return steps
+
+
+def _screen(cases: Cases, sample: Ints, outcome: _Outcome) -> list[_Sorted]:
+    """The few features worth a closer look. Those that are not measurements come first."""
+    found = []
+    for fields, keys, places in sorted_columns(cases.x, sample):
+        tied, differences = ~_steps(keys), outcome.differences(places)
+        left: Floats = differences.mean(axis=1) / outcome.chance
+        if tied.any():
+            n_tied = np.count_nonzero(tied, axis=1)
+            within = (differences * tied).sum(axis=1) / (n_tied * outcome.chance)
+            left = np.where(n_tied >= _FEWEST_SUBJECTS // 2, np.minimum(left, within), left)
+        for j in np.flatnonzero(left <= _WORTH_A_LOOK).tolist():
+            rank = fields[j].kind is Kind.DOUBLE, left[j]
+            found.append((rank, _Sorted(fields[j], places[j].copy(), tied[j].copy())))
+        found = sorted(found, key=lambda pair: pair[0][1])[:_MOST_EXAMINED]
+    return [column for _, column in sorted(found, key=lambda pair: pair[0])]
+
+
+def _first_pairs(tied: Bools) -> Bools:
+    """The first few pairs within each value, so that a common value such as 0 decides nothing."""
+    places = np.arange(1, len(tied) + 1)
+    first: Bools = tied & (places - np.maximum.accumulate(places * ~tied) <= _PAIRS_PER_VALUE)
+    return first
+
+
+def _are_strangers(column: _Sorted, pairs: Bools, outcome: _Outcome) -> bool:
+    """Whether, among the values that have `pairs`, one says little of the next one's outcome."""
+    at = np.flatnonzero(pairs)
+    firsts = at[np.unique((~column.tied).cumsum()[at], return_index=True)[1]]
+    if len(firsts) < _FEWEST_SUBJECTS // 2:
+        return False
+    between = outcome.differences(column.places[firsts]).mean()
+    return bool(between >= _BETWEEN_STRANGERS * outcome.chance)
+
+
+def _identifier(column: Column, explained: float, sides: Ints) -> Identifier:
+    known = ~column.is_missing()
+    ids, own = pd.factorize(column.values[known])[0], sides[known]
+    one_side = np.empty(ids.max() + 1, dtype=own.dtype)
+    one_side[ids] = own
+    parted = np.bincount(ids, own != one_side[ids]) > 0
+    n_exposed, n_tested = np.count_nonzero(own[parted[ids]]), np.count_nonzero(sides)
+    return Identifier(column.name, explained, len(parted), int(n_exposed), int(n_tested))

@@ -28,7 +28,7 @@ NUMBER_KINDS = {"f": Kind.DOUBLE, "i": Kind.INTEGER, "u": Kind.INTEGER, "b": Kin
 
 _INFERRED_KINDS = {
     "boolean": Kind.LOGICAL,
-    "empty": Kind.LOGICAL,
+    "empty": Kind.DOUBLE,
     "integer": Kind.INTEGER,
     "floating": Kind.DOUBLE,
     "mixed-integer-float": Kind.DOUBLE,

@@ -70,7 +70,8 @@ class Table:
     """Columns of equal length. Each is one contiguous row of `numbers` or of `codes`.
 
     So a fold is two `take` calls however many columns there are, and a step can work on all
-    numbers at once. Tables share their blocks: a step makes new arrays, and writes to no others.
+    numbers at once. Tables share their blocks, so a step writes only to arrays that it has made,
+    or to the numbers of a table that is `disposable`.
     """
 
     schema: Schema
@@ -78,6 +79,8 @@ class Table:
     """float64, one row per `schema.number_fields`; NaN is missing."""
     codes: Ints
     """int32, one row per `schema.code_fields`; -1 is missing."""
+    disposable: bool = False
+    """Whether nothing reads `numbers` after the next step, which may then save a copy of them."""
 
     @classmethod
     def empty(cls, schema: Schema, n_rows: int) -> "Table":

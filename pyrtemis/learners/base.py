@@ -43,6 +43,8 @@ class Hyperparameters(Config, ABC):
     description: ClassVar[str]
     """The learner's long name, as rtemis prints it."""
     multiclass: ClassVar[bool] = True
+    threaded: ClassVar[bool] = False
+    """Whether one fit on a large table keeps all of its threads busy."""
     takes_missing: ClassVar[bool] = False
     """Whether features may be missing. If not, `fit` is given none that are, nor any infinity."""
 

@@ -1,11 +1,12 @@
 """The generalized linear model: R's `glm`, gaussian or binomial."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from attrs import frozen
+from attrs import evolve, frozen
 
 from pyrtemis.core.arrays import Floats
 from pyrtemis.core.cases import Cases
@@ -29,6 +30,7 @@ class GLMHyperparameters(Hyperparameters):
 
     description = "GLM (generalized linear model)"
     multiclass = False
+    threaded = True
 
     ifw: bool = option(
         False, "Weigh each case by the inverse frequency of its class.", flag, tunable=True
@@ -43,7 +45,8 @@ class GLMHyperparameters(Hyperparameters):
             )
         y = cases.outcome.values.astype(np.float64, copy=False)
         matrix, columns = design.with_intercept(cases.x)
-        with np.errstate(over="ignore", invalid="ignore"):
+        with ThreadPoolExecutor(n_threads) as pool, np.errstate(over="ignore", invalid="ignore"):
+            matrix = evolve(matrix, map=pool.map) if n_threads > 1 else matrix
             fit = fit_glm(matrix, columns, y, cases.weights, binomial=cases.n_classes > 0)
         if fit.divergence is not None:
             warn(

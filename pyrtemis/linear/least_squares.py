@@ -7,7 +7,7 @@ either negligible, and the column is aliased, or it makes a well-conditioned col
 """
 
 import numpy as np
-from attrs import define, field
+from attrs import define, evolve, field
 
 from pyrtemis.core.arrays import Bools, Floats, Ints
 from pyrtemis.core.errors import FitError
@@ -64,7 +64,7 @@ class LeastSquares:
         places = self.matrix.n_stored + np.arange(len(columns))
         self.recipes.update(zip(places.tolist(), self.in_design(combinations), strict=True))
         self.stored[columns] = places
-        self.matrix = Matrix((*self.matrix.parts, residuals), self.matrix.sparse)
+        self.matrix = evolve(self.matrix, parts=(*self.matrix.parts, residuals))
 
     def solve(self, weighted_response: Floats) -> Floats:
         """The working columns' coefficients for a response z, given Wz."""

@@ -49,7 +49,8 @@ class LabelFills(Step):
                 codes[row, gaps] = field.positions[label]
             changed[field.name] = field
         fields = tuple([changed.get(field.name, field) for field in x.schema.fields])
-        return Table(x.schema if fields == x.schema.fields else Schema(fields), x.numbers, codes)
+        schema = x.schema if fields == x.schema.fields else Schema(fields)
+        return Table(schema, x.numbers, codes, x.disposable)
 
 
 def without_dictionary(field: Field) -> Field:
@@ -116,7 +117,9 @@ class NumberFills(Step):
         gaps = np.isnan(x.numbers)
         if not gaps.any():
             return x
-        return Table(x.schema, np.where(gaps, self.values[:, None], x.numbers), x.codes)
+        numbers = x.numbers if x.disposable else x.numbers.copy()
+        np.copyto(numbers, self.values[:, None], where=gaps)
+        return Table(x.schema, numbers, x.codes, disposable=True)
 
 
 @np.errstate(over="ignore", invalid="ignore")

@@ -33,7 +33,7 @@ class Scaling(Step):
         if self.coefficients is not None:
             coefficients[self.rows, 0] = self.coefficients
         with np.errstate(over="ignore"):
-            numbers = x.numbers - centers
+            numbers = np.subtract(x.numbers, centers, out=x.numbers if x.disposable else None)
             numbers /= coefficients
         return Table(as_doubles(x.schema, self.names), numbers, x.codes)
 

@@ -10,7 +10,7 @@ import pandas as pd
 from attrs import evolve, frozen
 
 from pyrtemis.core.arrays import Bools
-from pyrtemis.core.columns import TIMES, Column, Field, Kind
+from pyrtemis.core.columns import TIMES, Field, Kind
 from pyrtemis.core.errors import ConfigError, ConfigTypeError, DataError, counted, listed, quoted
 from pyrtemis.core.frames import as_frame, to_frame, to_table, to_table_like
 from pyrtemis.core.marks import mark
@@ -178,7 +178,7 @@ def _filter(
 ) -> tuple[_Rows, tuple[CaseFilter, ...], dict[str, str]]:
     """The training cases that stay, the filters to replay, and why each feature is to go."""
     names = frame.columns.tolist()
-    rows = _Rows(_training_table(frame, [name for name in names if name not in set_aside]), frame)
+    rows = _Rows(to_table(frame, [name for name in names if name not in set_aside]), frame)
     filters = []
     if config.complete_cases:
         filters.append(CaseFilter(tuple(names), limit=1))
@@ -196,16 +196,6 @@ def _filter(
     if dropped:
         say(verbosity, f"Removed {counted(len(dropped), 'feature')}: {quoted(dropped)}.")
     return rows, tuple(filters), dropped
-
-
-def _training_table(frame: pd.DataFrame, names: list[str]) -> Table:
-    """A column of nothing but None has no type. It is taken as doubles, as in a CSV file."""
-    table = to_table(frame, names)
-    return table.replace(
-        Column(Field(column.name), column.values)
-        for column in table.of_kind({Kind.LOGICAL})
-        if column.is_missing().all() and frame[column.name].dtype.kind == "O"
-    )
 
 
 def _some_left(rows: _Rows, option: str) -> _Rows:

@@ -25,6 +25,8 @@ Results = Generator[tuple[int, T], None, None]
 """Each task's position and result, as they finish. Closing it abandons the rest."""
 
 _CELLS_WORTH_THREADS = 100_000
+_CELLS_WORTH_SPARING = 2_000_000
+_MOST_CELLS_IN_FLIGHT = 250_000_000
 _SECONDS_WORTH_PROCESSES = 4.0
 _DASK_ATTEMPTS = 3
 
@@ -86,6 +88,10 @@ class ExecutionConfig(Config, ABC):
             n_workers_algorithm=n_threads, on_error=self.on_error, seed=self.seed
         )
 
+    def for_threaded_fits(self, n_cells: int) -> "ExecutionConfig":
+        """How to run fits that can each keep every core busy."""
+        return self
+
     def recorded(self) -> Self:
         """The config as a finished model keeps it."""
         return self
@@ -135,8 +141,13 @@ class AutoExecutionConfig(ExecutionConfig):
     processes only if those left would take several seconds.
     """
 
+    def for_threaded_fits(self, n_cells: int) -> ExecutionConfig:
+        # Each running resample holds a copy of its rows, so one at a time takes the least memory.
+        return self.inside_task(self.n_threads()) if n_cells >= _CELLS_WORTH_SPARING else self
+
     def run(self, task: Task[S, T], shared: S, n_tasks: int, n_cells: int) -> Results[T]:
-        n_workers = min(n_cores() // (self.n_workers_algorithm or 1), n_tasks)
+        n_copies = _MOST_CELLS_IN_FLIGHT // max(n_cells, 1)
+        n_workers = min(n_cores() // (self.n_workers_algorithm or 1), n_tasks, n_copies)
         n_threads = self._threads_each(max(n_workers, 1), n_cores())
         if n_workers > 1 and n_cells >= _CELLS_WORTH_THREADS:
             yield from _on_threads(task, shared, range(n_tasks), n_workers, n_threads)

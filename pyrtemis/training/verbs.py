@@ -113,8 +113,8 @@ def summary(mod: Model | Supervised) -> pd.DataFrame:
 
 @one_warning_per_cause()
 def se(mod: Supervised, newdata: Any) -> "pd.Series[float]":
-    """The standard error of a GLM's prediction for each row; for classes, of its log odds."""
-    errors, frame = _method(mod, "se", "GLM models"), as_frame(newdata, "newdata")
+    """The standard error of a GLM's or GAM's predictions; for classes, of their log odds."""
+    errors, frame = _method(mod, "se", "GLM and GAM models"), as_frame(newdata, "newdata")
     pipeline = models_of(mod, "se")[0].pipeline
     x = pipeline.transform(to_table_like(frame, pipeline.schema, "newdata"))
     return pd.Series(errors(x), frame.index, name="se")

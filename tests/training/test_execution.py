@@ -14,6 +14,8 @@ from distributed import Client
 import pyrtemis as rt
 from pyrtemis import r
 from pyrtemis.training import execution
+from tests.benchmarks.harness import peak_megabytes
+from tests.benchmarks.tables import mixed_table
 from tests.recorded import table
 from tests.training.spies import TroubledHyperparameters as Troubled
 
@@ -102,7 +104,7 @@ def test_threads_are_never_oversubscribed(setup, n_workers_algorithm, n_tasks, m
     monkeypatch.setattr(execution, "_in_processes", pool)
     monkeypatch.setattr(execution, "_on_threads", pool)
     config = setup(n_workers_algorithm=n_workers_algorithm)
-    runs = config.run(lambda shared, position, n_threads: n_threads, None, n_tasks, 10**9)
+    runs = config.run(lambda shared, position, n_threads: n_threads, None, n_tasks, 10**6)
     assert all(1 <= in_use <= 8 for _, in_use in runs)
 
 
@@ -152,3 +154,24 @@ def test_ctrl_c_stops_a_parallel_run(tmp_path):
         # The pipe closes only when every worker has gone too.
         assert "KeyboardInterrupt" in process.communicate(timeout=120)[1]
     assert len(list(tmp_path.iterdir())) < 20
+
+
+def test_threads_within_one_glm_change_no_digit():
+    x = mixed_table(20_000, 30, 5)
+    first, second = (
+        rt.train(x, hyperparameters=rt.setup_GLM(), execution_config=config, verbosity=0)
+        for config in (rt.setup_SerialExecution(n_workers_algorithm=n) for n in (1, 3))
+    )
+    assert rt.coef(first).equals(rt.coef(second))
+
+
+def test_a_resampled_glm_peaks_under_three_times_its_design_matrix():
+    x = mixed_table(60_000, 40, 0, missing=0.01)
+    options = {
+        "preprocessor_config": rt.setup_SupervisedPreprocessor(impute=True, scale=True),
+        "hyperparameters": rt.setup_GLM(),
+        "outer_resampling_config": rt.setup_KFold(seed=1),
+        "verbosity": 0,
+    }
+    rt.train(x.head(500), **options)
+    assert peak_megabytes(lambda: rt.train(x, **options)) < 3 * 60_000 * 41 * 8 / 1e6

@@ -18,17 +18,12 @@ from pyrtemis.core.arrays import Array, Floats, Ints
 from pyrtemis.core.cases import Cases
 from pyrtemis.core.columns import Column
 from pyrtemis.core.notices import FitWarning, warn
-from pyrtemis.core.options import flag, option
 from pyrtemis.core.table import Table
 from pyrtemis.learners.base import Model
 from pyrtemis.linear.design import Design
 
 T = TypeVar("T")
 U = TypeVar("U")
-
-
-def ifw_option() -> bool:
-    return option(False, "Weigh each case by how rare its class is.", flag, tunable=True)
 
 
 def weighing_rows(cases: Cases) -> Cases:

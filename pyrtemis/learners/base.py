@@ -10,6 +10,7 @@ from pyrtemis.core.arrays import Floats
 from pyrtemis.core.cases import Cases
 from pyrtemis.core.config import Config
 from pyrtemis.core.listing import listing
+from pyrtemis.core.options import flag, option
 from pyrtemis.core.records import Record
 from pyrtemis.core.table import Table
 
@@ -34,6 +35,10 @@ class Model(Record, ABC):
     def found(self) -> dict[str, float]:
         """The values that this fit found for the options in `Hyperparameters.searched()`."""
         return {}
+
+
+def ifw_option(default: bool = False) -> bool:
+    return option(default, "Weigh cases so that all classes count equally.", flag, tunable=True)
 
 
 @frozen(kw_only=True)

@@ -12,8 +12,8 @@ from pyrtemis.core.cases import Cases
 from pyrtemis.core.errors import needs_extra
 from pyrtemis.core.options import integer, number, option, optional
 from pyrtemis.core.table import Table
-from pyrtemis.learners.backend import Target, ifw_option, weighing_rows
-from pyrtemis.learners.base import Hyperparameters, Model
+from pyrtemis.learners.backend import Target, weighing_rows
+from pyrtemis.learners.base import Hyperparameters, Model, ifw_option
 from pyrtemis.learners.trees import Narrowed
 
 _LEAF = -1

@@ -16,12 +16,11 @@ from pyrtemis.learners.backend import (
     OneHot,
     Target,
     grouped_folds,
-    ifw_option,
     openmp_threads,
     relay_convergence,
     weighing_rows,
 )
-from pyrtemis.learners.base import Hyperparameters, Model
+from pyrtemis.learners.base import Hyperparameters, Model, ifw_option
 
 _DEFAULT_FOLDS = 5
 

@@ -12,9 +12,9 @@ from pyrtemis.core.errors import FitError, SizeError, counted
 from pyrtemis.core.limits import check_cells, widest_feature
 from pyrtemis.core.listing import listing
 from pyrtemis.core.notices import SeparationWarning, warn
-from pyrtemis.core.options import flag, integer, option
+from pyrtemis.core.options import integer, option
 from pyrtemis.core.table import Table
-from pyrtemis.learners.base import Hyperparameters, Model
+from pyrtemis.learners.base import Hyperparameters, Model, ifw_option
 from pyrtemis.linear.design import Design
 from pyrtemis.linear.logistic import probability
 from pyrtemis.linear.smoothing import fit_smooth
@@ -109,7 +109,7 @@ class GAMHyperparameters(Hyperparameters):
         integer(1, 200),
         tunable=True,
     )
-    ifw: bool = option(False, "Weight cases so that all classes count equally.", flag, tunable=True)
+    ifw: bool = ifw_option()
 
     def fit(self, cases: Cases, validation: Cases | None, n_threads: int) -> GAMModel:
         if cases.weights is not None and not cases.weights.all():

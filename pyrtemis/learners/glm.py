@@ -13,9 +13,8 @@ from pyrtemis.core.cases import Cases
 from pyrtemis.core.errors import SizeError
 from pyrtemis.core.limits import widest_feature
 from pyrtemis.core.notices import FitWarning, SeparationWarning, warn
-from pyrtemis.core.options import flag, option
 from pyrtemis.core.table import Table
-from pyrtemis.learners.base import Hyperparameters, Model
+from pyrtemis.learners.base import Hyperparameters, Model, ifw_option
 from pyrtemis.linear.design import Design
 from pyrtemis.linear.glm import GLMFit, fit_glm
 from pyrtemis.linear.logistic import MAX_ITERATIONS, probability
@@ -32,9 +31,7 @@ class GLMHyperparameters(Hyperparameters):
     multiclass = False
     threaded = True
 
-    ifw: bool = option(
-        False, "Weigh each case by the inverse frequency of its class.", flag, tunable=True
-    )
+    ifw: bool = ifw_option()
 
     def fit(self, cases: Cases, validation: Cases | None, n_threads: int) -> "GLM":
         design = Design.learn(cases.x, cases.weights)

@@ -15,7 +15,8 @@ from pyrtemis.core.listing import listing
 from pyrtemis.core.notices import FitWarning, warn
 from pyrtemis.core.options import choice, flag, integer, many, number, option, optional
 from pyrtemis.core.table import Table
-from pyrtemis.learners.base import Hyperparameters, Model
+from pyrtemis.learners.backend import grouped_folds, weighing_rows
+from pyrtemis.learners.base import Hyperparameters, Model, ifw_option
 from pyrtemis.linear.design import Design, Levels
 from pyrtemis.linear.elastic_net import ElasticNet, Sample, response
 
@@ -99,7 +100,7 @@ class GLMNETHyperparameters(Hyperparameters):
     )
     standardize: bool = option(True, "Penalize the coefficients of standardized columns.", flag)
     intercept: bool = option(True, "Fit an intercept.", flag)
-    ifw: bool = option(True, "Weight cases so that all classes count equally.", flag, tunable=True)
+    ifw: bool = ifw_option(True)
 
     def __attrs_post_init__(self) -> None:
         if self.penalty_factor is not None and not any(self.penalty_factor):
@@ -127,7 +128,7 @@ class GLMNETHyperparameters(Hyperparameters):
         if len(rows) < cases.n_rows:
             sample = sample.take(rows)
         if (lambda_ := self.lambda_) is None:
-            search = net.cross_validate(sample, _folds(cases, rows))
+            search = net.cross_validate(sample, _folds(cases))
             path, lambda_ = search.path, search.best(self.which_lambda_cv)
         else:
             path = net.fit(sample, lambda_)
@@ -185,18 +186,16 @@ def _with_every_level(x: Table) -> Design:
     return Design(x.names, factors)
 
 
-def _folds(cases: Cases, rows: Ints) -> Ints:
-    """A random fold for each of `rows`, the same for all rows of a group."""
-    groups = rows if cases.groups is None else cases.groups[rows]
-    distinct, members = np.unique(groups, return_inverse=True)
-    if len(distinct) < 3:
+def _folds(cases: Cases) -> Ints:
+    """A fold for each row of positive weight."""
+    folds = grouped_folds(weighing_rows(cases), _N_FOLDS)
+    if (n_folds := len(np.unique(folds))) < 3:
         unit = "case" if cases.groups is None else "group"
         raise DataError(
-            f"GLMNET cannot cross-validate lambda on {counted(len(distinct), unit)}; it needs 3. "
+            f"GLMNET cannot cross-validate lambda on {counted(n_folds, unit)}; it needs 3. "
             "Set it with setup_GLMNET(lambda_=...)."
         )
-    order = np.random.default_rng(cases.seed_for("lambda")).permutation(len(distinct))
-    return order[members] % _N_FOLDS
+    return folds
 
 
 setup_GLMNET = GLMNETHyperparameters

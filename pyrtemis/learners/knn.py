@@ -16,11 +16,10 @@ from pyrtemis.learners.backend import (
     OneHot,
     OneHotModel,
     Target,
-    ifw_option,
     openmp_threads,
     weighing_rows,
 )
-from pyrtemis.learners.base import Hyperparameters
+from pyrtemis.learners.base import Hyperparameters, ifw_option
 
 _KERNELS: dict[str, Callable[[Floats], Floats]] = {
     "rectangular": np.ones_like,

@@ -7,8 +7,7 @@ from attrs import frozen
 
 from pyrtemis.core.errors import ConfigError
 from pyrtemis.core.options import Rule, choice, flag, integer, many, number, option, optional, text
-from pyrtemis.learners.backend import ifw_option
-from pyrtemis.learners.base import Hyperparameters
+from pyrtemis.learners.base import Hyperparameters, ifw_option
 
 T = TypeVar("T")
 

@@ -17,8 +17,8 @@ from pyrtemis.core.cases import Cases
 from pyrtemis.core.errors import ConfigError, counted, needs_extra
 from pyrtemis.core.options import choice, flag, integer, number, option, optional, random_seed
 from pyrtemis.core.table import Table
-from pyrtemis.learners.backend import Target, ifw_option, in_threads, weighing_rows
-from pyrtemis.learners.base import Hyperparameters, Model
+from pyrtemis.learners.backend import Target, in_threads, weighing_rows
+from pyrtemis.learners.base import Hyperparameters, Model, ifw_option
 from pyrtemis.learners.trees import Narrowed
 
 

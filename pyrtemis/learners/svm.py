@@ -21,12 +21,11 @@ from pyrtemis.learners.backend import (
     OneHotModel,
     Target,
     grouped_folds,
-    ifw_option,
     in_threads,
     relay_convergence,
     weighing_rows,
 )
-from pyrtemis.learners.base import Hyperparameters
+from pyrtemis.learners.base import Hyperparameters, ifw_option
 
 # libsvm's own values.
 _N_FOLDS = 5

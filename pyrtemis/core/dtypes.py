@@ -1,7 +1,10 @@
 """How each pandas dtype becomes a column of one of R's kinds, and how it goes back."""
 
+from contextlib import suppress
+from datetime import timezone, tzinfo
 from typing import Any
 from weakref import WeakKeyDictionary
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -120,13 +123,26 @@ def check_exact(names: list[str], integers: Floats) -> None:
 
 def _times(name: str, series: "pd.Series[Any]") -> Column:
     times = pd.DatetimeIndex(series)
-    zone = None if times.tz is None else str(times.tz)
+    zone = None if times.tz is None else zone_name(f"Column {name!r}", times.tz)
     instants = times.tz_convert(None) if zone else times
     seconds = (instants.to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "s")
     days = seconds / SECONDS_PER_DAY
     if zone or (days > np.floor(days)).any():
         return Column(Field(name, Kind.DATETIME, timezone=zone), seconds)
     return Column(Field(name, Kind.DATE), days)
+
+
+def zone_name(holder: str, zone: tzinfo) -> str:
+    """The name by which pandas finds a time zone again, whichever library made it."""
+    name = str(zone).rpartition("zoneinfo/")[2].removeprefix("tzfile('").removesuffix("')")
+    with suppress(KeyError, ValueError, OSError):
+        return ZoneInfo(name).key
+    if (offset := zone.utcoffset(None)) is None:
+        raise DataTypeError(
+            f"{holder} is in a time zone with no standard name ({zone}). Convert it to a named "
+            "one, as in tz_convert('Europe/Paris')."
+        )
+    return str(timezone(offset))
 
 
 def _objects(name: str, series: "pd.Series[Any]") -> Column:
@@ -231,7 +247,7 @@ def _whole_numbers(kind: Kind, values: Floats) -> Any:
     """numpy's int64 or bool, or pandas's nullable forms of them where values are missing."""
     missing = np.isnan(values)
     filled: Array = np.where(missing, 0, values)
-    if not np.isfinite(filled).all() or (filled != np.trunc(filled)).any():
+    if (np.abs(filled) > _LARGEST_EXACT_INTEGER).any() or (filled != np.trunc(filled)).any():
         return values
     if kind is Kind.LOGICAL:
         flags = filled.astype(bool)

@@ -7,8 +7,10 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from dateutil.tz import gettz
 
 from pyrtemis import DataError, DataTypeError
+from pyrtemis.core.dtypes import zone_name
 from pyrtemis.core.frames import as_frame, to_frame, to_table, to_table_like
 from tests.dtype_forms import FORMS
 from tests.recorded import assert_table, read_fixture, table
@@ -120,3 +122,19 @@ def test_a_column_that_changed_its_meaning_is_refused(trained, new, message):
 def test_what_cannot_be_held_is_refused(x, error, message):
     with pytest.raises(error, match=message):
         round_trip(x)
+
+
+@pytest.mark.parametrize("zone", ["Europe/Paris", "dateutil/UTC", "+05:30"])
+def test_times_in_any_librarys_zone_are_handed_back(zone):
+    x = pd.DataFrame({"at": pd.date_range("2024-03-30", periods=3, tz=zone)})
+    back = to_frame(to_table(x), x.index)
+    assert [time.isoformat() for time in back["at"]] == [time.isoformat() for time in x["at"]]
+
+
+def test_a_zone_from_dateutil_goes_by_its_standard_name():
+    assert zone_name("at", gettz("Europe/Paris")) == "Europe/Paris"
+
+
+def test_huge_numbers_in_a_column_that_held_integers_stay_as_they_are():
+    trained, new = to_table(pd.DataFrame({"n": [1]})), pd.DataFrame({"n": [1e20, 2.0]})
+    assert to_frame(to_table_like(new, trained.schema), new.index)["n"].tolist() == [1e20, 2.0]

@@ -143,7 +143,8 @@ def _read(block: Block, given: object, where: str) -> Config:
             options[key] = _read(BLOCKS[key], value, f"{place}.")
         else:
             options[specs[key].name] = _at(place, _option, key, value, specs[key].metadata)
-    return _at(where.removesuffix("."), kind, **options)
+    config: Config = _at(where.removesuffix("."), kind, **options)
+    return config
 
 
 def _option(key: str, value: object, declared: Mapping[str, Any]) -> Any:

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from datetime import date, datetime, time, timedelta, timezone, tzinfo
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from itertools import chain
 from typing import Any
 from uuid import UUID
-from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -16,7 +15,8 @@ from pandas.tseries.frequencies import to_offset
 
 from pyrtemis.core.arrays import Array
 from pyrtemis.core.columns import Kind
-from pyrtemis.core.errors import ConfigError, DataTypeError, needs_extra
+from pyrtemis.core.dtypes import zone_name
+from pyrtemis.core.errors import ConfigError, needs_extra
 
 
 @frozen(repr=False)
@@ -102,18 +102,10 @@ def _join_frame(index: Any, names: Any, attrs: dict[Any, Any], *columns: Any) ->
     return frame
 
 
-def _split_zone(zone: tzinfo) -> list[Any]:
-    """A fixed offset, or the zone's name, whichever of the three libraries it is from."""
-    if (offset := zone.utcoffset(None)) is not None:
-        return [offset]
-    name = str(zone).rpartition("zoneinfo/")[2].removeprefix("tzfile('").removesuffix("')")
-    try:
-        return [ZoneInfo(name).key]
-    except (KeyError, ValueError):
-        raise DataTypeError(
-            f"The time zone {zone} has no standard name, so it cannot be saved. Convert the "
-            "index to a named one first, as in x.tz_convert('Europe/Paris')."
-        ) from None
+def _split_times(times: Any) -> list[Any]:
+    if times.tz is None:
+        return [np.asarray(times), None]
+    return [np.asarray(times.tz_convert(None)), zone_name("The index", times.tz)]
 
 
 def _split_text(values: Any) -> list[Any]:
@@ -168,18 +160,11 @@ CODECS = {
     "NA": Codec(type(pd.NA), lambda _: [], lambda: pd.NA),
     "NaT": Codec(type(pd.NaT), lambda _: [], lambda: pd.NaT),
     "pandas scalar": _in_array(pd.Timestamp | pd.Timedelta | pd.Period | pd.Interval, pd.array),
-    "datetime": Codec(
-        datetime,
-        lambda value: [value.replace(tzinfo=None).isoformat(), value.tzinfo, value.fold],
-        lambda text, zone, fold: datetime.fromisoformat(text).replace(tzinfo=zone, fold=fold),
-    ),
+    "datetime": _as_text(datetime, datetime.fromisoformat),
     "date": _as_text(date, date.fromisoformat),
     "time": _as_text(time, time.fromisoformat),
     "timedelta": Codec(
         timedelta, lambda span: [span.days, span.seconds, span.microseconds], timedelta
-    ),
-    "zone": Codec(
-        tzinfo, _split_zone, lambda key: ZoneInfo(key) if isinstance(key, str) else timezone(key)
     ),
     "objects": Codec(np.ndarray, np.ndarray.tolist, _objects),
     "categorical": Codec(
@@ -195,7 +180,7 @@ CODECS = {
     ),
     "times": Codec(
         pd.arrays.DatetimeArray,
-        lambda times: [np.asarray(times.tz_convert(None) if times.tz else times), times.tz],
+        _split_times,
         lambda utc, zone: pd.DatetimeIndex(utc, tz="UTC").tz_convert(zone).array,
     ),
     "durations": Codec(pd.arrays.TimedeltaArray, lambda spans: [np.asarray(spans)], pd.array),

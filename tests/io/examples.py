@@ -1,0 +1,184 @@
+"""Small objects that between them hold every class that can be saved."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+from sklearn.linear_model import Ridge
+
+import pyrtemis as rt
+from pyrtemis import vtreat
+from pyrtemis.training.resampled import SupervisedRes
+from pyrtemis.training.results import Supervised
+
+
+def patients(outcome="binary", *, gaps=False, n=40):
+    """The same rows on any machine, as nothing in them is drawn."""
+    i = np.arange(n)
+    age, dose = 50 + (i * 17 % 31) / 2, (i * 7 % 13) / 4
+    signal = (age - 57) / 4 + dose + (i * 11 % 17) / 3
+    x = pd.DataFrame(
+        {"age": age, "dose": dose, "ward": pd.Categorical.from_codes(i % 3, ["icu", "med", "Ör"])},
+        index=[f"p{number}" for number in i],
+    )
+    if gaps:
+        x["age"], x["ward"] = x["age"].mask(i % 7 == 3), x["ward"].mask(i % 9 == 4)
+    cuts = {"binary": ["No", "Yes"], "classes": ["low", "mid", "high"]}
+    return x.assign(
+        y=pd.qcut(signal, len(cuts[outcome]), cuts[outcome]) if outcome in cuts else signal
+    )
+
+
+def records():
+    x = patients(gaps=True)
+    i = np.arange(len(x))
+    more = {"seen": pd.date_range("2024-12-20", periods=len(x)), "visits": i % 4, "new": i % 5 == 0}
+    return x.drop(columns="y").assign(**more, note=np.where(i % 2, "a", "b"), y=x["y"])
+
+
+def leaking():
+    """Three visits for each of 40 patients, some entered twice, and a dose that tells all."""
+    x = patients("numbers").iloc[np.arange(120) // 3].reset_index(drop=True)
+    x = x.assign(y=x["y"] + np.sin(x.index) / 2, ward=[f"bed{i // 3}" for i in x.index])
+    return x.assign(age=50 + np.cos(x.index), dose=x["y"] * 2).iloc[np.arange(150) % 120]
+
+
+def first_column_first(x, y):
+    return -np.arange(x.shape[1])
+
+
+def trained(learner, outcome="binary", **options):
+    options.setdefault("execution_config", rt.setup_SerialExecution(seed=1))
+    return rt.train(patients(outcome), hyperparameters=learner, verbosity=0, **options)
+
+
+def preprocessed(**options):
+    return rt.preprocess(records(), rt.setup_Preprocessor(**options), verbosity=0)
+
+
+def resampled(config):
+    return rt.resample(patients(), config, verbosity=0)
+
+
+def run_config(**options):
+    return rt.setup_SuperConfig(dat_training_path="training.csv", **options)
+
+
+FOLDS = rt.setup_KFold(n_resamples=2, seed=1)
+FEATURES = ["age", "dose", "ward"]
+EXAMPLES = {
+    "glm_resampled": lambda: trained(
+        rt.setup_GLM(),
+        preprocessor_config=rt.setup_SupervisedPreprocessor(scale=True, impute=True),
+        outer_resampling_config=FOLDS,
+        question="Who responds?",
+    ),
+    "glm_all_steps": lambda: trained(
+        rt.setup_GLM(),
+        "numbers",
+        treatment_config=rt.setup_Treatments(),
+        selection_config=rt.setup_FeatureSelection(method=first_column_first, k=3),
+        decomposition_config=rt.setup_PCA(k=rt.tune_over(1, 2)),
+        tuner_config=rt.setup_GridSearch(FOLDS),
+        outer_resampling_config=rt.setup_StratSub(n_resamples=1, seed=1),
+    ),
+    "cart_leaking": lambda: rt.train(
+        leaking(),
+        hyperparameters=rt.setup_CART(maxdepth=1),
+        outer_resampling_config=FOLDS,
+        verbosity=0,
+    ),
+    "glmnet": lambda: trained(rt.setup_GLMNET(lambda_=0.05), "classes"),
+    "gam": lambda: trained(rt.setup_GAM(k=3), "numbers", dat_test=patients("numbers", n=9)),
+    "cart": lambda: trained(rt.setup_CART(maxdepth=2)),
+    "knn": lambda: trained(rt.setup_KNN()),
+    "ranger": lambda: trained(rt.setup_Ranger(num_trees=2, max_depth=2)),
+    "lightgbm": lambda: trained(rt.setup_LightGBM(force_nrounds=2, min_data_in_leaf=5)),
+    "lightrf": lambda: trained(rt.setup_LightRF(nrounds=2, min_data_in_leaf=9), "numbers"),
+    "linear_svm": lambda: trained(rt.setup_LinearSVM()),
+    "radial_svm": lambda: trained(rt.setup_RadialSVM(), "numbers"),
+    "sklearn": lambda: trained(rt.setup_Sklearn(Ridge()), "numbers"),
+    "preprocessor": lambda: preprocessed(
+        remove_cases_thres=0.9,
+        add_date_features=True,
+        add_holidays=True,
+        character2factor=True,
+        logical2numeric=True,
+        missingness=True,
+        impute=True,
+        impute_type="meanMode",
+        scale=True,
+        scale_centers={"age": 50},
+        factor2integer=True,
+    ),
+    "preprocessor_bins": lambda: preprocessed(numeric_cut_n=2, one_hot=True, exclude="y"),
+    "preprocessor_levels": lambda: preprocessed(
+        numeric2factor=True, numeric2factor_levels=[0, 1, 2, 3], factorNA2missing=True
+    ),
+    "imputer_linear": lambda: preprocessed(impute=True, impute_type="micePMM"),
+    "imputer_forest": lambda: rt.preprocess(
+        patients(gaps=True)[["age", "dose"]],
+        rt.setup_Preprocessor(impute=True, impute_missRanger_params={"num.trees": 1, "maxiter": 1}),
+        verbosity=0,
+    ),
+    "treatments": lambda: rt.treat(
+        patients(gaps=True),
+        rt.setup_Treatments(codes=["clean", "is_bad", "level", "impact", "hash"], n_buckets=2),
+        verbosity=0,
+    ),
+    "vtreat_plan": lambda: vtreat.designTreatmentsN(
+        patients("numbers", gaps=True), FEATURES, "y", verbose=False
+    ),
+    "vtreat_experiment": lambda: vtreat.mkCrossFrameCExperiment(
+        patients(gaps=True), FEATURES, "y", "Yes", verbose=False
+    ),
+    "ica": lambda: rt.decomp(
+        patients("numbers").drop(columns="ward"), config=rt.setup_ICA(k=2), verbosity=0
+    ),
+    "bootstrap": lambda: resampled(rt.setup_Bootstrap(n_resamples=2, seed=1)),
+    "strat_boot": lambda: resampled(rt.setup_StratBoot(n_resamples=2, seed=1)),
+    "custom": lambda: resampled(rt.setup_Custom({"early": [0, 1, 2]})),
+    "config_auto": lambda: run_config(
+        outer_resampling_config=rt.setup_LOOCV(), execution_config=rt.setup_AutoExecution(seed=1)
+    ),
+    "config_future": lambda: run_config(execution_config=rt.setup_FutureExecution(seed=1)),
+    "config_dask": lambda: run_config(execution_config=rt.setup_DaskExecution(seed=1)),
+    "metrics_classes": lambda: trained(rt.setup_GLM(), outer_resampling_config=FOLDS).metrics_test,
+    "metrics_numbers": lambda: (
+        trained(rt.setup_GLM(), "numbers", outer_resampling_config=FOLDS).metrics_test
+    ),
+}
+
+
+def quietly(call, *args):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", rt.PyrtemisWarning)
+        return call(*args)
+
+
+def output(obj):
+    """What an object makes of some new rows, as a table."""
+    new = records().iloc[:5].assign(dose=[0.1, 0.6, 1.1, 1.6, 2.1], y=0.5).fillna({"age": 55})
+    if isinstance(obj, rt.Preprocessor):
+        return rt.apply_preprocessor(obj, records().iloc[:5], verbosity=0)
+    if isinstance(obj, Supervised | SupervisedRes):
+        return pd.DataFrame(rt.predict(obj, new.fillna({"ward": "icu"})))
+    if isinstance(obj, rt.Decomposition):
+        return rt.apply_decomp(obj, new, verbosity=0)
+    if isinstance(obj, rt.Resampler):
+        return pd.DataFrame(dict(obj.resamples.items()))
+    if hasattr(obj, "mean_metrics"):
+        return obj.mean_metrics.to_frame()
+    if hasattr(obj, "options"):
+        return pd.DataFrame({"seed": [obj.execution_config.seed]})
+    if hasattr(obj, "treated"):
+        return rt.apply_treatments(obj, new[FEATURES], verbosity=0)
+    return vtreat.prepare(getattr(obj, "treatments", obj), new[FEATURES])
+
+
+def as_lists(frame):
+    """A table as JSON values: numbers as they are, and anything else as text."""
+    return {
+        str(name): [None if pd.isna(v) else v if isinstance(v, float) else str(v) for v in column]
+        for name, column in frame.astype(object).items()
+    }

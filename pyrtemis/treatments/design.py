@@ -11,7 +11,7 @@ from pyrtemis.core.cases import Cases
 from pyrtemis.core.columns import LABELLED, Column, Field, Kind
 from pyrtemis.core.errors import DataError, SizeError, counted
 from pyrtemis.core.table import Schema, Table
-from pyrtemis.linear.one_variable import finite_logistic, least_squares
+from pyrtemis.linear.one_variable import Points, finite_logistic, least_squares
 from pyrtemis.treatments.folds import MAX_FOLD_CELLS, Folds
 from pyrtemis.treatments.levels import BucketSource, LevelSource
 from pyrtemis.treatments.names import distinct, r_name
@@ -22,7 +22,7 @@ from pyrtemis.treatments.recipe import IMPACT_CODES, Recipe
 from pyrtemis.treatments.samples import Sample
 from pyrtemis.treatments.scores import Scores, score
 from pyrtemis.treatments.sources import Candidate, Fitting, Source
-from pyrtemis.treatments.variables import Variable, as_table
+from pyrtemis.treatments.variables import Outputs, Variable
 
 
 @frozen(eq=False)
@@ -41,10 +41,12 @@ class DesignRows:
     def of(cls, cases: Cases, recipe: Recipe) -> "DesignRows":
         if cases.n_rows < 2:
             raise DataError(
-                f"Treatments need at least 2 rows to learn from, but got "
-                f"{counted(cases.n_rows, 'row')}. To treat new rows, apply an existing plan."
+                f"Treatments need at least 2 rows to learn from, but got {cases.n_rows}. "
+                "To treat new rows, apply a plan that was learned on more."
             )
         n_classes = 0 if cases.y is None else cases.n_classes
+        if cases.y is not None and not n_classes:
+            _check_squares(cases.y)
         classes = (1,) if n_classes == 2 and not recipe.per_class else tuple(range(n_classes))
         _check_size(cases.n_rows, "rows", 1, classes)
         whole = Sample.of(cases, classes, np.arange(cases.n_rows))
@@ -108,6 +110,14 @@ class DesignRows:
         return f"{r_name(self.cases.outcome.levels[own])}_{variable.name}"
 
 
+def _check_squares(y: Column) -> None:
+    if (size := np.abs(y.values).max()) and not 1e-100 <= size <= 1e100:
+        raise DataError(
+            f"The outcome {y.name!r} reaches {size:.3g}, which is too far from 1 to be squared. "
+            "Multiply it by a constant."
+        )
+
+
 def _check_size(size: int, what: str, n_fits: int, classes: tuple[int, ...]) -> None:
     if size * n_fits * (n_codes := max(len(classes), 1)) > MAX_FOLD_CELLS:
         raise SizeError(
@@ -148,7 +158,8 @@ class Design:
         """
         rows, candidates = self.rows, list(self.candidates)
         is_single = len(rows.whole.responses) == 1
-        scaled, points = {}, []
+        scaled: dict[int, Ints] = {}
+        points: list[Points] = []
         for at, (variable, source, built) in enumerate(candidates):
             if is_single or variable.response is not None:
                 built = built if in_folds else built[:1]
@@ -178,8 +189,8 @@ class Design:
         chosen = [variable.name in named for variable in self.variables]
         variables = list(compress(self.variables, chosen))
         fits = [self.fitting.fold_of_row if held else 0 for held in compress(held_out, chosen)]
-        n_rows = self.rows.cases.n_rows
-        return as_table(variables, self.rows.inputs, fits, n_rows, scale=scale, collar=collar)
+        outputs = Outputs(variables, scale, collar)
+        return outputs.write(self.rows.inputs, fits, self.rows.cases.n_rows)
 
     def plan(self, scores: Scores, constant: Sequence[bool]) -> Treatments:
         """What fit 0 learned, without any row, and without the variables marked `constant`."""

@@ -8,7 +8,7 @@ import pandas as pd
 from pyrtemis.core.cases import Cases, as_outcome, as_weights
 from pyrtemis.core.columns import Column
 from pyrtemis.core.dtypes import as_column
-from pyrtemis.core.errors import DataError, counted, quoted
+from pyrtemis.core.errors import DataError, quoted
 from pyrtemis.core.frames import positions_of, to_frame, to_table, to_table_like
 from pyrtemis.core.marks import mark
 from pyrtemis.core.notices import LeakageWarning, warn
@@ -26,11 +26,10 @@ def outcome_column(frame: pd.DataFrame, name: str, argument: str = "x") -> Colum
 
 def checked_cases(frame: pd.DataFrame, names: list[str], y: Column | None, weights: Any) -> Cases:
     """The named columns of the design rows, if there is something to learn from them."""
-    if len(frame) < 2 or not names:
+    if not names or frame.empty:
         raise DataError(
-            f"Treatments need at least 2 rows and a column to treat, but got "
-            f"{counted(len(frame), 'row')} and {counted(len(names), 'such column')}. "
-            "To treat new rows, apply a plan that was learned on more."
+            "Treatments need at least 2 rows and a column to treat, besides any outcome. "
+            "Check how the table was read or filtered."
         )
     weights = None if weights is None else as_weights(weights, frame)
     if y is not None:
@@ -88,7 +87,7 @@ def _as_result(
 
 def _estimates(plan: Treatments) -> Iterator[str]:
     """What, in the treated design rows, was estimated from them."""
-    for variable in plan.outputs:
+    for variable in plan.outputs.variables:
         if variable.n_levels:
             yield _ESTIMATES.get(variable.code, "impact codes")
         elif isinstance(variable.coder, Clean) and variable.coder.imputes:

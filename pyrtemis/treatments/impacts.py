@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 from attrs import frozen
 
-from pyrtemis.core.arrays import Bools, Floats
+from pyrtemis.core.arrays import Array, Bools, Floats
 
 _LEAST_PROBABILITY = 1e-6
 _ROUNDING = 1e-12
@@ -33,9 +33,10 @@ class Moments:
         return self.all_squares / self.all_weight
 
 
-def ratio(numerator: Floats, denominator: Floats) -> Floats:
+def ratio(numerator: Array, denominator: Array) -> Floats:
     """The quotient, and 0 for 0 / 0."""
-    return numerator / (denominator + (denominator == 0))
+    quotient: Floats = numerator / (denominator + (denominator == 0))
+    return quotient
 
 
 def _logit(p: Floats) -> Floats:
@@ -76,7 +77,9 @@ class Sigmoid(Impact):
     width: float
 
     def trust(self, levels: Moments) -> Floats:
-        return (1 + np.tanh((levels.weight - self.midpoint) / (2 * self.width))) / 2
+        from scipy.special import expit
+
+        return expit((levels.weight - self.midpoint) / self.width)
 
 
 @frozen

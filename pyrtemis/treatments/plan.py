@@ -3,7 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from textwrap import fill
+from itertools import repeat
+from textwrap import TextWrapper
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,7 @@ from pyrtemis.treatments.readers import Levels, Reader, digest
 from pyrtemis.treatments.recipe import IMPACT_CODES
 from pyrtemis.treatments.score_frame import score_frame
 from pyrtemis.treatments.scores import Scores
-from pyrtemis.treatments.variables import Lookup, Variable, as_table
+from pyrtemis.treatments.variables import Lookup, Outputs, Variable
 
 
 @frozen(eq=False, kw_only=True)
@@ -51,31 +52,29 @@ class Treatments(Step):
     treated: pd.DataFrame | None = None
 
     @cached_property
-    def outputs(self) -> list[Variable]:
-        """The variables that `apply` writes."""
-        return [self.variables[position] for position in self.kept]
+    def outputs(self) -> Outputs:
+        return Outputs([self.variables[at] for at in self.kept], self.scale, self.collar)
 
     @cached_property
     def needed(self) -> Schema:
         """The training columns that `apply` reads."""
-        used = {variable.source for variable in self.outputs}
+        used = {variable.source for variable in self.outputs.variables}
         return Schema(tuple([field for field in self.schema if field.name in used]))
 
     @property
     def sources(self) -> dict[str, str]:
-        return {variable.name: variable.source for variable in self.outputs}
+        return {variable.name: variable.source for variable in self.outputs.variables}
 
     def apply(self, x: Table) -> Table:
         return self.write(self.read(x), x.n_rows)
 
     def read(self, x: Table) -> dict[int, Array]:
         """What each reader that is needed gives for these rows."""
-        needed = {variable.reader for variable in self.outputs}
+        needed = {variable.reader for variable in self.outputs.variables}
         return {position: self.readers[position].read(x) for position in needed}
 
     def write(self, inputs: dict[int, Array], n_rows: int) -> Table:
-        fits = [0] * len(self.outputs)
-        return as_table(self.outputs, inputs, fits, n_rows, scale=self.scale, collar=self.collar)
+        return self.outputs.write(inputs, repeat(0), n_rows)
 
     def was_designed_on(self, inputs: dict[int, Array]) -> bool:
         """Whether `read` was given the design rows, in any order."""
@@ -125,7 +124,7 @@ class Treatments(Step):
         return pd.DataFrame(levels | codes)
 
     def __str__(self) -> str:
-        counts = Counter(variable.code for variable in self.outputs)
+        counts = Counter(variable.code for variable in self.outputs.variables)
         by_reason = defaultdict(list)
         for name, reason in self.dropped.items():
             by_reason[reason].append(name)
@@ -135,8 +134,8 @@ class Treatments(Step):
             + _after_colon(f"{n:,} {code}" for code, n in counts.items()),
             *(f"Dropped, {reason}: {listed(names)}" for reason, names in by_reason.items()),
         ]
-        wrapped = (fill(line, 80, initial_indent="  ", subsequent_indent="    ") for line in lines)
-        return "\n".join(["<Treatments>", *wrapped])
+        wrapper = TextWrapper(80, "  ", "    ", break_long_words=False, break_on_hyphens=False)
+        return "\n".join(["<Treatments>", *map(wrapper.fill, lines)])
 
     def _outcome_text(self) -> str:
         if self.outcome is None:

@@ -130,8 +130,8 @@ def prepare(arguments: Mapping[str, Any]) -> pd.DataFrame:
     given = checked(arguments)
     if not isinstance(given["treatmentplan"], TreatmentPlan):
         raise ConfigTypeError(
-            f"treatmentplan must be a plan, not a {type(given['treatmentplan']).__name__}. Use the "
-            "result of designTreatmentsC(), N() or Z(), or an experiment's .treatments."
+            f"treatmentplan must be a TreatmentPlan, not {type(given['treatmentplan']).__name__}. "
+            "Use the result of designTreatmentsC(), N() or Z(), or an experiment's .treatments."
         )
     plan, frame = given["treatmentplan"].learned, as_frame(given["dframe"], "dframe")
     if plan.outcome is None and given["scale"]:

@@ -71,6 +71,7 @@ Reader: TypeAlias = Numbers | Levels | Buckets
 
 def digest(values: Array) -> int:
     """A number that tells one column's values from another's, whatever their order."""
-    bits = (np.fmin(values, np.inf) + 0.0).view(np.uint64)
-    mixed = (bits ^ (bits >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
+    # One pattern of bits for every NaN and for both zeros, and none that adds nothing.
+    bits = ~(np.fmin(values, np.inf) + 0.0).view(np.uint64)
+    mixed = (bits ^ (bits >> np.uint64(33))) * np.uint64(0x9E3779B97F4A7C15)
     return int((mixed ^ (mixed >> np.uint64(29))).sum() >> np.uint64(12))

@@ -87,5 +87,7 @@ class Sample:
 
     def tally(self, levels: Ints, n_levels: int) -> Tally:
         """Sums by level, given the level of each of this sample's rows."""
-        sums = [np.bincount(levels, part, n_levels) for part in (self.weights, *self.totals)]
-        return Tally(sums[0], np.array(sums[1:]).reshape(-1, n_levels))
+        sums = np.empty((1 + len(self.totals), n_levels))
+        for row, part in enumerate([self.weights, *self.totals]):
+            sums[row] = np.bincount(levels, part, n_levels)
+        return Tally(sums[0], sums[1:])

@@ -20,18 +20,17 @@ def level_p_values(levels: Moments, n_rows: Ints) -> Floats:
     if not levels.binary:
         degrees, rsq = np.maximum(n_rows - 2, 1), np.minimum(excess**2 * unit, 1)
         with np.errstate(divide="ignore"):
-            p_values: Floats = fdtrc(1, degrees, degrees * rsq / (1 - rsq))
-        return p_values
+            f_test: Floats = fdtrc(1, degrees, degrees * rsq / (1 - rsq))
+        return f_test
 
     # Pearson's test with Yates's correction; for small counts, Fisher's.
-    p_values = chdtrc(1, levels.all_weight * unit * np.maximum(np.abs(excess) - 0.5, 0) ** 2)
-    other_ones = levels.all_weight * levels.all_mean - levels.total
-    cells = np.stack(
-        [levels.total, levels.weight - levels.total, other_ones, rest - other_ones], -1
-    )
+    yates = levels.all_weight * unit * np.maximum(np.abs(excess) - 0.5, 0) ** 2
+    p_values: Floats = chdtrc(1, yates)
+    ones = levels.total, levels.all_weight * levels.all_mean - levels.total
+    cells = np.stack([ones[0], levels.weight - ones[0], ones[1], rest - ones[1]], -1).round(9)
     expected = np.minimum(levels.weight, rest) * np.minimum(levels.all_mean, 1 - levels.all_mean)
-    small = (cells.min(axis=-1).round(9) <= _EXACT_UP_TO) | (expected < _LEAST_EXPECTED)
-    tables, which = np.unique(cells[small].round(9).round(), axis=0, return_inverse=True)
+    small = (cells.min(axis=-1) <= _EXACT_UP_TO) | (expected < _LEAST_EXPECTED)
+    tables, which = np.unique(cells[small].round().clip(0), axis=0, return_inverse=True)
     p_values[small] = np.array([_fisher(*table) for table in tables]).take(which.ravel())
     return p_values
 

@@ -5,7 +5,8 @@ the training rows of fold k. A finished plan keeps only fit 0.
 """
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -31,10 +32,7 @@ class Clean:
 
     def write(self, values: Floats, fit: Fits, collar: bool, out: Floats) -> None:
         fill, low, high, collared_fill = self.learned.T
-        if collar:
-            np.clip(values, low.take(fit), high.take(fit), out=out)
-        else:
-            out[:] = values
+        out[:] = values.clip(low.take(fit), high.take(fit)) if collar else values
         if not (good := np.isfinite(values)).all():
             np.copyto(out, (collared_fill if collar else fill).take(fit), where=~good)
 
@@ -89,26 +87,31 @@ class Variable:
         line = None if line is None else line[:1].copy()
         return evolve(self, reader=reader, coder=coder, line=line)
 
-    def write(self, values: Array, fit: Fits, scale: bool, collar: bool, out: Floats) -> None:
-        self.coder.write(values, fit, collar, out)
-        if scale and self.line is not None:
-            slope, mean = self.line.T
-            out -= mean.take(fit)
-            out *= slope.take(fit)
 
+@frozen(eq=False)
+class Outputs:
+    """The variables of a treated table, and how they are finished."""
 
-def as_table(
-    variables: Sequence[Variable],
-    inputs: Mapping[int, Array],
-    fits: Sequence[Fits],
-    n_rows: int,
-    *,
-    scale: bool,
-    collar: bool,
-) -> Table:
-    """Write each variable, by its entry in `fits`, from what its reader gave."""
-    check_cells("treated table", n_rows, Counter(variable.source for variable in variables))
-    table = Table.empty(Schema(tuple([Field(variable.name) for variable in variables])), n_rows)
-    for variable, fit, out in zip(variables, fits, table.numbers, strict=True):
-        variable.write(inputs[variable.reader], fit, scale, collar, out)
-    return table
+    variables: Sequence[Variable]
+    scale: bool
+    collar: bool
+
+    @cached_property
+    def _schema(self) -> Schema:
+        return Schema(tuple([Field(variable.name) for variable in self.variables]))
+
+    @cached_property
+    def _widths(self) -> Counter[str]:
+        return Counter(variable.source for variable in self.variables)
+
+    def write(self, inputs: Mapping[int, Array], fits: Iterable[Fits], n_rows: int) -> Table:
+        """Write each variable, by its entry in `fits`, from what its reader gave."""
+        check_cells("treated table", n_rows, self._widths)
+        table = Table.empty(self._schema, n_rows)
+        for variable, fit, out in zip(self.variables, fits, table.numbers, strict=False):
+            variable.coder.write(inputs[variable.reader], fit, self.collar, out)
+            if self.scale and variable.line is not None:
+                slope, mean = variable.line.T
+                out -= mean.take(fit)
+                out *= slope.take(fit)
+        return table

@@ -47,7 +47,10 @@ def treat(
     config, frame = _as_config(config, options), as_frame(x)
     groups = optional(text)("groups", groups)
     names = [name for name in frame.columns.tolist() if name != groups]
-    target = (names or [None])[-1] if outcome is ... else optional(text)("outcome", outcome)
+    last = names[-1] if names else None
+    target = last if outcome is ... else optional(text)("outcome", outcome)
+    if groups is not None and groups == target:
+        raise ConfigError(f"Column {groups!r} cannot be both the groups and the outcome.")
     y = None if target is None else outcome_column(frame, target)
     cases = checked_cases(frame, [name for name in names if name != target], y, weights)
     if groups is not None:

@@ -267,6 +267,7 @@ def test_impact_table_has_a_column_for_each_class():
     [
         (TINY.assign(y=[1, None, 0, 1]), {}, DataError, "'y' is missing or infinite in 1 row"),
         (TINY.assign(y="a"), {}, DataError, "'y' is the same in every row"),
+        (TINY.assign(y=TINY["y"] * 1e200), {}, DataError, "too far from 1"),
         (TINY[:0], {}, DataError, "at least 2 rows"),
         (TINY[["y"]], {}, DataError, "a column to treat"),
         (TINY, {"outcome": "z"}, DataError, "no column 'z'"),

@@ -52,25 +52,27 @@ class Call:
         return cls(kind, given, frame, DesignRows.of(cases, as_recipe(given, classes=kind in "CM")))
 
     def design(self) -> TreatmentPlan:
-        design, scores = self._scored()
-        return self._plan(design.with_lines(in_folds=False), scores, [False] * len(scores.sig))
+        design, scores, tested = self._scored()
+        constant = [False] * len(scores.sig)
+        return self._plan(design.with_lines(in_folds=False), scores, constant, tested)
 
     def experiment(self) -> Experiment:
         """R draws one plan for the scores and a second for the frame; for M, one for both."""
         n_rows = self.rows.cases.n_rows
-        scores = None if self.kind == "M" else self._scored()[1]
+        scores, tested = (None, None) if self.kind == "M" else self._scored()[1:]
         split = self._split(np.arange(n_rows))
         scale, collar = self.given["scale"], self.given["doCollar"]
         design = self.rows.design(Folds.of(split, n_rows)).with_lines(in_folds=scale)
         held_out = [scores is not None or v.response is not None for v in design.variables]
-        plan = self._plan(design, scores or design.scores(held_out), design.constant(held_out))
+        scores = scores or design.scores(held_out)
+        plan = self._plan(design, scores, design.constant(held_out), tested)
         table = design.cross_frame(plan.learned.sources, held_out, scale=scale, collar=collar)
         as_used = evolve(plan.learned, scale=scale, collar=collar)
         frame = training_frame(as_used, table, self.frame, f"mkCrossFrame{self.kind}Experiment()")
         weights = self.rows.cases.weights
         return Experiment(plan, frame, np.ones(n_rows) if weights is None else weights, split)
 
-    def _scored(self) -> tuple[Design, Scores]:
+    def _scored(self) -> tuple[Design, Scores, Ints | None]:
         """R draws folds only if a variable needs them, and only of rows with a weight."""
         design = self.rows.design()
         held_out = [
@@ -78,10 +80,10 @@ class Call:
             for variable in design.variables
         ]
         if not any(held_out):
-            return design, design.scores(held_out)
+            return design, design.scores(held_out), None
         counted = self.rows.whole.rows
         folds = Folds.of(self._split(counted), self.rows.cases.n_rows, counted)
-        return design, self.rows.design(folds).scores(held_out)
+        return design, self.rows.design(folds).scores(held_out), folds.of_row
 
     def _split(self, rows: Ints) -> SplitPlan:
         outcome, n_folds = self.rows.cases.outcome, self.given["ncross"]
@@ -93,10 +95,22 @@ class Call:
             return from_held_out(shuffled(len(y), min(n_folds, len(y)), stream(None)), len(y))
         return default_plan(y, n_folds, stream(None))
 
-    def _plan(self, design: Design, scores: Scores, constant: list[bool]) -> TreatmentPlan:
+    def _plan(
+        self, design: Design, scores: Scores, constant: list[bool], tested: Ints | None
+    ) -> TreatmentPlan:
         whole = self.rows.whole
         mean = whole.center + float(whole.means[0]) if self.kind in "CN" else None
-        return TreatmentPlan(design.plan(scores, constant), mean)
+        tables = {"dframe", "weights", "outcometarget"}
+        options = {name: _named(value) for name, value in self.given.items() if name not in tables}
+        options["weights"] = self.rows.cases.weights is not None
+        return TreatmentPlan(design.plan(scores, constant), mean, options, tested)
+
+
+def _named(value: Any) -> Any:
+    """An argument, with each function replaced by its name."""
+    if isinstance(value, dict):
+        return {key: _named(item) for key, item in value.items()}
+    return getattr(value, "__name__", "function") if callable(value) else value
 
 
 def _outcome(kind: str, frame: pd.DataFrame, given: Mapping[str, Any]) -> Column:

@@ -1,10 +1,12 @@
 """What the functions of `pyrtemis.vtreat` return, under R's property names."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from attrs import frozen
 
-from pyrtemis.core.arrays import Floats
+from pyrtemis.core.arrays import Floats, Ints
 from pyrtemis.core.dtypes import label_of
 from pyrtemis.core.numbers import format_numbers
 from pyrtemis.core.records import Record
@@ -27,6 +29,10 @@ class TreatmentPlan(Record):
 
     learned: Treatments
     meanY: float | None
+    arguments: dict[str, Any]
+    """The call's options, so that R can repeat it. A function is given by its name."""
+    score_folds: Ints | None
+    """The fold, from 1, in which each row's codes were tested, if any were; 0 for no fold."""
 
     @property
     def outcomename(self) -> str | None:

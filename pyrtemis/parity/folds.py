@@ -1,0 +1,88 @@
+"""Resamples, alone or inside a model."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pyrtemis.core.arrays import Ints
+from pyrtemis.core.cases import as_groups
+from pyrtemis.core.columns import FACTORS, Column, Field, Kind
+from pyrtemis.core.errors import ConfigError
+from pyrtemis.core.frames import to_table
+from pyrtemis.io.configs import config_to_json
+from pyrtemis.parity.exchange import Parts, Place, table_json
+from pyrtemis.parity.job import EXACT, STOPPED, Job, Known, not_the_same
+from pyrtemis.resampling.draws import Strata
+from pyrtemis.resampling.resampler import Resampler
+
+
+def resampler_job(folds: Resampler, frame: pd.DataFrame) -> Job:
+    config = folds.config
+    if not is_repeatable(folds):
+        raise ConfigError(
+            f"R cannot draw these resamples again, since {config.setup_name()}() had no seed. "
+            "Give the config a seed."
+        )
+    if len(frame) != folds.n_rows or frame.empty:
+        raise not_the_same("x", f"it has {len(frame):,} rows, not {folds.n_rows:,}")
+    [strata] = to_table(frame, [config.strata_column or frame.columns[-1]])
+    groups = None if config.id_column is None else as_groups(frame, config.id_column)
+    if not all(map(np.array_equal, config.split(strata, groups).resamples, folds.resamples)):
+        raise not_the_same("x", "the config draws other resamples from it")
+    ids = [] if config.id_column == strata.name else id_columns(config.id_column, groups)
+    request: dict[str, Any] = {
+        "package": "rtemis",
+        "job": "resample",
+        "x": table_json([*ids, strata]),
+        "resampler": config_to_json(config),
+    }
+    known = list(known_of_folds(folds, strata, groups))
+    return Job(request, fold_parts(folds), {"folds": EXACT}, known, [])
+
+
+def is_repeatable(folds: Resampler) -> bool:
+    return folds.config.options().get("seed", "needs none") is not None
+
+
+def id_columns(name: str | None, groups: Ints | None) -> list[Column]:
+    if name is None or groups is None:
+        return []
+    return [Column(Field(name, Kind.INTEGER), groups.astype(float))]
+
+
+def fold_parts(folds: Resampler) -> Parts:
+    pairs = folds.resamples.items()
+    return {Place("folds", name, "training rows"): pd.Series(rows + 1) for name, rows in pairs}
+
+
+def known_of_folds(folds: Resampler, strata: Column, groups: Ints | None) -> Iterator[Known]:
+    return (Known(text, ("folds", STOPPED)) for text in _conditions(folds, strata, groups))
+
+
+def _conditions(folds: Resampler, strata: Column, groups: Ints | None) -> Iterator[str]:
+    options = folds.config.options()
+    if groups is not None:
+        strata = strata.take(np.unique(groups, return_index=True)[1])
+        if "Boot" in folds.type:
+            yield "An id that a bootstrap draws twice appears twice here, and once in R."
+    # Among n rows, n! / n^n of bootstraps leave none out: one in a million at 16.
+    if folds.type == "Bootstrap" and len(strata) < 16:
+        yield "A bootstrap that leaves no row to test on is drawn again here, and kept in R."
+    if "strat_n_bins" not in options:
+        return
+    sizes = Strata.of(strata, options["strat_n_bins"]).sizes
+    if len(sizes) == 1:
+        yield "There is one stratum. Here the resamples are then unstratified, and R fails."
+    if strata.is_missing().any():
+        yield f"Missing values of {strata.name!r} form a stratum here. R never tests those rows."
+    if strata.kind in FACTORS and not strata.level_counts().all():
+        yield f"{strata.name!r} has unused levels, so rtemis 1.3.7 can merge its strata."
+    if folds.type == "KFold" and sizes.max() < options["n_resamples"]:
+        yield "Every stratum has fewer rows than there are folds, so R can leave a fold empty."
+    shares = options.get("train_p", 0) * sizes
+    if (np.floor(shares) != np.floor(shares.round(9))).any():
+        yield "train_p of a stratum is a whole number of rows, which R rounds down by one."
+    if folds.type == "StratBoot" and np.floor(shares).sum() == 1:
+        yield "A subsample of one row is topped up with its copies here, and with other rows in R."

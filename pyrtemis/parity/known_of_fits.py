@@ -1,0 +1,104 @@
+"""The documented differences from R whose conditions one fitted model meets."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from pyrtemis.core.cases import Cases
+from pyrtemis.core.columns import DISCRETE, FACTORS
+from pyrtemis.core.errors import quoted
+from pyrtemis.core.table import Table
+from pyrtemis.metrics.results import ClassificationMetrics
+from pyrtemis.parity.job import STOPPED, Known
+from pyrtemis.parity.preprocessors import known_of_new_rows, known_of_training
+from pyrtemis.training.results import Supervised
+
+_LEARNING = ("preprocessing", "components", "coefficients")
+
+
+def known_of_fit(model: Supervised, training: Cases, test: Cases | None) -> Iterator[Known]:
+    yield from _of_steps(model, training.x)
+    yield from _of_learner(model, training)
+    if test is not None:
+        yield from _of_test_rows(model, training.x, test.x)
+    yield from _of_metrics(model)
+
+
+def _of_steps(model: Supervised, x: Table) -> Iterator[Known]:
+    if model.preprocessor is not None:
+        config = model.preprocessor.config
+        yield from known_of_training(config, x, _LEARNING)
+        on_factors = config.one_hot or config.factor2integer or config.factorNA2missing
+        if on_factors and (converted := [c.name for c in x.of_kind(DISCRETE - FACTORS)]):
+            text = (
+                f"rtemis takes {quoted(converted)} only as factors, which its steps then encode. "
+                "Here text and logicals are encoded only after character2factor or logical2factor."
+            )
+            yield Known(text, _LEARNING)
+    if (step := model.decomposition) is not None and step.algorithm == "PCA":
+        if step.k < min(step.config.k, len(step.features)):
+            text = "PCA keeps only components that vary here. R keeps those of rounding error too."
+            yield Known(text, ("components",))
+        if step.config.scale and not model.preprocessor and _constants(x.select(step.features)):
+            yield Known("PCA cannot scale a constant column in R, and can here.", (STOPPED,))
+
+
+def _constants(x: Table) -> list[str]:
+    return [column.name for column in x if (column.values == column.values[0]).all()]
+
+
+def _of_learner(model: Supervised, training: Cases) -> Iterator[Known]:
+    learner, x = model.hyperparameters, model.pipeline.transform(training.x)
+    if learner.algorithm == "GLM" and "weights" in x:
+        text = "R's GLM takes a feature named 'weights' for case weights too."
+        yield Known(text, ("coefficients", STOPPED))
+    if single := _constants(Table.of(x.of_kind(DISCRETE), x.n_rows)):
+        text = f"A factor with one level in training ({quoted(single)}) is left out here. R fails."
+        yield Known(text, ("coefficients", STOPPED))
+    if learner.algorithm == "GLMNET":
+        if learner["family"] is not None or model.model["design"].n_columns == 1:
+            yield Known("GLMNET fails in R if it is given a family, or one feature.", (STOPPED,))
+        if any(not column.level_counts().all() for column in x.of_kind(DISCRETE)):
+            text = "A level with no training row has a coefficient in R's GLMNET, and none here."
+            yield Known(text, ("coefficients",))
+    weighted = training.weights is not None or (training.n_classes and learner["ifw"])
+    if weighted and learner.algorithm in ("KNN", "LinearSVM", "RadialSVM"):
+        yield Known(f"{learner.algorithm} takes weights here, and refuses them in R.", (STOPPED,))
+
+
+def _of_test_rows(model: Supervised, x: Table, test: Table) -> Iterator[Known]:
+    if model.preprocessor is not None:
+        yield from known_of_new_rows(model.preprocessor.config, test, "predictions")
+    unseen = [
+        f"{column.name}={level}"
+        for column in x.of_kind(DISCRETE)
+        for level in test[column.name].unseen_in(column.as_factor().drop_unused().field)
+    ]
+    if unseen:
+        text = (
+            f"Test rows hold levels that their training rows lack ({quoted(unseen, 3)}). "
+            "Here they get the factor's average effect; R fails, or takes them as the first level."
+        )
+        yield Known(text, ("predictions", STOPPED))
+    if np.isnan(model.samples["test"].predictions).any():
+        text = "Test rows that cannot be scored are left out of the metrics here, and not in R."
+        yield Known(text, ("predictions", "metrics", STOPPED))
+    if test.n_rows == 1:
+        text = (
+            "Under leave-one-out, test metrics are those of the pooled predictions here. "
+            "R averages metrics of single rows, most of which are undefined."
+        )
+        yield Known(text, ("metrics", "printed text"))
+
+
+def _of_metrics(model: Supervised) -> Iterator[Known]:
+    for scored in model.samples.values():
+        if isinstance(scored.metrics, ClassificationMetrics):
+            by_class = scored.metrics.metrics["class"]
+            if ((by_class["ppv"] == 0) & (by_class["sensitivity"] == 0)).any():
+                text = "Where PPV and sensitivity are both 0, F1 is 0 here, and undefined in R."
+                yield Known(text, ("metrics", "printed text"))
+    levels = model.outcome.levels
+    if len(levels) > 2 and any(not level.istitle() or not level.isalnum() for level in levels):
+        text = "Per-class metrics are headed by the labels here. R capitalises and rewords them."
+        yield Known(text, ("printed text",))

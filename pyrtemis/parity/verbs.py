@@ -1,0 +1,131 @@
+"""`compare_with_r`, and its two halves."""
+
+from os import PathLike
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from pyrtemis.core.errors import ConfigTypeError, FileError
+from pyrtemis.core.frames import as_frame
+from pyrtemis.core.notices import gather_warnings
+from pyrtemis.core.options import number
+from pyrtemis.io.files import a_path, writing
+from pyrtemis.parity.exchange import encoded, read_reply
+from pyrtemis.parity.folds import resampler_job
+from pyrtemis.parity.job import Job, refuse_arguments
+from pyrtemis.parity.models import model_job
+from pyrtemis.parity.plans import plan_job
+from pyrtemis.parity.preprocessors import preprocessor_job
+from pyrtemis.parity.report import Comparison, compare
+from pyrtemis.parity.rscript import SCRIPT, run_script
+from pyrtemis.preprocessing.preprocessor import Preprocessor
+from pyrtemis.resampling.resampler import Resampler
+from pyrtemis.training.resampled import SupervisedRes
+from pyrtemis.training.results import Supervised
+from pyrtemis.treatments.r_results import Experiment, TreatmentPlan
+
+
+def compare_with_r(
+    mod: Any,
+    x: Any,
+    *,
+    dat_test: Any = None,
+    weights: Any = None,
+    seed: int | None = None,
+    rscript: str | PathLike[str] = "Rscript",
+    timeout: float = 600,
+) -> Comparison:
+    """Repeat a job in R, and compare the results stage by stage.
+
+    - `mod`: a model from `train()`, a plan or experiment from `pyrtemis.vtreat`, or the result
+      of `preprocess()` or `resample()`.
+    - `x`: the table that it was made from, with its rows in the same order.
+    - `dat_test`: the model's test rows, given again; for a plan or a preprocessor, any new rows.
+    - `weights`: the weights that it was made with, given again.
+    - `seed`: for vtreat, what `r.set_seed` was given just before. R then draws its own folds,
+      which are compared too. Without it, R is given ours.
+    - `rscript`: R's `Rscript` program. That R needs jsonlite, and rtemis or vtreat.
+    - `timeout`: the seconds after which R is stopped.
+
+    Raises `RError` if R is absent, lacks a package, times out, or fails for a reason that is not
+    a documented difference.
+    """
+    program, seconds = a_path("rscript", rscript), number(0, 1e6, above=True)("timeout", timeout)
+    job = _job(mod, x, dat_test, weights, seed)
+    with TemporaryDirectory(prefix="pyrtemis-") as folder:
+        _write(job, Path(folder), overwrite=False)
+        run_script(program, Path(folder), seconds)
+        return _read(job, Path(folder))
+
+
+def write_for_r(
+    mod: Any,
+    x: Any,
+    folder: str | PathLike[str],
+    *,
+    dat_test: Any = None,
+    weights: Any = None,
+    seed: int | None = None,
+    overwrite: bool = False,
+) -> None:
+    """The first half of `compare_with_r`, which explains the arguments. It needs no R.
+
+    Writes `request.json`, which holds the tables, and `compare.R` into `folder`; `overwrite`
+    replaces earlier ones. In that folder, on any machine, `Rscript compare.R` writes `reply.json`.
+    """
+    _write(_job(mod, x, dat_test, weights, seed), a_path("folder", folder), overwrite)
+
+
+def compare_with_reply(
+    mod: Any,
+    x: Any,
+    folder: str | PathLike[str],
+    *,
+    dat_test: Any = None,
+    weights: Any = None,
+    seed: int | None = None,
+) -> Comparison:
+    """The second half of `compare_with_r`: compare with the `reply.json` in `folder`.
+
+    Give it the arguments that `write_for_r` was given. A reply to any other request is refused.
+    """
+    return _read(_job(mod, x, dat_test, weights, seed), a_path("folder", folder))
+
+
+def _job(mod: object, x: object, dat_test: object, weights: object, seed: int | None) -> Job:
+    test = None if dat_test is None else as_frame(dat_test, "dat_test")
+    # The caller had these warnings when the object was made.
+    with gather_warnings():
+        match mod:
+            case Supervised() | SupervisedRes():
+                refuse_arguments("a model, whose configs hold its seeds", seed=seed)
+                return model_job(mod, as_frame(x), test, weights)
+            case TreatmentPlan() | Experiment():
+                return plan_job(mod, as_frame(x), test, weights, seed)
+            case Preprocessor():
+                refuse_arguments("a preprocessor", weights=weights, seed=seed)
+                return preprocessor_job(mod, as_frame(x), test)
+            case Resampler():
+                refuse_arguments("resamples", dat_test=test, weights=weights, seed=seed)
+                return resampler_job(mod, as_frame(x))
+    raise ConfigTypeError(
+        f"A {type(mod).__name__} cannot be compared with R. Give the result of train(), "
+        "preprocess() or resample(), or a plan or experiment from pyrtemis.vtreat."
+    )
+
+
+def _write(job: Job, folder: Path, overwrite: bool) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise FileError(f"Cannot make the folder {folder}: {error.strerror}.") from error
+    with (
+        writing(folder / SCRIPT.name, overwrite) as script,
+        writing(folder / "request.json", overwrite) as request,
+    ):
+        script.write(SCRIPT.read_bytes())
+        request.write(encoded(job.request))
+
+
+def _read(job: Job, folder: Path) -> Comparison:
+    return compare(job, read_reply(folder / "reply.json", job.request))

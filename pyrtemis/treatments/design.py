@@ -22,7 +22,7 @@ from pyrtemis.treatments.recipe import IMPACT_CODES, Recipe
 from pyrtemis.treatments.samples import Sample
 from pyrtemis.treatments.scores import Scores, score
 from pyrtemis.treatments.sources import Candidate, Fitting, Source
-from pyrtemis.treatments.variables import Outputs, Variable
+from pyrtemis.treatments.variables import Variable, Writer
 
 
 @frozen(eq=False)
@@ -189,8 +189,8 @@ class Design:
         chosen = [variable.name in named for variable in self.variables]
         variables = list(compress(self.variables, chosen))
         fits = [self.fitting.fold_of_row if held else 0 for held in compress(held_out, chosen)]
-        outputs = Outputs(variables, scale, collar)
-        return outputs.write(self.rows.inputs, fits, self.rows.cases.n_rows)
+        writer = Writer(variables, scale, collar)
+        return writer.write(self.rows.inputs, fits, self.rows.cases.n_rows)
 
     def plan(self, scores: Scores, constant: Sequence[bool]) -> Treatments:
         """What fit 0 learned, without any row, and without the variables marked `constant`."""

@@ -87,7 +87,7 @@ def _as_result(
 
 def _estimates(plan: Treatments) -> Iterator[str]:
     """What, in the treated design rows, was estimated from them."""
-    for variable in plan.outputs.variables:
+    for variable in plan.outputs:
         if variable.n_levels:
             yield _ESTIMATES.get(variable.code, "impact codes")
         elif isinstance(variable.coder, Clean) and variable.coder.imputes:

@@ -19,7 +19,7 @@ from pyrtemis.treatments.readers import Levels, Reader, digest
 from pyrtemis.treatments.recipe import IMPACT_CODES
 from pyrtemis.treatments.score_frame import score_frame
 from pyrtemis.treatments.scores import Scores
-from pyrtemis.treatments.variables import Lookup, Outputs, Variable
+from pyrtemis.treatments.variables import Lookup, Variable, Writer
 
 
 @frozen(eq=False, kw_only=True)
@@ -52,29 +52,34 @@ class Treatments(Step):
     treated: pd.DataFrame | None = None
 
     @cached_property
-    def outputs(self) -> Outputs:
-        return Outputs([self.variables[at] for at in self.kept], self.scale, self.collar)
+    def outputs(self) -> list[Variable]:
+        """The variables that `apply` writes."""
+        return [self.variables[position] for position in self.kept]
+
+    @cached_property
+    def _writer(self) -> Writer:
+        return Writer(self.outputs, self.scale, self.collar)
 
     @cached_property
     def needed(self) -> Schema:
         """The training columns that `apply` reads."""
-        used = {variable.source for variable in self.outputs.variables}
+        used = {variable.source for variable in self.outputs}
         return Schema(tuple([field for field in self.schema if field.name in used]))
 
     @property
     def sources(self) -> dict[str, str]:
-        return {variable.name: variable.source for variable in self.outputs.variables}
+        return {variable.name: variable.source for variable in self.outputs}
 
     def apply(self, x: Table) -> Table:
         return self.write(self.read(x), x.n_rows)
 
     def read(self, x: Table) -> dict[int, Array]:
         """What each reader that is needed gives for these rows."""
-        needed = {variable.reader for variable in self.outputs.variables}
+        needed = {variable.reader for variable in self.outputs}
         return {position: self.readers[position].read(x) for position in needed}
 
     def write(self, inputs: dict[int, Array], n_rows: int) -> Table:
-        return self.outputs.write(inputs, repeat(0), n_rows)
+        return self._writer.write(inputs, repeat(0), n_rows)
 
     def was_designed_on(self, inputs: dict[int, Array]) -> bool:
         """Whether `read` was given the design rows, in any order."""
@@ -124,7 +129,7 @@ class Treatments(Step):
         return pd.DataFrame(levels | codes)
 
     def __str__(self) -> str:
-        counts = Counter(variable.code for variable in self.outputs.variables)
+        counts = Counter(variable.code for variable in self.outputs)
         by_reason = defaultdict(list)
         for name, reason in self.dropped.items():
             by_reason[reason].append(name)

@@ -89,7 +89,7 @@ class Variable:
 
 
 @frozen(eq=False)
-class Outputs:
+class Writer:
     """The variables of a treated table, and how they are finished."""
 
     variables: Sequence[Variable]

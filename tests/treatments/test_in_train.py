@@ -104,12 +104,13 @@ def diabetes():
 
 def test_cross_fitting_removes_the_false_signal_of_a_diagnosis(diabetes):
     x = diabetes[["patient_nbr", "diag_1", "readmitted"]]
-    plan = treat(x, groups="patient_nbr", smoothing=0, seed=1)
+    plan = treat(x, groups="patient_nbr", seed=1)
     with pytest.warns(LeakageWarning):
         in_sample = apply_treatments(plan, x)
     aucs = [roc_auc_score(x["readmitted"], f["diag_1_catB"]) for f in (in_sample, treated(plan))]
     assert aucs[0] == pytest.approx(0.85, abs=0.02)
-    assert aucs[1] == pytest.approx(0.5, abs=0.07)
+    # A little signal is real: over ten seeds, R's cross frames give 0.55 to 0.58.
+    assert 0.5 < aucs[1] < 0.6
 
 
 def target_encoded_score(x, model, learner, metric):

@@ -9,10 +9,12 @@ from pyrtemis.core.arrays import Floats, Ints
 from pyrtemis.core.columns import Column, Field
 from pyrtemis.core.errors import counted
 from pyrtemis.core.frames import to_series
+from pyrtemis.core.html import html_report
 from pyrtemis.core.records import Record
 from pyrtemis.learners.base import Hyperparameters, Model
 from pyrtemis.metrics.results import Metrics
 from pyrtemis.metrics.scores import predicted_classes
+from pyrtemis.metrics.text import label
 from pyrtemis.training.config import SuperConfig
 from pyrtemis.training.data import Truth
 from pyrtemis.training.evidence import Evidence
@@ -69,6 +71,16 @@ def _of_sample(sample: str, read: Any, doc: str) -> Any:
         return read(self.samples[sample]) if sample in self.samples else None
 
     return property(get, doc=f"{doc} of the {sample} rows.")
+
+
+def metrics_tables(scores: dict[str, Any], metrics: dict[str, Any]) -> dict[str, pd.DataFrame]:
+    """For notebooks: the columns of `scores`, and the confusion matrix of the last sample."""
+    tables = {"Metrics": pd.DataFrame(scores).rename(index=label)}
+    *_, (sample, last) = metrics.items()
+    if (confusion := getattr(last, "confusion_matrix", None)) is not None:
+        positive = f" (positive class: {confusion.index[0]})" if len(confusion) == 2 else ""
+        tables[f"{sample} confusion matrix{positive}"] = confusion
+    return tables
 
 
 def _metrics(scored: Scored) -> Metrics:
@@ -174,6 +186,11 @@ class Supervised(Record):
     def __str__(self) -> str:
         head = "\n".join([f"<{self.type}>", *self.procedure()])
         return "\n\n".join([head, *(scored.metrics.text("  ") for scored in self.samples.values())])
+
+    def _repr_html_(self) -> str:
+        metrics = {name.title(): scored.metrics for name, scored in self.samples.items()}
+        tables = metrics_tables({name: m.scores for name, m in metrics.items()}, metrics)
+        return html_report(self.type, self.procedure(), tables)
 
 
 @frozen(eq=False)

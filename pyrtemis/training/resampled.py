@@ -10,6 +10,7 @@ from attrs import frozen
 
 from pyrtemis.core.columns import Field
 from pyrtemis.core.errors import listed
+from pyrtemis.core.html import html_report
 from pyrtemis.core.records import NamedList, Record
 from pyrtemis.learners.base import Hyperparameters
 from pyrtemis.metrics.resampled import MetricsRes, across_resamples
@@ -17,7 +18,7 @@ from pyrtemis.metrics.results import evaluate
 from pyrtemis.resampling.resampler import Resampler
 from pyrtemis.training.config import SuperConfig
 from pyrtemis.training.evidence import Evidence
-from pyrtemis.training.results import Scored, Supervised
+from pyrtemis.training.results import Scored, Supervised, metrics_tables
 
 
 def _of_each_model(name: str) -> Any:
@@ -147,6 +148,15 @@ class SupervisedRes(Record):
     def __str__(self) -> str:
         head = "\n".join([f"<Resampled {self.type} Model>", *self.procedure()])
         return "\n\n".join([head, self.metrics_training.text("  "), self.metrics_test.text("  ")])
+
+    def _repr_html_(self) -> str:
+        metrics = {"Training": self.metrics_training, "Test": self.metrics_test}
+        scores: dict[str, Any] = {}
+        for name, each in metrics.items():
+            spread = {f"{name} mean": each.mean_metrics, f"{name} SD": each.sd_metrics}
+            scores |= {f"{name}, pooled": each.mean_metrics} if each.pooled else spread
+        tables = metrics_tables(scores, metrics)
+        return html_report(f"Resampled {self.type} Model", self.procedure(), tables)
 
 
 @frozen(eq=False)

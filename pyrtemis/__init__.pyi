@@ -73,8 +73,13 @@ from .resampling.configs import setup_StratSub as setup_StratSub
 from .resampling.resampler import Resampler as Resampler
 from .resampling.verbs import resample as resample
 from .reviewing.check_data import check_data as check_data
+from .reviewing.description import describe as describe
+from .reviewing.permutation import PermutationTest as PermutationTest
+from .reviewing.review import Review as Review
+from .reviewing.review import review as review
 from .selection import setup_FeatureSelection as setup_FeatureSelection
 from .supervised import available_supervised as available_supervised
+from .supervised import permutation_test as permutation_test
 from .supervised import train as train
 from .tables import exc as exc
 from .tables import feature_names as feature_names

@@ -1,4 +1,4 @@
-"""`train`, the verb that takes tables or files in and gives a finished model out."""
+"""The verbs that take tables or files in and fit models: `train` and `permutation_test`."""
 
 from os import PathLike
 from typing import Any
@@ -9,11 +9,19 @@ import pyrtemis
 from pyrtemis.core.errors import ConfigError
 from pyrtemis.core.frames import as_frame
 from pyrtemis.core.notices import one_warning_per_cause
+from pyrtemis.core.options import choice, integer, optional
 from pyrtemis.decomposition.base import DecompositionConfig
 from pyrtemis.io.runs import run_and_save
 from pyrtemis.learners.base import Hyperparameters
+from pyrtemis.metrics.scores import HIGHER_IS_BETTER
 from pyrtemis.preprocessing.config import SupervisedPreprocessorConfig
 from pyrtemis.resampling.configs import ResamplerConfig
+from pyrtemis.reviewing.permutation import (
+    MAX_PERMUTATIONS,
+    PermutationTest,
+    prepare_shuffles,
+    run_shuffles,
+)
 from pyrtemis.selection import FeatureSelectionConfig
 from pyrtemis.training.config import SuperConfig
 from pyrtemis.training.execution import ExecutionConfig
@@ -68,10 +76,10 @@ def train(
     Returns a `Regression` or `Classification`, or with outer resampling a `RegressionRes` or
     `ClassificationRes`.
     """
-    tables = {"training": x, "validation": dat_validation, "test": dat_test}
-    options = tables.pop("training").options() if isinstance(x, SuperConfig) else {}
     given = {
-        "weights": weights if isinstance(weights, str) else None,
+        "dat_validation": dat_validation,
+        "dat_test": dat_test,
+        "weights": weights,
         "preprocessor_config": preprocessor_config,
         "treatment_config": treatment_config,
         "selection_config": selection_config,
@@ -86,11 +94,7 @@ def train(
         "outdir": outdir,
         "verbosity": verbosity,
     }
-    options |= {name: value for name, value in given.items() if value is not None}
-    for sample, table in tables.items():
-        if table is not None:
-            options[f"dat_{sample}_path"] = table if isinstance(table, str | PathLike) else None
-    config = SuperConfig(**options)
+    config, tables = _request(x, **given)
     with one_warning_per_cause():
         frames = _frames(config, tables)
         job = prepare(config, frames.pop("training"), frames, weights)
@@ -98,6 +102,42 @@ def train(
     if config.verbosity > 0:
         print(model)
     return model
+
+
+@one_warning_per_cause()
+def permutation_test(
+    x: Any, *, n_permutations: int = 999, metric: str | None = None, **train_arguments: Any
+) -> PermutationTest:
+    """Test whether a procedure beats chance, by rerunning it on shuffled outcomes.
+
+    Every rerun makes its own splits, and refits every step and all tuning. With `groups`, an
+    outcome that is constant in each group is shuffled among the groups, and any other within them.
+
+    - `x`: as for `train()`.
+    - `n_permutations`: the number of reruns. The least p-value is 1 / (1 + `n_permutations`).
+    - `metric`: the test metric to compare; by default, balanced accuracy or MSE.
+    - `train_arguments`: those of `train()`, with `outer_resampling_config` or `dat_test`. The
+      `execution_config` says where the reruns go, and its seed fixes the shuffles.
+    """
+    n_permutations = integer(1, MAX_PERMUTATIONS)("n_permutations", n_permutations)
+    metric = optional(choice(*HIGHER_IS_BETTER))("metric", metric)
+    config, tables = _request(x, **train_arguments)
+    job = prepare_shuffles(config, _frames(config, tables), train_arguments.get("weights"))
+    return run_shuffles(job, n_permutations, metric)
+
+
+def _request(
+    x: Any, dat_validation: Any = None, dat_test: Any = None, weights: Any = None, **given: Any
+) -> tuple[SuperConfig, dict[str, Any]]:
+    """The arguments of `train()` as one config, and the tables among them by sample."""
+    tables = {"training": x, "validation": dat_validation, "test": dat_test}
+    options = tables.pop("training").options() if isinstance(x, SuperConfig) else {}
+    given["weights"] = weights if isinstance(weights, str) else None
+    options |= {name: value for name, value in given.items() if value is not None}
+    for sample, table in tables.items():
+        if table is not None:
+            options[f"dat_{sample}_path"] = table if isinstance(table, str | PathLike) else None
+    return SuperConfig(**options), tables
 
 
 def _frames(config: SuperConfig, tables: dict[str, Any]) -> dict[str, pd.DataFrame]:

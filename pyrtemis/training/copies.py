@@ -1,6 +1,7 @@
 """Identical rows on both sides of a split, beyond those that coarse columns give by chance."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
@@ -45,8 +46,8 @@ def find_copies(cases: Cases, sides: Ints, sample: Ints) -> tuple[Copies | None,
         return None, surplus
     # Correlated columns give more. But chance that makes two rows equal makes many more nearly
     # equal, whereas a copied row stands alone.
-    probes = firsts[parted[:: math.ceil(len(parted) / _PROBES)]]
-    if sum(_has_neighbour(cases, row, information) for row in probes) > len(probes) / 3:
+    probes = [rows[sets == each] for each in parted[:: math.ceil(len(parted) / _PROBES)]]
+    if sum(_have_neighbour(cases, probes, information)) > len(probes) / 3:
         return None, surplus
     n_exposed = np.count_nonzero(sides[rows[np.isin(sets, parted)]])
     example = int(firsts[sets[apart][0]]), int(rows[apart][0])
@@ -87,12 +88,18 @@ def _information(cases: Cases, sample: Ints) -> Floats:
     return information
 
 
-def _has_neighbour(cases: Cases, row: int, information: Floats) -> bool:
-    """Whether some row is near this one, but not the same."""
+def _have_neighbour(cases: Cases, probes: list[Ints], information: Floats) -> Iterator[bool]:
+    """For each set of identical rows, whether some other row is near them."""
     columns = [column for block in _blocks(cases) for column in block]
     radius = min(_NEAR_SHARE * information.sum(), _NEAR_NATS)
-    near, distances = np.arange(cases.n_rows), np.zeros(cases.n_rows)
-    for j in np.argsort(-information, kind="stable"):
-        distances += information[j] * (columns[j].take(near) != columns[j][row])
-        near, distances = near[distances <= radius], distances[distances <= radius]
-    return bool(distances.any())
+    order = np.argsort(-information, kind="stable").tolist()
+    for rows in probes:
+        near = np.delete(np.arange(cases.n_rows), rows)
+        distances = np.zeros(len(near))
+        for j in order:
+            distances += information[j] * (columns[j].take(near) != columns[j][rows[0]])
+            within = distances <= radius
+            near, distances = near[within], distances[within]
+            if not len(near):
+                break
+        yield bool(len(near))

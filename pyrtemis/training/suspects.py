@@ -7,6 +7,7 @@ so neither the shape of the relation nor an outlier matters.
 """
 
 import math
+from heapq import nsmallest
 
 import numpy as np
 import pandas as pd
@@ -21,11 +22,12 @@ from pyrtemis.training.ties import sorted_columns, surprise
 _PROXY_OF_CLASSES, _PROXY_OF_NUMBERS = 0.1, 0.03
 _WITHIN_SUBJECTS = 0.3
 _BETWEEN_STRANGERS = 0.5
-_WORTH_A_LOOK = 0.5
+_WORTH_A_LOOK = 0.6
 
 _FEWEST_SUBJECTS = 15
 _PAIRS_PER_VALUE = 8
 _ODDS_AGAINST_CHANCE = 500
+_LEAST_PROMISE = 2
 _MOST_EXAMINED = 20
 
 
@@ -76,6 +78,12 @@ class _Outcome:
         steps: Array = y[..., 1:] != y[..., :-1] if self.n_classes else np.diff(y) ** 2
         return steps
 
+    def promise(self, differences: Array, n_pairs: int | Ints) -> Floats:
+        """For each feature, a quick lower bound on the `surprise` of so few differences."""
+        expected = self.chance * n_pairs
+        left = differences.sum(axis=1) / expected
+        return np.where(left <= _WORTH_A_LOOK, expected * (1 - np.sqrt(left)) ** 2, 0)
+
     def explained(self, differences: Array, limit: float, n_features: int) -> float | None:
         """The share of variation that is absent, if at most `limit` is left, and not by chance."""
         observed, expected = float(differences.sum()), self.chance * len(differences)
@@ -93,6 +101,10 @@ class _Sorted:
     places: Ints
     tied: Bools
 
+    @property
+    def is_measured(self) -> bool:
+        return self.field.kind is Kind.DOUBLE
+
 
 def find_suspects(
     cases: Cases, sides: Ints, sample: Ints
@@ -104,7 +116,9 @@ def find_suspects(
     for column in _screen(cases, sample, outcome):
         name, rows = column.field.name, sample[column.places]
         # Rows of one declared group may agree as much as they like.
-        counts = np.full(len(rows) - 1, True) if cases.groups is None else _steps(cases.groups[rows])
+        counts = (
+            np.full(len(rows) - 1, True) if cases.groups is None else _steps(cases.groups[rows])
+        )
         differences = outcome.differences(column.places)
         n_values = len(rows) - np.count_nonzero(column.tied)
         is_fine = n_values >= max(_FEWEST_SUBJECTS, math.sqrt(cases.n_rows))
@@ -131,20 +145,19 @@ def _steps(values: Array) -> Bools:
 
 
 def _screen(cases: Cases, sample: Ints, outcome: _Outcome) -> list[_Sorted]:
-    """The few features worth a closer look. Those that are not measurements come first."""
-    found = []
+    """The few features most worth a closer look. Those that are not measurements come first."""
+    found: list[tuple[float, _Sorted]] = []
     for fields, keys, places in sorted_columns(cases.x, sample):
         tied, differences = ~_steps(keys), outcome.differences(places)
-        left: Floats = differences.mean(axis=1) / outcome.chance
+        promise = outcome.promise(differences, len(sample) - 1)
         if tied.any():
-            n_tied = np.count_nonzero(tied, axis=1)
-            within = (differences * tied).sum(axis=1) / (n_tied * outcome.chance)
-            left = np.where(n_tied >= _FEWEST_SUBJECTS // 2, np.minimum(left, within), left)
-        for j in np.flatnonzero(left <= _WORTH_A_LOOK).tolist():
-            rank = fields[j].kind is Kind.DOUBLE, left[j]
-            found.append((rank, _Sorted(fields[j], places[j].copy(), tied[j].copy())))
-        found = sorted(found, key=lambda pair: pair[0][1])[:_MOST_EXAMINED]
-    return [column for _, column in sorted(found, key=lambda pair: pair[0])]
+            promise = np.fmax(promise, outcome.promise(differences * tied, tied.sum(axis=1)))
+        found += [
+            (promise[j], _Sorted(fields[j], places[j].copy(), tied[j].copy()))
+            for j in np.flatnonzero(promise > _LEAST_PROMISE).tolist()
+        ]
+        found = nsmallest(_MOST_EXAMINED, found, lambda pair: (-pair[0], pair[1].is_measured))
+    return sorted((column for _, column in found), key=lambda column: column.is_measured)
 
 
 def _first_pairs(tied: Bools) -> Bools:

@@ -37,7 +37,8 @@ def _sorted(values: Floats) -> tuple[Ints, Ints]:
     value is subtracted, make way for its place.
     """
     n_bits = values.shape[1].bit_length()
-    values -= np.nan_to_num(np.fmin.reduce(values, axis=1, keepdims=True), neginf=0)
+    least = np.fmin.reduce(values, axis=1, keepdims=True)
+    values -= np.where(np.isfinite(least), least, 0)
     keys = values.view(np.int64)
     keys &= 2**63 - 2**n_bits
     keys |= np.arange(values.shape[1])

@@ -1,0 +1,48 @@
+"""A finding, and how numbers and metrics are written in one."""
+
+import math
+from collections.abc import Sequence
+
+from attrs import frozen
+
+from pyrtemis.core.numbers import dd_sci
+from pyrtemis.metrics.text import label
+
+WARNING, NOTE = "warning", "note"
+
+
+@frozen
+class Finding:
+    """`message` has the evidence, `plain` its meaning in everyday words, `suggestion` the remedy."""
+
+    code: str
+    severity: str
+    message: str
+    plain: str
+    suggestion: str
+
+
+def figure(value: float) -> str:
+    """Three decimals, or two significant digits where those would show nothing."""
+    if not math.isfinite(value) or abs(value) >= 1e15:
+        return dd_sci(value, 3)
+    return f"{value:.2g}" if 0 < abs(value) < 0.001 else f"{value + 0.0:.3f}"
+
+
+def span(lower: float, upper: float) -> str:
+    return "" if math.isnan(lower) else f"{figure(lower)} to {figure(upper)}"
+
+
+def percent(share: float) -> str:
+    return f"{share * 100:.6g}%"
+
+
+def metric_name(metric: str) -> str:
+    """A metric's name inside a sentence."""
+    name = label(metric)
+    return name if name.isupper() else name.lower().replace("brier", "Brier")
+
+
+def joined(words: Sequence[str]) -> str:
+    """`a`, `a and b`, `a, b and c`."""
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))

@@ -11,6 +11,7 @@ from pyrtemis.core.columns import DISCRETE, NUMERIC, Column, Field, Kind
 from pyrtemis.core.dtypes import as_column
 from pyrtemis.core.errors import DataError, DataTypeError, counted
 from pyrtemis.core.frames import positions_of
+from pyrtemis.core.limits import MAX_MAGNITUDE
 from pyrtemis.core.table import Table
 
 
@@ -87,9 +88,19 @@ def as_outcome(column: Column) -> Column:
             f"Drop those rows first, for example with x.dropna(subset=[{column.name!r}])."
         )
     if numeric:
+        _check_squares(column)
         return Column(Field(column.name), column.values.copy())
     factor = column.as_factor().drop_unused()
     return Column(evolve(factor.field, kind=Kind.FACTOR), factor.values)
+
+
+def _check_squares(y: Column) -> None:
+    size = np.abs(y.values).max(initial=0)
+    if size and not 1 / MAX_MAGNITUDE <= size <= MAX_MAGNITUDE:
+        raise DataError(
+            f"The outcome {y.name!r} reaches {size:.3g}, which is too far from 1 to be squared. "
+            "Multiply it by a constant."
+        )
 
 
 def as_weights(weights: Any, frame: pd.DataFrame) -> Floats:

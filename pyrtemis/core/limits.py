@@ -1,11 +1,16 @@
-"""The size limit on dense matrices, checked before anything is allocated."""
+"""Limits on the size of dense matrices and of numbers, checked before any work is done."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
-from pyrtemis.core.errors import SizeError
+import numpy as np
+
+from pyrtemis.core.arrays import Floats
+from pyrtemis.core.errors import DataError, SizeError
 
 MAX_CELLS = 500_000_000
 """The most cells in a one-hot table or design matrix: 4 GB of doubles."""
+MAX_MAGNITUDE = 1e100
+"""Up to this, sums of squares and cubes do not overflow."""
 
 
 def check_cells(what: str, n_rows: int, widths: Mapping[str, int]) -> None:
@@ -28,3 +33,13 @@ def widest_feature(widths: Mapping[str, int]) -> str:
         f"Column {name!r} alone gives {widths[name]:,} columns. Drop it if it is an identifier "
         f"(or pass groups={name!r} to train()), or impact-code it with setup_Treatments()."
     )
+
+
+def check_magnitudes(names: Sequence[str], block: Floats, limit: float = MAX_MAGNITUDE) -> None:
+    """Refuse a column (a row of `block`) with a number past `limit`. Missing values pass."""
+    highs, lows = np.fmax.reduce(block, axis=1, initial=0), np.fmin.reduce(block, axis=1, initial=0)
+    for row in np.flatnonzero(np.maximum(highs, -lows) > limit):
+        raise DataError(
+            f"Column {names[row]!r} holds numbers too large to fit on (past {limit:g}). "
+            "Divide it by a power of ten, or take its logarithm."
+        )

@@ -10,6 +10,7 @@ from pyrtemis.core.arrays import Floats
 from pyrtemis.core.cases import Cases
 from pyrtemis.core.columns import NUMERIC, Field
 from pyrtemis.core.errors import DataError, DataTypeError, counted, listed, quoted
+from pyrtemis.core.limits import check_magnitudes
 from pyrtemis.core.listing import listing
 from pyrtemis.core.options import integer, many, option, optional, text
 from pyrtemis.core.records import Record
@@ -100,6 +101,7 @@ class DecompositionConfig(StepConfig, ABC):
                 f"{self.algorithm} cannot use the missing or infinite values in {quoted(names)}. "
                 "Drop those rows, or fill missing values with a preprocessor's impute=True."
             )
+        check_magnitudes(features, block)
         if not any((row[1:] != row[:-1]).any() for row in block):
             raise DataError(
                 f"{self.algorithm} has nothing to decompose: none of {quoted(features)} varies "

@@ -10,6 +10,7 @@ from attrs import NOTHING, frozen
 from pyrtemis.core.arrays import Floats
 from pyrtemis.core.cases import Cases
 from pyrtemis.core.errors import ConfigError, FitError, needs_extra
+from pyrtemis.core.limits import check_magnitudes
 from pyrtemis.core.options import Rule, option
 from pyrtemis.core.table import Table
 from pyrtemis.learners.backend import (
@@ -91,6 +92,7 @@ class SklearnHyperparameters(Hyperparameters):
 
         cases = weighing_rows(cases)
         self._check_task(cases)
+        check_magnitudes([field.name for field in cases.x.schema.number_fields], cases.x.numbers)
         target = Target.learn(cases.outcome)
         coding, rows = OneHot.learn(cases, center=False, scale=False)
         estimator = _prepared(self.estimator, cases, n_threads)

@@ -8,8 +8,8 @@ from attrs import frozen
 
 from pyrtemis.core.arrays import Floats, Ints
 from pyrtemis.core.cases import Cases
-from pyrtemis.core.errors import FitError, SizeError, counted
-from pyrtemis.core.limits import check_cells, widest_feature
+from pyrtemis.core.errors import DataError, FitError, SizeError, counted
+from pyrtemis.core.limits import MAX_MAGNITUDE, check_cells, check_magnitudes, widest_feature
 from pyrtemis.core.listing import listing
 from pyrtemis.core.notices import SeparationWarning, warn
 from pyrtemis.core.options import integer, option
@@ -155,10 +155,21 @@ class GAMHyperparameters(Hyperparameters):
         design = Design.learn(cases.x, cases.weights)
         numeric = [name for name in design.features if name not in design.factors]
         _check_size(design.widths, cases.n_rows)
+        for name in numeric:
+            _check_range(name, cases.x[name].values)
         splines = {name: Spline.learn(cases.x[name].values, max(self.k, 3)) for name in numeric}
         basis = Basis(design, {name: spline for name, spline in splines.items() if spline})
         _check_size(basis.widths, cases.n_rows)
         return basis
+
+
+def _check_range(name: str, values: Floats) -> None:
+    """A spline's coefficients are divided by the cube of its feature's range."""
+    check_magnitudes([name], values[None])
+    if 0 < np.ptp(values) < 1 / MAX_MAGNITUDE:
+        raise DataError(
+            f"Column {name!r} holds numbers too small for a spline. Multiply it by a power of ten."
+        )
 
 
 def _check_size(widths: dict[str, int], n_rows: int) -> None:

@@ -11,6 +11,7 @@ from attrs import evolve, frozen
 from pyrtemis.core.arrays import Floats
 from pyrtemis.core.cases import Cases
 from pyrtemis.core.errors import ConfigError, FitError, counted, needs_extra
+from pyrtemis.core.limits import check_magnitudes
 from pyrtemis.core.options import choice, flag, integer, number, option, optional
 from pyrtemis.core.table import Table
 from pyrtemis.learners.backend import Target, weighing_rows
@@ -26,6 +27,7 @@ from pyrtemis.learners.trees import Ordinal
 
 _NOT_FOR_LIGHTGBM = {"ifw", "nrounds", "max_nrounds", "force_nrounds", "early_stopping_rounds"}
 _SHIFTABLE_OBJECTIVES = {"regression", "regression_l1", "huber", "fair", "quantile"}
+_LARGEST_LABEL = 1e38
 _FAR_FROM_ZERO = 1000
 """Standard deviations from zero at which an outcome keeps only four digits in float32."""
 
@@ -89,6 +91,7 @@ def _fit(
     parameters |= settings | _objective(config, target)
     parameters |= {"deterministic": True, "force_col_wise": True, "verbosity": -1}
     y = cases.outcome.values
+    check_magnitudes([cases.outcome.name], y[None], _LARGEST_LABEL)
     shiftable = parameters["objective"] in _SHIFTABLE_OBJECTIVES and not config.reg_sqrt
     if shiftable and abs(y.mean()) > _FAR_FROM_ZERO * y.std():
         target = evolve(target, center=float(y.mean()))

@@ -1,5 +1,6 @@
 """The options that `setup_LightGBM` and `setup_LightRF` share. Most go to LightGBM as they are."""
 
+import re
 from collections.abc import Mapping
 from typing import Any, ClassVar, TypeVar
 
@@ -38,6 +39,16 @@ _APPLIES_WHEN: dict[str, tuple[str, tuple[object, ...]]] = {
     **dict.fromkeys(("top_rate", "other_rate"), ("data_sample_strategy", ("goss",))),
 }
 """Options that LightGBM ignores unless another has one of some values."""
+
+
+def _parse_groups(value: object) -> str:
+    groups = "".join(text.parse(value).split())
+    if not re.fullmatch(r"(\[[0-9]+(,[0-9]+)*\](,(?!$)|$))+", groups):
+        raise ValueError
+    return groups
+
+
+_groups = Rule("lists of feature positions, as in '[0,1],[2,3]'", _parse_groups)
 
 
 def tunable(default: T, doc: str, rule: Rule) -> T:
@@ -138,7 +149,7 @@ class TreeOptions(Hyperparameters):
         None, "Keeps constrained splits away from the root.", optional(number(0))
     )
     interaction_constraints: str | None = option(
-        None, "Features that may share a branch, by position: `[0,1],[2,3]`.", optional(text)
+        None, "Features that may share a branch, by position: `[0,1],[2,3]`.", optional(_groups)
     )
     feature_contri: tuple[float, ...] | None = option(
         None, "Multiplies each feature's gain.", optional(many(number()))

@@ -45,8 +45,6 @@ class DesignRows:
                 "To treat new rows, apply a plan that was learned on more."
             )
         n_classes = 0 if cases.y is None else cases.n_classes
-        if cases.y is not None and not n_classes:
-            _check_squares(cases.y)
         classes = (1,) if n_classes == 2 and not recipe.per_class else tuple(range(n_classes))
         _check_size(cases.n_rows, "rows", 1, classes)
         whole = Sample.of(cases, classes, np.arange(cases.n_rows))
@@ -108,14 +106,6 @@ class DesignRows:
         if (own := self._class_of(variable)) < 0:
             return variable.name
         return f"{r_name(self.cases.outcome.levels[own])}_{variable.name}"
-
-
-def _check_squares(y: Column) -> None:
-    if (size := np.abs(y.values).max()) and not 1e-100 <= size <= 1e100:
-        raise DataError(
-            f"The outcome {y.name!r} reaches {size:.3g}, which is too far from 1 to be squared. "
-            "Multiply it by a constant."
-        )
 
 
 def _check_size(size: int, what: str, n_fits: int, classes: tuple[int, ...]) -> None:

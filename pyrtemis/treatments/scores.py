@@ -85,7 +85,10 @@ def _between_levels(
         between = float(excess @ (excess / table.weight))
     else:
         between = least_squares([table]).explained[0]
-    return (between * whole.mass / squares, whole.mass) if whole.binary else (between, squares)
+    if not whole.binary:
+        return between, squares
+    # A class has no spread in a fold that lacks it.
+    return between * whole.mass / squares if squares else 0.0, whole.mass
 
 
 def _p_values(explained: Floats, null: Floats, degrees: Floats, whole: Sample) -> Floats:

@@ -7,10 +7,10 @@ import pandas as pd
 from attrs import frozen
 
 from pyrtemis.core.arrays import Floats, Ints
-from pyrtemis.core.dtypes import label_of
 from pyrtemis.core.numbers import format_numbers
 from pyrtemis.core.records import Record
 from pyrtemis.r.layout import aligned, grid_lines
+from pyrtemis.r.printing import escaped
 from pyrtemis.treatments.folds import SplitPlan
 from pyrtemis.treatments.plan import Treatments
 from pyrtemis.treatments.score_frame import score_frame
@@ -74,7 +74,7 @@ def _score_text(scores: pd.DataFrame) -> str:
     columns = []
     for name in filter(scores.__contains__, _PRINTED):
         values, kind = scores[name].tolist(), scores[name].dtype.kind
-        cells = format_numbers(values) if kind == "f" else list(map(label_of, values))
+        cells = format_numbers(values) if kind == "f" else list(map(escaped, values))
         columns.append(aligned([name, *cells]))
     margin = aligned(["", *map(str, range(1, len(scores) + 1))], left=True)
     return "\n".join(grid_lines(margin, columns, 80))

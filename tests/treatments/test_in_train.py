@@ -117,7 +117,7 @@ def target_encoded_score(x, model, learner, metric):
     """The mean test metric of `learner` after scikit-learn's encoder, on `model`'s folds."""
     features, y = x.iloc[:, :-1].dropna(axis=1, how="all"), x.iloc[:, -1]
     text = features.select_dtypes(exclude="number").columns
-    features = features.astype(dict.fromkeys(features, object)).fillna(np.nan)
+    features = features.astype({name: object if name in text else float for name in features})
     kind = "binary" if y.dtype == bool else "continuous"
     scores = []
     for rows in model.outer_resampler.resamples:

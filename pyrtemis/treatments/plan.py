@@ -13,6 +13,7 @@ from attrs import frozen
 from pyrtemis.core.arrays import Array, Floats
 from pyrtemis.core.columns import Field
 from pyrtemis.core.errors import DataError, counted, listed, suggestion
+from pyrtemis.core.html import html_report
 from pyrtemis.core.steps import Step
 from pyrtemis.core.table import Schema, Table
 from pyrtemis.treatments.readers import Levels, Reader, digest
@@ -128,17 +129,23 @@ class Treatments(Step):
         }
         return pd.DataFrame(levels | codes)
 
-    def __str__(self) -> str:
+    def _summary(self) -> list[str]:
         counts = Counter(variable.code for variable in self.outputs)
         by_reason = defaultdict(list)
         for name, reason in self.dropped.items():
             by_reason[reason].append(name)
-        lines = [
+        return [
             f"Outcome: {self._outcome_text()}",
             f"{counted(len(self.schema), 'column')} became {counted(len(self.kept), 'variable')}"
             + _after_colon(f"{n:,} {code}" for code, n in counts.items()),
             *(f"Dropped, {reason}: {listed(names)}" for reason, names in by_reason.items()),
         ]
+
+    def _repr_html_(self) -> str:
+        return html_report("Treatments", self._summary(), {"Scores": self.score_frame})
+
+    def __str__(self) -> str:
+        lines = self._summary()
         wrapper = TextWrapper(80, "  ", "    ", break_long_words=False, break_on_hyphens=False)
         return "\n".join(["<Treatments>", *map(wrapper.fill, lines)])
 

@@ -7,6 +7,7 @@ import pandas as pd
 from attrs import frozen
 
 from pyrtemis.core.arrays import Floats, Ints
+from pyrtemis.core.html import html_report
 from pyrtemis.core.numbers import format_numbers
 from pyrtemis.core.records import Record
 from pyrtemis.r.layout import aligned, grid_lines
@@ -68,6 +69,9 @@ class TreatmentPlan(Record):
             return '[1] "Multi Class Plan"'
         return f'[1] "treatmentplan"\n{_score_text(self.scoreFrame)}'
 
+    def _repr_html_(self) -> str:
+        return html_report("Treatment plan", [], {"scoreFrame": self.scoreFrame})
+
 
 def _score_text(scores: pd.DataFrame) -> str:
     """The main columns, as R prints a data.frame."""
@@ -110,3 +114,6 @@ class Experiment(Record):
 
     def __str__(self) -> str:
         return _score_text(self.score_frame)
+
+    def _repr_html_(self) -> str:
+        return self.treatments._repr_html_()

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from pyrtemis.core.dtypes import label_of
+from pyrtemis.core.html import html_report
 from pyrtemis.metrics.text import label
 from pyrtemis.reviewing.wording import figure, percent, span
 
@@ -152,6 +153,10 @@ def _finding_lines(findings: pd.DataFrame) -> Iterator[str]:
         yield _wrapped(f"{message} {plain}", "  ", "  ")
         if suggestion:
             yield _wrapped(suggestion, "  > ", "    ")
+
+
+def html(review: "Review") -> str:
+    return html_report(f"Review of a {review.type} Model", _opening(review), tables(review))
 
 
 def markdown(review: "Review") -> str:

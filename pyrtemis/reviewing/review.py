@@ -78,6 +78,9 @@ class Review(Record):
                 f"Cannot write {file}: {error.strerror}. Name a file in a folder that exists."
             ) from None
 
+    def _repr_html_(self) -> str:
+        return report.html(self)
+
     def __str__(self) -> str:
         return report.text(self)
 

@@ -124,7 +124,7 @@ def as_weights(weights: Any, frame: pd.DataFrame) -> Floats:
             "Use 0 for a row that should not count."
         )
     if not column.values.any():
-        raise DataError("weights is 0 in every row. Give some rows a positive weight.")
+        raise DataError("weights is zero in every row. Give some rows a positive weight.")
     return column.values.copy()
 
 

@@ -30,7 +30,7 @@ def axes(ax: "Axes | None", size: tuple[float, float] = (6.4, 4.2)) -> "Axes":
         return ax
     from matplotlib import pyplot
 
-    _, ax = pyplot.subplots(figsize=size, layout="constrained")
+    _, ax = pyplot.subplots(figsize=size, layout="compressed")
     ax.spines[["top", "right"]].set_visible(False)
     return ax
 

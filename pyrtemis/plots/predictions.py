@@ -110,7 +110,7 @@ class _Curve:
 
 def _draw_classes(ax: "Axes | None", curves: list[_Curve], *, marked: bool) -> "Axes":
     crowded = len(curves) > _MOST_INSET_CLASSES
-    ax = canvas.axes(ax, (8.8, SQUARE[1]) if crowded else SQUARE)
+    ax = canvas.axes(ax, (9.4, SQUARE[1]) if crowded else SQUARE)
     named = sorted(curves, key=lambda curve: -curve.fault)[: len(PALETTE)]
     entries = []
     for k, curve in enumerate(each for each in curves if each in named):

@@ -103,7 +103,7 @@ def plot_selection(
 def _selection_scores(ax: "Axes | None", scores: pd.DataFrame) -> "Axes":
     p_values, selected = scores["p_value"].to_numpy(), scores["selected"].tolist()
     tested = not np.isnan(p_values).all()
-    lengths = -np.log10(np.maximum(p_values, np.finfo(float).tiny))
+    lengths: Any = -np.log10(np.maximum(p_values, np.finfo(float).tiny))
     lengths = lengths if tested else scores["statistic"].replace([np.inf, -np.inf], np.nan)
     colors = [BLUE if kept else "#CCCCCC" for kept in selected]
     ax = _bars(ax, plain_each(scores.index), lengths, colors)

@@ -1,5 +1,6 @@
 """How results show in notebooks: a heading, some lines, and tables. All text stays text."""
 
+import re
 from collections.abc import Iterable, Mapping
 from html import escape
 
@@ -32,4 +33,10 @@ def _table(caption: str, table: pd.DataFrame) -> str:
         show_dimensions="truncate",  # type: ignore[call-overload]
         border=0,
     )
-    return f"<p><em>{escape(caption)}</em></p>\n{html}"
+    style = "overflow-x: auto"
+    if table.select_dtypes("number").empty:
+        # Notebooks align cells to the right, which suits numbers but not sentences.
+        html = re.sub("<(td|th)>", r'<\1 style="text-align: left">', html)
+    else:
+        style += "; white-space: nowrap"
+    return f'<p><em>{escape(caption)}</em></p>\n<div style="{style}">{html}</div>'

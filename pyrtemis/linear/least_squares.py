@@ -54,7 +54,9 @@ class LeastSquares:
             squares = np.einsum("ij,ij,j->i", residuals, residuals, weights)
             before = everything.diagonal()[self.original[self.kept[doubtful]]]
             real = squares > tolerance**2 * before
+            aliases = self.in_design(combinations[~real])
             self._replace(doubtful[real], residuals[real], combinations[real])
+            self._forget(self.kept[doubtful[~real]], aliases)
             self.stored = np.delete(self.stored, doubtful[~real])
             self.kept = np.delete(self.kept, doubtful[~real])
             if not real.any():
@@ -65,6 +67,12 @@ class LeastSquares:
         self.recipes.update(zip(places.tolist(), self.in_design(combinations), strict=True))
         self.stored[columns] = places
         self.matrix = evolve(self.matrix, parts=(*self.matrix.parts, residuals))
+
+    def _forget(self, columns: Ints, aliases: Floats) -> None:
+        """Take aliased design columns out of the recipes, by the combinations that equal 0."""
+        for recipe in self.recipes.values():
+            for column, alias in zip(columns[::-1], aliases[::-1], strict=True):
+                recipe -= recipe[column] * alias
 
     def solve(self, weighted_response: Floats) -> Floats:
         """The working columns' coefficients for a response z, given Wz."""

@@ -160,3 +160,13 @@ def test_raw_diabetes_table_is_as_accurate_as_target_encoder(diabetes):
     x = diabetes.drop(columns="patient_nbr")
     peer = target_encoded_score(x, model, setup_GLM(), "accuracy")
     assert model.metrics_test.mean_metrics["accuracy"] >= peer
+
+
+@pytest.mark.filterwarnings("ignore::pyrtemis.PyrtemisWarning")
+def test_glm_is_least_squares_on_nearly_and_exactly_aliased_variables():
+    x = read(public_file("ames_raw.csv"), verbosity=0)[300:]
+    frame = treated(treat(x, seed=5, verbosity=0))
+    features, y = frame.iloc[:, :-1], frame.iloc[:, -1]
+    standard = (features - features.mean()) / features.std()
+    expected = y.mean() + standard @ np.linalg.lstsq(standard, y - y.mean(), rcond=1e-10)[0]
+    np.testing.assert_allclose(predict(fit(frame, None), frame), expected, rtol=1e-6)

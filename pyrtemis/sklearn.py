@@ -45,12 +45,12 @@ def _per_row(name: str, values: Any, n_rows: int) -> Any:
     """One value for each row of X. scikit-learn matches them by position, whatever their index."""
     if isinstance(values, pd.DataFrame):
         values = values.squeeze(axis="columns")
-    elif not isinstance(values, pd.Series | pd.Categorical | list):
-        values = np.asarray(values)
+    elif not isinstance(values, pd.Series | pd.Categorical):
+        values = np.asarray(values, dtype=object if isinstance(values, list) else None)
         values = values[:, 0] if values.shape[1:] == (1,) else values
-    if np.shape(values) != (n_rows,):
+    if values.shape != (n_rows,):
         raise DataError(
-            f"{name} has shape {np.shape(values)}, but X has {counted(n_rows, 'row')}. "
+            f"{name} has shape {values.shape}, but X has {counted(n_rows, 'row')}. "
             "Give one value per row."
         )
     return values.array if isinstance(values, pd.Series) else values

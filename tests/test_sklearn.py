@@ -13,6 +13,7 @@ from pandas.testing import assert_frame_equal
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.metrics import get_scorer
 from sklearn.model_selection import GridSearchCV, cross_validate
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils import estimator_checks
@@ -126,6 +127,7 @@ def test_fit_transform_is_the_cross_frame_and_transform_is_not():
     [
         (np.arange(120) % 2, "auto", ["g0_catB"]),
         (np.arange(120.0)[:, None] % 2, "auto", ["g0_catB"]),
+        ([[0], [1]] * 60, "auto", ["g0_catB"]),
         (pd.DataFrame({"sick": Y}), "auto", ["g0_catB"]),
         (np.arange(120) % 3, "auto", ["X0_g0_catB", "X1_g0_catB", "X2_g0_catB"]),
         (np.arange(120) % 21, "auto", ["g0_catN"]),
@@ -154,11 +156,11 @@ def test_routed_groups_reach_the_splitter_and_the_cross_frame():
     assert slope(steps.fit(x, y)) == pytest.approx(1, abs=0.01)
     with sklearn.config_context(enable_metadata_routing=True):
         steps[0].set_fit_request(sample_weight=True)
-        steps[1].set_fit_request(sample_weight=False).set_score_request(sample_weight=True)
+        steps[1].set_fit_request(sample_weight=False)
+        scoring = get_scorer("r2").set_score_request(sample_weight=False)
+        keep = {"return_estimator": True, "return_indices": True}
         params = {"groups": ids, "sample_weight": np.full(400, 2)}
-        run = cross_validate(
-            steps, x, y, cv=cv, params=params, return_estimator=True, return_indices=True
-        )
+        run = cross_validate(steps, x, y, cv=cv, scoring=scoring, params=params, **keep)
     for fitted, train, test in zip(run["estimator"], *run["indices"].values(), strict=True):
         assert not {*ids[train]} & {*ids[test]}
         assert slope(fitted) == pytest.approx(0)
@@ -228,6 +230,7 @@ def test_splitting_needs_no_outcome():
         (TreatmentsTransformer(rt.setup_Treatments(n_folds=rt.tune_over(2, 3))), [X], "config__"),
         (TreatmentsTransformer(), [X, Y[:5]], "one value per row"),
         (TreatmentsTransformer(), [X, Y, None, X], "one value per row"),
+        (TreatmentsTransformer(), [X, [[0], [0, 1]] * 60], "holds lists"),
         (TreatmentsTransformer(), [X, X["x0"]], "missing"),
         (TreatmentsTransformer(target_type="continuous"), [X, Y], "holds classes"),
     ],

@@ -13,6 +13,7 @@ from pyrtemis.core.limits import check_cells
 from pyrtemis.core.notices import UnseenLevelWarning, warn
 from pyrtemis.core.table import Table
 from pyrtemis.linear.matrix import Matrix
+from pyrtemis.r.printing import escaped
 
 _MOST_DENSE_LEVELS = 16
 _SYNTACTIC = re.compile(r"([^\W\d_]|\.(?!\d))[\w.]*")
@@ -190,7 +191,7 @@ class Design:
 
 def _in_formula(name: str) -> str:
     plain = _SYNTACTIC.fullmatch(name) and not _RESERVED.fullmatch(name)
-    return name if plain else f"`{name}`"
+    return name if plain else "`" + escaped(name).replace("`", "\\`") + "`"
 
 
 @cache

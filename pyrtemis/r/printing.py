@@ -92,10 +92,11 @@ def _cells(column: Column, digits: int, *, quote: bool) -> list[str]:
         midnights = (labels.dropna() == labels.dropna().normalize()).all()
         labels = labels.strftime("%Y-%m-%d" if midnights else "%Y-%m-%d %H:%M:%S")
     missing = "NA" if quote else "<NA>"
-    return [missing if pd.isna(label) else _escaped(label, quote=quote) for label in labels]
+    return [missing if pd.isna(label) else escaped(label, quote=quote) for label in labels]
 
 
-def _escaped(label: object, *, quote: bool = False) -> str:
+def escaped(label: object, *, quote: bool = False) -> str:
+    """A label as R prints it, with a backslash for each line break, tab and backslash."""
     text = label_of(label).translate(_ESCAPES)
     return '"' + text.replace('"', '\\"') + '"' if quote else text
 
@@ -111,7 +112,7 @@ def _vector(x: Any, digits: int, width: int) -> Iterator[str]:
         kind = "numeric" if column.kind is Kind.DOUBLE else column.kind
         yield f"{kind}()" if is_factor else f"{kind}(0)"
     elif names:
-        yield from named_lines(list(map(_escaped, names)), cells, width)
+        yield from named_lines(list(map(escaped, names)), cells, width)
     else:
         yield from indexed_lines(cells, width, left=column.kind in LABELLED | TIMES)
     if is_factor:
@@ -119,7 +120,7 @@ def _vector(x: Any, digits: int, width: int) -> Iterator[str]:
 
 
 def _levels_line(column: Column, width: int) -> str:
-    levels, n = list(map(_escaped, column.levels)), len(column.levels)
+    levels, n = list(map(escaped, column.levels)), len(column.levels)
     gap = " < " if column.kind is Kind.ORDERED else " "
     ends = accumulate(width_of(level) + len(gap) for level in levels)
     fitting = max(sum(end <= width - len("Levels: 100 ...") for end in ends), 1)
@@ -136,12 +137,12 @@ def _matrix(x: pd.DataFrame, digits: int, width: int) -> Iterator[str]:
         return
     # R makes room for one more row number than there are.
     numbered = [f"[{row + 1},]".rjust(len(f"[{n_rows + 1},]")) for row in range(n_rows)]
-    margin = aligned(["", *map(_escaped, index_names(x.index) or numbered)], left=True)
+    margin = aligned(["", *map(escaped, index_names(x.index) or numbered)], left=True)
     names = index_names(x.columns) or [f"[,{column + 1}]" for column in range(n_columns)]
     columns = []
     for name, (_, values) in zip(names, x.items(), strict=True):
         column = as_column(name, values)
-        cells = [_escaped(name), *_cells(column, digits, quote=True)]
+        cells = [escaped(name), *_cells(column, digits, quote=True)]
         columns.append(aligned(cells, left=column.kind in LABELLED))
     yield from grid_lines(margin, columns, width)
 
@@ -163,7 +164,7 @@ def _table(x: pd.DataFrame, digits: int, width: int) -> Iterator[str]:
     columns = []
     for name, values in x.take(rows).items():
         column = as_column(str(name), values)
-        header = [_escaped(name), _TAGS[column.kind]]
+        header = [escaped(name), _TAGS[column.kind]]
         columns.append(framed(header, _cells(column, digits, quote=False), ""))
     yield from grid_lines(framed(["", ""], [f"{row + 1}:" for row in rows], "---"), columns, width)
 

@@ -88,5 +88,6 @@ def _proxy(proxies: tuple[Proxy, ...]) -> Finding:
         f"variation.{also}",
         "So strong a feature is usually the outcome in another form, or was recorded after it.",
         "Unless it will be known when predictions are needed, train on "
-        f"exc(x, {[proxy.name for proxy in proxies]!r}).",
+        f"exc(x, {[proxy.name for proxy in proxies]!r}). If it identifies subjects, pass "
+        f"groups={first.name!r} instead.",
     )

@@ -116,7 +116,7 @@ def dimensions(model: Assessment, sample: Sample, least: float) -> Iterator[Find
         yield Finding(
             "FEW_CASES_PER_PREDICTOR",
             NOTE,
-            f"The learner got {columns}, with {figure(sample.cases_per_predictor)} training "
+            f"The learner got {columns}, with {sample.cases_per_predictor:.3g} training "
             f"{cases} for each, which is under {least:g}.",
             "With few cases for each predictor, the fit depends much on which cases were drawn.",
             remedy,

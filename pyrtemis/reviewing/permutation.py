@@ -124,8 +124,8 @@ def _rerun(shared: tuple[Job, str], position: int, n_threads: int) -> float:
     config, cases = job.config, job.training.cases
     cases = evolve(cases, seed=(*cases.seed, position))
     random = np.random.default_rng(cases.seed_for("shuffle"))
-    outer = config.outer_resampling_config
-    if outer is not None and getattr(outer, "seed", 0) is None:
+    outer: Any = config.outer_resampling_config
+    if getattr(outer, "seed", 0) is None:
         # It would draw from R's stream, which is another in each worker.
         outer = evolve(outer, seed=cases.seed_for("outer splits"))
     rerun = Job(

@@ -24,7 +24,7 @@ _MARKUP = re.compile(r"[\\`*\[\]<>|&~#$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=w
 
 def tables(review: "Review") -> dict[str, pd.DataFrame]:
     interval = f"{percent(review.confidence_level)} interval"
-    sections = {
+    sections: dict[str, Mapping[str, Sequence[str]]] = {
         "Sample": _sample(review),
         "Classes": _classes(review.class_counts),
         "Performance": _performance(review.performance, interval),

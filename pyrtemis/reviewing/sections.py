@@ -2,7 +2,6 @@
 
 import math
 from collections import Counter
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -167,7 +166,7 @@ def tuning(model: Assessment) -> list[Tuned]:
 
 
 def _tuned(axis: Axis, chosen: list[Any]) -> Tuned:
-    numbers = {v for v in axis.values if isinstance(v, Real) and not isinstance(v, bool)}
+    numbers = {v for v in axis.values if type(v) in (int, float)}
     low, high = min(numbers, default=math.nan), max(numbers, default=math.nan)
     # Nothing lies past an option's own bound, and every value of a shorter grid is an end.
     edges = [end for end in (low, high) if end not in axis.bounds]

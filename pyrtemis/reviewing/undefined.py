@@ -47,8 +47,8 @@ def _class_causes(metrics: ClassificationMetrics) -> dict[str, list[str]]:
         absent = [level for level, n in zip(metrics.levels, actual, strict=True) if not n]
         unused = [level for level, n in zip(metrics.levels, called, strict=True) if not n]
         faults = [
-            (absent, f"no case is of class {quoted(absent)}", ["balanced_accuracy", "f1"]),
-            (unused, f"no case was predicted as {quoted(unused)}", ["f1"]),
+            (bool(absent), f"no case is of class {quoted(absent)}", ["balanced_accuracy", "f1"]),
+            (bool(unused), f"no case was predicted as {quoted(unused)}", ["f1"]),
         ]
     else:
         faults = [

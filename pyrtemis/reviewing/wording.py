@@ -13,7 +13,7 @@ WARNING, NOTE = "warning", "note"
 
 @frozen
 class Finding:
-    """`message` has the evidence, `plain` its meaning in everyday words, `suggestion` the remedy."""
+    """`message` has the evidence, `plain` its everyday meaning, and `suggestion` the remedy."""
 
     code: str
     severity: str
@@ -23,10 +23,12 @@ class Finding:
 
 
 def figure(value: float) -> str:
-    """Three decimals, or two significant digits where those would show nothing."""
-    if not math.isfinite(value) or abs(value) >= 1e15:
-        return dd_sci(value, 3)
-    return f"{value:.2g}" if 0 < abs(value) < 0.001 else f"{value + 0.0:.3f}"
+    """Three decimals, but significant digits for what is tiny or runs into millions."""
+    if not math.isfinite(value):
+        return dd_sci(value)
+    return format(
+        value + 0.0, ".2g" if 0 < abs(value) < 0.001 else ".3f" if abs(value) < 1e6 else ".3e"
+    )
 
 
 def span(lower: float, upper: float) -> str:

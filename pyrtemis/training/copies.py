@@ -13,9 +13,10 @@ from pyrtemis.core.table import Table
 from pyrtemis.training.ties import sorted_columns, surprise
 
 _FEWEST_SETS = 3
+_SHARE_CONTRADICTED = 0.1
 _ODDS_AGAINST_CHANCE = 1_000
 _PROBES = 24
-_NEAR_SHARE, _NEAR_NATS = 0.25, 5.0
+_NEAR_SHARE, _NEAR_NATS = 0.25, 3.0
 """Rows are near if they differ in no more of a row's information than either of these."""
 
 
@@ -28,29 +29,34 @@ class Copies:
     example: tuple[int, int]
 
 
-def find_copies(cases: Cases, sides: Ints, sample: Ints) -> tuple[Copies | None, Ints]:
+def find_copies(cases: Cases, sides: Ints, sample: Ints) -> tuple[Copies, Ints] | None:
     """The evidence, if there is any, and the rows that repeat an earlier one."""
-    rows, sets = _identical_rows(cases) if sides.any() else (sample[:0], sample[:0])
-    if not len(rows):
-        return None, rows
-    firsts = rows[np.unique(sets, return_index=True)[1]]
-    surplus = rows[rows != firsts[sets]]
-    apart = sides[rows] != sides[firsts[sets]]
-    parted = np.unique(sets[apart])
+    *features, outcome = _blocks(cases)
+    twins, twin_sets = _alike(np.arange(cases.n_rows), np.zeros_like(sides), features)
+    if not len(twins):
+        return None
+    rows, sets = _alike(twins, twin_sets, [outcome])
+    originals = _firsts(rows, sets)
+    apart = sides[rows] != sides[originals]
+    parted, surplus = np.unique(sets[apart]), rows[rows != originals]
     if len(parted) < _FEWEST_SETS:
-        return None, surplus
+        return None
+    # Rows whose features agree by chance often differ in outcome. Copies never do.
+    differ = outcome[0, twins] != outcome[0, _firsts(twins, twin_sets)]
+    if len(np.unique(twin_sets[differ])) > max(len(parted) * _SHARE_CONTRADICTED, 1):
+        return None
     information = _information(cases, sample)
     # The pairs of identical rows that independent columns would give.
     chance = math.comb(cases.n_rows, 2) * math.exp(-min(information.sum(), 200))
     if len(surplus) < 2 * chance or surprise(len(surplus), chance) < math.log(_ODDS_AGAINST_CHANCE):
-        return None, surplus
+        return None
     # Correlated columns give more. But chance that makes two rows equal makes many more nearly
     # equal, whereas a copied row stands alone.
     probes = [rows[sets == each] for each in parted[:: math.ceil(len(parted) / _PROBES)]]
     if sum(_have_neighbour(cases, probes, information)) > len(probes) / 3:
-        return None, surplus
+        return None
     n_exposed = np.count_nonzero(sides[rows[np.isin(sets, parted)]])
-    example = int(firsts[sets[apart][0]]), int(rows[apart][0])
+    example = int(originals[apart][0]), int(rows[apart][0])
     return Copies(int(n_exposed), int(np.count_nonzero(sides)), example), surplus
 
 
@@ -60,11 +66,13 @@ def _blocks(cases: Cases) -> list[Ints]:
     return [block.view(np.int64) if block.dtype.kind == "f" else block for block in blocks]
 
 
-def _identical_rows(cases: Cases) -> tuple[Ints, Ints]:
-    """The rows that have a copy, and each one's set. Most rows drop out after a few columns."""
-    rows, random = np.arange(cases.n_rows), np.random.default_rng(0)
-    sets = np.zeros_like(rows)
-    for block in _blocks(cases):
+def _alike(rows: Ints, sets: Ints, blocks: list[Ints]) -> tuple[Ints, Ints]:
+    """Split sets of rows by a hash of more columns, and drop each row that is left alone.
+
+    Most tables have no rows left after their first few columns.
+    """
+    random = np.random.default_rng(0)
+    for block in blocks:
         while len(block) and len(rows):
             step = max(5_000 // len(rows), 32 // block.itemsize)
             bits, block = block[:step].take(rows, axis=1).astype(np.int64, copy=False), block[step:]
@@ -74,7 +82,14 @@ def _identical_rows(cases: Cases) -> tuple[Ints, Ints]:
             sets = pd.factorize(sets + bits.sum(axis=0))[0]
             repeated = np.bincount(sets)[sets] > 1
             rows, sets = rows[repeated], sets[repeated]
-    return rows, pd.factorize(sets)[0]
+    return rows, sets
+
+
+def _firsts(rows: Ints, sets: Ints) -> Ints:
+    """For each row, the first row of its set."""
+    firsts = np.full(sets.max(initial=0) + 1, np.iinfo(rows.dtype).max)
+    np.minimum.at(firsts, sets, rows)
+    return firsts[sets]
 
 
 def _information(cases: Cases, sample: Ints) -> Floats:

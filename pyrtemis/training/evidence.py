@@ -66,8 +66,9 @@ def _gather(cases: Cases, sides: Ints) -> Evidence:
     sample = np.random.default_rng(0).choice(cases.n_rows, size, replace=False)
     # Infinite and missing values are welcome here, whatever arithmetic makes of them.
     with np.errstate(all="ignore"):
-        copies, surplus = find_copies(cases, sides, sample)
-        if copies is not None:
+        copies = None
+        if sides.any() and (found := find_copies(cases, sides, sample)):
+            copies, surplus = found
             # Or else each column with many values would look like an id.
             sample = sample[~np.isin(sample, surplus)]
         return Evidence(copies, *find_suspects(cases, sides, sample))

@@ -19,9 +19,11 @@ from pyrtemis.core.columns import Column, Field, Kind
 from pyrtemis.training.ties import sorted_columns, surprise
 
 # Each limit is on the outcome's differences, as a share of those between rows picked at random.
-_PROXY_OF_CLASSES, _PROXY_OF_NUMBERS = 0.1, 0.03
+_FINE_PROXY_OF_CLASSES = 0.1
+_COARSE_PROXY_OF_CLASSES = 0.15
+_PROXY_OF_NUMBERS = 0.03
 _WITHIN_SUBJECTS = 0.3
-_BETWEEN_STRANGERS = 0.5
+_BETWEEN_STRANGERS = 0.6
 _WORTH_A_LOOK = 0.6
 
 _FEWEST_SUBJECTS = 15
@@ -115,26 +117,25 @@ def find_suspects(
     identifiers, proxies, n_features = [], [], len(cases.x.names)
     for column in _screen(cases, sample, outcome):
         name, rows = column.field.name, sample[column.places]
-        # Rows of one declared group may agree as much as they like.
-        counts = (
-            np.full(len(rows) - 1, True) if cases.groups is None else _steps(cases.groups[rows])
-        )
         differences = outcome.differences(column.places)
+        # Rows of one declared group may agree as much as they like.
+        unrelated = _steps(rows if cases.groups is None else cases.groups[rows])
+        parted = _first_pairs(column.tied) & unrelated & _steps(sides[rows])
         n_values = len(rows) - np.count_nonzero(column.tied)
         is_fine = n_values >= max(_FEWEST_SUBJECTS, math.sqrt(cases.n_rows))
-        pairs = _first_pairs(column.tied) & counts & _steps(sides[rows])
-        if is_fine and _are_strangers(column, pairs, outcome):
-            if explained := outcome.explained(differences[pairs], _WITHIN_SUBJECTS, n_features):
+        if is_fine and _are_strangers(column, parted, outcome):
+            if explained := outcome.explained(differences[parted], _WITHIN_SUBJECTS, n_features):
                 identifiers.append(_identifier(cases.x[name], explained, sides))
-                continue
-        if is_fine and _are_strangers(column, counts, outcome):
             continue
+        if is_fine and _are_strangers(column, unrelated, outcome):
+            continue
+        limit = _COARSE_PROXY_OF_CLASSES if outcome.n_classes else _PROXY_OF_NUMBERS
         if is_fine and outcome.n_classes:
+            limit = _FINE_PROXY_OF_CLASSES
             # Even a perfect proxy must get from one class to the next.
             differences[np.flatnonzero(differences)[: outcome.n_classes - 1]] = False
-        limit = _PROXY_OF_CLASSES if outcome.n_classes else _PROXY_OF_NUMBERS
-        differences = differences[counts if is_fine else counts & column.tied]
-        if explained := outcome.explained(differences, limit, n_features):
+        pairs = unrelated if is_fine else unrelated & column.tied
+        if explained := outcome.explained(differences[pairs], limit, n_features):
             proxies.append(Proxy(name, explained))
     return tuple(identifiers), tuple(sorted(proxies, key=lambda proxy: -proxy.explained))
 

@@ -72,6 +72,10 @@ class Field:
         keys = [english_order(level) for level in self.levels]
         return np.array(sorted(range(len(keys)), key=keys.__getitem__), dtype=np.intp)
 
+    def without_dictionary(self) -> "Field":
+        """The field as a fitted object keeps it: text's levels may be other rows' labels."""
+        return Field(self.name, self.kind) if self.kind is Kind.CHARACTER else self
+
     def with_levels(self, codes: Iterable[int]) -> "Field":
         """This field with only the levels at `codes`, in that order."""
         codes = list(codes)

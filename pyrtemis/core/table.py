@@ -46,6 +46,12 @@ class Schema:
         blocks = self.number_fields, self.code_fields
         return {field.name: (field, row) for block in blocks for row, field in enumerate(block)}
 
+    def without_dictionaries(self) -> "Schema":
+        """The schema as a fitted object keeps it."""
+        if all(field.kind is not Kind.CHARACTER for field in self.code_fields):
+            return self
+        return Schema(tuple([field.without_dictionary() for field in self.fields]))
+
     def locate(self, name: str) -> tuple[Field, int]:
         """A column's field, and its row in its block."""
         if name not in self._slots:

@@ -53,11 +53,6 @@ class LabelFills(Step):
         return Table(schema, x.numbers, codes, x.disposable)
 
 
-def without_dictionary(field: Field) -> Field:
-    """A field fit to keep: the levels of text may hold labels of rows that are not training's."""
-    return Field(field.name, field.kind) if field.kind is Kind.CHARACTER else field
-
-
 def learn_missing_level(x: Table, label: str, *, imputed: bool) -> LabelFills:
     """Only a factor with gaps in training gains the level.
 
@@ -80,7 +75,7 @@ def learn_label_fills(x: Table) -> LabelFills:
     fields, labels = [], []
     for column in x.of_kind(LABELLED):
         if (counts := column.level_counts()).any():
-            fields.append(without_dictionary(column.field))
+            fields.append(column.field.without_dictionary())
             labels.append(column.levels[_commonest(column.values, counts)])
         else:
             warn_of_empty(column.name)

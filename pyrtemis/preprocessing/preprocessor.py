@@ -13,7 +13,6 @@ from pyrtemis.core.records import NamedList
 from pyrtemis.core.steps import Step
 from pyrtemis.core.table import Schema, Table
 from pyrtemis.preprocessing.encodings import IntegerCodes, OneHot
-from pyrtemis.preprocessing.fills import without_dictionary
 from pyrtemis.preprocessing.filters import CaseFilter
 from pyrtemis.preprocessing.options import ColumnOptions
 from pyrtemis.preprocessing.scaling import Scaling
@@ -99,8 +98,7 @@ def learn_preprocessor(
             "Check exclude and the remove_ options."
         )
     steps, result = learn_steps(config, kept, removed, seed, n_threads)
-    schema = kept.schema
-    if any(without_dictionary(field) is not field for field in schema.code_fields):
-        schema = Schema(tuple(map(without_dictionary, schema)))
-    preprocessor = Preprocessor(config, schema, excluded, removed, steps)
+    preprocessor = Preprocessor(
+        config, kept.schema.without_dictionaries(), excluded, removed, steps
+    )
     return preprocessor, _with_excluded(result, x, excluded)

@@ -55,7 +55,7 @@ class Pipeline:
 
 def fit_pipeline(recipe: Recipe, cases: Cases, n_threads: int) -> tuple[Pipeline, Floats]:
     """Fit on training rows. Also returns their predictions, from cross-fitted codes if any."""
-    schema, steps = cases.x.schema, {}
+    schema, steps = cases.x.schema.without_dictionaries(), {}
     for stage, config in recipe.steps.items():
         steps[stage], x = config.learn(cases)
         cases = cases.with_x(x)

@@ -10,7 +10,7 @@ from pyrtemis.core.arrays import Array, Ints
 from pyrtemis.core.cases import Cases
 from pyrtemis.core.columns import LABELLED, Column, Field, Kind
 from pyrtemis.core.errors import DataError, SizeError, counted
-from pyrtemis.core.table import Schema, Table
+from pyrtemis.core.table import Table
 from pyrtemis.linear.one_variable import Points, finite_logistic, least_squares
 from pyrtemis.treatments.folds import MAX_FOLD_CELLS, Folds
 from pyrtemis.treatments.levels import BucketSource, LevelSource
@@ -194,7 +194,7 @@ class Design:
         for variable in compress(self.variables, constant):
             dropped[variable.name] = "the same in every row once cross-fitted"
         return Treatments(
-            schema=Schema(tuple(map(_without_dictionary, cases.x.schema))),
+            schema=cases.x.schema.without_dictionaries(),
             outcome=None if cases.y is None else cases.y.field,
             classes=rows.classes,
             readers=tuple([rows.readers[reader] for reader in sources]),
@@ -209,10 +209,6 @@ class Design:
                 if isinstance(source, LevelSource) and variable.code in IMPACT_CODES
             },
         )
-
-
-def _without_dictionary(field: Field) -> Field:
-    return evolve(field, levels=()) if field.kind is Kind.CHARACTER else field
 
 
 def _why_unused(column: Column, whole: Sample) -> str:

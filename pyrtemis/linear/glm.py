@@ -58,10 +58,17 @@ def fit_glm(
         # Solving for the change, not for the coefficients, lets each step mend rounding errors.
         step = solver.solve(score)
         change, direction = solver.fitted(step), solver.in_design(step)
-        coefficients += direction
-        eta += change
-        mu = probability(eta) if binomial else eta
-        previous, deviance = deviance, _deviance(y, mu, w, binomial)
+        previous, size = deviance, 1.0
+        # R takes every step whole. Near separation that can overshoot, and never recover.
+        while True:
+            moved = eta + size * change
+            mu = probability(moved) if binomial else moved
+            deviance = _deviance(y, mu, w, binomial)
+            if iteration == 1 or not deviance > previous or has_converged(deviance, previous):
+                break
+            size /= 2
+        coefficients += size * direction
+        eta = moved
         if converged := bool(has_converged(deviance, previous)):
             break
     estimates = np.full(len(columns), np.nan)

@@ -85,6 +85,13 @@ def test_separation_is_named_and_the_fit_returns(x, named):
     assert mod.predicted_prob_training.iloc[-1] == pytest.approx(1)
 
 
+def test_a_step_that_overshoots_is_halved():
+    # From its own start R diverges here. These are its coefficients from start = c(-4, -5).
+    x = pd.DataFrame({"x": [0, 0, 0.001, 100, -1, -1], "y": classes([0, 1, 0, 0, 0, 1])})
+    repeated = x.iloc[np.repeat(np.arange(6), [50, 1, 50, 1, 5, 10])]
+    assert_numbers(coef(glm(repeated)), [-4.60305022, -5.29634545], 1e-6)
+
+
 def test_a_far_outlier_is_not_taken_for_separation():
     mod = glm({"x": [1.0, 2, 3, 4, 5, 6, 500], "y": classes([0, 1, 0, 0, 1, 1, 1])})
     assert coef(mod)["x"] == pytest.approx(0.6736, abs=5e-5)

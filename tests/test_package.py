@@ -1,0 +1,115 @@
+"""The package as a whole: its layers, its public names, and life without the extras."""
+
+import ast
+import inspect
+import subprocess
+import sys
+from pathlib import Path
+
+import attrs
+import pytest
+
+import pyrtemis
+
+SOURCE = Path(pyrtemis.__file__).parent
+LAYERS = [
+    {"core"},
+    {"r"},
+    {"resampling", "metrics", "linear", "tables"},
+    {"preprocessing", "treatments", "selection", "decomposition", "learners"},
+    {"training"},
+    {"reviewing", "plots", "io", "parity", "datasets"},
+    {"__init__", "__main__", "supervised", "vtreat", "sklearn"},
+]
+STEPS_AND_LEARNERS = 3
+DEPTH = {part: depth for depth, parts in enumerate(LAYERS) for part in parts}
+SETUPS = [name for name in pyrtemis.__all__ if name.startswith("setup_")]
+
+
+def imported_parts(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
+        for name in [node.module] if isinstance(node, ast.ImportFrom) else names:
+            package, part, *_ = f"{name}.__init__".split(".")
+            if package == "pyrtemis":
+                yield part
+
+
+def test_imports_run_down_the_layers():
+    upward = []
+    for path in SOURCE.rglob("*.py"):
+        own = path.relative_to(SOURCE).parts[0].removesuffix(".py")
+        ceiling = DEPTH[own] - (DEPTH[own] == STEPS_AND_LEARNERS)
+        upward += [(path, p) for p in imported_parts(path) if p != own and DEPTH[p] > ceiling]
+    assert upward == []
+
+
+@pytest.mark.parametrize("name", pyrtemis.__all__)
+def test_every_public_name_is_documented(name):
+    assert getattr(pyrtemis, name).__doc__.strip()
+
+
+@pytest.mark.parametrize("name", SETUPS)
+def test_help_shows_every_option_with_its_meaning(name):
+    setup = getattr(pyrtemis, name)
+    assert setup.setup_name() == name
+    assert set(inspect.signature(setup).parameters) == set(attrs.fields_dict(setup))
+    for spec in attrs.fields(setup):
+        assert f"`{spec.name}" in setup.__doc__
+        assert spec.metadata["doc"] in setup.__doc__
+
+
+@pytest.mark.parametrize(
+    ("arguments", "error", "message"),
+    [
+        ({"n_resample": 5}, pyrtemis.ConfigTypeError, "no option 'n_resample'. Did you mean"),
+        ({"n_resamples": "5"}, pyrtemis.ConfigTypeError, "n_resamples must be a whole number"),
+        ({"n_resamples": 2.5}, pyrtemis.ConfigError, "n_resamples must be a whole number"),
+        ({"seed": -1}, pyrtemis.ConfigError, "seed must be a whole number"),
+        ({"seed": pyrtemis.tune_over(1, 2)}, pyrtemis.ConfigTypeError, "seed cannot be tuned"),
+    ],
+)
+def test_a_bad_option_is_refused_when_it_is_given(arguments, error, message):
+    with pytest.raises(error, match=message):
+        pyrtemis.setup_KFold(**arguments)
+
+
+def test_a_config_is_frozen_and_evolves():
+    config = pyrtemis.setup_KFold(n_resamples=5.0)
+    with pytest.raises(attrs.exceptions.FrozenInstanceError):
+        config.seed = 1
+    assert attrs.evolve(config, seed=1) == pyrtemis.setup_KFold(n_resamples=5, seed=1)
+
+
+WITHOUT_EXTRAS = """
+import runpy, sys
+
+extras = "sklearn skops glmnet lightgbm matplotlib pyarrow openpyxl pyreadstat rdata distributed"
+sys.modules.update(dict.fromkeys(extras.split()))
+from pyrtemis import *
+
+script = runpy.run_module("pyrtemis", run_name="__main__")
+x, glm = script["voters"], {"hyperparameters": setup_GLM(), "verbosity": 0}
+open("table.parquet", "wb").close()
+for call in [
+    lambda: train(x),
+    lambda: train(x, hyperparameters=setup_GLMNET()),
+    lambda: train(x, hyperparameters=setup_LightGBM()),
+    lambda: plot_roc(train(x, **glm)),
+    lambda: read("table.parquet"),
+    lambda: train(x, outer_resampling_config=setup_KFold(), execution_config=setup_DaskExecution()),
+]:
+    try:
+        call()
+    except MissingExtraError as error:
+        print(error)
+"""
+
+
+def test_the_main_job_needs_no_extra_and_each_missing_one_is_named(tmp_path):
+    script = f"import sys; sys.path.insert(0, {str(SOURCE.parent)!r})" + WITHOUT_EXTRAS
+    command = [sys.executable, "-X", "utf8", "-c", script]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, encoding="utf-8")
+    assert "⟳ Tested using 10 independent folds." in result.stdout, result.stderr
+    for extra in "sklearn", "glmnet", "lightgbm", "plot", "io", "dask":
+        assert f'pip install ".[{extra}]"' in result.stdout, result.stderr

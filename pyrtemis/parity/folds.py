@@ -8,7 +8,7 @@ import pandas as pd
 
 from pyrtemis.core.arrays import Ints
 from pyrtemis.core.cases import as_groups
-from pyrtemis.core.columns import FACTORS, Column, Field, Kind
+from pyrtemis.core.columns import DISCRETE, Column, Field, Kind
 from pyrtemis.core.errors import ConfigError
 from pyrtemis.core.frames import to_table
 from pyrtemis.io.configs import config_to_json
@@ -77,8 +77,12 @@ def _conditions(folds: Resampler, strata: Column, groups: Ints | None) -> Iterat
         yield "There is one stratum. Here the resamples are then unstratified, and R fails."
     if strata.is_missing().any():
         yield f"Missing values of {strata.name!r} form a stratum here. R never tests those rows."
-    if strata.kind in FACTORS and not strata.level_counts().all():
-        yield f"{strata.name!r} has unused levels, so rtemis 1.3.7 can merge its strata."
+    counts = strata.as_factor().level_counts() if strata.kind in DISCRETE else np.ones(1)
+    if len(counts) > options["strat_n_bins"] or not counts.all():
+        yield (
+            f"Each level of {strata.name!r} is a stratum here, as in rtemis 1.4. Version 1.3.7 "
+            "merges levels if some are unused, or if they outnumber strat_n_bins."
+        )
     if folds.type == "KFold" and sizes.max() < options["n_resamples"]:
         yield "Every stratum has fewer rows than there are folds, so R can leave a fold empty."
     shares = options.get("train_p", 0) * sizes

@@ -29,6 +29,11 @@ class Known:
     stages: tuple[str, ...]
 
 
+ROUNDING = Known(
+    "A number is so near 0 that rounding error shows in its digits.", ("printed text",)
+)
+
+
 @frozen(eq=False)
 class Job:
     request: dict[str, Any]

@@ -1,16 +1,19 @@
 """The documented differences from R whose conditions one fitted model meets."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
 
 from pyrtemis.core.cases import Cases
-from pyrtemis.core.columns import DISCRETE, FACTORS
+from pyrtemis.core.columns import DISCRETE, Kind
 from pyrtemis.core.errors import quoted
 from pyrtemis.core.table import Table
 from pyrtemis.metrics.results import ClassificationMetrics
 from pyrtemis.parity.job import STOPPED, Known
 from pyrtemis.parity.preprocessors import known_of_new_rows, known_of_training
+from pyrtemis.r.layout import width_of
+from pyrtemis.r.printing import escaped
 from pyrtemis.training.results import Supervised
 
 _LEARNING = ("preprocessing", "components", "coefficients")
@@ -28,8 +31,12 @@ def _of_steps(model: Supervised, x: Table) -> Iterator[Known]:
     if model.preprocessor is not None:
         config = model.preprocessor.config
         yield from known_of_training(config, x, _LEARNING)
-        on_factors = config.one_hot or config.factor2integer or config.factorNA2missing
-        if on_factors and (converted := [c.name for c in x.of_kind(DISCRETE - FACTORS)]):
+        handled = {
+            Kind.CHARACTER: config.character2factor,
+            Kind.LOGICAL: config.logical2factor or config.logical2numeric,
+        }
+        converted = [column.name for column in x if not handled.get(column.kind, True)]
+        if converted and (config.one_hot or config.factor2integer or config.factorNA2missing):
             text = (
                 f"rtemis takes {quoted(converted)} only as factors, which its steps then encode. "
                 "Here text and logicals are encoded only after character2factor or logical2factor."
@@ -39,7 +46,8 @@ def _of_steps(model: Supervised, x: Table) -> Iterator[Known]:
         if step.k < min(step.config.k, len(step.features)):
             text = "PCA keeps only components that vary here. R keeps those of rounding error too."
             yield Known(text, ("components",))
-        if step.config.scale and not model.preprocessor and _constants(x.select(step.features)):
+        x = x if model.preprocessor is None else model.preprocessor.apply(x)
+        if step.config.scale and _constants(x.select(step.features)):
             yield Known("PCA cannot scale a constant column in R, and can here.", (STOPPED,))
 
 
@@ -52,13 +60,15 @@ def _of_learner(model: Supervised, training: Cases) -> Iterator[Known]:
     if learner.algorithm == "GLM" and "weights" in x:
         text = "R's GLM takes a feature named 'weights' for case weights too."
         yield Known(text, ("coefficients", STOPPED))
+    if dots := [name for name in x.names if re.fullmatch(r"\.\.(\.|\d+)", name)]:
+        yield Known(f"R's formulas cannot hold a feature named {quoted(dots)}.", (STOPPED,))
     if single := _constants(Table.of(x.of_kind(DISCRETE), x.n_rows)):
         text = f"A factor with one level in training ({quoted(single)}) is left out here. R fails."
         yield Known(text, ("coefficients", STOPPED))
     if learner.algorithm == "GLMNET":
         if learner["family"] is not None or model.model["design"].n_columns == 1:
             yield Known("GLMNET fails in R if it is given a family, or one feature.", (STOPPED,))
-        if any(not column.level_counts().all() for column in x.of_kind(DISCRETE)):
+        if any(not column.as_factor().level_counts().all() for column in x.of_kind(DISCRETE)):
             text = "A level with no training row has a coefficient in R's GLMNET, and none here."
             yield Known(text, ("coefficients",))
     weighted = training.weights is not None or (training.n_classes and learner["ifw"])
@@ -68,7 +78,8 @@ def _of_learner(model: Supervised, training: Cases) -> Iterator[Known]:
 
 def _of_test_rows(model: Supervised, x: Table, test: Table) -> Iterator[Known]:
     if model.preprocessor is not None:
-        yield from known_of_new_rows(model.preprocessor.config, test, "predictions")
+        as_r_got_it = test.replace(column.as_factor() for column in test.of_kind(DISCRETE))
+        yield from known_of_new_rows(model.preprocessor.config, as_r_got_it, "predictions")
     unseen = [
         f"{column.name}={level}"
         for column in x.of_kind(DISCRETE)
@@ -94,6 +105,9 @@ def _of_test_rows(model: Supervised, x: Table, test: Table) -> Iterator[Known]:
 def _of_metrics(model: Supervised) -> Iterator[Known]:
     for scored in model.samples.values():
         if isinstance(scored.metrics, ClassificationMetrics):
+            if (np.abs(scored.predictions - 0.5) < 1e-12).any():
+                text = "A probability is 0.5 but for rounding error, which then decides the class."
+                yield Known(text, ("metrics",))
             by_class = scored.metrics.metrics["class"]
             if ((by_class["ppv"] == 0) & (by_class["sensitivity"] == 0)).any():
                 text = "Where PPV and sensitivity are both 0, F1 is 0 here, and undefined in R."
@@ -101,4 +115,7 @@ def _of_metrics(model: Supervised) -> Iterator[Known]:
     levels = model.outcome.levels
     if len(levels) > 2 and any(not level.istitle() or not level.isalnum() for level in levels):
         text = "Per-class metrics are headed by the labels here. R capitalises and rewords them."
+        yield Known(text, ("printed text",))
+    if "..." in levels or any(width_of(escaped(level)) != len(level) for level in levels):
+        text = "R prints a class otherwise if it is '...', or has wide or control characters."
         yield Known(text, ("printed text",))

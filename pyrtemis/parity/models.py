@@ -21,6 +21,7 @@ from pyrtemis.parity.job import (
     ARITHMETIC,
     EXACT,
     FITTED,
+    ROUNDING,
     Job,
     not_the_same,
     refuse_arguments,
@@ -128,7 +129,7 @@ def _add_resampled(job: Job, mod: SupervisedRes, cases: Cases, outcome: str) -> 
     if is_repeatable(folds) and config.id_column == mod.config.group_column():
         strata = cases.outcome
         if config.strata_column == strata.name:
-            config = evolve(config, stratify_var=outcome)  # type: ignore[misc]
+            config = evolve(config, stratify_var=outcome)  # type: ignore[call-arg]
         elif config.strata_column is not None:
             strata = cases.x[config.strata_column]
         job.request["x"][-1:-1] = table_json(id_columns(config.id_column, cases.groups))
@@ -150,6 +151,8 @@ def _add_resampled(job: Job, mod: SupervisedRes, cases: Cases, outcome: str) -> 
     for sample, metrics in ("training", mod.metrics_training), ("test", mod.metrics_test):
         job.parts[Place("metrics", "mean", sample)] = metrics.mean_metrics
         job.parts[Place("metrics", "sd", sample)] = metrics.sd_metrics
+        if metrics.sd_metrics.between(0, 1e-12, inclusive="neither").any():
+            job.known.append(ROUNDING)
     return fits
 
 

@@ -1,6 +1,5 @@
 """A plan or an experiment from `pyrtemis.vtreat`."""
 
-from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,8 +9,7 @@ from attrs import evolve
 
 from pyrtemis.core.arrays import Floats
 from pyrtemis.core.cases import as_weights
-from pyrtemis.core.columns import LABELLED
-from pyrtemis.core.errors import ConfigError, quoted
+from pyrtemis.core.errors import ConfigError
 from pyrtemis.core.frames import to_table, to_table_like
 from pyrtemis.core.options import integer
 from pyrtemis.core.table import Table
@@ -19,17 +17,14 @@ from pyrtemis.parity.exchange import Parts, Place, table_json
 from pyrtemis.parity.job import (
     EXACT,
     FITTED,
-    STOPPED,
     Job,
-    Known,
     not_the_same,
     table_parts,
     text_part,
 )
+from pyrtemis.parity.known_of_plans import known_of_plan
 from pyrtemis.treatments.folds import SplitPlan, from_held_out
-from pyrtemis.treatments.names import r_name
 from pyrtemis.treatments.r_results import Experiment, TreatmentPlan
-from pyrtemis.treatments.readers import key_of
 
 _KINDS = {"None": "Z", "Numeric": "N", "Binary": "C", "Multinomial": "M"}
 _SPLITS_IN_R = (None, "kWayCrossValidation", "kWayStratifiedY", "oneWayHoldout")
@@ -90,7 +85,7 @@ def plan_job(
         learned, scale=options.get("scale", False), collar=options.get("doCollar", False)
     )
     parts |= table_parts("prepared rows", as_used.apply(new)) | text_part("", plan)
-    known = [*_known_of_options(plan, weights), *_known_of_variables(plan, x, splits)]
+    known = list(known_of_plan(plan, x, weights, splits))
     return Job(request, parts, dict(_TOLERANCES), known, notes)
 
 
@@ -159,69 +154,3 @@ def _score_parts(plan: TreatmentPlan) -> Parts:
         place = Place("recommendations" if name == "recommended" else "scores", "", str(name))
         parts[place] = column.astype(float if column.dtype.kind in "bf" else object)
     return parts
-
-
-def _known_of_options(plan: TreatmentPlan, weights: Floats | None) -> Iterator[Known]:
-    options, kind = plan.arguments, _KINDS[plan.outcomeType]
-    frames = ("cross frame", "prepared rows")
-    if weights is not None and kind == "N" and (weights != 1).any():
-        text = "R squares the weights of residuals when it tests variables of a numeric outcome."
-        yield Known(text, ("scores", STOPPED))
-    if weights is not None and kind != "Z" and np.ptp(weights):
-        text = "R tests codes of levels with other rows' weights. Here each row keeps its own."
-        yield Known(text, ("scores",))
-    if weights is not None and not weights.all():
-        yield Known("Rows of weight 0 can make R's cross frame fail.", ("folds", STOPPED))
-    if kind == "M" and (options["scale"] or options["doCollar"]):
-        text = "For several classes, R scales and collars its cross frame and new rows differently."
-        yield Known(text, frames)
-    if options.get("doCollar") and (
-        options["missingness_imputation"] is not None or options["imputation_map"]
-    ):
-        yield Known("doCollar clips a given fill in R, and keeps it here.", frames)
-    if options.get("scale") and options.get("catScaling"):
-        text = "A level of one class has an infinite slope, so its scale in R is where glm() stops."
-        yield Known(text, frames)
-    if kind == "M" and plan.outcomename in options["varlist"]:
-        text = "The outcome is in varlist. R then makes variables of it; here it is left out."
-        yield Known(text, ("scores", STOPPED))
-    if kind == "M" and all(variable.response is None for variable in plan.learned.variables):
-        yield Known("For several classes, R fails if no column gets a catB code.", (STOPPED,))
-
-
-def _known_of_variables(plan: TreatmentPlan, x: Table, splits: list[SplitPlan]) -> Iterator[Known]:
-    learned = plan.learned
-    if learned.scores.opposed.any():
-        text = "An impact code that runs against the outcome out of fold is recommended only in R."
-        yield Known(text, ("recommendations",))
-    if "scale" in plan.arguments and (learned.scores.sig == 1).any():
-        text = "R's cross frame drops variables whose sig is 1. Here they stay."
-        yield Known(text, ("scores", STOPPED))
-    labelled = x.of_kind(LABELLED)
-    if thin := [
-        column.name
-        for column in labelled
-        if any(len(np.unique(column.values[fold["train"]])) < 3 for s in splits for fold in s)
-        and len(np.unique(column.values)) > 2
-    ]:
-        text = (
-            f"A fold has too few levels of {quoted(thin)} for impact codes. R then takes the codes "
-            "of all rows, which leaks the outcome; here a fold uses its own rows only."
-        )
-        yield Known(text, ("scores", "cross frame"))
-    if offset := [c.name for c in x if c.kind not in LABELLED and _is_far_from_zero(c.values)]:
-        text = f"R takes a small spread around a large number ({quoted(offset)}) for a constant."
-        yield Known(text, ("scores", "cross frame", "prepared rows"))
-    names = Counter(map(r_name, [*x.names, plan.outcomename or ""]))
-    coded = {f"{v.source}_{v.code}" for v in learned.variables if v.code not in ("clean", "lev")}
-    names.update(map(r_name, coded))
-    names.update(r_name(f"{c.name}_lev_{key_of(level)}") for c in labelled for level in c.levels)
-    if clashes := [name for name, n in names.items() if n > 1]:
-        text = f"Several variables come to be named {quoted(clashes, 3)}. R mixes them up."
-        yield Known(text, ("scores", "cross frame", "prepared rows", STOPPED))
-
-
-def _is_far_from_zero(values: Floats) -> bool:
-    """R's least squares drops a column that is constant to 7 digits."""
-    finite = values[np.isfinite(values)]
-    return len(finite) > 1 and bool(0 < finite.std() < 1e-6 * abs(finite.mean()))

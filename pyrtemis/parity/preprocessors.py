@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from attrs import evolve
 
-from pyrtemis.core.columns import FACTORS, NUMERIC, Kind
+from pyrtemis.core.columns import DISCRETE, FACTORS, NUMERIC, TIMES, Kind
 from pyrtemis.core.errors import ConfigError, quoted
 from pyrtemis.core.frames import to_table, to_table_like
 from pyrtemis.core.records import NamedList
@@ -30,12 +30,17 @@ from pyrtemis.preprocessing.verbs import apply_preprocessor
 RANDOM_FILLS = "missRanger and micePMM fill at random, so they agree with R only statistically."
 
 _R_CLASSES = {Kind.DOUBLE: "numeric", Kind.DATE: "Date", Kind.DATETIME: "POSIXct"}
-_LEARNED_ANEW = (
-    *("numeric_cut_n", "numeric_quant_n", "remove_constants", "remove_features_thres"),
-    *("remove_duplicates", "missingness", "unique_len2factor", "factorNA2missing"),
-    *("integer2factor", "logical2factor", "numeric2factor", "character2factor"),
-    "add_date_features",
-)
+_LEARNED_ANEW = {
+    **dict.fromkeys(["remove_constants", "remove_features_thres", "missingness"], frozenset(Kind)),
+    **dict.fromkeys(["remove_duplicates", "unique_len2factor"], frozenset(Kind)),
+    **dict.fromkeys(["numeric_cut_n", "numeric_quant_n", "numeric2factor"], NUMERIC),
+    "integer2factor": frozenset({Kind.INTEGER}),
+    "logical2factor": frozenset({Kind.LOGICAL}),
+    "character2factor": frozenset({Kind.CHARACTER}),
+    "factorNA2missing": DISCRETE,
+    "add_date_features": TIMES,
+}
+"""The options that R estimates again from new rows, with the kinds of column that they touch."""
 
 
 def preprocessor_job(fitted: Preprocessor, frame: pd.DataFrame, test: pd.DataFrame | None) -> Job:
@@ -59,7 +64,8 @@ def preprocessor_job(fitted: Preprocessor, frame: pd.DataFrame, test: pd.DataFra
         *([] if new is None else known_of_new_rows(fitted.config, new, "test rows")),
     ]
     random = fills_at_random(fitted.config)
-    tolerances = dict.fromkeys(["preprocessing", *results], None if random else ARITHMETIC)
+    tolerance: float | None = None if random else ARITHMETIC
+    tolerances = dict.fromkeys(["preprocessing", *results], tolerance)
     return Job(request, parts, tolerances, known, [RANDOM_FILLS] * random)
 
 
@@ -71,10 +77,10 @@ def _checked_result(fitted: Preprocessor, frame: pd.DataFrame) -> pd.DataFrame:
     again, known = apply_preprocessor(fitted, frame, verbosity=0), {*result, *fitted.removed}
     if others := [name for name in frame if name not in known and name not in fitted.schema]:
         raise not_the_same("x", f"it has the further columns {quoted(others)}")
-    pair = [table.reset_index(drop=True) for table in (again, result)]
-    if getattr(fitted.config, "remove_duplicates", False):
-        pair = [table.drop_duplicates(ignore_index=True) for table in pair]
-    if not pair[0].equals(pair[1]):
+    replayed, kept = (pd.util.hash_pandas_object(table, index=False) for table in (again, result))
+    # Duplicates are dropped only in training, so then the replay has more rows.
+    thinned = fitted.config.options().get("remove_duplicates")
+    if not (kept.isin(replayed).all() if thinned else np.array_equal(kept, replayed)):
         raise not_the_same("x", "the preprocessor makes another table of it")
     return result
 
@@ -132,6 +138,9 @@ def known_of_training(config: ColumnOptions, x: Table, stages: tuple[str, ...]) 
         "unique_len2factor counts a missing value as a value in R, and not here.": any(
             len(np.unique(c.values[~c.is_missing()])) == config.unique_len2factor for c in gaps
         ),
+        "R's quantile cut takes the value of a constant column for a number of bins.": (
+            config.numeric_quant_n and flat
+        ),
         "numeric_cut_labels=True fails in R.": config.numeric_cut_n and config.numeric_cut_labels,
         "Centers or divisors for only some columns fail in R.": partial,
         "impute_discrete is rounded here, and factors always take the mode.": (
@@ -158,6 +167,7 @@ def known_of_new_rows(config: ColumnOptions, new: Table, stage: str) -> Iterator
             "Gaps in test rows are filled from the training rows here, and from the test rows in R."
         )
         yield Known(text, (stage, STOPPED))
-    for name in filter(config.options().get, _LEARNED_ANEW):
-        text = f"{name} replays here what training learned. R learns it anew from the test rows."
-        yield Known(text, (stage, STOPPED))
+    for name, kinds in _LEARNED_ANEW.items():
+        if config.options().get(name) and new.of_kind(kinds):
+            text = f"{name} is decided by the training rows here, and anew by the test rows in R."
+            yield Known(text, (stage, STOPPED))

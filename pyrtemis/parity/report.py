@@ -52,7 +52,7 @@ class Comparison(Record):
             any_judged = (self.stages["verdict"] == SAME).any()
             yield f"Every stage{judged} agrees." if any_judged else "No stage can be judged."
             return
-        yield f"The first difference is in {first}.\n  {self.stages.loc[first, 'where']}"
+        yield f"The first difference is in {first}.\n  {self.stages['where'][first]}"
         if not self.documented:
             yield "No documented difference accounts for it."
             return
@@ -139,7 +139,8 @@ def _gap(
     named = not isinstance(ours.index, pd.RangeIndex)
     for name, other in zip_longest(ours.index, theirs.index) if named else ():
         if name != other:
-            return np.inf, f"{label}: {_shown(name)} here stands where R has {_shown(other)}"
+            here, there = ("nothing" if each is None else repr(each) for each in (name, other))
+            return np.inf, f"{label}: {here} stands here where R has {there}"
     if len(ours) != len(theirs):
         return np.inf, f"{label}: {len(ours):,} values here, {len(theirs):,} in R"
     a, b = ours.to_numpy(), theirs.to_numpy()

@@ -145,6 +145,7 @@ class FeatureSelectionConfig(StepConfig):
     def learn(self, cases: Cases) -> tuple[Selection, Table]:
         x = cases.x
         if cases.weights is not None and not cases.weights.all():
+            cases.check_weighted()
             cases = cases.take(np.flatnonzero(cases.weights), 0)
         if isinstance(self.method, str):
             names, tests, result = _tested(self.method, cases)

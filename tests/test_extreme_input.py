@@ -56,3 +56,14 @@ def test_a_contingency_test_finds_nothing_for_a_class_that_a_fold_lacks():
         verbosity=0,
     )
     assert np.isfinite(mod.models[0].treatments.score_frame["sig"]).all()
+
+
+def test_selection_refuses_a_resample_whose_rows_all_weigh_nothing():
+    with pytest.raises(rt.DataError, match="Every training row has weight 0"):
+        rt.train(
+            table(),
+            weights=[0] * 15 + [1] * 15,
+            selection_config=rt.setup_FeatureSelection(),
+            outer_resampling_config=rt.setup_Custom([range(15)]),
+            verbosity=0,
+        )

@@ -47,6 +47,11 @@ class Cases:
         """The number of classes, or 0 for regression."""
         return len(self.outcome.levels)
 
+    def check_weighted(self) -> None:
+        """A resample can be left with only the rows that do not count."""
+        if self.weights is not None and not self.weights.any():
+            raise DataError("Every training row has weight 0. Drop such rows before train().")
+
     def seed_for(self, purpose: str) -> int:
         """A seed, valid in R and elsewhere, for one random step on these rows."""
         entropy = [len(self.seed), *self.seed, *purpose.encode()]

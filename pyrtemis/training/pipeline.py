@@ -79,8 +79,7 @@ def fit_learner(
             "setup_SupervisedPreprocessor(impute=True), or both kinds with "
             "treatment_config=setup_Treatments()."
         )
-    if cases.weights is not None and not cases.weights.any():
-        raise DataError("Every training row has weight 0. Drop rows of weight 0 before train().")
+    cases.check_weighted()
     if cases.n_classes and learner["ifw"]:
         sizes = cases.outcome.level_counts()
         cases = evolve(cases, weights=sizes.max() / sizes.take(cases.outcome.values))

@@ -24,7 +24,7 @@ from pyrtemis.learners.trees import Narrowed
 
 @frozen(eq=False)
 class RangerModel(Model):
-    """A forest of scikit-learn's trees."""
+    """A forest of scikit-learn's bare `Tree` objects, which save quicker than its estimators."""
 
     coding: Narrowed
     target: Target
@@ -45,8 +45,7 @@ class RangerModel(Model):
 
 
 def _scores(tree: Any, rows: Array) -> Floats:
-    """The tree's own `predict` would check the rows again for each of hundreds of trees."""
-    scores: Floats = tree.tree_.value[:, 0].take(tree.tree_.apply(rows), axis=0)
+    scores: Floats = tree.value[:, 0].take(tree.apply(rows), axis=0)
     return scores
 
 
@@ -138,12 +137,13 @@ class RangerHyperparameters(Hyperparameters):
             rng = np.random.default_rng(seed)
             draws = rng.choice(len(y), n_draws, replace=self.replace, p=chances)
             counts = np.bincount(draws, minlength=len(y))
-            tree = grower(**settings, random_state=int(rng.integers(2**31)))
+            fitted = grower(**settings, random_state=int(rng.integers(2**31)))
             with config_context(skip_parameter_validation=True):
-                tree.fit(rows, y, counts.astype(np.float64), check_input=has_missing)
+                fitted.fit(rows, y, counts.astype(np.float64), check_input=has_missing)
+            tree = fitted.tree_
             if self.importance == "permutation":
                 return tree, _shuffling_losses(tree, rows[counts == 0], y[counts == 0], rng)
-            return tree, tree.tree_.compute_feature_importances(normalize=False) * n_draws
+            return tree, tree.compute_feature_importances(normalize=False) * n_draws
 
         seed = cases.seed_for("Ranger") if self.seed is None else self.seed
         grown = in_threads(grow, np.random.SeedSequence(seed).spawn(self.num_trees), n_threads)
@@ -183,7 +183,7 @@ def _shuffling_losses(tree: Any, rows: Array, y: Ints, rng: np.random.Generator)
         return float(np.square(errors).sum() / max(len(y), 1))
 
     rises, unshuffled = np.zeros(rows.shape[1]), loss()
-    for feature in np.unique(tree.tree_.feature[tree.tree_.feature >= 0]):
+    for feature in np.unique(tree.feature[tree.feature >= 0]):
         values = rows[:, feature].copy()
         rows[:, feature] = rng.permutation(values)
         rises[feature] = loss() - unshuffled

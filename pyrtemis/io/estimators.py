@@ -1,9 +1,9 @@
 """scikit-learn's objects as bytes, through skops, which builds only the types that it is told."""
 
-from importlib.metadata import version
 from typing import Any
 
 from pyrtemis.core.errors import ConfigTypeError, FileError, needs_extra, quoted
+from pyrtemis.core.notices import PyrtemisWarning, warn
 
 _TRUSTED = {
     "numpy": "dtype",
@@ -38,6 +38,12 @@ def _skops() -> Any:
     return skops.io
 
 
+def sklearn_version() -> str:
+    import sklearn
+
+    return str(sklearn.__version__)
+
+
 def dump_estimators(estimators: list[Any], *, users_own: bool) -> bytes:
     """`users_own` estimators may hold anything, so it is checked that they will load again."""
     skops = _skops()
@@ -61,12 +67,20 @@ def _unsaveable(cause: str) -> ConfigTypeError:
 def load_estimators(content: bytes, saved_under: str) -> list[Any]:
     """`saved_under` is the version of scikit-learn that the file names."""
     skops = _skops()
+    installed = sklearn_version()
     try:
-        return list(skops.loads(content, trusted=TRUSTED))
+        estimators = list(skops.loads(content, trusted=TRUSTED))
     except Exception as error:
-        if saved_under == (installed := version("scikit-learn")):
+        if saved_under == installed:
             raise
         raise FileError(
             f"it was saved under scikit-learn {saved_under}, and {installed} cannot rebuild its "
             f"estimators ({error!r:.200}). Install that version, or train the model again."
         ) from error
+    if saved_under != installed:
+        warn(
+            PyrtemisWarning,
+            f"The file was saved under scikit-learn {saved_under}, and {installed} may predict "
+            "otherwise. Check it on rows whose predictions you know, or install that version.",
+        )
+    return estimators

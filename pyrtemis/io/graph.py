@@ -75,8 +75,9 @@ class Graph:
             self.functions.append(getattr(value, "__name__", type(value).__name__))
             return self._node(UnsavedFunction(self.functions[-1]))
         raise DataTypeError(
-            f"A {type(value).__name__} cannot be saved. If it is in your table's index, use "
-            "x.reset_index(drop=True); if it is an option's value, leave that option out."
+            f"A value of type {type(value).__name__} cannot be saved. If it is in your table's "
+            "index or an excluded column, convert that with .astype(str); if it is an option's "
+            "value, leave the option out."
         )
 
     def _array(self, array: Array) -> list[Any]:

@@ -1,7 +1,6 @@
 """`save` and `load`: one zip file of JSON and raw arrays, from which no code is run."""
 
 import json
-import sys
 from os import PathLike
 from typing import Any, BinaryIO
 from zipfile import ZipFile, ZipInfo
@@ -20,7 +19,7 @@ from pyrtemis.core.errors import (
 from pyrtemis.core.notices import PyrtemisWarning, warn
 from pyrtemis.core.records import Record
 from pyrtemis.io.classes import name_of
-from pyrtemis.io.estimators import dump_estimators, load_estimators
+from pyrtemis.io.estimators import dump_estimators, load_estimators, sklearn_version
 from pyrtemis.io.files import check_size, reading, writing
 from pyrtemis.io.graph import Graph, rebuild
 
@@ -72,7 +71,7 @@ def pack(obj: object) -> tuple[Graph, dict[str, bytes]]:
     if graph.estimators:
         users_own = "SklearnHyperparameters" in classes
         members[_ESTIMATORS] = dump_estimators(graph.estimators, users_own=users_own)
-        manifest["scikit-learn"] = sys.modules["sklearn"].__version__
+        manifest["scikit-learn"] = sklearn_version()
     text = json.dumps(manifest, separators=(",", ":"), check_circular=False, allow_nan=False)
     return graph, {_MANIFEST: text.encode(), **members}
 

@@ -153,6 +153,7 @@ CODECS = {
     "kind": _as_text(Kind, Kind),
     "scalar": _in_array(np.number | np.bool_ | np.datetime64, np.array),
     "float": _as_text(float, float),
+    "complex": _as_text(complex, complex),
     "text": _as_text(str, str),
     "bytes": Codec(bytes, lambda value: [value.hex()], bytes.fromhex),
     "decimal": _as_text(Decimal, Decimal),

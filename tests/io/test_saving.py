@@ -71,7 +71,7 @@ def test_a_loaded_object_prints_and_works_identically(name, path):
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 @pytest.mark.parametrize(("name", "expected"), read_fixture("saved/expected").items())
 def test_files_of_format_1_still_give_what_they_gave(name, expected):
-    loaded = load(SAVED / f"{name}.pyrtemis")
+    loaded = quietly(load, SAVED / f"{name}.pyrtemis")
     actual = as_lists(quietly(output, loaded))
     assert list(actual) == list(expected)
     for column, values in expected.items():
@@ -179,7 +179,7 @@ def test_the_callers_index_comes_back_whole(name, path):
 
 
 def test_an_index_of_other_objects_is_refused(path):
-    with pytest.raises(rt.DataTypeError, match=r"frozenset cannot be saved.*reset_index"):
+    with pytest.raises(rt.DataTypeError, match=r"frozenset cannot be saved.*astype"):
         save(indexed_by(pd.Index([frozenset()] * 3)), path)
     assert not list(path.parent.iterdir())
 
@@ -239,8 +239,10 @@ def test_an_estimator_with_foreign_code_is_refused_by_save_and_by_load(path, mon
         load(path)
 
 
-def test_estimators_that_another_scikit_learn_cannot_rebuild_name_both_versions(path, monkeypatch):
+def test_under_another_scikit_learn_a_warning_or_an_error_names_both(path, monkeypatch):
     rewritten(path, lambda manifest: manifest.update({"scikit-learn": "0.1"}), "ranger")
+    with pytest.warns(rt.PyrtemisWarning, match=r"saved under scikit-learn 0\.1, and 1\."):
+        load(path)
     monkeypatch.setattr("pyrtemis.io.estimators.TRUSTED", [])
     with pytest.raises(FileError, match=r"saved under scikit-learn 0\.1, and 1\."):
         load(path)

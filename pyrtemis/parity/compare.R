@@ -151,13 +151,11 @@ record_text <- function(fit, model) {
 }
 
 record_model <- function(fit, model) {
-  if (!is.null(model@preprocessor)) {
-    record_learned(fit, model@preprocessor)
-  }
+  if (!is.null(model@preprocessor)) record_learned(fit, model@preprocessor)
   if (!is.null(model@decomposition) && inherits(pca <- model@decomposition@decom, "prcomp")) {
     for (name in colnames(pca$rotation)) record_named("components", fit, name, pca$rotation[, name])
   }
-  if (inherits(model@model, c("glm", "glmnet"))) {
+  if (model@algorithm %in% c("GLM", "GLMNET")) {
     sets <- coef(model@model)
     if (!is.list(sets)) sets <- list(estimates = sets)
     for (i in seq_along(sets)) record_named("coefficients", fit, names(sets)[[i]], as.matrix(sets[[i]])[, 1])

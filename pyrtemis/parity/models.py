@@ -86,7 +86,7 @@ def model_job(
     for fit in fits:
         job.parts.update(_fit_parts(fit.name, fit.model))
         job.known.extend(known_of_fit(fit.model, fit.training, fit.test))
-    _add_caveats(job, mod.config, cases.x)
+    _add_caveats(job, mod.config, cases)
     return job
 
 
@@ -270,15 +270,17 @@ def _fit_parts(name: str, model: Supervised) -> Parts:
     return parts
 
 
-def _add_caveats(job: Job, config: SuperConfig, x: Table) -> None:
+def _add_caveats(job: Job, config: SuperConfig, cases: Cases) -> None:
     """Say what R was spared, and judge no stage after a random or inexact one."""
-    if converted := [column.name for column in x.of_kind(DISCRETE - FACTORS)]:
+    if converted := [column.name for column in cases.x.of_kind(DISCRETE - FACTORS)]:
         job.notes.append(
             f"rtemis refuses text and logicals, so R got {quoted(converted)} converted."
         )
     if config.tuner_config is not None:
         job.notes.append("R was given the options that tuning chose. The search is not compared.")
     algorithm, steps = config.recipe().learner.algorithm, list(job.tolerances)
+    if algorithm.endswith("SVM") and cases.n_classes:
+        job.notes.append("rtemis can give an SVM's probabilities to the wrong classes.")
     statistically = "agrees with R only statistically, so its results are shown and not judged."
     if config.preprocessor_config and fills_at_random(config.preprocessor_config):
         start, note = "preprocessing", RANDOM_FILLS

@@ -64,8 +64,8 @@ def preprocessor_job(fitted: Preprocessor, frame: pd.DataFrame, test: pd.DataFra
         *([] if new is None else known_of_new_rows(fitted.config, new, "test rows")),
     ]
     random = fills_at_random(fitted.config)
-    tolerance: float | None = None if random else ARITHMETIC
-    tolerances = dict.fromkeys(["preprocessing", *results], tolerance)
+    tolerances: dict[str, float | None]
+    tolerances = dict.fromkeys(["preprocessing", *results], None if random else ARITHMETIC)
     return Job(request, parts, tolerances, known, [RANDOM_FILLS] * random)
 
 

@@ -1,5 +1,6 @@
 """Running the script."""
 
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -8,6 +9,7 @@ from pyrtemis.core.errors import PyrtemisError
 
 SCRIPT = Path(__file__).with_name("compare.R")
 _LINES_SHOWN = 10
+_COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 
 
 class RError(PyrtemisError, RuntimeError):
@@ -37,5 +39,5 @@ def run_script(rscript: Path, folder: Path, timeout: float) -> None:
     except OSError as error:
         raise RError(f"Cannot start {program}: {error.strerror}. Check rscript=.") from error
     if result.returncode or not (folder / "reply.json").exists():
-        said = "\n".join(result.stderr.strip().splitlines()[-_LINES_SHOWN:])
+        said = "\n".join(_COLOURS.sub("", result.stderr).strip().splitlines()[-_LINES_SHOWN:])
         raise RError(f"{program} gave no reply (exit status {result.returncode}).\n{said}".strip())

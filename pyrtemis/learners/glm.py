@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
+from contextlib import contextmanager
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from attrs import evolve, frozen
+from attrs import frozen
 
 from pyrtemis.core.arrays import Floats
 from pyrtemis.core.cases import Cases
@@ -15,12 +17,14 @@ from pyrtemis.core.limits import widest_feature
 from pyrtemis.core.notices import FitWarning, SeparationWarning, warn
 from pyrtemis.core.table import Table
 from pyrtemis.learners.base import Hyperparameters, Model, ifw_option
-from pyrtemis.linear.design import Design
+from pyrtemis.linear.design import Design, LinearPredictor
 from pyrtemis.linear.glm import GLMFit, fit_glm
 from pyrtemis.linear.logistic import MAX_ITERATIONS, probability
 
 MAX_COEFFICIENTS = 5_000
 """Time grows with the cube of this number, and memory with its square."""
+_QUIET: dict[str, Any] = {"over": "ignore", "invalid": "ignore"}
+"""The solver looks for overflow itself, and says what to do."""
 
 
 @frozen(kw_only=True)
@@ -41,9 +45,8 @@ class GLMHyperparameters(Hyperparameters):
                 f"{MAX_COEFFICIENTS:,}. {widest_feature(design.widths)}"
             )
         y = cases.outcome.values.astype(np.float64, copy=False)
-        matrix, columns = design.with_intercept(cases.x)
-        with ThreadPoolExecutor(n_threads) as pool, np.errstate(over="ignore", invalid="ignore"):
-            matrix = evolve(matrix, map=pool.map) if n_threads > 1 else matrix
+        with _thread_map(n_threads) as each, np.errstate(**_QUIET):
+            matrix, columns = design.with_intercept(cases.x, each)
             fit = fit_glm(matrix, columns, y, cases.weights, binomial=cases.n_classes > 0)
         if fit.divergence is not None:
             warn(
@@ -62,6 +65,15 @@ class GLMHyperparameters(Hyperparameters):
 
 
 setup_GLM = GLMHyperparameters
+
+
+@contextmanager
+def _thread_map(n_threads: int) -> Iterator[Any]:
+    if n_threads == 1:
+        yield map
+        return
+    with ThreadPoolExecutor(n_threads, initializer=partial(np.seterr, **_QUIET)) as pool:
+        yield pool.map
 
 
 def _separating_terms(cases: Cases, design: Design, direction: Floats) -> Iterator[str]:
@@ -93,12 +105,13 @@ class GLM(Model):
     fit: GLMFit
 
     @cached_property
-    def _usable(self) -> Floats:
-        """The coefficients, with 0 for those aliased, as R predicts."""
-        return np.where(np.isnan(self.fit.coefficients), 0, self.fit.coefficients)
+    def _predictor(self) -> LinearPredictor:
+        """As in R, an aliased term counts for nothing."""
+        usable = np.where(np.isnan(self.fit.coefficients), 0, self.fit.coefficients)
+        return self.design.predictor(usable[0], usable[1:])
 
     def predict(self, x: Table) -> Floats:
-        eta: Floats = self._usable[0] + self.design.combine(x, self._usable[1:])
+        eta = self._predictor(x)
         return probability(eta) if self.fit.binomial else eta
 
     def se(self, x: Table) -> Floats:

@@ -1,8 +1,10 @@
 """R's `model.matrix`: learned from training rows, and replayed on any others."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, cached_property
+from itertools import accumulate
+from typing import Any
 
 import numpy as np
 from attrs import frozen
@@ -32,9 +34,12 @@ class Levels:
 
     @classmethod
     def learn(cls, column: Column, weights: Floats | None = None) -> "Levels":
-        factor = column.as_factor().drop_unused()
-        totals = np.bincount(factor.values + 1, weights, len(factor.levels) + 1)[1:]
-        return cls(factor.field, totals / (totals.sum() or 1))
+        factor = column.as_factor()
+        if np.count_nonzero(totals := factor.level_counts()) < len(totals):
+            factor, totals = factor.drop_unused(), totals[totals > 0]
+        if weights is not None:
+            totals = np.bincount(factor.values + 1, weights, len(totals) + 1)[1:]
+        return cls(factor.field, totals / (sum(totals.tolist()) or 1))
 
     def codes(self, column: Column, taken_as: str = "an average level") -> Ints:
         """Each row's level: -1 if missing, and one past the last, with a warning, if unseen."""
@@ -77,7 +82,7 @@ class Design:
     @cached_property
     def places(self) -> dict[str, range]:
         """The columns of each feature."""
-        ends = np.cumsum(list(self.widths.values())).tolist()
+        ends = accumulate(self.widths.values())
         widths = self.widths.items()
         return {name: range(end - n, end) for (name, n), end in zip(widths, ends, strict=True)}
 
@@ -106,12 +111,15 @@ class Design:
     def _is_polynomial(self, name: str) -> bool:
         return self.factors[name].field.kind is Kind.ORDERED and not self.one_hot
 
-    def _numbers(self, x: Table) -> tuple[Floats, list[int]]:
-        """The numeric features' values (not copied, if possible), and their columns."""
-        fields = x.schema.number_fields
-        rows = [row for row, field in enumerate(fields) if field.name not in self.factors]
-        block = x.numbers if len(rows) == len(fields) else x.numbers[rows]
-        return block, [self.places[fields[row].name].start for row in rows]
+    @cached_property
+    def _number_columns(self) -> list[int]:
+        return [place.start for name, place in self.places.items() if name not in self.factors]
+
+    def numbers(self, x: Table) -> Floats:
+        """The numeric features' values. They are copied only if there are logicals to leave out."""
+        if len(x.numbers) == len(self._number_columns):
+            return x.numbers
+        return x.numbers[[field.name not in self.factors for field in x.schema.number_fields]]
 
     def _coded(self, x: Table) -> Iterator[tuple[str, Ints]]:
         return ((name, levels.codes(x[name])) for name, levels in self.factors.items())
@@ -128,8 +136,7 @@ class Design:
         """One row per column, with no intercept. An unseen level gets the training average."""
         check_cells("design matrix", x.n_rows, self.widths)
         result = np.empty((self.n_columns, x.n_rows))
-        numbers, columns = self._numbers(x)
-        result[columns] = numbers
+        result[self._number_columns] = self.numbers(x)
         for name, codes in self._coded(x):
             shares, place = self.factors[name].shares, self.places[name]
             block = result[place.start : place.stop]
@@ -140,27 +147,21 @@ class Design:
             block[:, codes < 0] = np.nan
         return result
 
-    def combine(self, x: Table, coefficients: Floats) -> Floats:
-        """`coefficients @ matrix(x)`, by looking up each level's effect. NaN where not finite."""
-        numbers, columns = self._numbers(x)
-        with np.errstate(invalid="ignore", over="ignore"):
-            result: Floats = coefficients[columns] @ numbers
-        for name, codes in self._coded(x):
-            shares, place = self.factors[name].shares, self.places[name]
-            own = coefficients[place.start : place.stop]
-            effects = np.zeros(len(shares) + 2)
+    def predictor(self, intercept: float, coefficients: Floats) -> "LinearPredictor":
+        """The function `intercept + coefficients @ matrix(x)`."""
+        effects = {}
+        for name, levels in self.factors.items():
+            own = coefficients[self.places[name].start : self.places[name].stop]
+            effects[name] = table = np.zeros(len(levels.shares) + 2)
             if self._is_polynomial(name):
-                effects[:-2] = own @ _polynomials(len(shares))
+                table[:-2] = own @ _polynomials(len(levels.shares))
             else:
-                effects[not self.one_hot : -2] = own
-            effects[-2:] = effects[:-2] @ shares, np.nan
-            result += effects.take(codes)
-        result[np.isinf(result)] = np.nan
-        return result
+                table[not self.one_hot : -2] = own
+            table[-2], table[-1] = table[:-2] @ levels.shares, np.nan
+        return LinearPredictor(self, intercept, coefficients[self._number_columns], effects)
 
-    def with_intercept(self, x: Table) -> tuple[Matrix, Ints]:
+    def with_intercept(self, x: Table, each: Callable[..., Iterable[Any]]) -> tuple[Matrix, Ints]:
         """The training rows' matrix in compact form, and where each column is stored in it."""
-        numbers, number_columns = self._numbers(x)
         kinds: dict[str, list[tuple[str, Ints]]] = {"sparse": [], "indicators": [], "curves": []}
         for name, codes in self._coded(x):
             many = self.widths[name] > _MOST_DENSE_LEVELS
@@ -173,9 +174,9 @@ class Design:
             [column for name, _ in factors for column in self.places[name]]
             for factors in kinds.values()
         )
-        stored = [*sparse, -1, *few, *ordered, *number_columns]
-        matrix = Matrix((indicators, *curves, numbers), self._sparse(kinds["sparse"]))
-        return matrix, np.argsort(stored)
+        stored = [*sparse, -1, *few, *ordered, *self._number_columns]
+        matrix = Matrix((indicators, *curves, self.numbers(x)), self._sparse(kinds["sparse"]), each)
+        return matrix, np.array(stored).argsort()
 
     def _sparse(self, factors: list[tuple[str, Ints]]) -> object:
         if not factors:
@@ -187,6 +188,25 @@ class Design:
             for _, codes in factors
         ]
         return sparse.vstack([block[int(not self.one_hot) :] for block in blocks], format="csc")
+
+
+@frozen(eq=False)
+class LinearPredictor:
+    """Scores rows with no design matrix, by looking up each level's effect. NaN if not finite."""
+
+    design: Design
+    intercept: float
+    slopes: Floats
+    effects: dict[str, Floats]
+    """For each factor: its levels' effects, then that of an unseen level, then NaN for missing."""
+
+    def __call__(self, x: Table) -> Floats:
+        with np.errstate(invalid="ignore", over="ignore"):
+            result: Floats = self.slopes @ self.design.numbers(x) + self.intercept
+        for name, effects in self.effects.items():
+            result += effects.take(self.design.factors[name].codes(x[name]))
+        result[np.isinf(result)] = np.nan
+        return result
 
 
 def _in_formula(name: str) -> str:

@@ -57,16 +57,16 @@ def fit_glm(
             solver.factorize(working, 0)
         # Solving for the change, not for the coefficients, lets each step mend rounding errors.
         step = solver.solve(score)
-        change, direction = solver.fitted(step), solver.in_design(step)
-        previous, size = deviance, 1.0
-        # R takes every step whole. Near separation that can overshoot, and never recover.
+        change, direction = solver.matrix.combine(step), solver.in_design(step)
+        previous, size, moved = deviance, 1.0, eta + change
         while True:
-            moved = eta + size * change
             mu = probability(moved) if binomial else moved
             deviance = _deviance(y, mu, w, binomial)
             if iteration == 1 or not deviance > previous or has_converged(deviance, previous):
                 break
+            # R takes every step whole. Near separation that can overshoot, and never recover.
             size /= 2
+            moved = eta + size * change
         coefficients += size * direction
         eta = moved
         if converged := bool(has_converged(deviance, previous)):

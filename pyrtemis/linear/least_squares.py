@@ -4,7 +4,11 @@ A Gram matrix squares the condition number, so it cannot tell a column that is n
 of earlier ones (a value near 1e9, a cubic in years) from one that is exactly so. Such a column is
 therefore replaced by its residual on the earlier ones, computed from the data. That residual is
 either negligible, and the column is aliased, or it makes a well-conditioned column in its place.
+
+Coefficients here have one entry for each column that `matrix` stores, residuals included.
 """
+
+import math
 
 import numpy as np
 from attrs import define, evolve, field
@@ -19,7 +23,7 @@ _SOUND_PIVOT = 1e-6
 """The share of its squared norm that a column must keep for the Gram matrix to be trusted."""
 
 
-@define(eq=False)
+@define(eq=False, on_setattr=[])
 class LeastSquares:
     """The normal equations of one design, under weights that change from step to step."""
 
@@ -30,94 +34,83 @@ class LeastSquares:
     """Where each working column is stored: the design's own, or a residual in its place."""
     kept: Ints = field(init=False)
     """The design column behind each working column."""
-    recipes: dict[int, Floats] = field(init=False, factory=dict)
+    recipes: Floats = field(init=False)
     """For each stored residual, the combination of design columns that it equals."""
     lower: Floats = field(init=False)
     """The Cholesky factor of the working columns' Gram matrix."""
 
     def __attrs_post_init__(self) -> None:
         self.stored, self.kept = self.original.copy(), np.arange(len(self.original))
+        self.recipes = np.empty((0, len(self.original)))
 
     def factorize(self, weights: Floats, tolerance: float) -> None:
         """Prepare to solve under `weights`. Columns aliased within `tolerance` are dropped."""
         while True:
             everything = self.matrix.gram(weights)
-            if not np.isfinite(everything.trace()):
-                raise FitError("The features are too large to square. Divide them by a constant.")
             gram = everything.take(self.stored, axis=0).take(self.stored, axis=1)
+            if not math.isfinite(sum(gram.diagonal().tolist())):
+                raise FitError("The features are too large to square. Divide them by a constant.")
             self.lower, sound = _ordered_cholesky(gram)
-            if sound.all():
+            if len(self.lower) == len(gram):
                 return
             doubtful = np.flatnonzero(~sound)
-            combinations = _residual_combinations(gram, self.lower, sound)
-            residuals = self.fitted(combinations)
+            combinations = self._spread(_residual_combinations(gram, self.lower, sound))
+            residuals, recipes = self.matrix.combine(combinations), self.in_design(combinations)
             squares = np.einsum("ij,ij,j->i", residuals, residuals, weights)
             before = everything.diagonal()[self.original[self.kept[doubtful]]]
             real = squares > tolerance**2 * before
-            aliases = self.in_design(combinations[~real])
-            self._replace(doubtful[real], residuals[real], combinations[real])
-            self._forget(self.kept[doubtful[~real]], aliases)
-            self.stored = np.delete(self.stored, doubtful[~real])
-            self.kept = np.delete(self.kept, doubtful[~real])
+            self._replace(doubtful[real], residuals[real], recipes[real])
+            self._drop(doubtful[~real], recipes[~real])
             if not real.any():
                 return
 
-    def _replace(self, columns: Ints, residuals: Floats, combinations: Floats) -> None:
-        places = self.matrix.n_stored + np.arange(len(columns))
-        self.recipes.update(zip(places.tolist(), self.in_design(combinations), strict=True))
-        self.stored[columns] = places
+    def _replace(self, columns: Ints, residuals: Floats, recipes: Floats) -> None:
+        self.stored[columns] = self.matrix.n_stored + np.arange(len(columns))
+        self.recipes = np.concatenate([self.recipes, recipes])
         self.matrix = evolve(self.matrix, parts=(*self.matrix.parts, residuals))
 
-    def _forget(self, columns: Ints, aliases: Floats) -> None:
-        """Take aliased design columns out of the recipes, by the combinations that equal 0."""
-        for recipe in self.recipes.values():
-            for column, alias in zip(columns[::-1], aliases[::-1], strict=True):
-                recipe -= recipe[column] * alias
+    def _drop(self, columns: Ints, aliases: Floats) -> None:
+        """Drop aliased columns, and take them out of the recipes by combinations that equal 0."""
+        for column, alias in zip(self.kept[columns][::-1], aliases[::-1], strict=True):
+            self.recipes -= self.recipes[:, column, None] * alias
+        self.stored, self.kept = np.delete(self.stored, columns), np.delete(self.kept, columns)
 
     def solve(self, weighted_response: Floats) -> Floats:
-        """The working columns' coefficients for a response z, given Wz."""
+        """The coefficients for a response z, given Wz."""
         from scipy.linalg.lapack import dpotrs
 
-        right_side = self.matrix.project(weighted_response)[self.stored]
-        coefficients: Floats = dpotrs(self.lower, right_side, lower=1)[0]
+        right_side = self.matrix.project(weighted_response).take(self.stored)
+        return self._spread(dpotrs(self.lower, right_side, lower=1)[0])
+
+    def _spread(self, working: Floats) -> Floats:
+        coefficients = np.zeros((*working.shape[:-1], self.matrix.n_stored))
+        coefficients.T[self.stored] = working.T
         return coefficients
 
-    def fitted(self, coefficients: Floats) -> Floats:
-        """Each case's value of a combination (or of several, one per row) of working columns."""
-        spread = np.zeros((*coefficients.shape[:-1], self.matrix.n_stored))
-        spread[..., self.stored] = coefficients
-        return self.matrix.combine(spread)
-
     def in_design(self, coefficients: Floats) -> Floats:
-        """The same combinations, in terms of the design's columns; 0 for those aliased."""
-        result = np.zeros((*coefficients.shape[:-1], len(self.original)))
-        replaced = self.stored != self.original[self.kept]
-        result[..., self.kept] = np.where(replaced, 0, coefficients)
-        if replaced.any():
-            recipes = np.array([self.recipes[place] for place in self.stored[replaced].tolist()])
-            result += coefficients[..., replaced] @ recipes
+        """The same combination (or one per row) in terms of the design's columns."""
+        result = coefficients.take(self.original, axis=-1)
+        if len(self.recipes):
+            result += coefficients[..., len(self.original) :] @ self.recipes
         return result
 
     def covariance_root(self) -> Floats:
         """R such that R'R is the inverse of the design's X'WX, with zeros for aliased columns."""
         from scipy.linalg.lapack import dtrtri
 
-        return self.in_design(dtrtri(self.lower, lower=1)[0])
+        return self.in_design(self._spread(dtrtri(self.lower, lower=1)[0]))
 
 
 def _ordered_cholesky(gram: Floats) -> tuple[Floats, Bools]:
     """Factorize in column order, passing over unsound pivots. Returns the factor of the rest."""
     from scipy.linalg.lapack import dpotrf, dtrtrs
 
-    floors = _SOUND_PIVOT * gram.diagonal()
     sound = np.zeros(len(gram), dtype=bool)
-    left, schur = np.arange(len(gram)), gram
+    left, schur, floors = np.arange(len(gram)), gram, _SOUND_PIVOT * gram.diagonal()
     while len(left):
         lower, failed_at = dpotrf(schur, lower=1)
-        weak = lower.diagonal() ** 2 <= floors[left]
-        if failed_at:
-            weak[failed_at - 1] = True
-        n = int(weak.argmax()) if weak.any() else len(left)
+        weak = (np.square(lower.diagonal()) <= floors).nonzero()[0]
+        n = min([*weak[:1].tolist(), failed_at - 1 if failed_at else len(left)])
         sound[left[:n]] = True
         if n == len(gram):
             return lower, sound
@@ -125,8 +118,9 @@ def _ordered_cholesky(gram: Floats) -> tuple[Floats, Bools]:
         if n and len(rest):
             explained = dtrtrs(lower[:n, :n], schur[:n, n + 1 :], lower=1)[0]
             rest = rest - explained.T @ explained
-        hopeful = rest.diagonal() > floors[left[n + 1 :]]
-        left, schur = left[n + 1 :][hopeful], rest[np.ix_(hopeful, hopeful)]
+        hopeful = np.flatnonzero(rest.diagonal() > floors[n + 1 :])
+        left, floors = left[n + 1 + hopeful], floors[n + 1 + hopeful]
+        schur = rest[np.ix_(hopeful, hopeful)]
     return dpotrf(gram[np.ix_(sound, sound)], lower=1)[0], sound
 
 

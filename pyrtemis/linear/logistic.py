@@ -13,7 +13,7 @@ _LOG_EPSILON = math.log(2.0**-52)
 
 def probability(eta: Floats) -> Floats:
     """R's inverse logit, which jumps to odds of 2^-52 or 2^52 once |eta| passes 30."""
-    if (far := np.abs(eta) > 30).any():
+    if np.count_nonzero(far := np.abs(eta) > 30):
         eta = np.where(far, np.copysign(_LOG_EPSILON, eta), eta)
     odds: Floats = np.exp(eta)
     return odds / (1 + odds)

@@ -1,12 +1,12 @@
 """A design matrix held in pieces, with the three products that the GLM solver needs."""
 
 from collections.abc import Callable, Iterable
-from functools import cached_property, reduce
+from functools import partial, reduce
 from operator import iadd
 from typing import Any
 
 import numpy as np
-from attrs import frozen
+from attrs import define, field
 
 from pyrtemis.core.arrays import Array, Floats
 
@@ -14,12 +14,15 @@ _CELLS_IN_CACHE = 60_000
 _SHORTEST_BLOCK = 768
 _BLOCKS_PER_STRETCH = 8
 
+Block = tuple[slice, list[tuple[slice, Array]]]
+"""Some cases, and each part's values for them, with the part's place among the dense columns."""
 
-@frozen(eq=False)
+
+@define(eq=False, on_setattr=[])
 class Matrix:
     """Columns of a design, each stored as a row: those of `sparse`, then those of each part.
 
-    A part may be a table's own numbers, or booleans, so the whole matrix never exists as doubles:
+    A part may be a table's own numbers, or booleans, so a large matrix never exists as doubles:
     products are taken over blocks of cases that fit in the processor's cache. `sparse` is a scipy
     CSC array, for the indicators of factors with many levels.
 
@@ -30,83 +33,69 @@ class Matrix:
     parts: tuple[Array, ...]
     sparse: Any = None
     map: Callable[..., Iterable[Any]] = map
+    n_sparse: int = field(init=False)
+    n_stored: int = field(init=False)
+    _stretches: list[list[Block]] = field(init=False)
 
-    @cached_property
-    def n_sparse(self) -> int:
-        return 0 if self.sparse is None else int(self.sparse.shape[0])
-
-    @cached_property
-    def n_stored(self) -> int:
-        return self.n_sparse + sum(len(part) for part in self.parts)
-
-    @cached_property
-    def _placed(self) -> list[tuple[slice, Array]]:
-        """Each part that has columns, with its place among the stored ones."""
-        placed, start = [], self.n_sparse
+    def __attrs_post_init__(self) -> None:
+        n_dense, n_cases = sum(len(part) for part in self.parts), self.parts[0].shape[1]
+        self.n_sparse = 0 if self.sparse is None else self.sparse.shape[0]
+        self.n_stored = self.n_sparse + n_dense
+        size = max(_CELLS_IN_CACHE // n_dense, _SHORTEST_BLOCK)
+        if n_cases <= size:
+            self.parts = (np.concatenate(self.parts, dtype=np.float64),)
+        placed, start = [], 0
         for part in filter(len, self.parts):
-            placed.append((slice(start, start + len(part)), part))
-            start += len(part)
-        return placed
+            placed.append((slice(start, start := start + len(part)), part))
+        ranges = (slice(first, first + size) for first in range(0, n_cases, size))
+        blocks = [(cases, [(place, part[:, cases]) for place, part in placed]) for cases in ranges]
+        n = _BLOCKS_PER_STRETCH
+        self._stretches = [blocks[first : first + n] for first in range(0, len(blocks), n)]
 
-    @cached_property
-    def _stretches(self) -> list[list[slice]]:
-        n_cases, n = self.parts[0].shape[1], _BLOCKS_PER_STRETCH
-        size = max(_CELLS_IN_CACHE // (self.n_stored - self.n_sparse), _SHORTEST_BLOCK)
-        blocks = [slice(start, min(start + size, n_cases)) for start in range(0, n_cases, size)]
-        return [blocks[start : start + n] for start in range(0, len(blocks), n)]
-
-    def _each(self, product: Callable[[list[slice]], Any]) -> Iterable[Any]:
+    def _each(self, product: Callable[[list[Block]], Any]) -> Iterable[Any]:
         return (self.map if len(self._stretches) > 1 else map)(product, self._stretches)
 
     def combine(self, coefficients: Floats) -> Floats:
         """X b, for one vector of coefficients or for each row of a matrix of them."""
-        result = np.zeros((*coefficients.shape[:-1], self.parts[0].shape[1]))
-
-        def fill(blocks: list[slice]) -> None:
-            for cases in blocks:
-                for place, part in self._placed:
-                    result[..., cases] += coefficients[..., place] @ part[:, cases]
-
-        list(self._each(fill))
+        result = np.empty((*coefficients.shape[:-1], self.parts[0].shape[1]))
+        list(self._each(partial(_combine, coefficients[..., self.n_sparse :], result)))
         if self.n_sparse:
             result += coefficients[..., : self.n_sparse] @ self.sparse
         return result
 
     def project(self, values: Floats) -> Floats:
         """X'v."""
-
-        def product(blocks: list[slice]) -> Floats:
-            total = np.zeros(self.n_stored)
-            for cases in blocks:
-                for place, part in self._placed:
-                    total[place] += part[:, cases] @ values[cases]
-            return total
-
-        result: Floats = reduce(iadd, self._each(product))
-        if self.n_sparse:
-            result[: self.n_sparse] = self.sparse @ values
-        return result
+        dense: Floats = reduce(iadd, self._each(partial(_project, values)))
+        return np.concatenate([self.sparse @ values, dense]) if self.n_sparse else dense
 
     def gram(self, weights: Floats) -> Floats:
         """X'WX."""
-        k, roots = self.n_sparse, np.sqrt(weights)
-        sparse = self.sparse.multiply(roots).tocsc() if k else None
-
-        @np.errstate(over="ignore", invalid="ignore")
-        def dense_columns(blocks: list[slice]) -> Floats:
-            total = np.zeros((self.n_stored, self.n_stored - k))
-            buffer = np.empty((self.n_stored - k, blocks[0].stop - blocks[0].start))
-            for cases in blocks:
-                block = buffer[:, : cases.stop - cases.start]
-                for place, part in self._placed:
-                    rows = block[place.start - k : place.stop - k]
-                    np.multiply(part[:, cases], roots[cases], out=rows)
-                total[k:] += block @ block.T
-                if sparse is not None:
-                    total[:k] += sparse[:, cases] @ block.T
-            return total
-
-        dense: Floats = reduce(iadd, self._each(dense_columns))
+        roots = np.sqrt(weights)
+        sparse = self.sparse.multiply(roots).tocsc() if self.n_sparse else None
+        dense: Floats = reduce(iadd, self._each(partial(_dense_columns_of_gram, roots, sparse)))
         if sparse is None:
             return dense
-        return np.hstack([np.vstack([(sparse @ sparse.T).toarray(), dense[:k].T]), dense])
+        sparse_columns = np.vstack([(sparse @ sparse.T).toarray(), dense[: self.n_sparse].T])
+        return np.hstack([sparse_columns, dense])
+
+
+def _combine(coefficients: Floats, result: Floats, blocks: list[Block]) -> None:
+    for cases, parts in blocks:
+        result[..., cases] = reduce(iadd, [coefficients[..., at] @ part for at, part in parts])
+
+
+def _project(values: Floats, blocks: list[Block]) -> Floats:
+    each = (np.concatenate([part @ values[cases] for _, part in parts]) for cases, parts in blocks)
+    return reduce(iadd, each)
+
+
+def _dense_columns_of_gram(roots: Floats, sparse: Any, blocks: list[Block]) -> Floats:
+    def product(cases: slice, parts: list[tuple[slice, Array]]) -> Floats:
+        own = roots[cases]
+        block = np.empty((parts[-1][0].stop, len(own)))
+        for place, part in parts:
+            np.multiply(part, own, out=block[place])
+        square: Floats = block @ block.T
+        return square if sparse is None else np.vstack([sparse[:, cases] @ block.T, square])
+
+    return reduce(iadd, (product(*block) for block in blocks))

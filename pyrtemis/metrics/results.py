@@ -92,7 +92,7 @@ class ClassificationMetrics(Confusion):
 
     @property
     def metrics(self) -> NamedList[Any]:
-        by_class = pd.DataFrame(class_scores(self.counts))
+        by_class = pd.DataFrame(list(class_scores(self.counts)))
         by_class.insert(0, "level", list(self.levels))
         values = pd.Series(self.scores), by_class, self.positive_class
         return NamedList(("overall", "class", "positive_class"), values)
@@ -122,7 +122,7 @@ Metrics = RegressionMetrics | ClassificationMetrics
 def evaluate(y: Column, predictions: Floats, sample: str | None) -> Metrics:
     """Score a model's values or probabilities, leaving out rows that it could not score."""
     unscored = np.isnan(predictions if predictions.ndim == 1 else predictions.sum(axis=1))
-    if unscored.any():
+    if np.count_nonzero(unscored):
         y, predictions = y.take(np.flatnonzero(~unscored)), predictions[~unscored]
     if not y.levels:
         return RegressionMetrics(sample, regression_scores(y.values, predictions))

@@ -1,6 +1,7 @@
 """The metrics themselves, on arrays. A ratio with nothing to divide by is NaN."""
 
 import math
+from collections.abc import Iterator
 from statistics import fmean
 
 import numpy as np
@@ -59,26 +60,23 @@ def confusion_counts(true: Ints, predicted: Ints, n_classes: int) -> Ints:
     return cells.reshape(n_classes, n_classes)
 
 
-def class_scores(counts: Ints) -> list[dict[str, float]]:
+def class_scores(counts: Ints) -> Iterator[dict[str, float]]:
     """Each class's metrics, against all the others."""
     cells = counts.tolist()
-    actual, called = map(sum, cells), map(sum, zip(*cells, strict=True))
-    total, scores = sum(map(sum, cells)), []
-    for k, (n_actual, n_called) in enumerate(zip(actual, called, strict=True)):
-        hits = cells[k][k]
+    total = sum(map(sum, cells))
+    for k, row in enumerate(cells):
+        hits, n_actual, n_called = row[k], sum(row), sum([other[k] for other in cells])
         rejections = total - n_actual - n_called + hits
         sensitivity, specificity = _ratio(hits, n_actual), _ratio(rejections, total - n_actual)
-        scores.append(
-            {
-                "sensitivity": sensitivity,
-                "specificity": specificity,
-                "balanced_accuracy": (sensitivity + specificity) / 2,
-                "ppv": _ratio(hits, n_called),
-                "npv": _ratio(rejections, total - n_called),
-                "f1": _f1(_ratio(hits, n_called), sensitivity),
-            }
-        )
-    return scores
+        ppv = _ratio(hits, n_called)
+        yield {
+            "sensitivity": sensitivity,
+            "specificity": specificity,
+            "balanced_accuracy": (sensitivity + specificity) / 2,
+            "ppv": ppv,
+            "npv": _ratio(rejections, total - n_called),
+            "f1": _f1(ppv, sensitivity),
+        }
 
 
 def _f1(ppv: float, sensitivity: float) -> float:
@@ -87,10 +85,11 @@ def _f1(ppv: float, sensitivity: float) -> float:
 
 def overall_scores(counts: Ints) -> dict[str, float]:
     """With two classes, those of the first; with more, the means over classes."""
-    by_class = class_scores(counts)
-    accuracy = {"accuracy": _ratio(int(counts.trace()), int(counts.sum()))}
-    if len(by_class) == 2:
-        return by_class[0] | accuracy
+    hits, total = sum(counts.diagonal().tolist()), sum(counts.ravel().tolist())
+    accuracy = {"accuracy": _ratio(hits, total)}
+    if len(counts) == 2:
+        return next(class_scores(counts)) | accuracy
+    by_class = list(class_scores(counts))
     return {
         "balanced_accuracy": fmean(scores["sensitivity"] for scores in by_class),
         "f1": fmean(scores["f1"] for scores in by_class),
@@ -100,10 +99,15 @@ def overall_scores(counts: Ints) -> dict[str, float]:
 def roc_points(positive: Bools, probabilities: Floats) -> tuple[Floats, Floats]:
     """The false and true positive rates at each threshold, from (0, 0). Needs both classes."""
     # The bits of a probability sort as it does, and leave room for the class: one sort will do.
-    keys = np.sort((probabilities + 0.0).view(np.int64) << 1 | positive)[::-1]
-    levels = keys >> 1
-    called = np.concatenate([[0], np.flatnonzero(levels[1:] != levels[:-1]) + 1, [len(keys)]])
-    hits = np.concatenate([[0], (keys & 1).cumsum()]).take(called)
+    keys = probabilities.view(np.int64) << 1 | positive
+    keys.sort()
+    keys = keys[::-1]
+    ends = np.empty(len(keys) + 1, dtype=bool)
+    ends[0] = ends[-1] = True
+    np.greater(keys[1:] ^ keys[:-1], 1, out=ends[1:-1])
+    called, hits = ends.nonzero()[0], np.zeros(len(ends), dtype=np.int64)
+    (keys & 1).cumsum(out=hits[1:])
+    hits = hits.take(called)
     false_alarms = called - hits
     return false_alarms / false_alarms[-1], hits / hits[-1]
 

@@ -28,7 +28,7 @@ from pyrtemis.training.pipeline import Pipeline, Recipe, fit_pipeline
 from pyrtemis.training.resampled import ClassificationRes, RegressionRes, SupervisedRes
 from pyrtemis.training.results import Classification, Regression, Scored, Supervised
 from pyrtemis.training.search import tune
-from pyrtemis.training.tasks import failures_named, run_tasks, thread_limits
+from pyrtemis.training.tasks import failures_named, one_blas_thread, run_tasks
 from pyrtemis.training.tuning import GridSearch, GridSearchConfig
 
 
@@ -106,7 +106,7 @@ def fit_and_test(job: Job) -> Supervised | SupervisedRes:
     if config.outer_resampling_config is not None:
         return _run_resampled(job, config.outer_resampling_config)
     held_out = {sample: dataset.cases for sample, dataset in job.held_out.items()}
-    with thread_limits(job.execution.n_threads()), failures_named(None):
+    with one_blas_thread(), failures_named(None):
         fit = _fit(config, job.execution, config.verbosity, cases, held_out)
     datasets = {"training": job.training, **job.held_out}
     return _model(config, fit, {sample: (each.truth, None) for sample, each in datasets.items()})

@@ -21,19 +21,17 @@ _SECONDS_BEFORE_PROGRESS = 2
 
 
 @lru_cache(maxsize=1)
-def _thread_pools(n_modules: int) -> Any:
+def _blas_libraries(n_modules: int) -> Any:
     """Finding the loaded libraries is slow, so it is redone only when modules have been added."""
     import scipy.linalg  # noqa: F401  It brings a BLAS of its own.
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController()
+    return ThreadpoolController().select(user_api="blas")
 
 
-def thread_limits(n_threads: int) -> AbstractContextManager[object]:
-    """Hold OpenMP to `n_threads`, and BLAS to one, as its sums depend on the number of threads."""
-    limits: AbstractContextManager[object] = _thread_pools(len(sys.modules)).limit(
-        limits={"blas": 1, "openmp": n_threads}
-    )
+def one_blas_thread() -> AbstractContextManager[object]:
+    """BLAS's sums depend on its number of threads, and the cores are better spent on resamples."""
+    limits: AbstractContextManager[object] = _blas_libraries(len(sys.modules)).limit(limits=1)
     return limits
 
 
@@ -63,7 +61,7 @@ def _attempt(
         foreign: list[warnings.WarningMessage] = []
         if os.getpid() != home:
             foreign = stack.enter_context(warnings.catch_warnings(record=True))
-        stack.enter_context(thread_limits(n_threads))
+            stack.enter_context(one_blas_thread())
         result: T | PyrtemisError
         try:
             with failures_named(names[position]):
@@ -93,7 +91,7 @@ def run_tasks(
     outcomes: dict[int, _Outcome[T]] = {}
     attempt = partial(_attempt, task, names, os.getpid())
     with (
-        thread_limits(execution.n_threads()),
+        one_blas_thread(),
         _progress(progress, len(names)) as advance,
         closing(execution.run(attempt, shared, len(names), n_cells)) as finished,
     ):

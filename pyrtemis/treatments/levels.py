@@ -13,6 +13,7 @@ from pyrtemis.linear.one_variable import Points
 from pyrtemis.treatments.impacts import Moments, deviation_codes, ratio
 from pyrtemis.treatments.readers import Buckets, Levels, key_of
 from pyrtemis.treatments.recipe import CustomCoder
+from pyrtemis.treatments.rounding import flattened
 from pyrtemis.treatments.samples import Sample, Tally
 from pyrtemis.treatments.sources import Candidate, Source
 from pyrtemis.treatments.suppression import level_p_values
@@ -89,24 +90,24 @@ class LevelSource(SlotSource):
         responses, in_all = range(len(whole.responses)), np.ones(len(self.weight), dtype=bool)
         for custom in recipe.custom:
             for response in responses or [None]:
-                samples = self.fitting.samples
-                codes = np.array([self._custom(custom, sample, response) for sample in samples])
-                yield from self._lookup(custom.code, codes, in_all, response)
+                fits = [self._custom(custom, sample, response) for sample in self.fitting.samples]
+                codes, sizes = map(np.array, zip(*fits, strict=True))
+                yield from self._lookup(custom.code, codes, in_all, response, sizes[:, None])
 
         # Indicators say all that there is to say of two levels.
         wanted = (self._n_levels > 2) | ~self._indicated.any(axis=1)
         wanted[0] &= not self._is_nearly_binary()
         if wanted[0] and "catP" in recipe.codes:
             weight = np.where(self.weight > 0, self.weight, 0.5)
-            codes = weight / self._all_weight
+            codes = flattened(weight / self._all_weight, self.weight > 0, 1.0)
             yield from self._lookup("catP", codes, wanted & self._varies(codes), None)
         impact = "catB" if whole.binary else "catN"
         for response in responses if wanted[0] or recipe.per_class else ():
             if impact in recipe.codes and self._rises(codes := self._impacts(response), response):
-                yield from self._lookup(impact, codes, in_all, response)
+                yield from self._lookup(impact, codes, in_all, response, self._outcome_size)
             if not whole.binary and "catD" in recipe.codes:
                 codes = deviation_codes(self._moments[response], self._usable[response])
-                yield from self._lookup("catD", codes, in_all, response)
+                yield from self._lookup("catD", codes, in_all, response, self._outcome_size)
         yield from self._indicators()
 
     def _is_nearly_binary(self) -> bool:
@@ -125,9 +126,20 @@ class LevelSource(SlotSource):
         return np.where(self._usable[response], codes, 0)
 
     def _lookup(
-        self, code: str, codes: Floats, built: Bools, response: int | None
+        self,
+        code: str,
+        codes: Floats,
+        built: Bools,
+        response: int | None,
+        size: Floats | float = 1.0,
     ) -> Iterator[Candidate]:
+        """The code, if it varies by more than the rounding error of numbers of this `size`."""
+        codes = flattened(codes, self.weight > 0, size)
         if self._varies(codes[:1])[0]:
+            if len(codes) > 1:
+                held_out = self._held_out.weight[None, codes.shape[1] :] > 0
+                in_folds = flattened(codes[1:].reshape(1, -1), held_out, float(np.min(size)))
+                codes[1:] = in_folds.reshape(-1, codes.shape[1])
             n_levels = int(self._n_levels[0])
             yield self._candidate(code, f"_{code}", Lookup(codes), built, response, n_levels)
 
@@ -161,6 +173,14 @@ class LevelSource(SlotSource):
     @cached_property
     def _all_weight(self) -> Floats:
         return np.array([[sample.mass] for sample in self.fitting.samples])
+
+    @cached_property
+    def _outcome_size(self) -> Floats | float:
+        """By fit, the size of the centred outcome; 1 for a class."""
+        if (levels := self._moments[0]).binary:
+            return 1.0
+        size: Floats = np.sqrt(levels.all_variance) + np.abs(levels.all_mean)
+        return size
 
     @cached_property
     def _pooled(self) -> Bools:
@@ -214,8 +234,10 @@ class LevelSource(SlotSource):
         n_rows = np.array([[len(sample.rows)] for sample in self.fitting.samples])
         return [(m.weight > 0) & (level_p_values(m, n_rows) <= limit) for m in self._moments]
 
-    def _custom(self, coder: CustomCoder, sample: Sample, response: int | None) -> Floats:
-        """Each level's mean score. Unseen levels get the weighted mean of all scores."""
+    def _custom(
+        self, coder: CustomCoder, sample: Sample, response: int | None
+    ) -> tuple[Floats, float]:
+        """Each level's mean score, and the scores' size. Unseen levels get their weighted mean."""
         slots, n_slots = sample.pick(self.values), self.reader.n_slots
         keys = np.array([key_of(self.reader.label(slot)) for slot in range(n_slots - 1)], object)
         y = np.zeros(len(slots)) if response is None else sample.responses[response] + sample.center
@@ -234,4 +256,4 @@ class LevelSource(SlotSource):
             )
         mean, counts = np.average(scores, weights=sample.weights), np.bincount(slots, None, n_slots)
         codes = np.where(counts, ratio(np.bincount(slots, scores, n_slots), counts), mean)
-        return codes - mean if coder.center else codes
+        return codes - mean if coder.center else codes, float(np.abs(scores, dtype=float).max())

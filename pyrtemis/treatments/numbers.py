@@ -1,5 +1,6 @@
 """The design of a numeric column: clean and isBAD."""
 
+import math
 from collections.abc import Iterator
 from numbers import Real
 
@@ -12,6 +13,7 @@ from pyrtemis.core.errors import ConfigError
 from pyrtemis.linear.one_variable import Points
 from pyrtemis.r.bins import quantiles
 from pyrtemis.treatments.recipe import Fill
+from pyrtemis.treatments.rounding import ROUNDING
 from pyrtemis.treatments.samples import Sample
 from pyrtemis.treatments.sources import Candidate, Source
 from pyrtemis.treatments.variables import Clean, Fits, IsBad, Variable
@@ -50,6 +52,8 @@ class NumberSource(Source):
             collared_fill = min(max(fill, low), high)
         else:
             fill = self._checked(given(values, weights.copy())) if callable(given) else given
+            if callable(given) and least == most and math.isclose(fill, least, rel_tol=ROUNDING):
+                fill = least
             collared_fill = fill
         return least < most or (has_bad and fill != least), has_bad, fill, low, high, collared_fill
 

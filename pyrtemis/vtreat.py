@@ -15,18 +15,23 @@ from pyrtemis.core.options import many, text
 from pyrtemis.treatments import r_face
 from pyrtemis.treatments.r_results import Experiment, TreatmentPlan
 from pyrtemis.treatments.r_splits import (
+    buildEvalSets,
+    getSplitPlanAppLabels,
     kWayCrossValidation,
     kWayStratifiedY,
     makekWayCrossValidationGroupedByColumn,
     oneWayHoldout,
+    problemAppPlan,
 )
 
 __all__ = [
     "Experiment",
     "TreatmentPlan",
+    "buildEvalSets",
     "designTreatmentsC",
     "designTreatmentsN",
     "designTreatmentsZ",
+    "getSplitPlanAppLabels",
     "kWayCrossValidation",
     "kWayStratifiedY",
     "makekWayCrossValidationGroupedByColumn",
@@ -35,6 +40,7 @@ __all__ = [
     "mkCrossFrameNExperiment",
     "oneWayHoldout",
     "prepare",
+    "problemAppPlan",
     "track_values",
 ]
 

@@ -115,8 +115,8 @@ def grouped_plan(groups: Array, y: Array, n_folds: int, draws: Stream) -> SplitP
     return from_held_out([np.flatnonzero(fold == k) for k in range(len(held_out))], len(y))
 
 
-def checked_plan(given: Any, n_rows: int) -> SplitPlan:
-    """What a caller's split function returned, if it holds every row out exactly once."""
+def checked_plan(given: Any, n_rows: int, source: str = "splitFunction") -> SplitPlan:
+    """The plan that a caller's argument `source` gave, if it holds every row out exactly once."""
     try:
         plan = [
             {part: _positions(fold[part], n_rows) for part in ("train", "app")} for fold in given
@@ -124,15 +124,15 @@ def checked_plan(given: Any, n_rows: int) -> SplitPlan:
         held_out = np.concatenate([fold["app"] for fold in plan])
     except (TypeError, KeyError, IndexError, ValueError):
         raise ConfigError(
-            'splitFunction must return a list of {"train": rows, "app": rows}, where the rows '
+            f'{source} must give a list of {{"train": rows, "app": rows}}, where the rows '
             f"are positions from 0 to {n_rows - 1}, and neither list is empty."
         ) from None
     check_size(n_rows, len(plan))
     if (np.bincount(held_out, minlength=n_rows) != 1).any():
-        raise ConfigError("splitFunction must put every row in the app rows of exactly one fold.")
+        raise ConfigError(f"{source} must put every row in the app rows of exactly one fold.")
     if any(np.isin(fold["app"], fold["train"], kind="table").any() for fold in plan):
         raise ConfigError(
-            "splitFunction put a row in both the train and the app rows of a fold, so that row "
+            f"{source} put a row in both the train and the app rows of a fold, so that row "
             "would be coded by its own outcome. Keep the two apart."
         )
     return plan

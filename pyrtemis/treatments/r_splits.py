@@ -5,16 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from pyrtemis.core.arrays import Array
+from pyrtemis.core.arrays import Array, Ints
 from pyrtemis.core.cases import as_groups, as_outcome
 from pyrtemis.core.dtypes import as_column
-from pyrtemis.core.errors import DataError, counted
+from pyrtemis.core.errors import ConfigError, DataError, counted
 from pyrtemis.core.frames import as_frame
-from pyrtemis.core.options import integer, text
+from pyrtemis.core.options import flag, function, integer, optional, text
 from pyrtemis.r.random import stream
 from pyrtemis.treatments.folds import (
+    Folds,
     SplitPlan,
     check_size,
+    checked_plan,
+    default_plan,
     from_held_out,
     grouped_plan,
     shuffled,
@@ -55,6 +58,51 @@ def makekWayCrossValidationGroupedByColumn(groupingColumnName: str) -> Callable[
         return grouped_plan(ranks.take(labels.values), _strata(y, n_rows), n_folds, stream(None))
 
     return split
+
+
+def buildEvalSets(
+    nRows: int,
+    *,
+    dframe: Any = None,
+    y: Any = None,
+    splitFunction: Callable[..., Any] | None = None,
+    nSplits: int = 3,
+) -> SplitPlan:
+    """The folds that a design would use: random, and stratified by `y` if there are rows enough.
+
+    A `splitFunction` is called instead, with `nRows`, `nSplits`, `dframe` and `y`, and its plan
+    is checked.
+    """
+    n_rows, n_folds = integer(2)("nRows", nRows), integer(2)("nSplits", nSplits)
+    check_size(n_rows, min(n_folds, n_rows))
+    strata = _strata(y, n_rows)
+    if (split := optional(function)("splitFunction", splitFunction)) is None:
+        return default_plan(strata, n_folds, stream(None))
+    return checked_plan(split(n_rows, n_folds, dframe, y), n_rows)
+
+
+def getSplitPlanAppLabels(nRow: int, plan: SplitPlan) -> Ints:
+    """For each of `nRow` rows, the fold of `plan` that holds it out, numbered from 1 as in R."""
+    n_rows = integer(2)("nRow", nRow)
+    return Folds.of(checked_plan(plan, n_rows, "plan"), n_rows).of_row
+
+
+def problemAppPlan(nRows: int, nSplits: int | None, appPlan: Any, strictCheck: bool) -> str | None:
+    """Why a design would refuse the split plan `appPlan`, or None if it is sound.
+
+    With `strictCheck`, it must also have `nSplits` folds, each trained on all other rows.
+    """
+    n_rows, n_folds = integer(2)("nRows", nRows), optional(integer(1))("nSplits", nSplits)
+    strict = flag("strictCheck", strictCheck)
+    try:
+        plan = checked_plan(appPlan, n_rows, "appPlan")
+    except ConfigError as error:
+        return str(error)
+    if strict and n_folds not in (None, len(plan)):
+        return f"appPlan has {counted(len(plan), 'fold')}, not {n_folds}."
+    if strict and any(len(np.union1d(fold["train"], fold["app"])) < n_rows for fold in plan):
+        return "appPlan has a fold that does not train on all other rows."
+    return None
 
 
 def _sizes(n_rows: object, n_folds: object) -> tuple[int, int]:

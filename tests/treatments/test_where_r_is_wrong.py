@@ -216,7 +216,7 @@ def test_no_rows_or_no_variables_give_an_empty_table(x):
         ({"varlist": ["zap"]}, DataError, "no column 'zap'. Did you mean 'zip'"),
         ({"codeRestriction": ["cat_N"]}, ConfigError, "unknown 'cat_N'. Did you mean 'catN'"),
         ({"imputation_map": {"nun": 0}}, ConfigError, "unknown 'nun'"),
-        ({"splitFunction": lambda *_: None}, ConfigError, "splitFunction must return a list"),
+        ({"splitFunction": lambda *_: None}, ConfigError, "splitFunction must give a list"),
         ({"splitFunction": lambda *_: 1 / 0}, ZeroDivisionError, "division"),
         (
             {"splitFunction": lambda n, *_: [{"train": range(n), "app": range(n)}]},

@@ -85,6 +85,7 @@ from .tables import exc as exc
 from .tables import feature_names as feature_names
 from .tables import features as features
 from .tables import inc as inc
+from .tables import numeric_features as numeric_features
 from .tables import outcome as outcome
 from .tables import outcome_name as outcome_name
 from .tables import set_outcome as set_outcome

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
-from pyrtemis.core.columns import DISCRETE
+from pyrtemis.core.columns import DISCRETE, NUMERIC
 from pyrtemis.core.dtypes import as_column, label_of, to_pandas
 from pyrtemis.core.errors import DataError, DataTypeError, counted, quoted
 from pyrtemis.core.frames import as_frame, positions_of
@@ -23,6 +23,12 @@ def features(x: object) -> pd.DataFrame:
     """Every column of the table `x` but the last."""
     frame = as_frame(x)
     return inc(frame, feature_names(frame))
+
+
+def numeric_features(x: object) -> pd.DataFrame:
+    """The features of the table `x` that hold numbers: not booleans, factors, text or dates."""
+    frame = as_frame(x)
+    return inc(frame, [n for n in feature_names(frame) if as_column(n, frame[n]).kind in NUMERIC])
 
 
 def feature_names(x: object) -> list[str]:

@@ -6,9 +6,12 @@ import numpy as np
 
 from pyrtemis.core.arrays import Floats
 from pyrtemis.core.errors import DataError, SizeError
+from pyrtemis.core.table import Table
 
 MAX_CELLS = 500_000_000
 """The most cells in a one-hot table or design matrix: 4 GB of doubles."""
+MAX_LEVELS = 100_000
+"""The most levels of a feature that a learner takes. Trees make no matrix that would stop them."""
 MAX_MAGNITUDE = 1e100
 """Up to this, sums of squares and cubes do not overflow."""
 
@@ -29,9 +32,23 @@ def widest_feature(widths: Mapping[str, int]) -> str:
     name = max(widths, key=widths.__getitem__)
     if widths[name] == 1:
         return "Use fewer rows or features, for example with setup_FeatureSelection()."
+    return f"Column {name!r} alone gives {widths[name]:,} columns. {_without_levels(name)}"
+
+
+def check_levels(x: Table) -> None:
+    """Refuse a feature past `MAX_LEVELS`, before the seconds that sorting its labels takes."""
+    for name in [field.name for field in x.schema.code_fields if len(field.levels) > MAX_LEVELS]:
+        if (n := np.count_nonzero(x[name].level_counts())) > MAX_LEVELS:
+            raise SizeError(
+                f"Column {name!r} has {n:,} levels; a learner takes at most "
+                f"{MAX_LEVELS:,}. {_without_levels(name)}"
+            )
+
+
+def _without_levels(name: str) -> str:
     return (
-        f"Column {name!r} alone gives {widths[name]:,} columns. Drop it if it is an identifier "
-        f"(or pass groups={name!r} to train()), or impact-code it with setup_Treatments()."
+        f"Drop it if it is an identifier (or pass groups={name!r} to train()), "
+        "or impact-code it with setup_Treatments()."
     )
 
 

@@ -3,8 +3,11 @@
 from collections.abc import Callable, Collection
 from typing import Any
 
+import numpy as np
+
 from pyrtemis.core.columns import NUMERIC, Kind
 from pyrtemis.core.errors import ConfigError, suggestion
+from pyrtemis.core.limits import check_cells
 from pyrtemis.core.steps import Step
 from pyrtemis.core.table import Table
 from pyrtemis.preprocessing.chained import learn_forest_imputer, learn_linear_imputer
@@ -104,7 +107,12 @@ def _convert_types(run: _Sequence, config: ColumnOptions) -> None:
     elif config.numeric2factor:
         run.add(learn_factors(run.x.of_kind(NUMERIC)))
     if config.character2factor:
-        run.add(learn_factors(run.x.of_kind({Kind.CHARACTER})))
+        texts = run.x.of_kind({Kind.CHARACTER})
+        if config.one_hot and not (config.factor2integer or config.one_hot_levels):
+            # Sorting a million labels would hold up the refusal for seconds.
+            widths = {text.name: int(np.count_nonzero(text.level_counts())) for text in texts}
+            check_cells("one-hot table", run.x.n_rows, dict.fromkeys(run.x.names, 1) | widths)
+        run.add(learn_factors(texts))
     if config.unique_len2factor > 1:
         run.add(learn_factors(few_valued(run.x, config.unique_len2factor)))
     if config.integer2numeric:

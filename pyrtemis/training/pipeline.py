@@ -7,6 +7,7 @@ from pyrtemis.core.arrays import Floats
 from pyrtemis.core.cases import Cases
 from pyrtemis.core.columns import LABELLED
 from pyrtemis.core.errors import DataError, FitError, counted, listed
+from pyrtemis.core.limits import check_levels
 from pyrtemis.core.notices import UnscoredWarning, warn
 from pyrtemis.core.steps import Step, StepConfig
 from pyrtemis.core.table import Schema, Table
@@ -70,6 +71,7 @@ def fit_learner(
         raise FitError(
             "The steps left no feature for the learner. Loosen their limits on significance."
         )
+    check_levels(cases.x)
     if gaps := _unusable(cases.x, missing=not learner.takes_missing):
         where = listed(f"{name!r} ({counted(n, 'case')})" for name, n in gaps.items())
         raise DataError(

@@ -8,7 +8,7 @@ from attrs import frozen
 
 from pyrtemis.core.cases import Cases, as_groups, as_outcome, as_weights
 from pyrtemis.core.columns import NUMERIC, Column, Field
-from pyrtemis.core.dtypes import as_column, conform
+from pyrtemis.core.dtypes import as_column, conform, label_of
 from pyrtemis.core.errors import ConfigError, DataError, SizeError, counted, quoted, suggestion
 from pyrtemis.core.frames import positions_of, to_table, to_table_like
 from pyrtemis.core.marks import estimated_steps
@@ -129,10 +129,15 @@ def _in_classes(y: Column, trained: Field, argument: str) -> Column:
 
 def check_groups_apart(x: pd.DataFrame, held_out: pd.DataFrame, name: str, argument: str) -> None:
     """Refuse a group that has rows in both tables. A table without the column cannot be checked."""
-    if name in held_out and len(shared := held_out[name][held_out[name].isin(x[name])].unique()):
+    if name not in held_out:
+        return
+    # By label, since one file can give as numbers the ids that another gives as text.
+    trained = set(map(label_of, x[name].unique()))
+    tested = dict.fromkeys(map(label_of, held_out[name].tolist()))
+    if shared := [group for group in tested if group in trained]:
         raise DataError(
             f"Column {name!r} has {counted(len(shared), 'group')} in both x and {argument} "
-            f"({quoted(shared.tolist(), 3)}), so the model would be tested on subjects that it has "
+            f"({quoted(shared, 3)}), so the model would be tested on subjects that it has "
             f"seen. Split by group, with resample(x, setup_StratSub(id_strat={name!r}))."
         )
 

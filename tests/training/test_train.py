@@ -217,3 +217,10 @@ def unchanged(x):
 def test_bad_input_names_its_cause(binary, change, options, error, message):
     with pytest.raises(error, match=message):
         glm(change(binary), **options)
+
+
+@pytest.mark.parametrize("dtype", [str, float, "category"])
+def test_a_group_in_both_tables_is_found_in_any_dtype(binary, dtype):
+    x = binary.assign(id=np.arange(160) // 4)[["id", *binary]]
+    with pytest.raises(rt.DataError, match=r"1 group in both x and dat_test \('25'\)"):
+        glm(x.iloc[:102], dat_test=x.iloc[102:].astype({"id": dtype}), groups="id")

@@ -1,9 +1,10 @@
 """Everything that one call of `train()` is asked to do, as one config."""
 
 import os
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from pyrtemis.core.config import Config
 from pyrtemis.core.dtypes import label_of
@@ -94,20 +95,39 @@ class SuperConfig(Config):
                 f"groups and id_strat name different columns ({quoted(names)}). "
                 "Name one column, whose rows then stay together in every split."
             )
+        for resampler in self._resamplers():
+            if (name := resampler.strata_column) and name in (*names, self.weights):
+                raise ConfigError(
+                    f"stratify_var names {name!r}, which holds the groups or the weights. "
+                    "Stratify on a feature or on the outcome."
+                )
 
     @classmethod
     def setup_name(cls) -> str:
         return "setup_SuperConfig"
 
-    def _group_columns(self) -> list[str]:
+    def _resamplers(self) -> Iterable[ResamplerConfig]:
         inner = self.tuner_config.resampler_config if self.tuner_config else None
-        resamplers = filter(None, [self.outer_resampling_config, inner])
-        names = {self.groups, *(resampler.id_column for resampler in resamplers)}
+        return filter(None, [self.outer_resampling_config, inner])
+
+    def _group_columns(self) -> list[str]:
+        names = {self.groups, *(resampler.id_column for resampler in self._resamplers())}
         return sorted(name for name in names if name is not None)
 
     def group_column(self) -> str | None:
         """`groups`, which a resampler's `id_strat` implies."""
         return next(iter(self._group_columns()), None)
+
+    def with_exclusions_named(self, columns: Sequence[str]) -> "SuperConfig":
+        """Positions in `exclude` count the table's columns, but steps see no groups or weights."""
+        step = self.preprocessor_config
+        if step is None or not isinstance(step.exclude, Iterable):
+            return self
+        if {self.group_column(), self.weights}.isdisjoint(columns):
+            return self
+        names: dict[int | str, str] = dict(enumerate(columns))
+        exclude = [names.get(column, column) for column in step.exclude]
+        return evolve(self, preprocessor_config=evolve(step, exclude=exclude))
 
     def recipe(self) -> Recipe:
         """The steps that are set, in the order in which they run, and the learner."""

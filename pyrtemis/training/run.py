@@ -51,6 +51,7 @@ def prepare(
             "Outer resampling makes its own test sets, so it cannot be combined with "
             "dat_validation or dat_test. Leave out one or the other."
         )
+    config = config.with_exclusions_named(x.columns.tolist())
     execution, recipe = config.execution_config or AutoExecutionConfig(), config.recipe()
     groups = config.group_column()
     training = training_set(

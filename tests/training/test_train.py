@@ -187,6 +187,12 @@ def unchanged(x):
         (unchanged, {"positive_class": "yes"}, rt.ConfigError, "Did you mean 'Yes'"),
         (unchanged, {"groups": "gg"}, rt.DataError, "no column 'gg'. Did you mean 'g'"),
         (unchanged, {"groups": "y"}, rt.DataError, "it is the outcome"),
+        (
+            unchanged,
+            {"groups": "k", "outer_resampling_config": rt.setup_KFold(stratify_var="k")},
+            rt.ConfigError,
+            "'k', which holds the groups or the weights",
+        ),
         (unchanged, {"weights": [1, 2]}, rt.DataError, "2 values for 160 rows"),
         (unchanged, {"weights": -np.ones(160)}, rt.DataError, "negative in 160 rows"),
         (unchanged, {"weights": pd.Series(1, range(1, 161))}, rt.DataError, "another index"),
@@ -224,3 +230,11 @@ def test_a_group_in_both_tables_is_found_in_any_dtype(binary, dtype):
     x = binary.assign(id=np.arange(160) // 4)[["id", *binary]]
     with pytest.raises(rt.DataError, match=r"1 group in both x and dat_test \('25'\)"):
         glm(x.iloc[:102], dat_test=x.iloc[102:].astype({"id": dtype}), groups="id")
+
+
+@pytest.mark.parametrize("role", ["groups", "weights"])
+def test_positions_in_exclude_count_the_column_of_groups_or_weights(binary, role):
+    x = binary.assign(first=np.arange(160) // 4)[["first", "x1", "x2", "y"]]
+    step = rt.setup_SupervisedPreprocessor(scale=True, exclude=1)
+    mod = glm(x, preprocessor_config=step, **{role: "first"})
+    assert mod.preprocessor.values["scale_centers"].index.tolist() == ["x2"]

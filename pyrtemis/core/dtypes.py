@@ -75,6 +75,9 @@ def as_column(name: str, values: Any) -> Column:
 
 
 def _as_series(name: str, values: Any) -> "pd.Series[Any]":
+    if hasattr(values, "to_pylist") and hasattr(values, "type"):
+        # An Arrow array, which would iterate as Arrow's own scalars.
+        return pd.Series(values, dtype=pd.ArrowDtype(values.type))
     if not pd.api.types.is_list_like(values) or getattr(values, "ndim", 1) != 1:
         raise DataTypeError(
             f"{name} must be one column of values (a list, array or Series), "

@@ -10,7 +10,7 @@ import pytest
 from dateutil.tz import gettz
 
 from pyrtemis import DataError, DataTypeError
-from pyrtemis.core.dtypes import zone_name
+from pyrtemis.core.dtypes import as_column, zone_name
 from pyrtemis.core.frames import as_frame, to_frame, to_table, to_table_like
 from tests.dtype_forms import FORMS
 from tests.recorded import assert_table, read_fixture, table
@@ -138,3 +138,10 @@ def test_a_zone_from_dateutil_goes_by_its_standard_name():
 def test_huge_numbers_in_a_column_that_held_integers_stay_as_they_are():
     trained, new = to_table(pd.DataFrame({"n": [1]})), pd.DataFrame({"n": [1e20, 2.0]})
     assert to_frame(to_table_like(new, trained.schema), new.index)["n"].tolist() == [1e20, 2.0]
+
+
+@pytest.mark.parametrize("make", [pa.array, lambda values: pa.chunked_array([values])])
+def test_an_arrow_array_is_a_column(make):
+    assert as_column("weights", make([0.5, 2.0])).values.tolist() == [0.5, 2.0]
+    labels = as_column("y", make(["b", None, "a"]).dictionary_encode())
+    assert (labels.levels, labels.values.tolist()) == (("b", "a"), [0, -1, 1])

@@ -124,7 +124,8 @@ def to_frame(table: Table, index: "pd.Index[Any]") -> pd.DataFrame:
         sources = np.argsort([f.kind in _NOT_DOUBLE for f in table.schema], kind="stable")
         frame = pd.concat([frame, rest], axis=1, ignore_index=True) if len(block) else rest
         frame = frame.take(sources.argsort(), axis=1)
-    frame.index, frame.columns = index, _as_index(table.names).copy(deep=True)
+    # A view, so that naming the result's index does not name the caller's.
+    frame.index, frame.columns = index.view(), _as_index(table.names).copy(deep=True)
     return frame
 
 
@@ -137,4 +138,4 @@ def _as_index(names: tuple[str, ...]) -> "pd.Index[str]":
 def to_series(column: Column, index: "pd.Index[Any]") -> "pd.Series[Any]":
     """Hand a copy of one column to the caller."""
     values = to_pandas(column)
-    return pd.Series(values, index, name=column.name, copy=column.kind not in LABELLED)
+    return pd.Series(values, index.view(), name=column.name, copy=column.kind not in LABELLED)

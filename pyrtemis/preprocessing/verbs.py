@@ -103,11 +103,14 @@ def preprocessed(x: Preprocessor) -> Any:
     If it was given `dat_validation` or `dat_test`, this is a named list of `training`,
     `validation` and `test` tables.
     """
-    if _checked(x).preprocessed is None:
+    if (tables := _checked(x).preprocessed) is None:
         raise DataError(
             "A model's preprocessor keeps no rows. Use apply_preprocessor(preprocessor, table)."
         )
-    return x.preprocessed
+    # New frames, so that a column added to one, such as the outcome, is not in the next.
+    if isinstance(tables, NamedList):
+        return NamedList.of((name, table.copy(deep=False)) for name, table in tables.items())
+    return tables.copy(deep=False)
 
 
 def fitted_config(preprocessor: Preprocessor) -> Any:

@@ -63,7 +63,7 @@ def training_set(
         None if groups is None else as_groups(frame, groups),
         (seed,),
     )
-    return Dataset(cases, Truth(y, frame.index, estimated_steps(frame)))
+    return Dataset(cases, Truth(y, frame.index.view(), estimated_steps(frame)))
 
 
 def _checked(y: Column) -> Column:
@@ -115,7 +115,7 @@ def held_out_set(frame: pd.DataFrame, training: Cases, argument: str) -> Dataset
     if y.kind not in NUMERIC:
         y = _in_classes(y, trained, argument)
     cases = Cases(to_table_like(frame, training.x.schema, argument), y)
-    return Dataset(cases, Truth(y, frame.index, estimated_steps(frame)))
+    return Dataset(cases, Truth(y, frame.index.view(), estimated_steps(frame)))
 
 
 def _in_classes(y: Column, trained: Field, argument: str) -> Column:

@@ -25,6 +25,7 @@ from pyrtemis.training.tuning import GridSearch
 
 def as_values(outcome: Field, predictions: Floats, index: "pd.Index[Any]") -> Any:
     """A Series of values or of the positive class's probabilities, or a column per class."""
+    index = index.view()
     if predictions.ndim == 2:
         return pd.DataFrame(predictions, index, list(outcome.levels), copy=True)
     name = outcome.levels[1] if outcome.levels else outcome.name
@@ -45,6 +46,11 @@ class Scored:
     rows: Ints | None
     predictions: Floats
     metrics: Metrics
+
+    def __attrs_post_init__(self) -> None:
+        # The caller reaches these very rows through `outer_resampler`.
+        if self.rows is not None:
+            self.rows.flags.writeable = False
 
     @property
     def y(self) -> Column:

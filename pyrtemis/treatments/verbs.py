@@ -77,7 +77,7 @@ def treated(x: Treatments) -> pd.DataFrame:
         raise DataError(
             "A model's treatments keep no rows. Use apply_treatments(treatments, new_data)."
         )
-    return frame
+    return frame.copy(deep=False)
 
 
 @one_warning_per_cause()

@@ -23,7 +23,7 @@ from pyrtemis.core.columns import (
     Field,
     Kind,
 )
-from pyrtemis.core.errors import DataError, DataTypeError, quoted
+from pyrtemis.core.errors import DataError, DataTypeError, needs_extra, quoted
 from pyrtemis.core.numbers import as_character
 
 NUMBER_KINDS = {"f": Kind.DOUBLE, "i": Kind.INTEGER, "u": Kind.INTEGER, "b": Kind.LOGICAL}
@@ -75,6 +75,10 @@ def as_column(name: str, values: Any) -> Column:
 
 
 def _as_series(name: str, values: Any) -> "pd.Series[Any]":
+    if hasattr(values, "to_arrow"):
+        # A polars Series, whose levels would otherwise lose their order.
+        with needs_extra("io", "Reading a polars Series"):
+            values = values.to_arrow()
     if hasattr(values, "to_pylist") and hasattr(values, "type"):
         # An Arrow array, which would iterate as Arrow's own scalars.
         return pd.Series(values, dtype=pd.ArrowDtype(values.type))

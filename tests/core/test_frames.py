@@ -145,3 +145,8 @@ def test_an_arrow_array_is_a_column(make):
     assert as_column("weights", make([0.5, 2.0])).values.tolist() == [0.5, 2.0]
     labels = as_column("y", make(["b", None, "a"]).dictionary_encode())
     assert (labels.levels, labels.values.tolist()) == (("b", "a"), [0, -1, 1])
+
+
+def test_a_polars_series_keeps_its_level_order_and_so_its_positive_class():
+    y = as_column("y", pl.Series(["sick", None, "healthy"], dtype=pl.Enum(["sick", "healthy"])))
+    assert (y.levels, y.values.tolist()) == (("sick", "healthy"), [0, -1, 1])

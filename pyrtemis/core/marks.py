@@ -21,3 +21,10 @@ def mark(result: pd.DataFrame, source: pd.DataFrame, steps: Iterable[str] = ()) 
     if marks := list(dict.fromkeys([*estimated_steps(source), *steps])):
         result.attrs[_KEY] = marks
     return result
+
+
+def mark_if_same(result: pd.DataFrame, training: pd.DataFrame | None) -> pd.DataFrame:
+    """A step that is replayed on the very table it was learned on gives its training output."""
+    if training is not None and len(result) == len(training) and result.equals(training):
+        mark(result, result, estimated_steps(training))
+    return result

@@ -8,7 +8,7 @@ from pyrtemis.core.cases import Cases
 from pyrtemis.core.columns import Field
 from pyrtemis.core.errors import ConfigError, DataError, counted, quoted
 from pyrtemis.core.frames import as_frame, to_frame, to_table, to_table_like
-from pyrtemis.core.marks import mark
+from pyrtemis.core.marks import estimated_steps, mark, mark_if_same
 from pyrtemis.core.notices import UnscoredWarning, one_warning_per_cause, say, warn
 from pyrtemis.core.options import choice, instance, optional
 from pyrtemis.core.table import Schema
@@ -84,14 +84,15 @@ def apply_decomp(decom: Decomposition, new_data: object, *, verbosity: int = 1) 
             f"The components are missing in {counted(n_unscored, 'row')} with a missing or "
             "infinite feature. Fill those values first.",
         )
-    result = to_frame(scores, frame.index)
+    result = mark_if_same(to_frame(scores, frame.index), decom.transformed)
+    steps = estimated_steps(result)
     if decom.config.features is not None and frame.shape[1] > len(decom.features):
         kept = frame.drop(columns=list(decom.features))
         if clashes := [name for name in scores.names if name in kept]:
             raise DataError(f"new_data already has a column {quoted(clashes)}. Rename or drop it.")
         result = pd.concat([kept, result], axis=1)
     say(verbosity, _message(decom, len(frame)))
-    return mark(result, frame)
+    return mark(result, frame, steps)
 
 
 def _message(decom: Decomposition, n_rows: int) -> str:

@@ -13,7 +13,7 @@ from pyrtemis.core.arrays import Bools
 from pyrtemis.core.columns import TIMES, Field, Kind
 from pyrtemis.core.errors import ConfigError, ConfigTypeError, DataError, counted, listed, quoted
 from pyrtemis.core.frames import as_frame, to_frame, to_table, to_table_like
-from pyrtemis.core.marks import mark
+from pyrtemis.core.marks import mark, mark_if_same
 from pyrtemis.core.notices import one_warning_per_cause, say
 from pyrtemis.core.records import NamedList
 from pyrtemis.core.table import Schema, Table
@@ -94,7 +94,9 @@ def apply_preprocessor(
     The result keeps the index. `complete_cases` and `remove_cases_thres` drop rows here too;
     `remove_duplicates` does not, since a row's result never depends on the other rows.
     """
-    return _replay(_checked(preprocessor), new_data, "new_data", verbosity)
+    result = _replay(_checked(preprocessor), new_data, "new_data", verbosity)
+    tables = preprocessor.preprocessed
+    return mark_if_same(result, tables["training"] if isinstance(tables, NamedList) else tables)
 
 
 def preprocessed(x: Preprocessor) -> Any:

@@ -137,7 +137,8 @@ def test_a_row_with_a_gap_gets_missing_components(x, setup):
 def test_only_the_training_output_is_marked(x):
     result = decomp(x, "PCA")
     assert estimated_steps(result.transformed) == ("decomp(): PCA",)
-    assert estimated_steps(apply_decomp(result, x)) == ()
+    assert estimated_steps(apply_decomp(result, x)) == ("decomp(): PCA",)
+    assert estimated_steps(apply_decomp(result, x + 1)) == ()
     again = decomp(result.transformed, "PCA")
     assert estimated_steps(apply_decomp(again, result.transformed)) == ("decomp(): PCA",)
 

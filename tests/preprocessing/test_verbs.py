@@ -127,7 +127,8 @@ def test_the_training_table_is_marked_with_what_was_estimated_from_it(x, options
     tables = preprocessed(learned)
     marks = tuple(f"preprocess(): {step}" for step in steps)
     assert estimated_steps(tables.training) == marks
-    assert estimated_steps(tables.test) == estimated_steps(apply_preprocessor(learned, x)) == ()
+    assert estimated_steps(apply_preprocessor(learned, x)) == marks
+    assert estimated_steps(tables.test) == estimated_steps(apply_preprocessor(learned, x[1:])) == ()
 
 
 def test_marks_are_inherited(x):

@@ -70,6 +70,8 @@ def test_only_estimates_from_tested_rows_are_a_leak():
     assert leaks(rt.preprocessed(learned), dat_test=test) == {}
     everything = rt.preprocessed(rt.preprocess(x, scale=True, verbosity=0))
     assert list(leaks(everything[:80], dat_test=everything[80:])) == ["LEAK_PREPROCESSED"]
+    replayed = rt.apply_preprocessor(rt.preprocess(x, scale=True, verbosity=0), x, verbosity=0)
+    assert list(leaks(replayed)) == ["LEAK_PREPROCESSED"]
 
 
 @pytest.mark.parametrize("argument", ["dat_test", "dat_validation"])

@@ -55,7 +55,7 @@ def _without_levels(name: str) -> str:
 def check_magnitudes(names: Sequence[str], block: Floats, limit: float = MAX_MAGNITUDE) -> None:
     """Refuse a column (a row of `block`) with a number past `limit`. Missing values pass."""
     highs, lows = np.fmax.reduce(block, axis=1, initial=0), np.fmin.reduce(block, axis=1, initial=0)
-    for row in np.flatnonzero(np.maximum(highs, -lows) > limit):
+    for row in np.flatnonzero(np.maximum(highs, -lows) > limit).tolist():
         raise DataError(
             f"Column {names[row]!r} holds numbers too large to fit on (past {limit:g}). "
             "Divide it by a power of ten, or take its logarithm."

@@ -13,6 +13,7 @@ _INSIDE_TRAIN = {
     "decomp()": "decomposition_config=setup_PCA(...) or setup_ICA(...)",
 }
 _TREATMENTS = "treatment_config=setup_Treatments(...)"
+_NOT_NEW = "The test rows helped to shape the features, so they were not new to the procedure."
 
 
 def leaks(model: Assessment) -> Iterator[Finding]:
@@ -21,6 +22,8 @@ def leaks(model: Assessment) -> Iterator[Finding]:
         yield _preprocessed(steps)
     if (evidence := model.mod.evidence) is None:
         return
+    if evidence.centered and not steps:
+        yield _centered(evidence.centered)
     if evidence.copies:
         yield _duplicates(evidence.copies, model)
     if evidence.identifiers:
@@ -40,8 +43,19 @@ def _preprocessed(steps: list[str]) -> Finding:
         "LEAK_PREPROCESSED",
         WARNING,
         f"Rows that were later tested went into the estimates of {estimates}.",
-        "The test rows helped to shape the features, so they were not new to the procedure.",
+        _NOT_NEW,
         f"Give train() the table as it was before, with {joined(list(arguments))}.",
+    )
+
+
+def _centered(names: tuple[str, ...]) -> Finding:
+    return Finding(
+        "LEAK_PREPROCESSED",
+        WARNING,
+        f"The values of {quoted(names, 3)} were centered on, or filled with, the exact mean of "
+        "the training and test rows together.",
+        _NOT_NEW,
+        f"Give train() the table as it was before, with {' or '.join(_INSIDE_TRAIN.values())}.",
     )
 
 

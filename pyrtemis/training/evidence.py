@@ -17,6 +17,7 @@ from pyrtemis.core.table import Table
 from pyrtemis.resampling.resampler import Resampler
 from pyrtemis.training.copies import Copies, find_copies
 from pyrtemis.training.suspects import Identifier, Proxy, find_suspects
+from pyrtemis.training.traces import traces_of_means
 
 _SAMPLE_PER_ROOT = 20
 """A sample of 20 sqrt(n) rows holds both rows of about 200 subjects who have two, whatever n is."""
@@ -29,6 +30,8 @@ class Evidence:
     copies: Copies | None
     identifiers: tuple[Identifier, ...]
     proxies: tuple[Proxy, ...]
+    centered: tuple[str, ...]
+    """Columns that were centered on, or filled with, a mean that takes in the tested rows."""
 
 
 def resampled_evidence(cases: Cases, splits: Resampler) -> Evidence:
@@ -66,9 +69,9 @@ def _gather(cases: Cases, sides: Ints) -> Evidence:
     sample = np.random.default_rng(0).choice(cases.n_rows, size, replace=False)
     # Infinite and missing values are welcome here, whatever arithmetic makes of them.
     with np.errstate(all="ignore"):
-        copies = None
+        copies, centered = None, traces_of_means(cases.x, sample) if sides.any() else ()
         if sides.any() and (found := find_copies(cases, sides, sample)):
             copies, surplus = found
             # Or else each column with many values would look like an id.
             sample = sample[~np.isin(sample, surplus)]
-        return Evidence(copies, *find_suspects(cases, sides, sample))
+        return Evidence(copies, *find_suspects(cases, sides, sample), centered)

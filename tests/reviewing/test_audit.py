@@ -63,6 +63,22 @@ def test_the_mark_survives_slicing_and_adding_the_outcome(change):
     assert "preprocess() (" in leaks(change(scaled, x["y"]))["LEAK_PREPROCESSED"]
 
 
+@pytest.mark.parametrize("step", ["scale", "impute"])
+def test_a_mean_leaves_a_trace_where_pandas_drops_the_mark(step):
+    x = mixed_table(90, 3, 0)
+    gappy = rt.features(x).assign(x0=x["x0"].mask((x.index < 9) & (step == "impute")))
+    learned = rt.preprocess(gappy, impute_type="meanMode", verbosity=0, **{step: True})
+    for joined in pd.concat([learned.preprocessed, x["y"]], axis=1), learned.preprocessed.join(x.y):
+        assert "'x0'" in leaks(joined)["LEAK_PREPROCESSED"]
+        assert "'x0'" in leaks(joined[:60], dat_test=joined[60:])["LEAK_PREPROCESSED"]
+
+
+def test_a_balanced_design_is_no_trace_of_centering():
+    x = mixed_table(90, 1, 0)
+    design = {"arm": [-1, 1] * 45, "dose": [-(2**0.5), 0, 2**0.5] * 30, "tilt": [-2, 1, 1] * 30}
+    assert leaks(x.assign(**design)[[*design, "y"]]) == {}
+
+
 def test_only_estimates_from_tested_rows_are_a_leak():
     x = mixed_table(120, 3, 0)
     learned = rt.preprocess(x[:80], scale=True, verbosity=0)

@@ -74,6 +74,11 @@ def test_a_bad_option_is_refused_when_it_is_given(arguments, error, message):
         pyrtemis.setup_KFold(**arguments)
 
 
+def test_a_list_for_a_tunable_option_points_to_tune_over():
+    with pytest.raises(pyrtemis.ConfigTypeError, match="tune_over"):
+        pyrtemis.setup_PCA(k=[2, 3])
+
+
 def test_a_config_is_frozen_and_evolves():
     config = pyrtemis.setup_KFold(n_resamples=5.0)
     with pytest.raises(attrs.exceptions.FrozenInstanceError):

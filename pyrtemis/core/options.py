@@ -73,7 +73,12 @@ def option(default: T, doc: str, rule: Rule, *, tunable: bool = False) -> T:
 
     def convert(value: object, spec: "Attribute[object]") -> object:
         if not isinstance(value, Candidates):
-            return rule(spec.name, value)
+            try:
+                return rule(spec.name, value)
+            except ConfigTypeError as error:
+                if not (tunable and pd.api.types.is_list_like(value)):
+                    raise
+                raise ConfigTypeError(f"{error} To try each, use tune_over(...).") from None
         if not tunable:
             raise ConfigTypeError(f"{spec.name} cannot be tuned. Give it one value.")
         return Candidates(tuple(rule(spec.name, candidate) for candidate in value.values))

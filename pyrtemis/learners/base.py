@@ -48,8 +48,6 @@ class Hyperparameters(Config, ABC):
     description: ClassVar[str]
     """The learner's long name, as rtemis prints it."""
     multiclass: ClassVar[bool] = True
-    threaded: ClassVar[bool] = False
-    """Whether one fit on a large table keeps all of its threads busy."""
     takes_missing: ClassVar[bool] = False
     """Whether features may be missing. If not, `fit` is given none that are, nor any infinity."""
 
@@ -64,6 +62,13 @@ class Hyperparameters(Config, ABC):
         `validation` is an inner split's held-out rows, for early stopping. It is given only
         while tuning, and is never test rows.
         """
+
+    def fits_at_once(self, x: Table) -> int | None:
+        """A limit, to spare memory, on the resamples of `x` that are fitted side by side.
+
+        Only a learner that can keep the other cores busy within one fit should set one.
+        """
+        return None
 
     def searched(self) -> tuple[str, ...]:
         """Unset options that a fit finds for itself, such as a penalty or a number of rounds.

@@ -23,6 +23,9 @@ from pyrtemis.linear.logistic import MAX_ITERATIONS, probability
 
 MAX_COEFFICIENTS = 5_000
 """Time grows with the cube of this number, and memory with its square."""
+_CELLS_WORTH_SPARING = 1_000_000
+_RESULT_BYTES_PER_ROW, _WORKING_BYTES_PER_ROW = 130, 120
+"""Ten resamples' rows and predictions; the solver's vectors."""
 _QUIET: dict[str, Any] = {"over": "ignore", "invalid": "ignore"}
 """The solver looks for overflow itself, and says what to do."""
 
@@ -33,9 +36,17 @@ class GLMHyperparameters(Hyperparameters):
 
     description = "GLM (generalized linear model)"
     multiclass = False
-    threaded = True
 
     ifw: bool = ifw_option()
+
+    def fits_at_once(self, x: Table) -> int | None:
+        """As many as keep a large run within three times the size of its design matrix."""
+        if x.n_cells < _CELLS_WORTH_SPARING:
+            return None
+        n_columns = len(x.numbers) + sum(len(field.levels) - 1 for field in x.schema.code_fields)
+        row = (x.numbers.nbytes + x.codes.nbytes) // x.n_rows
+        spare = 3 * 8 * n_columns - row - _RESULT_BYTES_PER_ROW
+        return max(spare // (row + n_columns + _WORKING_BYTES_PER_ROW), 1)
 
     def fit(self, cases: Cases, validation: Cases | None, n_threads: int) -> "GLM":
         design = Design.learn(cases.x, cases.weights)

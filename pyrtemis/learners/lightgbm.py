@@ -31,6 +31,8 @@ _LARGEST_LABEL = 1e38
 _FAR_FROM_ZERO = 1000
 """Standard deviations from zero at which an outcome keeps only four digits in float32."""
 
+_CELLS_PER_THREAD = 100_000
+
 
 def _lightgbm() -> Any:
     with needs_extra("lightgbm", "A LightGBM learner"):
@@ -82,6 +84,8 @@ def _fit(
     """Train with `config`'s options, overridden by `settings`."""
     lightgbm = _lightgbm()
     cases = weighing_rows(cases)
+    # LightGBM's threads spin while they wait, which on a busy machine can stall a small fit.
+    n_threads = min(n_threads, 1 + cases.x.n_cells // _CELLS_PER_THREAD)
     coding, target = Ordinal.learn(cases), Target.learn(cases.outcome)
     parameters = {
         name: _per_feature(name, value, coding) if isinstance(value, tuple) else value

@@ -97,7 +97,7 @@ def run_shuffles(job: Job, n_permutations: int, metric: str | None) -> Permutati
         _rerun,
         (quiet, metric),
         [f"Permutation {number}" for number in range(1, n_permutations + 1)],
-        n_cells=cases.x.n_cells,
+        table=cases.x,
         progress="Permutations" if config.verbosity > 0 else None,
         tolerant=job.execution.on_error == "continue",
     )

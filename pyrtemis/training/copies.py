@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from attrs import frozen
 
-from pyrtemis.core.arrays import Floats, Ints
+from pyrtemis.core.arrays import Array, Floats, Ints
 from pyrtemis.core.cases import Cases
 from pyrtemis.core.table import Table
 from pyrtemis.training.ties import sorted_columns, surprise
@@ -60,7 +60,7 @@ def find_copies(cases: Cases, sides: Ints, sample: Ints) -> tuple[Copies, Ints] 
     return Copies(int(n_exposed), int(np.count_nonzero(sides)), example), surplus
 
 
-def _blocks(cases: Cases) -> list[Ints]:
+def _blocks(cases: Cases) -> list[Array]:
     """The features, then the outcome. Doubles are given as their bits, so that NaN equals NaN."""
     blocks = cases.x.numbers, cases.x.codes, cases.outcome.values[None]
     return [block.view(np.int64) if block.dtype.kind == "f" else block for block in blocks]

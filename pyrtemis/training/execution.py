@@ -21,11 +21,13 @@ S = TypeVar("S")
 T = TypeVar("T")
 Task = Callable[[S, int, int], T]
 """Called with the data that all tasks share, the task's position, and the threads it may use."""
+Size = tuple[int, int]
+"""The rows and the cells of a table."""
 Results = Generator[tuple[int, T], None, None]
 """Each task's position and result, as they finish. Closing it abandons the rest."""
 
 _CELLS_WORTH_THREADS = 100_000
-_CELLS_WORTH_SPARING = 2_000_000
+_ROWS_WORTH_THREADS = 1_000
 _MOST_CELLS_IN_FLIGHT = 250_000_000
 _SECONDS_WORTH_PROCESSES = 4.0
 _DASK_ATTEMPTS = 3
@@ -75,8 +77,8 @@ class ExecutionConfig(Config, ABC):
     )
 
     @abstractmethod
-    def run(self, task: Task[S, T], shared: S, n_tasks: int, n_cells: int) -> Results[T]:
-        """Run tasks 0 to `n_tasks` - 1, each on about `n_cells` values of a table."""
+    def run(self, task: Task[S, T], shared: S, n_tasks: int, size: Size) -> Results[T]:
+        """Run tasks 0 to `n_tasks` - 1, each on a table of about that `size`."""
 
     def n_threads(self) -> int:
         """The threads for a fit that runs alone."""
@@ -88,8 +90,8 @@ class ExecutionConfig(Config, ABC):
             n_workers_algorithm=n_threads, on_error=self.on_error, seed=self.seed
         )
 
-    def for_threaded_fits(self, n_cells: int) -> "ExecutionConfig":
-        """How to run fits that can each keep every core busy."""
+    def at_most(self, n_fits: int) -> Self:
+        """Run no more than `n_fits` resamples at once, unless the caller chose how many."""
         return self
 
     def recorded(self) -> Self:
@@ -111,7 +113,7 @@ class SerialExecutionConfig(ExecutionConfig):
     def n_threads(self) -> int:
         return self.n_workers_algorithm or 1
 
-    def run(self, task: Task[S, T], shared: S, n_tasks: int, n_cells: int) -> Results[T]:
+    def run(self, task: Task[S, T], shared: S, n_tasks: int, size: Size) -> Results[T]:
         return ((i, task(shared, i, self.n_threads())) for i in range(n_tasks))
 
 
@@ -126,7 +128,7 @@ class FutureExecutionConfig(ExecutionConfig):
     def n_threads(self) -> int:
         return self._threads_each(1, self.n_workers or n_cores())
 
-    def run(self, task: Task[S, T], shared: S, n_tasks: int, n_cells: int) -> Results[T]:
+    def run(self, task: Task[S, T], shared: S, n_tasks: int, size: Size) -> Results[T]:
         n_available = self.n_workers or n_cores()
         n_workers = min(n_available, n_tasks)
         n_threads = self._threads_each(n_workers, n_available)
@@ -141,15 +143,15 @@ class AutoExecutionConfig(ExecutionConfig):
     processes only if those left would take several seconds.
     """
 
-    def for_threaded_fits(self, n_cells: int) -> ExecutionConfig:
-        # Each running resample holds a copy of its rows, so one at a time takes the least memory.
-        return self.inside_task(self.n_threads()) if n_cells >= _CELLS_WORTH_SPARING else self
+    def at_most(self, n_fits: int) -> Self:
+        return evolve(self, n_workers_algorithm=self.n_workers_algorithm or -(-n_cores() // n_fits))
 
-    def run(self, task: Task[S, T], shared: S, n_tasks: int, n_cells: int) -> Results[T]:
+    def run(self, task: Task[S, T], shared: S, n_tasks: int, size: Size) -> Results[T]:
+        n_rows, n_cells = size
         n_copies = _MOST_CELLS_IN_FLIGHT // max(n_cells, 1)
         n_workers = min(n_cores() // (self.n_workers_algorithm or 1), n_tasks, n_copies)
         n_threads = self._threads_each(max(n_workers, 1), n_cores())
-        if n_workers > 1 and n_cells >= _CELLS_WORTH_THREADS:
+        if n_workers > 1 and n_cells >= _CELLS_WORTH_THREADS and n_rows >= _ROWS_WORTH_THREADS:
             yield from _on_threads(task, shared, range(n_tasks), n_workers, n_threads)
             return
         for i in range(n_tasks):
@@ -182,7 +184,7 @@ class DaskExecutionConfig(ExecutionConfig):
     def recorded(self) -> Self:
         return evolve(self, client=None)
 
-    def run(self, task: Task[S, T], shared: S, n_tasks: int, n_cells: int) -> Results[T]:
+    def run(self, task: Task[S, T], shared: S, n_tasks: int, size: Size) -> Results[T]:
         with needs_extra("dask", "setup_DaskExecution()"):
             import distributed
         dask: Any = distributed

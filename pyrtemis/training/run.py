@@ -73,8 +73,9 @@ def prepare(
         tuner_config=(config.tuner_config or GridSearchConfig()) if recipe.needs_tuning() else None,
         execution_config=execution.recorded(),
     )
-    if recipe.learner.threaded and recipe.steps.keys() <= {"preprocessor"}:
-        execution = execution.for_threaded_fits(training.cases.x.n_cells)
+    if not recipe.steps.keys() - {"preprocessor"}:
+        n_fits = recipe.learner.fits_at_once(training.cases.x)
+        execution = execution if n_fits is None else execution.at_most(n_fits)
     return Job(config, execution, training, others)
 
 
@@ -122,7 +123,7 @@ def _run_resampled(job: Job, outer: ResamplerConfig) -> SupervisedRes:
         _fit_resample,
         (config, cases, splits),
         names,
-        n_cells=cases.x.n_cells,
+        table=cases.x,
         progress="Outer resamples" if config.verbosity > 0 else None,
         tolerant=job.execution.on_error == "continue",
     )

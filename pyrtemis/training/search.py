@@ -34,9 +34,9 @@ class _Search:
     splits: Resampler
     tolerant: bool
 
-    def name(self, candidate: Recipe) -> str:
+    def name(self, candidate: Recipe) -> str | None:
         options = ", ".join(f"{axis.name}={axis.value_in(candidate)!r}" for axis in self.axes)
-        return f"The candidate {options}" if options else "The fit"
+        return f"The candidate {options}" if options else None
 
 
 @frozen
@@ -65,7 +65,7 @@ def tune(
         _try_split,
         _Search(candidates, axes, cases, splits, tolerant),
         [f"Tuning split {name}" for name in splits.resamples.keys()],  # noqa: SIM118
-        n_cells=cases.x.n_cells,
+        table=cases.x,
         progress="Tuning" if verbosity > 0 else None,
         tolerant=tolerant,
     )

@@ -12,6 +12,7 @@ from attrs import frozen
 
 from pyrtemis.core.errors import FitError, MissingExtraError, PyrtemisError
 from pyrtemis.core.notices import FitWarning, Notices, gather_warnings, warn
+from pyrtemis.core.table import Table
 from pyrtemis.training.execution import ExecutionConfig, Task
 
 S = TypeVar("S")
@@ -79,21 +80,23 @@ def run_tasks(
     shared: S,
     names: Sequence[str],
     *,
-    n_cells: int,
+    table: Table,
     progress: str | None,
     tolerant: bool,
 ) -> dict[int, T]:
     """Run one task per name, and return the results by position, in order.
 
     The first failure is raised, unless `tolerant`: then failed tasks are left out with a warning.
-    `progress` labels a bar that appears on stderr if the run is long.
+    `table` is the one that they work on. `progress` labels a bar that appears in a long run.
     """
     outcomes: dict[int, _Outcome[T]] = {}
     attempt = partial(_attempt, task, names, os.getpid())
     with (
         one_blas_thread(),
         _progress(progress, len(names)) as advance,
-        closing(execution.run(attempt, shared, len(names), n_cells)) as finished,
+        closing(
+            execution.run(attempt, shared, len(names), (table.n_rows, table.n_cells))
+        ) as finished,
     ):
         for position, outcome in finished:
             if isinstance(outcome.result, PyrtemisError) and not tolerant:

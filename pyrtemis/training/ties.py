@@ -27,7 +27,7 @@ def sorted_columns(x: Table, rows: Ints) -> Iterator[tuple[tuple[Field, ...], In
                 # The order of a factor's levels means nothing, but may follow a sorted table's.
                 values = values * [[1 if f.kind is Kind.ORDERED else _GOLDEN_RATIO] for f in batch]
                 values[[f.kind is not Kind.ORDERED for f in batch]] %= 1
-            yield batch, *_sorted(values)
+            yield batch, *_sorted(values.astype(np.float64, copy=False))
 
 
 def _sorted(values: Floats) -> tuple[Ints, Ints]:

@@ -94,7 +94,8 @@ def apply_treatments(treatments: Treatments, new_data: Any, verbosity: int = 1) 
     known = {*plan.schema.names, plan.outcome and plan.outcome.name}
     if others := [name for name in frame.columns.tolist() if name not in known]:
         say(verbosity, f"Left out of new_data, as they were not treated: {quoted(others)}.")
-    return replay(plan, frame, "new_data", "apply_treatments()", "treated()")
+    cross_fitted = "treated() of treat()" if plan.treated is None else "treated()"
+    return replay(plan, frame, "new_data", "apply_treatments()", cross_fitted)
 
 
 def _checked(treatments: object) -> Treatments:

@@ -66,6 +66,7 @@ def test_every_way_of_running_gives_the_same_numbers(outer, client, monkeypatch)
     assert not serial.equals(randomized(rt.setup_SerialExecution(seed=8), outer))
     assert_same(randomized(rt.setup_FutureExecution(n_workers=2, seed=7), outer), serial)
     assert_same(randomized(rt.setup_DaskExecution(client, seed=7), outer), serial)
+    monkeypatch.setattr(execution, "_ROWS_WORTH_THREADS", 0)
     for threshold in "_SECONDS_WORTH_PROCESSES", "_CELLS_WORTH_THREADS":
         monkeypatch.setattr(execution, threshold, 0)
         assert_same(randomized(rt.setup_AutoExecution(seed=7), outer), serial)
@@ -104,7 +105,7 @@ def test_threads_are_never_oversubscribed(setup, n_workers_algorithm, n_tasks, m
     monkeypatch.setattr(execution, "_in_processes", pool)
     monkeypatch.setattr(execution, "_on_threads", pool)
     config = setup(n_workers_algorithm=n_workers_algorithm)
-    runs = config.run(lambda shared, position, n_threads: n_threads, None, n_tasks, 10**6)
+    runs = config.run(lambda shared, position, n_threads: n_threads, None, n_tasks, (10**5, 10**6))
     assert all(1 <= in_use <= 8 for _, in_use in runs)
 
 
@@ -165,8 +166,9 @@ def test_threads_within_one_glm_change_no_digit():
     assert rt.coef(first).equals(rt.coef(second))
 
 
-def test_a_resampled_glm_peaks_under_three_times_its_design_matrix():
-    x = mixed_table(60_000, 40, 0, missing=0.01)
+@pytest.mark.parametrize(("n_numeric", "n_factors"), [(40, 0), (30, 10)])
+def test_a_resampled_glm_peaks_under_three_times_its_design_matrix(n_numeric, n_factors):
+    x = mixed_table(40_000, n_numeric, n_factors, n_levels=5, missing=0.01)
     options = {
         "preprocessor_config": rt.setup_SupervisedPreprocessor(impute=True, scale=True),
         "hyperparameters": rt.setup_GLM(),
@@ -174,4 +176,5 @@ def test_a_resampled_glm_peaks_under_three_times_its_design_matrix():
         "verbosity": 0,
     }
     rt.train(x.head(500), **options)
-    assert peak_megabytes(lambda: rt.train(x, **options)) < 3 * 60_000 * 41 * 8 / 1e6
+    design_megabytes = len(x) * (1 + n_numeric + 4 * n_factors) * 8 / 1e6
+    assert peak_megabytes(lambda: rt.train(x, **options)) < 3 * design_megabytes

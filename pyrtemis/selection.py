@@ -246,12 +246,13 @@ def _tested(method: str, cases: Cases) -> tuple[list[str], list[str], Associatio
                 f"against the {outcome} outcome {cases.outcome.name!r}. Use {quoted(suited)}, or "
                 "leave method out to give each feature the test that suits it."
             )
-        if len(rows := np.flatnonzero(np.isinf(block).any(axis=1))):
+        result = suited[test](block, cases.outcome.values, weights)
+        undefined = np.flatnonzero(~np.isfinite(result.statistic))
+        if len(rows := undefined[np.isinf(block[undefined]).any(axis=1)]):
             raise DataError(
                 f"Feature selection cannot test the infinite values in "
                 f"{quoted(fields[row].name for row in rows)}. Replace them, for example with NaN."
             )
-        result = suited[test](block, cases.outcome.values, weights)
         results.append(np.array([result.statistic, result.p_value, result.evidence]))
         names += [field.name for field in fields]
         tests += [test] * len(fields)

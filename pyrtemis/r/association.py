@@ -130,13 +130,16 @@ def _power_sums(block: Floats, counted: Floats, vectors: Floats) -> tuple[Floats
     """
     x = block - block[:, :1]
     present = np.repeat(counted.sum(axis=1, keepdims=True), len(x), axis=1)
-    if len(gaps := np.flatnonzero(np.isnan(x).any(axis=1))):
+    # BLAS is quicker with so few vectors one at a time.
+    sums = np.array([x @ vector for vector in vectors])
+    if len(gaps := np.flatnonzero(np.isnan(sums).any(axis=0))):
         rows = block[gaps]
         there = ~np.isnan(rows)
         first = np.take_along_axis(rows, there.argmax(axis=1)[:, None], axis=1)
         x[gaps], present[:, gaps] = np.where(there, rows - first, 0), counted @ there.T
-    sums = vectors @ x.T
-    return present, sums, vectors @ np.square(x, out=x).T
+        sums[:, gaps] = vectors @ x[gaps].T
+    np.square(x, out=x)
+    return present, sums, np.array([x @ vector for vector in vectors])
 
 
 def _about_mean(total: Floats, sums: Floats, squares: Floats) -> Floats:

@@ -8,13 +8,9 @@ from pathlib import Path
 
 from tabulate import tabulate
 
-from tests.benchmarks.harness import JOBS, peak_megabytes, run
+from tests.benchmarks.harness import JOBS, duration, peak_megabytes, run
 
 HEADERS = ["Job", "pyrtemis", "Fastest peer", "Its time", "Ratio", "Target", "Peak MB"]
-
-
-def duration(seconds):
-    return f"{seconds * 1000:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
 
 
 def measure(name, target, make, budget):

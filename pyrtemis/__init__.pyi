@@ -90,9 +90,9 @@ from .tables import outcome as outcome
 from .tables import outcome_name as outcome_name
 from .tables import set_outcome as set_outcome
 from .tables import set_positive_class as set_positive_class
+from .training.cluster import setup_DaskExecution as setup_DaskExecution
 from .training.config import setup_SuperConfig as setup_SuperConfig
 from .training.execution import setup_AutoExecution as setup_AutoExecution
-from .training.execution import setup_DaskExecution as setup_DaskExecution
 from .training.execution import setup_FutureExecution as setup_FutureExecution
 from .training.execution import setup_SerialExecution as setup_SerialExecution
 from .training.grid import tuning_grid as tuning_grid

@@ -63,8 +63,8 @@ def as_column(name: str, values: Any) -> Column:
     dtype = series.dtype
     if isinstance(dtype, pd.ArrowDtype) and hasattr(dtype.pyarrow_dtype, "index_type"):
         series = pd.Series(series.array.__arrow_array__().to_pandas())  # type: ignore[attr-defined]
-    if isinstance(series.array, pd.Categorical):
-        return _factor(name, series.array)
+    if isinstance(array := series.array, pd.Categorical):
+        return _factor(name, array)
     if dtype.kind in NUMBER_KINDS:
         return _numbers(name, NUMBER_KINDS[dtype.kind], series)
     if dtype.kind == "M":

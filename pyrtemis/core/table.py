@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
-from hashlib import blake2b
 
 import numpy as np
 from attrs import frozen
@@ -153,15 +152,3 @@ class Table:
     def append(self, columns: Iterable[Column]) -> "Table":
         new = list(columns)
         return Table.of([*self, *new], self.n_rows) if new else self
-
-    def fingerprint(self) -> str:
-        """A digest of each column's values, which row order and level order do not change."""
-        digest = blake2b(digest_size=16)
-        for column in self:
-            if column.kind in LABELLED:
-                counts = zip(column.levels, column.level_counts().tolist(), strict=True)
-                digest.update(repr(sorted(pair for pair in counts if pair[1])).encode())
-            else:
-                bits = np.where(np.isnan(column.values), np.inf, column.values).view(np.uint64)
-                digest.update((bits ^ (bits >> np.uint64(32))).sum().tobytes())
-        return digest.hexdigest()

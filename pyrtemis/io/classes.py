@@ -94,7 +94,7 @@ PLACES = {
     "SerialExecutionConfig": "training.execution.SerialExecutionConfig",
     "FutureExecutionConfig": "training.execution.FutureExecutionConfig",
     "AutoExecutionConfig": "training.execution.AutoExecutionConfig",
-    "DaskExecutionConfig": "training.execution.DaskExecutionConfig",
+    "DaskExecutionConfig": "training.cluster.DaskExecutionConfig",
     "TuningAxis": "training.grid.Axis",
     "Recipe": "training.pipeline.Recipe",
     "Pipeline": "training.pipeline.Pipeline",

@@ -12,7 +12,7 @@ from pyrtemis.core.arrays import Array, Floats
 
 _CELLS_IN_CACHE = 60_000
 _SHORTEST_BLOCK = 768
-_BLOCKS_PER_STRETCH = 8
+_CELLS_PER_STRETCH = 500_000
 
 Block = tuple[slice, list[tuple[slice, Array]]]
 """Some cases, and each part's values for them, with the part's place among the dense columns."""
@@ -49,7 +49,7 @@ class Matrix:
             placed.append((slice(start, start := start + len(part)), part))
         ranges = (slice(first, first + size) for first in range(0, n_cases, size))
         blocks = [(cases, [(place, part[:, cases]) for place, part in placed]) for cases in ranges]
-        n = _BLOCKS_PER_STRETCH
+        n = max(_CELLS_PER_STRETCH // (size * n_dense), 1)
         self._stretches = [blocks[first : first + n] for first in range(0, len(blocks), n)]
 
     def _each(self, product: Callable[[list[Block]], Any]) -> Iterable[Any]:

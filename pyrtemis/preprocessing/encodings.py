@@ -73,6 +73,7 @@ class OneHot(Step):
         fields = [new for old in x.schema for new in self._indicators.get(old.name, (old,))]
         result = Table.empty(Schema(tuple(fields)), x.n_rows)
         levels, row = np.arange(max(widths.values()), dtype=np.int32)[:, None], 0
+        number_rows = []
         for field in x.schema:
             if known := encoded.get(field.name):
                 codes = _codes(x[field.name], known, "were encoded as all zeros")
@@ -82,6 +83,7 @@ class OneHot(Step):
             elif field.kind in LABELLED:
                 result[field.name].values[:] = x[field.name].values
             else:
-                result.numbers[row] = x.numbers[x.schema.locate(field.name)[1]]
+                number_rows.append(row)
                 row += 1
+        result.numbers[number_rows] = x.numbers
         return result

@@ -1,18 +1,16 @@
-"""Where resamples run: here, on threads, in worker processes, or on a Dask cluster."""
+"""Where resamples run: one by one, on threads, or in worker processes."""
 
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Mapping
-from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import ExitStack
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from time import perf_counter
-from typing import Any, ClassVar, Self, TypeVar
+from typing import ClassVar, Self, TypeVar
 
 from attrs import evolve, frozen
 
 from pyrtemis.core.config import Config
-from pyrtemis.core.errors import FitError, needs_extra
 from pyrtemis.core.listing import listing
 from pyrtemis.core.options import Rule, choice, integer, option, optional, random_seed
 from pyrtemis.r.random import stream
@@ -30,7 +28,6 @@ _CELLS_WORTH_THREADS = 100_000
 _ROWS_WORTH_THREADS = 1_000
 _MOST_CELLS_IN_FLIGHT = 250_000_000
 _SECONDS_WORTH_PROCESSES = 4.0
-_DASK_ATTEMPTS = 3
 
 
 def _seed_or_draw(value: object) -> int:
@@ -165,62 +162,6 @@ class AutoExecutionConfig(ExecutionConfig):
                 return
 
 
-def _client(value: object) -> object:
-    if not hasattr(value, "scatter"):
-        raise TypeError
-    return value
-
-
-@frozen
-class DaskExecutionConfig(ExecutionConfig):
-    """Run resamples on a Dask cluster, which gets the data once. Needs the `dask` extra."""
-
-    client: Any = option(
-        None,
-        "The cluster's client. With none, a local cluster is started and closed again.",
-        optional(Rule("a dask.distributed.Client", _client)),
-    )
-
-    def recorded(self) -> Self:
-        return evolve(self, client=None)
-
-    def run(self, task: Task[S, T], shared: S, n_tasks: int, size: Size) -> Results[T]:
-        with needs_extra("dask", "setup_DaskExecution()"):
-            import distributed
-        dask: Any = distributed
-        n_threads, left = self.n_workers_algorithm or 1, set(range(n_tasks))
-        with ExitStack() as cleanup:
-            client = self.client or cleanup.enter_context(_local_client(dask, n_tasks, n_threads))
-            # Dask reruns a dead worker's tasks, but cannot remake data that died with it.
-            for _ in range(_DASK_ATTEMPTS):
-                [data] = client.scatter([shared], hash=False)
-                futures = {client.submit(task, data, i, n_threads, pure=False): i for i in left}
-                cleanup.callback(client.cancel, list(futures))
-                for future in dask.as_completed(futures, loop=client.loop):
-                    try:
-                        yield futures[future], future.result()
-                    except (CancelledError, dask.KilledWorker):
-                        continue
-                    left.remove(futures[future])
-                if not left:
-                    return
-        raise FitError(
-            f"Dask's workers died {_DASK_ATTEMPTS} times before finishing {len(left)} of "
-            f"{n_tasks} resamples. Check their logs, and give them more memory."
-        )
-
-
-def _local_client(dask: Any, n_tasks: int, n_threads: int) -> Any:
-    return dask.Client(
-        n_workers=max(min(n_cores() // n_threads, n_tasks), 1),
-        threads_per_worker=1,
-        host="127.0.0.1",
-        dashboard_address="127.0.0.1:0",
-        scheduler_kwargs={"dashboard": False},
-        set_as_default=False,
-    )
-
-
 def _on_threads(
     task: Task[S, T], shared: S, positions: range, n_workers: int, n_threads: int
 ) -> Results[T]:
@@ -245,4 +186,3 @@ def _numbered(task: Task[S, T], shared: S, position: int, n_threads: int) -> tup
 setup_SerialExecution = SerialExecutionConfig
 setup_FutureExecution = FutureExecutionConfig
 setup_AutoExecution = AutoExecutionConfig
-setup_DaskExecution = DaskExecutionConfig

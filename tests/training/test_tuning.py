@@ -4,6 +4,7 @@ import pytest
 
 import pyrtemis as rt
 from pyrtemis import tune_over
+from pyrtemis.learners import glmnet
 from tests.printed import assert_numbers
 from tests.recorded import table
 from tests.training import spies
@@ -129,6 +130,39 @@ def test_no_group_and_no_copy_of_a_row_is_on_both_sides_of_a_split(outer, groups
             # Cross frames and the lambda search split by these groups.
             labels = range(len(who)) if training.groups is None else training.groups
             assert len(set(zip(who, labels, strict=True))) == len(set(who))
+
+
+@pytest.mark.filterwarnings("ignore::pyrtemis.UnseenLevelWarning")
+def test_no_patient_is_split_in_a_tuned_lasso_with_treatments(monkeypatch):
+    splits = {"cross frame": [], "lambda search": []}
+
+    def spy(owner, name, purpose, folds_of):
+        original = getattr(owner, name)
+
+        def recording(*arguments):
+            [cases] = [each for each in arguments if hasattr(each, "groups")]
+            result = original(*arguments)
+            splits[purpose].append((cases.x["who"].values, folds_of(result)))
+            return result
+
+        monkeypatch.setattr(owner, name, recording)
+
+    spy(rt.setup_Treatments, "_folds", "cross frame", lambda folds: folds.of_row)
+    spy(glmnet, "_folds", "lambda search", lambda folds: folds)
+    rng, patients = np.random.default_rng(0), np.tile(np.arange(12.0), 3)
+    x = pd.DataFrame({"patient": patients, "who": patients, "ward": rng.choice(list("abcd"), 36)})
+    mod = fit(
+        x.assign(y=patients + rng.normal(size=36)),
+        treatment_config=rt.setup_Treatments(),
+        hyperparameters=rt.setup_GLMNET(),
+        tuner_config=rt.setup_GridSearch(INNER),
+        outer_resampling_config=rt.setup_KFold(n_resamples=3, seed=1),
+        groups="patient",
+    )
+    splits["outer"] = [(patients, mod.out_of_fold["resample"])]
+    assert [len(each) for each in splits.values()] == [3 * (3 + 1), 3 * 3, 1]
+    for who, folds in (split for each in splits.values() for split in each):
+        assert len(set(zip(who, folds, strict=True))) == len(set(who)) == len(who) / 3
 
 
 def test_with_everything_tuned_on_noise_the_outer_auc_stays_near_a_half():

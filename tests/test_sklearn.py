@@ -21,6 +21,7 @@ from sklearn.utils import estimator_checks
 import pyrtemis as rt
 from pyrtemis.sklearn import PreprocessorTransformer, ResamplerCV, TreatmentsTransformer
 from tests.benchmarks.tables import mixed_table
+from tests.peers import UNPENALIZED
 
 USUAL = rt.setup_SupervisedPreprocessor(impute=True, scale=True, one_hot=True)
 IMPACT = rt.setup_Treatments(codes="impact", smoothing=0, seed=1)
@@ -176,7 +177,9 @@ def test_cross_validate_agrees_with_train():
         outer_resampling_config=config,
         verbosity=0,
     )
-    steps = make_pipeline(PreprocessorTransformer(USUAL), LogisticRegression(C=1e12, tol=1e-10))
+    steps = make_pipeline(
+        PreprocessorTransformer(USUAL), LogisticRegression(**UNPENALIZED, tol=1e-10)
+    )
     y = (x["y"] == "Yes").astype(int)
     run = cross_validate(steps, x.iloc[:, :-1], y, cv=ResamplerCV(config), scoring="roc_auc")
     assert_allclose(run["test_score"], mod.metrics_test.by_resample["auc"])

@@ -1,5 +1,6 @@
 """scikit-learn's objects as bytes, through skops, which builds only the types that it is told."""
 
+import warnings
 from typing import Any
 
 from pyrtemis.core.errors import ConfigTypeError, FileError, needs_extra, quoted
@@ -33,7 +34,7 @@ TRUSTED = [f"{module}.{name}" for module, names in _TRUSTED.items() for name in 
 
 
 def _skops() -> Any:
-    with needs_extra("sklearn", "Saving or loading a model that scikit-learn fitted"):
+    with needs_extra("sklearn", "Saving or loading the estimator of setup_Sklearn()"):
         import skops.io
     return skops.io
 
@@ -44,12 +45,12 @@ def sklearn_version() -> str:
     return str(sklearn.__version__)
 
 
-def dump_estimators(estimators: list[Any], *, users_own: bool) -> bytes:
-    """`users_own` estimators may hold anything, so it is checked that they will load again."""
+def dump_estimators(estimators: list[Any]) -> bytes:
+    """An estimator may hold anything, so it is checked that it will load again."""
     skops = _skops()
     try:
         content: bytes = skops.dumps(estimators)
-        asked = skops.get_untrusted_types(data=content) if users_own else []
+        asked = skops.get_untrusted_types(data=content)
     except Exception as error:  # An estimator's own code runs here.
         raise _unsaveable(f"skops cannot take it apart ({error})") from error
     if foreign := sorted(set(asked).difference(TRUSTED)):
@@ -67,9 +68,13 @@ def _unsaveable(cause: str) -> ConfigTypeError:
 def load_estimators(content: bytes, saved_under: str) -> list[Any]:
     """`saved_under` is the version of scikit-learn that the file names."""
     skops = _skops()
+    from sklearn.exceptions import InconsistentVersionWarning
+
     installed = sklearn_version()
     try:
-        estimators = list(skops.loads(content, trusted=TRUSTED))
+        # One warning below stands for scikit-learn's own, of which there is one per estimator.
+        with warnings.catch_warnings(action="ignore", category=InconsistentVersionWarning):
+            estimators = list(skops.loads(content, trusted=TRUSTED))
     except Exception as error:
         if saved_under == installed:
             raise

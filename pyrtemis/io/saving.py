@@ -69,8 +69,7 @@ def pack(obj: object) -> tuple[Graph, dict[str, bytes]]:
     classes = graph.classes()
     manifest = {"format": FORMAT, "classes": classes, "nodes": graph.nodes}
     if graph.estimators:
-        users_own = "SklearnHyperparameters" in classes
-        members[_ESTIMATORS] = dump_estimators(graph.estimators, users_own=users_own)
+        members[_ESTIMATORS] = dump_estimators(graph.estimators)
         manifest["scikit-learn"] = sklearn_version()
     text = json.dumps(manifest, separators=(",", ":"), check_circular=False, allow_nan=False)
     return graph, {_MANIFEST: text.encode(), **members}

@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 from attrs import frozen
 
-from pyrtemis.core.arrays import Bools, Floats, Ints
+from pyrtemis.core.arrays import Bools, Floats
 from pyrtemis.core.cases import Cases
 from pyrtemis.core.errors import needs_extra
 from pyrtemis.core.options import integer, number, option, optional
 from pyrtemis.core.table import Table
+from pyrtemis.core.trees import Trees
 from pyrtemis.learners.backend import Target, weighing_rows
 from pyrtemis.learners.base import Hyperparameters, Model, ifw_option
 from pyrtemis.learners.trees import Narrowed
@@ -23,30 +24,15 @@ _ROUNDING = 1e-12
 
 @frozen(eq=False)
 class CARTModel(Model):
-    """A pruned tree, as one entry per node. The root comes first."""
+    """A pruned tree, which reads its features with their signs turned."""
 
     coding: Narrowed
     target: Target
-    feature: Ints
-    threshold: Floats
-    missing_goes_high: Bools
-    high: Ints
-    """The child for values from the threshold up; -1 in a leaf."""
-    low: Ints
-    scores: Floats
+    tree: Trees
     importance: Floats
 
     def predict(self, x: Table) -> Floats:
-        rows = self.coding.rows(x)
-        nodes = np.zeros(len(rows), dtype=np.intp)
-        while len(moving := np.flatnonzero(self.high[nodes] != _LEAF)):
-            at = nodes[moving]
-            values = rows[moving, self.feature[at]]
-            up = np.where(
-                np.isnan(values), self.missing_goes_high[at], values >= self.threshold[at]
-            )
-            nodes[moving] = np.where(up, self.high[at], self.low[at])
-        return self.target.decode(self.scores[nodes])
+        return self.target.decode(self.tree.mean(-self.coding.rows(x)))
 
     def varimp(self) -> "pd.Series[float]":
         return self.coding.ordinal.by_feature(self.importance, "importance")
@@ -104,17 +90,18 @@ class CARTHyperparameters(Hyperparameters):
         high, low = tree.children_left, tree.children_right
         kept = np.sort(np.concatenate([[0], high[splits], low[splits]]))
         gains = (impurity - impurity[high] - impurity[low])[splits] * target.spread**2
-        return CARTModel(
-            coding,
-            target,
-            feature=tree.feature[kept],
-            threshold=-tree.threshold[kept],
-            missing_goes_high=tree.missing_go_to_left[kept].astype(bool),
-            high=np.where(splits[kept], np.searchsorted(kept, high[kept]), _LEAF),
-            low=np.where(splits[kept], np.searchsorted(kept, low[kept]), _LEAF),
-            scores=tree.value[kept, 0],
-            importance=np.bincount(tree.feature[splits], gains, rows.shape[1]).astype(np.float64),
+        whole = Trees.of([tree])
+        children = np.where(splits[kept, None], whole.children[kept], kept[:, None])
+        pruned = Trees(
+            whole.roots,
+            whole.feature[kept],
+            whole.threshold[kept],
+            whole.missing_goes_high[kept],
+            np.searchsorted(kept, children),
+            whole.scores[kept],
         )
+        importance = np.bincount(tree.feature[splits], gains, rows.shape[1]).astype(np.float64)
+        return CARTModel(coding, target, pruned, importance)
 
 
 def _pruned(tree: Any, risk: Floats, cp: float, prune_cp: float | None) -> Bools:

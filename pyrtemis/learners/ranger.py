@@ -17,6 +17,7 @@ from pyrtemis.core.cases import Cases
 from pyrtemis.core.errors import ConfigError, counted, needs_extra
 from pyrtemis.core.options import choice, flag, integer, number, option, optional, random_seed
 from pyrtemis.core.table import Table
+from pyrtemis.core.trees import Trees
 from pyrtemis.learners.backend import Target, in_threads, weighing_rows
 from pyrtemis.learners.base import Hyperparameters, Model, ifw_option
 from pyrtemis.learners.trees import Narrowed
@@ -24,19 +25,15 @@ from pyrtemis.learners.trees import Narrowed
 
 @frozen(eq=False)
 class RangerModel(Model):
-    """A forest of scikit-learn's bare `Tree` objects, which save quicker than its estimators."""
+    """A fitted forest."""
 
     coding: Narrowed
     target: Target
-    trees: tuple[Any, ...]
+    trees: Trees
     importance: Floats | None
 
     def predict(self, x: Table) -> Floats:
-        rows = np.ascontiguousarray(self.coding.rows(x))
-        total = np.zeros((len(rows), self.target.width))
-        for tree in self.trees:
-            total += _scores(tree, rows)
-        return self.target.decode(total / len(self.trees))
+        return self.target.decode(self.trees.mean(self.coding.rows(x)))
 
     def varimp(self) -> "pd.Series[float] | None":
         if self.importance is None:
@@ -149,7 +146,8 @@ class RangerHyperparameters(Hyperparameters):
         grown = in_threads(grow, np.random.SeedSequence(seed).spawn(self.num_trees), n_threads)
         trees, importances = zip(*grown, strict=True)
         importance = np.mean(importances, axis=0) * target.spread**2
-        return RangerModel(coding, target, trees, None if self.importance == "none" else importance)
+        measured = None if self.importance == "none" else importance
+        return RangerModel(coding, target, Trees.of(trees), measured)
 
     def _tree_settings(self, cases: Cases, n_draws: int, chances: Floats | None) -> dict[str, Any]:
         n_features = len(cases.x.names)

@@ -26,18 +26,52 @@ from pyrtemis.learners.backend import (
     weighing_rows,
 )
 from pyrtemis.learners.base import Hyperparameters, ifw_option
+from pyrtemis.linear.glm import fit_glm
+from pyrtemis.linear.matrix import Matrix
 
 # libsvm's own values.
 _N_FOLDS = 5
 _MAX_ITERATIONS = 10_000_000
 _LEAST_PROBABILITY = 1e-7
+_KERNEL_CELLS_AT_ONCE = 500_000
+
+
+@frozen(eq=False)
+class Machine:
+    """A fitted machine as plain arrays, which outlive the version of the library that fitted it.
+
+    A linear one has no `vectors`, and its `coefficients` are those of the features.
+    """
+
+    coefficients: Floats
+    intercept: float
+    vectors: Floats | None = None
+    gamma: float = 0.0
+
+    @classmethod
+    def of(cls, fitted: Any) -> "Machine":
+        intercept = float(fitted.intercept_[0])
+        if fitted.kernel == "linear":
+            return cls(fitted.coef_[0].copy(), intercept)
+        return cls(fitted.dual_coef_[0], intercept, fitted.support_vectors_, float(fitted.gamma))
+
+    def margins(self, rows: Floats) -> Floats:
+        from scipy.spatial.distance import cdist
+
+        if self.vectors is None:
+            return rows @ self.coefficients + self.intercept
+        batches = np.array_split(rows, 1 + len(rows) * len(self.vectors) // _KERNEL_CELLS_AT_ONCE)
+        distances = (cdist(batch, self.vectors, "sqeuclidean") for batch in batches)
+        sums = [np.exp(-self.gamma * each) @ self.coefficients for each in distances]
+        margins: Floats = np.concatenate(sums) + self.intercept
+        return margins
 
 
 @frozen(eq=False)
 class Duel:
     """A machine that tells two classes apart, with the sigmoid that makes a probability of it."""
 
-    machine: Any
+    machine: Machine
     slope: float
     intercept: float
 
@@ -45,8 +79,7 @@ class Duel:
         """Of the later class."""
         from scipy.special import expit
 
-        margins: Floats = self.machine.decision_function(rows)
-        probability: Floats = expit(self.slope * margins + self.intercept)
+        probability: Floats = expit(self.slope * self.machine.margins(rows) + self.intercept)
         return probability.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
 
 
@@ -76,18 +109,17 @@ class SVMClassifier(OneHotModel):
 class SVMRegressor(OneHotModel):
     """A machine for the standardized outcome."""
 
-    machine: Any
+    machine: Machine
 
     def score(self, rows: Floats) -> Floats:
-        scores: Floats = self.machine.predict(rows)[:, None]
-        return scores
+        return self.machine.margins(rows)[:, None]
 
     def varimp(self) -> "pd.Series[float] | None":
         return _coefficients(self.coding, self.machine)
 
 
-def _coefficients(coding: OneHot, machine: Any) -> "pd.Series[float] | None":
-    return coding.largest_coefficients(machine.coef_[0]) if machine.kernel == "linear" else None
+def _coefficients(coding: OneHot, machine: Machine) -> "pd.Series[float] | None":
+    return coding.largest_coefficients(machine.coefficients) if machine.vectors is None else None
 
 
 @frozen(kw_only=True)
@@ -115,7 +147,7 @@ class _SVMHyperparameters(Hyperparameters):
                 machine = SVR(**settings)
                 # Or scikit-learn would draw a seed, unused, from numpy's global generator.
                 machine.random_state = 0
-                return SVMRegressor(coding, target, machine.fit(rows, y, weights))
+                return SVMRegressor(coding, target, Machine.of(machine.fit(rows, y, weights)))
             folds, duels = grouped_folds(cases, _N_FOLDS), []
             for earlier, later in combinations(range(target.width), 2):
                 pair = (y == earlier) | (y == later)
@@ -136,10 +168,9 @@ def _fit_duel(
         if len(labels := np.unique(y[~held])) < 2:
             margins[held] = np.sum(2.0 * labels - 1)
             return None
-        machine.fit(rows[~held], y[~held], weights[~held])
-        if held.any():
-            margins[held] = machine.decision_function(rows[held])
-        return machine
+        fitted = Machine.of(machine.fit(rows[~held], y[~held], weights[~held]))
+        margins[held] = fitted.margins(rows[held])
+        return fitted
 
     no_fold = -1
     machine, *_ = in_threads(fit_without, [no_fold, *np.unique(folds).tolist()], n_threads)
@@ -148,13 +179,12 @@ def _fit_duel(
 
 def _fit_sigmoid(margins: Floats, y: Bools, weights: Floats) -> tuple[float, float]:
     """Platt's logistic regression, whose targets stop short of 0 and 1 so that it has a limit."""
-    from sklearn.linear_model import LogisticRegression
-
     targets = np.where(y, 1 - 1 / (y.sum() + 2), 1 / ((~y).sum() + 2))
     shares = np.concatenate([1 - targets, targets]) * np.tile(weights / weights.mean(), 2)
-    sigmoid = LogisticRegression(C=1e12, tol=1e-8, max_iter=1000)
-    sigmoid.fit(np.tile(margins, 2)[:, None], np.repeat([0, 1], len(y)), shares)
-    return float(sigmoid.coef_[0, 0]), float(sigmoid.intercept_[0])
+    matrix = Matrix((np.array([np.ones(2 * len(y)), np.tile(margins, 2)]),))
+    fit = fit_glm(matrix, np.arange(2), np.repeat([0.0, 1.0], len(y)), shares, binomial=True)
+    intercept, slope = np.nan_to_num(fit.coefficients).tolist()
+    return slope, intercept
 
 
 @frozen(kw_only=True)

@@ -38,7 +38,7 @@ def _calendar(column: Column) -> tuple[Array, Ints]:
 
 def _by_row(field: Field, by_day: Array, positions: Ints) -> Column:
     missing = MISSING if field.kind in LABELLED else np.nan
-    return Column(field, np.append(by_day, missing).take(positions))
+    return Column(field, np.concatenate([by_day, [missing]]).take(positions))
 
 
 def _years(days: Array) -> Array:

@@ -6,13 +6,14 @@ another donor. So sums are taken term by term, and not by BLAS or on several thr
 """
 
 from collections.abc import Iterable, Iterator
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from attrs import frozen
 
-from pyrtemis.core.arrays import Bools, Floats, Ints
+from pyrtemis.core.arrays import Array, Bools, Floats, Ints
 from pyrtemis.core.errors import needs_extra
+from pyrtemis.core.trees import Trees
 
 _MOST_TERMS = 30
 _CASES_PER_TERM = 4
@@ -59,19 +60,19 @@ def fit_linear(design: Floats, targets: Iterable[Target]) -> Iterator[tuple[Line
 
 @frozen(eq=False)
 class Forest:
-    """A scikit-learn random forest on the design's rows `inputs`."""
+    """A random forest on the design's rows `inputs`."""
 
     inputs: Ints
-    estimator: Any
+    trees: Trees
 
     def predict(self, design: Floats) -> Floats:
-        total: Floats = sum(self.predict_by_tree(design), np.zeros((1, 1)))
-        return total / len(self.estimator.estimators_)
+        return self.trees.mean(self._cases(design)).T
 
     def predict_by_tree(self, design: Floats) -> Iterator[Floats]:
-        cases = np.ascontiguousarray(design[self.inputs].T, dtype=np.float32)
-        for tree in self.estimator.estimators_:
-            yield tree.tree_.predict(cases).reshape(len(cases), -1).T
+        return (scores.T for scores in self.trees.each(self._cases(design)))
+
+    def _cases(self, design: Floats) -> Array:
+        return design[self.inputs].T.astype(np.float32)
 
 
 def fit_forests(
@@ -88,7 +89,7 @@ def fit_forests(
             n_trees, max_features="sqrt", min_samples_split=6, random_state=seed, n_jobs=n_threads
         )
         estimator.fit(cases[inputs].T, cases[outputs].T if len(outputs) > 1 else cases[outputs[0]])
-        forest = Forest(inputs, estimator)
+        forest = Forest(inputs, Trees.of([tree.tree_ for tree in estimator.estimators_]))
         totals, counts = np.zeros((len(outputs), cases.shape[1])), np.zeros(cases.shape[1])
         bags = estimator.estimators_samples_
         for scores, bag in zip(forest.predict_by_tree(cases), bags, strict=True):

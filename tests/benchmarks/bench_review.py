@@ -11,6 +11,7 @@ from sklearn.preprocessing import StandardScaler
 import pyrtemis as rt
 from tests.benchmarks.harness import Race, job
 from tests.benchmarks.tables import mixed_table
+from tests.peers import UNPENALIZED
 
 
 def by_hand(y, p, prevalence):
@@ -59,7 +60,7 @@ def large_review():
 def permutation_race(n_rows, n_features, n_permutations):
     x = mixed_table(n_rows, n_features, 0)
     features, y = x.iloc[:, :-1].to_numpy(), x["y"].cat.codes.to_numpy()
-    pipeline = make_pipeline(StandardScaler(), LogisticRegression(C=np.inf))
+    pipeline = make_pipeline(StandardScaler(), LogisticRegression(**UNPENALIZED))
 
     def ours():
         return rt.permutation_test(

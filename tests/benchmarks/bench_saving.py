@@ -6,6 +6,7 @@ from tempfile import TemporaryDirectory
 import joblib
 import numpy as np
 import skops.io
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_validate
 from sklearn.pipeline import make_pipeline
@@ -90,10 +91,12 @@ def preprocessor():
 
 @job("save and load: forest of 500 trees, 1,000 x 10")
 def forest():
-    mod = rt.train(mixed_table(1_000, 10, 0), verbosity=0)
+    x = mixed_table(1_000, 10, 0)
+    mod, features = rt.train(x, verbosity=0), rt.features(x)
+    peer = RandomForestClassifier(500, min_samples_split=7, random_state=0).fit(features, x["y"])
 
     def agree(ours, theirs):
-        for our_tree, their_tree in zip(ours.model.trees, theirs, strict=True):
-            np.testing.assert_array_equal(our_tree.threshold, their_tree.threshold)
+        gaps = rt.predict(ours, features) - theirs.predict_proba(features)[:, 1]
+        assert gaps.abs().mean() < 0.03
 
-    return round_trips(mod, mod.model.trees, agree)
+    return round_trips(mod, peer, agree)

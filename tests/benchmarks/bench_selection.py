@@ -9,6 +9,7 @@ from sklearn.pipeline import make_pipeline
 import pyrtemis as rt
 from tests.benchmarks.harness import Race, job
 from tests.benchmarks.tables import mixed_table
+from tests.peers import UNPENALIZED
 
 
 def selection_race(n_rows, n_features, method):
@@ -17,7 +18,7 @@ def selection_race(n_rows, n_features, method):
     resamples = rt.resample(x, folds, verbosity=0).resamples
     splits = [(rows, np.setdiff1d(np.arange(n_rows), rows)) for rows in resamples]
     pipeline = make_pipeline(
-        SelectKBest(k=10), LogisticRegression(C=np.inf, solver="newton-cholesky")
+        SelectKBest(k=10), LogisticRegression(**UNPENALIZED, solver="newton-cholesky")
     )
 
     def ours():

@@ -19,6 +19,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 import pyrtemis as rt
 from tests.benchmarks.harness import Race, job
 from tests.benchmarks.tables import mixed_table
+from tests.peers import UNPENALIZED
 
 FOLDS = rt.setup_KFold(n_resamples=10, seed=1)
 CLASS_METRICS = ["roc_auc", "balanced_accuracy", "f1", "accuracy", "neg_brier_score"]
@@ -36,7 +37,7 @@ def pipeline(learner, impute=False):
 
 
 def logistic(solver):
-    return LogisticRegression(C=np.inf, solver=solver, max_iter=1000)
+    return LogisticRegression(**UNPENALIZED, solver=solver, max_iter=1000)
 
 
 def cross_validation(x, learners, impute=False):

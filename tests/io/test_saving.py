@@ -214,7 +214,7 @@ def test_a_model_is_saved_without_the_users_function(path):
         calibration.CalibratedClassifierCV(svm.SVC(), ensemble=False, cv=2),
         neighbors.KNeighborsClassifier(),
         neural_network.MLPClassifier((2,), max_iter=2),
-        GridSearchCV(linear_model.LogisticRegression(), {"C": [1, 2]}, cv=2, scoring="roc_auc"),
+        GridSearchCV(linear_model.LogisticRegression(), {"tol": [0.1, 1]}, cv=2, scoring="roc_auc"),
     ],
     ids=lambda estimator: type(estimator).__name__,
 )
@@ -240,10 +240,10 @@ def test_an_estimator_with_foreign_code_is_refused_by_save_and_by_load(path, mon
 
 
 def test_under_another_scikit_learn_a_warning_or_an_error_names_both(path, monkeypatch):
-    rewritten(path, lambda manifest: manifest.update({"scikit-learn": "0.1"}), "ranger")
+    rewritten(path, lambda manifest: manifest.update({"scikit-learn": "0.1"}), "sklearn")
     with pytest.warns(rt.PyrtemisWarning, match=r"saved under scikit-learn 0\.1, and 1\."):
         load(path)
-    monkeypatch.setattr("pyrtemis.io.estimators.TRUSTED", [])
+    monkeypatch.setattr("skops.io.loads", full_disk)
     with pytest.raises(FileError, match=r"saved under scikit-learn 0\.1, and 1\."):
         load(path)
 

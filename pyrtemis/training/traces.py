@@ -19,8 +19,8 @@ def traces_of_means(x: Table, sample: Ints) -> tuple[str, ...]:
     np.abs(values, out=values)
     tiny = _ROUNDING * values.max(axis=1)
     filled = (np.count_nonzero(values < tiny[:, None], axis=1) > 1) & ~_is_round(means)
-    centered = (np.abs(means) < tiny) & ~_is_round(x.numbers[:, sample[0]])
-    rows = np.flatnonzero(filled | centered).tolist()
+    traced = np.where(np.abs(means) < tiny, ~_is_round(x.numbers[:, sample[0]]), filled)
+    rows = np.flatnonzero(traced).tolist()
     fields = x.schema.number_fields
     return tuple(fields[row].name for row in rows if _is_skewed(x.numbers[row] - means[row]))
 

@@ -11,7 +11,7 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m tests.benchmarks.audit_rates")
     parser.description = __doc__
     parser.add_argument("--runs", type=int, default=300, help="the runs of each scenario")
-    parser.add_argument("--first-seed", type=int, default=10_000)
+    parser.add_argument("--first-seed", type=int, default=20_000)
     arguments = parser.parse_args()
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.runs)
 

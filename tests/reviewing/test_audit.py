@@ -76,6 +76,7 @@ def test_a_mean_leaves_a_trace_where_pandas_drops_the_mark(step):
 def test_a_balanced_design_is_no_trace_of_centering():
     x = mixed_table(90, 1, 0)
     design = {"arm": [-1, 1] * 45, "dose": [-(2**0.5), 0, 2**0.5] * 30, "tilt": [-2, 1, 1] * 30}
+    design["tenths"] = [0.1, 0.2, -0.3, 0, 0] * 18
     assert leaks(x.assign(**design)[[*design, "y"]]) == {}
 
 

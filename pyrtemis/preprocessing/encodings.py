@@ -1,7 +1,7 @@
 """Factors as numbers: one column of codes, or one 0/1 column per level."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from attrs import frozen
@@ -62,28 +62,40 @@ class OneHot(Step):
 
     fields: tuple[Field, ...]
 
-    @cached_property
-    def _indicators(self) -> dict[str, list[Field]]:
-        return {f.name: [Field(f"{f.name}_{level}") for level in f.levels] for f in self.fields}
-
     def apply(self, x: Table) -> Table:
-        encoded = {field.name: field for field in self.fields}
-        widths = dict.fromkeys(x.names, 1) | {f.name: len(f.levels) for f in self.fields}
-        check_cells("one-hot table", x.n_rows, widths)
-        fields = [new for old in x.schema for new in self._indicators.get(old.name, (old,))]
-        result = Table.empty(Schema(tuple(fields)), x.n_rows)
-        levels, row = np.arange(max(widths.values()), dtype=np.int32)[:, None], 0
-        number_rows = []
-        for field in x.schema:
-            if known := encoded.get(field.name):
-                codes = _codes(x[field.name], known, "were encoded as all zeros")
-                width = len(known.levels)
-                np.equal(codes, levels[:width], out=result.numbers[row : row + width])
-                row += width
-            elif field.kind in LABELLED:
-                result[field.name].values[:] = x[field.name].values
-            else:
-                number_rows.append(row)
-                row += 1
+        check_cells("one-hot table", x.n_rows, dict.fromkeys(x.names, 1) | self._widths)
+        schema, number_rows, first_rows = _layout(self, x.schema)
+        result = Table.empty(schema, x.n_rows)
         result.numbers[number_rows] = x.numbers
+        for field in schema.code_fields:
+            result[field.name].values[:] = x[field.name].values
+        levels = np.arange(max(self._widths.values(), default=0), dtype=np.int32)[:, None]
+        for known in self.fields:
+            codes = _codes(x[known.name], known, "were encoded as all zeros")
+            row, width = first_rows[known.name], len(known.levels)
+            np.equal(codes, levels[:width], out=result.numbers[row : row + width])
         return result
+
+    @cached_property
+    def _widths(self) -> dict[str, int]:
+        return {field.name: len(field.levels) for field in self.fields}
+
+
+@lru_cache(maxsize=1)
+def _layout(step: OneHot, given: Schema) -> tuple[Schema, Ints, dict[str, int]]:
+    """The result's schema, and the rows of its numbers that the old ones and each factor take.
+
+    It is kept for the next call, as it is much of the cost of encoding a single row.
+    """
+    encoded = {field.name: field for field in step.fields}
+    fields, number_rows, first_rows, row = [], [], {}, 0
+    for field in given:
+        if known := encoded.get(field.name):
+            fields += [Field(f"{known.name}_{level}") for level in known.levels]
+            first_rows[known.name], row = row, row + len(known.levels)
+            continue
+        fields.append(field)
+        if field.kind not in LABELLED:
+            number_rows.append(row)
+            row += 1
+    return Schema(tuple(fields)), np.array(number_rows, dtype=np.intp), first_rows

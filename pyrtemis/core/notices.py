@@ -52,6 +52,13 @@ class Notices:
     def add(self, category: type[Warning], text: str, subjects: Mapping[str, int]) -> None:
         self.causes.setdefault((category, text), Counter()).update(subjects)
 
+    def add_from_same_rows(self, other: "Notices") -> None:
+        """Take in notices about the very same cases, whose counts must not be added up."""
+        for cause, subjects in other.causes.items():
+            known = self.causes.setdefault(cause, Counter())
+            for name, n in subjects.items():
+                known[name] = max(known[name], n)
+
     def relay(self, *, skip: tuple[type[Warning], ...] = ()) -> None:
         """Pass these on to the enclosing `gather_warnings`, or to the user if there is none."""
         for (category, text), subjects in self.causes.items():

@@ -34,11 +34,7 @@ def _predictions(models: NamedList[Supervised], frame: pd.DataFrame) -> Floats:
     for model in models:
         with gather_warnings() as notices:
             predictions.append(model.pipeline.predict(x))
-        # All the models meet the same rows, so their counts must not be added up.
-        for cause, subjects in notices.causes.items():
-            merged.causes.setdefault(cause, subjects)
-            for name, n in subjects.items():
-                merged.causes[cause][name] = max(merged.causes[cause][name], n)
+        merged.add_from_same_rows(notices)
     merged.relay()
     return np.array(predictions)
 

@@ -9,6 +9,7 @@ from attrs import frozen
 
 from pyrtemis.core.arrays import Floats, Ints
 from pyrtemis.core.columns import Column
+from pyrtemis.core.errors import ConfigError, quoted
 from pyrtemis.core.numbers import dd_sci
 from pyrtemis.core.records import NamedList, Record
 from pyrtemis.metrics import text
@@ -17,6 +18,7 @@ from pyrtemis.metrics.scores import (
     brier_score,
     class_scores,
     confusion_counts,
+    headline_metric,
     overall_scores,
     predicted_classes,
     regression_scores,
@@ -128,3 +130,17 @@ def evaluate(y: Column, predictions: Floats, sample: str | None) -> Metrics:
         return RegressionMetrics(sample, regression_scores(y.values, predictions))
     positive_prob = predictions if predictions.ndim == 1 else None
     return ClassificationMetrics.of(y, predicted_classes(predictions), positive_prob, sample)
+
+
+def chosen_metric(metric: str | None, y: Column) -> str:
+    """`metric`, which must be one that the outcome has, or else the outcome's headline metric."""
+    n_classes = len(y.levels)
+    if metric is None:
+        return headline_metric(n_classes)
+    no_predictions = np.empty((0, n_classes) if n_classes > 2 else 0)
+    available = evaluate(y.take(np.empty(0, dtype=np.intp)), no_predictions, None).scores
+    if metric not in available:
+        raise ConfigError(
+            f"The outcome {y.name!r} has no metric {metric!r}. Choose from {quoted(available, 9)}."
+        )
+    return metric

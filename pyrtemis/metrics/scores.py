@@ -26,6 +26,10 @@ HIGHER_IS_BETTER = {
 """Every metric, with its direction."""
 
 
+def headline_metric(n_classes: int) -> str:
+    return "balanced_accuracy" if n_classes else "mse"
+
+
 def _ratio(part: float, whole: float) -> float:
     return part / whole if whole else math.nan
 

@@ -10,6 +10,7 @@ from pyrtemis.core.arrays import Floats
 from pyrtemis.core.columns import Column
 from pyrtemis.core.records import NamedList
 from pyrtemis.metrics.results import Metrics, evaluate
+from pyrtemis.metrics.scores import headline_metric
 from pyrtemis.training.resampled import SupervisedRes
 from pyrtemis.training.results import Scored, Supervised
 
@@ -63,10 +64,6 @@ class Assessment:
 
     def samples(self, sample: str) -> list[Scored]:
         return [model.samples[sample] for model in self.models if sample in model.samples]
-
-
-def headline_metric(n_classes: int) -> str:
-    return "balanced_accuracy" if n_classes else "mse"
 
 
 def scores_of(mod: Supervised | SupervisedRes, sample: str) -> dict[str, float]:

@@ -9,13 +9,14 @@ from attrs import evolve, frozen
 
 from pyrtemis.core.arrays import Floats, Ints
 from pyrtemis.core.cases import Cases, as_groups
-from pyrtemis.core.errors import ConfigError, DataError, counted, quoted
+from pyrtemis.core.errors import ConfigError, DataError, counted
 from pyrtemis.core.frames import positions_of
 from pyrtemis.core.notices import gather_warnings
 from pyrtemis.core.records import Record
+from pyrtemis.metrics.results import chosen_metric
 from pyrtemis.metrics.scores import HIGHER_IS_BETTER
 from pyrtemis.resampling.groups import Groups
-from pyrtemis.reviewing.assessment import headline_metric, scores_of
+from pyrtemis.reviewing.assessment import scores_of
 from pyrtemis.reviewing.wording import figure, metric_name, span
 from pyrtemis.training.config import SuperConfig
 from pyrtemis.training.data import Dataset
@@ -88,8 +89,8 @@ def prepare_shuffles(config: SuperConfig, frames: dict[str, pd.DataFrame], weigh
 
 def run_shuffles(job: Job, n_permutations: int, metric: str | None) -> PermutationTest:
     config, cases = job.config, job.training.cases
-    metric = metric or headline_metric(cases.n_classes)
-    observed = _checked_score(scores_of(fit_and_test(job), "test"), metric, cases)
+    metric = chosen_metric(metric, cases.outcome)
+    observed = _checked_score(scores_of(fit_and_test(job), "test"), metric)
     # The recorded execution config holds no client, so it can be sent to workers.
     quiet = evolve(job, config=evolve(config, verbosity=0), execution=config["execution_config"])
     null = run_tasks(
@@ -105,12 +106,7 @@ def run_shuffles(job: Job, n_permutations: int, metric: str | None) -> Permutati
     return PermutationTest(metric, observed, values, _unit(cases))
 
 
-def _checked_score(scores: dict[str, float], metric: str, cases: Cases) -> float:
-    if metric not in scores:
-        raise ConfigError(
-            f"The outcome {cases.outcome.name!r} has no metric {metric!r}. "
-            f"Choose from {quoted(scores, 9)}."
-        )
+def _checked_score(scores: dict[str, float], metric: str) -> float:
     if math.isnan(scores[metric]):
         raise DataError(
             f"Test {metric_name(metric)} is NA on the real outcomes, so there is nothing to test. "

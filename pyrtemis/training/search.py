@@ -10,9 +10,9 @@ from attrs import evolve, frozen
 
 from pyrtemis.core.arrays import Floats
 from pyrtemis.core.cases import Cases
-from pyrtemis.core.errors import ConfigError, FitError, PyrtemisError, quoted
+from pyrtemis.core.errors import FitError, PyrtemisError
 from pyrtemis.core.notices import DataWarning, FitWarning, gather_warnings, warn
-from pyrtemis.metrics.results import evaluate
+from pyrtemis.metrics.results import chosen_metric, evaluate
 from pyrtemis.metrics.scores import HIGHER_IS_BETTER
 from pyrtemis.r.random import stream
 from pyrtemis.resampling.resampler import Resampler
@@ -55,7 +55,7 @@ def tune(
     verbosity: int,
 ) -> tuple[Recipe, GridSearch]:
     """The best candidate, with every option fixed, and the record of the search."""
-    metric = _checked_metric(config, cases)
+    metric = chosen_metric(config.metric, cases.outcome)
     maximize = HIGHER_IS_BETTER[metric] if config.maximize is None else config.maximize
     axes, candidates = axes_of(recipe), _drawn(expand(recipe), config, cases)
     splits = split_cases(config.resampler_config, cases, cases.seed_for("tuning splits"))
@@ -79,20 +79,6 @@ def tune(
     winner = candidates[best]
     winner = Recipe(winner.steps, evolve(winner.learner, **found[best]))
     return winner, GridSearch(config, metric, maximize, axes, grid, scores, best)
-
-
-def _checked_metric(config: GridSearchConfig, cases: Cases) -> str:
-    if config.metric is None:
-        return "balanced_accuracy" if cases.n_classes else "mse"
-    no_rows = np.empty(0, dtype=np.intp)
-    shape = (0, cases.n_classes) if cases.n_classes > 2 else (0,)
-    available = evaluate(cases.outcome.take(no_rows), np.empty(shape), None).scores
-    if config.metric not in available:
-        raise ConfigError(
-            f"The outcome {cases.outcome.name!r} has no metric {config.metric!r}. "
-            f"Tune on one of {quoted(available, 9)}."
-        )
-    return config.metric
 
 
 def _drawn(candidates: list[Recipe], config: GridSearchConfig, cases: Cases) -> list[Recipe]:

@@ -9,22 +9,22 @@ import pandas as pd
 from attrs import evolve, fields_dict
 
 from pyrtemis.core.arrays import Array, Ints
-from pyrtemis.core.cases import Cases, as_groups, as_outcome
-from pyrtemis.core.columns import NUMERIC, TIMES, Column, Field
 from pyrtemis.core.config import Config
-from pyrtemis.core.dtypes import as_column
 from pyrtemis.core.errors import ConfigError, DataError, counted, needs_extra, quoted
-from pyrtemis.core.frames import as_frame, positions_of, to_frame, to_table, to_table_like
 from pyrtemis.core.notices import LeakageWarning, one_warning_per_cause, warn
 from pyrtemis.core.options import choice, instance
-from pyrtemis.core.table import Schema, Table
-from pyrtemis.preprocessing.config import SupervisedPreprocessorConfig
-from pyrtemis.preprocessing.options import ColumnOptions
+from pyrtemis.data.columns import NUMERIC, TIMES, Column, Field
+from pyrtemis.data.dtypes import as_column
+from pyrtemis.data.frames import as_frame, positions_of, to_frame, to_table, to_table_like
+from pyrtemis.data.table import Schema, Table
+from pyrtemis.outcomes.cases import Cases, as_groups, as_outcome
 from pyrtemis.resampling.configs import CustomConfig, ResamplerConfig
 from pyrtemis.resampling.resampler import Resampler
-from pyrtemis.treatments.config import TreatmentsConfig
-from pyrtemis.treatments.frames import checked_cases
-from pyrtemis.treatments.recipe import IMPACT_CODES
+from pyrtemis.steps.preprocessing.config import SupervisedPreprocessorConfig
+from pyrtemis.steps.preprocessing.options import ColumnOptions
+from pyrtemis.steps.treatments.config import TreatmentsConfig
+from pyrtemis.steps.treatments.frames import checked_cases
+from pyrtemis.steps.treatments.recipe import IMPACT_CODES
 
 with needs_extra("sklearn", "pyrtemis.sklearn"):
     from sklearn.base import BaseEstimator, TransformerMixin

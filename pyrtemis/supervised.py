@@ -6,28 +6,28 @@ from typing import Any
 import pandas as pd
 
 import pyrtemis
-from pyrtemis.core.errors import ConfigError
-from pyrtemis.core.frames import as_frame
-from pyrtemis.core.notices import one_warning_per_cause
-from pyrtemis.core.options import choice, integer, optional
-from pyrtemis.decomposition.base import DecompositionConfig
-from pyrtemis.io.runs import run_and_save
-from pyrtemis.learners.base import Hyperparameters
-from pyrtemis.metrics.scores import HIGHER_IS_BETTER
-from pyrtemis.preprocessing.config import SupervisedPreprocessorConfig
-from pyrtemis.resampling.configs import ResamplerConfig
-from pyrtemis.reviewing.permutation import (
+from pyrtemis.assessing.permutation import (
     MAX_PERMUTATIONS,
     PermutationTest,
     prepare_shuffles,
     run_shuffles,
 )
-from pyrtemis.selection import FeatureSelectionConfig
+from pyrtemis.core.errors import ConfigError
+from pyrtemis.core.notices import one_warning_per_cause
+from pyrtemis.core.options import choice, integer, optional
+from pyrtemis.data.frames import as_frame
+from pyrtemis.execution.configs import ExecutionConfig
+from pyrtemis.files.models.runs import run_and_save
+from pyrtemis.learners.base import Hyperparameters
+from pyrtemis.metrics.scores import HIGHER_IS_BETTER
+from pyrtemis.resampling.configs import ResamplerConfig
+from pyrtemis.steps.decomposition.base import DecompositionConfig
+from pyrtemis.steps.preprocessing.config import SupervisedPreprocessorConfig
+from pyrtemis.steps.selection import FeatureSelectionConfig
+from pyrtemis.steps.treatments.config import TreatmentsConfig
 from pyrtemis.training.config import SuperConfig
-from pyrtemis.training.execution import ExecutionConfig
 from pyrtemis.training.run import prepare, run
-from pyrtemis.training.tuning import GridSearchConfig
-from pyrtemis.treatments.config import TreatmentsConfig
+from pyrtemis.tuning.grid import GridSearchConfig
 
 
 def train(

@@ -9,12 +9,12 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
-from pyrtemis.core.frames import as_frame, positions_of
 from pyrtemis.core.notices import one_warning_per_cause
 from pyrtemis.core.options import many, text
-from pyrtemis.treatments import r_face
-from pyrtemis.treatments.r_results import Experiment, TreatmentPlan
-from pyrtemis.treatments.r_splits import (
+from pyrtemis.data.frames import as_frame, positions_of
+from pyrtemis.steps.treatments import r_face
+from pyrtemis.steps.treatments.r_results import Experiment, TreatmentPlan
+from pyrtemis.steps.treatments.r_splits import (
     buildEvalSets,
     getSplitPlanAppLabels,
     kWayCrossValidation,

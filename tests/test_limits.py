@@ -20,7 +20,7 @@ import numpy as np, pandas as pd
 from sklearn.linear_model import Ridge
 
 import pyrtemis as rt
-from pyrtemis.core import columns
+from pyrtemis.data import columns
 
 del columns.english_order  # So that sorting the ids is an error.
 rows = np.arange(1_000_000)

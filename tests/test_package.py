@@ -14,14 +14,17 @@ import pyrtemis
 SOURCE = Path(pyrtemis.__file__).parent
 LAYERS = [
     {"core"},
-    {"r"},
-    {"resampling", "metrics", "linear", "tables"},
-    {"preprocessing", "treatments", "selection", "decomposition", "learners"},
-    {"training"},
-    {"reviewing", "plots", "io", "parity", "datasets"},
-    {"__init__", "__main__", "supervised", "vtreat", "sklearn"},
+    {"data"},
+    {"base_r"},
+    {"outcomes"},
+    {"resampling", "metrics", "linear", "trees"},
+    {"steps", "learners"},
+    {"composing", "tuning", "execution", "training", "audit"},
+    {"assessing", "files"},
+    {"plots", "parity"},
+    {"__init__", "__main__", "supervised", "r", "vtreat", "sklearn"},
 ]
-STEPS_AND_LEARNERS = 3
+STEPS_AND_LEARNERS = 5
 DEPTH = {part: depth for depth, parts in enumerate(LAYERS) for part in parts}
 SETUPS = [name for name in pyrtemis.__all__ if name.startswith("setup_")]
 

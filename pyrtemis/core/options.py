@@ -11,10 +11,12 @@ from attrs import Attribute, Converter, field, frozen
 
 from pyrtemis.core.errors import ConfigError, ConfigTypeError, quoted
 from pyrtemis.core.numbers import as_character
+from pyrtemis.core.storage import stored
 
 T = TypeVar("T")
 
 
+@stored("Candidates")
 @frozen(repr=False)
 class Candidates:
     """The values that tuning tries for one option."""

@@ -6,6 +6,7 @@ from typing import Any, Generic, TypeVar, overload
 from attrs import frozen
 
 from pyrtemis.core.errors import listed, suggestion
+from pyrtemis.core.storage import stored
 
 T = TypeVar("T", covariant=True)
 
@@ -35,6 +36,7 @@ class Record:
     __iter__ = None
 
 
+@stored("NamedList")
 @frozen(eq=False, repr=False)
 class NamedList(Sequence[T], Generic[T]):
     """R's named list: `x[0]`, `x["Fold_1"]`, `.keys()`, `.items()`. Iterating gives the values."""

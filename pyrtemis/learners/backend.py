@@ -2,28 +2,24 @@
 
 import warnings
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from contextvars import copy_context
 from functools import cache
 from threading import Lock
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from attrs import frozen
 
 from pyrtemis.core.arrays import Array, Floats, Ints
-from pyrtemis.core.cases import Cases
-from pyrtemis.core.columns import Column
 from pyrtemis.core.notices import FitWarning, warn
-from pyrtemis.core.table import Table
+from pyrtemis.core.storage import stored
+from pyrtemis.data.columns import Column
+from pyrtemis.data.table import Table
 from pyrtemis.learners.base import Model
 from pyrtemis.linear.design import Design
-
-T = TypeVar("T")
-U = TypeVar("U")
+from pyrtemis.outcomes.cases import Cases
 
 
 def weighing_rows(cases: Cases) -> Cases:
@@ -45,6 +41,7 @@ def grouped_folds(cases: Cases, n_folds: int) -> Ints:
     return order[groups] % n_folds
 
 
+@stored("Target")
 @frozen(eq=False)
 class Target:
     """The outcome as a backend sees it: the classes that have rows, or shifted, scaled numbers."""
@@ -91,8 +88,9 @@ def spread_of(values: Floats) -> Floats:
     return np.where(extent > 0, extent * shrunk.std(axis=-1, ddof=int(values.shape[-1] > 1)), 1.0)
 
 
+@stored("OneHotCoding")
 @frozen(eq=False)
-class OneHot:
+class OneHotCoding:
     """Features as numbers, with one column for each level of a factor."""
 
     design: Design
@@ -100,7 +98,7 @@ class OneHot:
     spread: Floats
 
     @classmethod
-    def learn(cls, cases: Cases, *, center: bool, scale: bool) -> tuple["OneHot", Floats]:
+    def learn(cls, cases: Cases, *, center: bool, scale: bool) -> tuple["OneHotCoding", Floats]:
         """The coding, and the training rows in it."""
         design = Design.learn(cases.x, cases.weights, one_hot=True)
         matrix = design.matrix(cases.x)
@@ -133,7 +131,7 @@ class OneHot:
 class OneHotModel(Model):
     """A model that is fitted on one-hot features, and scores only complete rows."""
 
-    coding: OneHot
+    coding: OneHotCoding
     target: Target
 
     @abstractmethod
@@ -146,15 +144,6 @@ class OneHotModel(Model):
         if (complete := np.isfinite(rows).all(axis=1)).any():
             scores[complete] = self.score(rows[complete])
         return self.target.decode(scores)
-
-
-def in_threads(function: Callable[[T], U], items: Iterable[T], n_threads: int) -> list[U]:
-    """Map in order. Warnings from the threads are gathered with the caller's."""
-    if n_threads == 1:
-        return [function(item) for item in items]
-    context = copy_context()
-    with ThreadPoolExecutor(n_threads) as pool:
-        return list(pool.map(lambda item: context.copy().run(function, item), items))
 
 
 def openmp_threads(n_threads: int) -> Any:

@@ -7,12 +7,12 @@ import pandas as pd
 from attrs import fields, frozen
 
 from pyrtemis.core.arrays import Floats
-from pyrtemis.core.cases import Cases
 from pyrtemis.core.config import Config
 from pyrtemis.core.listing import listing
 from pyrtemis.core.options import flag, option
 from pyrtemis.core.records import Record
-from pyrtemis.core.table import Table
+from pyrtemis.data.table import Table
+from pyrtemis.outcomes.cases import Cases
 
 
 @frozen(eq=False)

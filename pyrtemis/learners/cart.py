@@ -8,20 +8,22 @@ import pandas as pd
 from attrs import frozen
 
 from pyrtemis.core.arrays import Bools, Floats
-from pyrtemis.core.cases import Cases
 from pyrtemis.core.errors import needs_extra
 from pyrtemis.core.options import integer, number, option, optional
-from pyrtemis.core.table import Table
-from pyrtemis.core.trees import Trees
+from pyrtemis.core.storage import stored
+from pyrtemis.data.table import Table
 from pyrtemis.learners.backend import Target, weighing_rows
 from pyrtemis.learners.base import Hyperparameters, Model, ifw_option
 from pyrtemis.learners.trees import Narrowed
+from pyrtemis.outcomes.cases import Cases
+from pyrtemis.trees.arrays import Trees
 
 _LEAF = -1
 _ROUNDING = 1e-12
 """The share of the root's risk below which a gain is rounding error."""
 
 
+@stored("CARTModel")
 @frozen(eq=False)
 class CARTModel(Model):
     """A pruned tree, which reads its features with their signs turned."""
@@ -38,6 +40,7 @@ class CARTModel(Model):
         return self.coding.ordinal.by_feature(self.importance, "importance")
 
 
+@stored("CARTHyperparameters")
 @frozen(kw_only=True)
 class CARTHyperparameters(Hyperparameters):
     """One decision tree, with rpart's options. Needs the `sklearn` extra."""

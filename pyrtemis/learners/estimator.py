@@ -8,13 +8,13 @@ import pandas as pd
 from attrs import NOTHING, frozen
 
 from pyrtemis.core.arrays import Floats
-from pyrtemis.core.cases import Cases
 from pyrtemis.core.errors import ConfigError, FitError, needs_extra
-from pyrtemis.core.limits import check_magnitudes
 from pyrtemis.core.options import Rule, option
-from pyrtemis.core.table import Table
+from pyrtemis.core.storage import stored
+from pyrtemis.data.limits import check_magnitudes
+from pyrtemis.data.table import Table
 from pyrtemis.learners.backend import (
-    OneHot,
+    OneHotCoding,
     Target,
     grouped_folds,
     openmp_threads,
@@ -22,15 +22,17 @@ from pyrtemis.learners.backend import (
     weighing_rows,
 )
 from pyrtemis.learners.base import Hyperparameters, Model, ifw_option
+from pyrtemis.outcomes.cases import Cases
 
 _DEFAULT_FOLDS = 5
 
 
+@stored("SklearnModel")
 @frozen(eq=False)
 class SklearnModel(Model):
     """A fitted `estimator`. Its columns are `coding.design.names`."""
 
-    coding: OneHot
+    coding: OneHotCoding
     target: Target
     estimator: Any
     n_threads: int
@@ -69,6 +71,7 @@ def _unfitted_copy(estimator: Any) -> Any:
     return clone(estimator)
 
 
+@stored("SklearnHyperparameters")
 @frozen
 class SklearnHyperparameters(Hyperparameters):
     """Any scikit-learn regressor, or classifier with `predict_proba`. Needs the `sklearn` extra.
@@ -94,7 +97,7 @@ class SklearnHyperparameters(Hyperparameters):
         self._check_task(cases)
         check_magnitudes([field.name for field in cases.x.schema.number_fields], cases.x.numbers)
         target = Target.learn(cases.outcome)
-        coding, rows = OneHot.learn(cases, center=False, scale=False)
+        coding, rows = OneHotCoding.learn(cases, center=False, scale=False)
         estimator = _prepared(self.estimator, cases, n_threads)
         if len(target.present) == 1:
             estimator = DummyClassifier()

@@ -7,22 +7,24 @@ import pandas as pd
 from attrs import frozen
 
 from pyrtemis.core.arrays import Floats, Ints
-from pyrtemis.core.cases import Cases
 from pyrtemis.core.errors import DataError, FitError, SizeError, counted
-from pyrtemis.core.limits import MAX_MAGNITUDE, check_cells, check_magnitudes, widest_feature
 from pyrtemis.core.listing import listing
 from pyrtemis.core.notices import SeparationWarning, warn
 from pyrtemis.core.options import integer, option
-from pyrtemis.core.table import Table
+from pyrtemis.core.storage import stored
+from pyrtemis.data.limits import MAX_MAGNITUDE, check_cells, check_magnitudes, widest_feature
+from pyrtemis.data.table import Table
 from pyrtemis.learners.base import Hyperparameters, Model, ifw_option
 from pyrtemis.linear.design import Design
 from pyrtemis.linear.logistic import probability
 from pyrtemis.linear.smoothing import fit_smooth
 from pyrtemis.linear.splines import Spline
+from pyrtemis.outcomes.cases import Cases
 
 _MOST_COEFFICIENTS = 1000
 
 
+@stored("GAMBasis")
 @frozen(eq=False)
 class Basis:
     """The columns of a GAM: those of a linear model, then the curves of each spline."""
@@ -49,6 +51,7 @@ class Basis:
         return np.concatenate([self.design.matrix(x), *curves])
 
 
+@stored("GAMModel")
 @frozen(eq=False)
 class GAMModel(Model):
     """An additive model. `coefficients` are the intercept, and those of the centered `basis`."""
@@ -91,6 +94,7 @@ class GAMModel(Model):
         return f"<GAMModel>\n{listing(items, classes=False, limit=12)}"
 
 
+@stored("GAMHyperparameters")
 @frozen(kw_only=True)
 class GAMHyperparameters(Hyperparameters):
     """A generalized additive model, for regression or two classes.

@@ -11,15 +11,16 @@ import pandas as pd
 from attrs import frozen
 
 from pyrtemis.core.arrays import Floats
-from pyrtemis.core.cases import Cases
 from pyrtemis.core.errors import SizeError
-from pyrtemis.core.limits import widest_feature
 from pyrtemis.core.notices import FitWarning, SeparationWarning, warn
-from pyrtemis.core.table import Table
+from pyrtemis.core.storage import stored
+from pyrtemis.data.limits import widest_feature
+from pyrtemis.data.table import Table
 from pyrtemis.learners.base import Hyperparameters, Model, ifw_option
 from pyrtemis.linear.design import Design, LinearPredictor
 from pyrtemis.linear.glm import GLMFit, fit_glm
 from pyrtemis.linear.logistic import MAX_ITERATIONS, probability
+from pyrtemis.outcomes.cases import Cases
 
 MAX_COEFFICIENTS = 5_000
 """Time grows with the cube of this number, and memory with its square."""
@@ -30,6 +31,7 @@ _QUIET: dict[str, Any] = {"over": "ignore", "invalid": "ignore"}
 """The solver looks for overflow itself, and says what to do."""
 
 
+@stored("GLMHyperparameters")
 @frozen(kw_only=True)
 class GLMHyperparameters(Hyperparameters):
     """Linear or logistic regression, with the coefficients that R's `glm` gives."""
@@ -108,6 +110,7 @@ def _separating_terms(cases: Cases, design: Design, direction: Floats) -> Iterat
         yield from pure or [name]
 
 
+@stored("GLMModel")
 @frozen(eq=False)
 class GLM(Model):
     """A fitted GLM. `coef`, `summary` and `se` read it; `fit` has its deviances and AIC."""

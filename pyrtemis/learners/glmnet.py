@@ -8,21 +8,23 @@ import pandas as pd
 from attrs import frozen
 
 from pyrtemis.core.arrays import Floats, Ints
-from pyrtemis.core.cases import Cases
-from pyrtemis.core.columns import DISCRETE, Kind
 from pyrtemis.core.errors import ConfigError, DataError, counted, listed
 from pyrtemis.core.listing import listing
 from pyrtemis.core.notices import FitWarning, warn
 from pyrtemis.core.options import choice, flag, integer, many, number, option, optional
-from pyrtemis.core.table import Table
+from pyrtemis.core.storage import stored
+from pyrtemis.data.columns import DISCRETE, Kind
+from pyrtemis.data.table import Table
 from pyrtemis.learners.backend import grouped_folds, weighing_rows
 from pyrtemis.learners.base import Hyperparameters, Model, ifw_option
 from pyrtemis.linear.design import Design, Levels
-from pyrtemis.linear.elastic_net import ElasticNet, Sample, response
+from pyrtemis.linear.elastic_net import ElasticNet, PathRows, response
+from pyrtemis.outcomes.cases import Cases
 
 _N_FOLDS = 10
 
 
+@stored("GLMNETModel")
 @frozen(eq=False)
 class GLMNETModel(Model):
     """An elastic net at one lambda. `coefficients` has one row, or one per class."""
@@ -61,6 +63,7 @@ class GLMNETModel(Model):
         return f"<GLMNETModel>\n{listing(items, classes=False)}"
 
 
+@stored("GLMNETHyperparameters")
 @frozen(kw_only=True)
 class GLMNETHyperparameters(Hyperparameters):
     """Lasso, ridge or elastic net regression. Needs the `glmnet` extra.
@@ -123,7 +126,7 @@ class GLMNETHyperparameters(Hyperparameters):
             intercept=self.intercept,
         )
         weights = np.ones(cases.n_rows) if cases.weights is None else cases.weights
-        sample = Sample(design.matrix(cases.x), cases.outcome.values, weights)
+        sample = PathRows(design.matrix(cases.x), cases.outcome.values, weights)
         rows = np.flatnonzero(weights)
         if len(rows) < cases.n_rows:
             sample = sample.take(rows)

@@ -9,17 +9,18 @@ import numpy as np
 from attrs import frozen
 
 from pyrtemis.core.arrays import Array, Floats, Ints
-from pyrtemis.core.cases import Cases
 from pyrtemis.core.errors import ConfigError, counted, needs_extra
 from pyrtemis.core.options import choice, flag, integer, number, option
+from pyrtemis.core.storage import stored
 from pyrtemis.learners.backend import (
-    OneHot,
+    OneHotCoding,
     OneHotModel,
     Target,
     openmp_threads,
     weighing_rows,
 )
 from pyrtemis.learners.base import Hyperparameters, ifw_option
+from pyrtemis.outcomes.cases import Cases
 
 _KERNELS: dict[str, Callable[[Floats], Floats]] = {
     "rectangular": np.ones_like,
@@ -39,6 +40,7 @@ _SEARCH_ERROR = 1e-13
 _CELLS_PER_BATCH = 2_000_000
 
 
+@stored("KNNModel")
 @frozen(eq=False)
 class KNNModel(OneHotModel):
     """The coded training rows. They are shuffled, since the first of equally near rows is taken."""
@@ -115,6 +117,7 @@ class KNNModel(OneHotModel):
         return _KERNELS[self.kernel](shares.clip(_MARGIN, 1 - _MARGIN))
 
 
+@stored("KNNHyperparameters")
 @frozen(kw_only=True)
 class KNNHyperparameters(Hyperparameters):
     """Weighted nearest neighbours, with kknn's options. Needs the `sklearn` extra."""
@@ -142,7 +145,7 @@ class KNNHyperparameters(Hyperparameters):
                 "Lower it."
             )
         target = Target.learn(cases.outcome)
-        coding, rows = OneHot.learn(cases, center=True, scale=self.scale)
+        coding, rows = OneHotCoding.learn(cases, center=True, scale=self.scale)
         order = np.random.default_rng(cases.seed_for("KNN")).permutation(cases.n_rows)
         y = target.encode(cases.outcome)[order]
         weights = np.ones(cases.n_rows) if cases.weights is None else cases.weights[order]

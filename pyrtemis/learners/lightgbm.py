@@ -9,11 +9,11 @@ import pandas as pd
 from attrs import evolve, frozen
 
 from pyrtemis.core.arrays import Floats
-from pyrtemis.core.cases import Cases
 from pyrtemis.core.errors import ConfigError, FitError, counted, needs_extra
-from pyrtemis.core.limits import check_magnitudes
 from pyrtemis.core.options import choice, flag, integer, number, option, optional
-from pyrtemis.core.table import Table
+from pyrtemis.core.storage import stored
+from pyrtemis.data.limits import check_magnitudes
+from pyrtemis.data.table import Table
 from pyrtemis.learners.backend import Target, weighing_rows
 from pyrtemis.learners.base import Model
 from pyrtemis.learners.lightgbm_options import (
@@ -24,6 +24,7 @@ from pyrtemis.learners.lightgbm_options import (
     tunable,
 )
 from pyrtemis.learners.trees import Ordinal
+from pyrtemis.outcomes.cases import Cases
 
 _NOT_FOR_LIGHTGBM = {"ifw", "nrounds", "max_nrounds", "force_nrounds", "early_stopping_rounds"}
 _SHIFTABLE_OBJECTIVES = {"regression", "regression_l1", "huber", "fair", "quantile"}
@@ -40,6 +41,7 @@ def _lightgbm() -> Any:
     return lightgbm
 
 
+@stored("LightGBMModel")
 @frozen(eq=False)
 class LightGBMModel(Model):
     """LightGBM's text form of a model. `booster` is the `lightgbm.Booster` that it describes."""
@@ -156,6 +158,7 @@ def _judged_rows(validation: Cases, target: Target) -> Cases:
     return validation.take(np.flatnonzero(np.isin(validation.outcome.values, target.present)), 0)
 
 
+@stored("LightGBMHyperparameters")
 @frozen(kw_only=True)
 class LightGBMHyperparameters(TreeOptions):
     """Gradient-boosted trees. Needs the `lightgbm` extra.
@@ -218,6 +221,7 @@ class LightGBMHyperparameters(TreeOptions):
         return _fit(self, stopping, self.max_nrounds, cases, validation, n_threads)
 
 
+@stored("LightRFHyperparameters")
 @frozen(kw_only=True)
 class LightRFHyperparameters(TreeOptions):
     """A random forest of LightGBM's trees. Needs the `lightgbm` extra."""

@@ -13,16 +13,19 @@ import pandas as pd
 from attrs import frozen
 
 from pyrtemis.core.arrays import Array, Floats, Ints
-from pyrtemis.core.cases import Cases
 from pyrtemis.core.errors import ConfigError, counted, needs_extra
 from pyrtemis.core.options import choice, flag, integer, number, option, optional, random_seed
-from pyrtemis.core.table import Table
-from pyrtemis.core.trees import Trees
-from pyrtemis.learners.backend import Target, in_threads, weighing_rows
+from pyrtemis.core.storage import stored
+from pyrtemis.core.threads import in_threads
+from pyrtemis.data.table import Table
+from pyrtemis.learners.backend import Target, weighing_rows
 from pyrtemis.learners.base import Hyperparameters, Model, ifw_option
 from pyrtemis.learners.trees import Narrowed
+from pyrtemis.outcomes.cases import Cases
+from pyrtemis.trees.arrays import Trees
 
 
+@stored("RangerModel")
 @frozen(eq=False)
 class RangerModel(Model):
     """A fitted forest."""
@@ -46,6 +49,7 @@ def _scores(tree: Any, rows: Array) -> Floats:
     return scores
 
 
+@stored("RangerHyperparameters")
 @frozen(kw_only=True)
 class RangerHyperparameters(Hyperparameters):
     """A random forest with ranger's options: the default learner. Needs the `sklearn` extra."""

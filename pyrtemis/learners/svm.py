@@ -13,21 +13,22 @@ import pandas as pd
 from attrs import frozen
 
 from pyrtemis.core.arrays import Bools, Floats, Ints
-from pyrtemis.core.cases import Cases
 from pyrtemis.core.errors import needs_extra
 from pyrtemis.core.options import number, option
+from pyrtemis.core.storage import stored
+from pyrtemis.core.threads import in_threads
 from pyrtemis.learners.backend import (
-    OneHot,
+    OneHotCoding,
     OneHotModel,
     Target,
     grouped_folds,
-    in_threads,
     relay_convergence,
     weighing_rows,
 )
 from pyrtemis.learners.base import Hyperparameters, ifw_option
 from pyrtemis.linear.glm import fit_glm
-from pyrtemis.linear.matrix import Matrix
+from pyrtemis.linear.matrix import BlockMatrix
+from pyrtemis.outcomes.cases import Cases
 
 # libsvm's own values.
 _N_FOLDS = 5
@@ -36,6 +37,7 @@ _LEAST_PROBABILITY = 1e-7
 _KERNEL_CELLS_AT_ONCE = 500_000
 
 
+@stored("SVMMachine")
 @frozen(eq=False)
 class Machine:
     """A fitted machine as plain arrays, which outlive the version of the library that fitted it.
@@ -67,6 +69,7 @@ class Machine:
         return margins
 
 
+@stored("SVMDuel")
 @frozen(eq=False)
 class Duel:
     """A machine that tells two classes apart, with the sigmoid that makes a probability of it."""
@@ -83,6 +86,7 @@ class Duel:
         return probability.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
 
 
+@stored("SVMClassifier")
 @frozen(eq=False)
 class SVMClassifier(OneHotModel):
     """One duel for each pair of classes."""
@@ -105,6 +109,7 @@ class SVMClassifier(OneHotModel):
         return _coefficients(self.coding, self.duels[0].machine) if len(self.duels) == 1 else None
 
 
+@stored("SVMRegressor")
 @frozen(eq=False)
 class SVMRegressor(OneHotModel):
     """A machine for the standardized outcome."""
@@ -118,7 +123,7 @@ class SVMRegressor(OneHotModel):
         return _coefficients(self.coding, self.machine)
 
 
-def _coefficients(coding: OneHot, machine: Machine) -> "pd.Series[float] | None":
+def _coefficients(coding: OneHotCoding, machine: Machine) -> "pd.Series[float] | None":
     return coding.largest_coefficients(machine.coefficients) if machine.vectors is None else None
 
 
@@ -137,7 +142,7 @@ class _SVMHyperparameters(Hyperparameters):
             from sklearn.svm import SVR
         cases = weighing_rows(cases)
         target = Target.learn(cases.outcome, standardize=True)
-        coding, rows = OneHot.learn(cases, center=True, scale=True)
+        coding, rows = OneHotCoding.learn(cases, center=True, scale=True)
         y = target.encode(cases.outcome)
         # Weights multiply the cost, which their unit must not change.
         weights = np.ones(len(y)) if cases.weights is None else cases.weights / cases.weights.mean()
@@ -181,12 +186,13 @@ def _fit_sigmoid(margins: Floats, y: Bools, weights: Floats) -> tuple[float, flo
     """Platt's logistic regression, whose targets stop short of 0 and 1 so that it has a limit."""
     targets = np.where(y, 1 - 1 / (y.sum() + 2), 1 / ((~y).sum() + 2))
     shares = np.concatenate([1 - targets, targets]) * np.tile(weights / weights.mean(), 2)
-    matrix = Matrix((np.array([np.ones(2 * len(y)), np.tile(margins, 2)]),))
+    matrix = BlockMatrix((np.array([np.ones(2 * len(y)), np.tile(margins, 2)]),))
     fit = fit_glm(matrix, np.arange(2), np.repeat([0.0, 1.0], len(y)), shares, binomial=True)
     intercept, slope = np.nan_to_num(fit.coefficients).tolist()
     return slope, intercept
 
 
+@stored("LinearSVMHyperparameters")
 @frozen(kw_only=True)
 class LinearSVMHyperparameters(_SVMHyperparameters):
     """A linear support vector machine, on standardized features. Needs the `sklearn` extra."""
@@ -199,6 +205,7 @@ class LinearSVMHyperparameters(_SVMHyperparameters):
         return {"kernel": "linear"}
 
 
+@stored("RadialSVMHyperparameters")
 @frozen(kw_only=True)
 class RadialSVMHyperparameters(_SVMHyperparameters):
     """A radial support vector machine, on standardized features. Needs the `sklearn` extra."""

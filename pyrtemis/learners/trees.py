@@ -5,15 +5,17 @@ import pandas as pd
 from attrs import frozen
 
 from pyrtemis.core.arrays import Array, Floats
-from pyrtemis.core.cases import Cases
-from pyrtemis.core.columns import LABELLED, Column, Kind
-from pyrtemis.core.table import Table
+from pyrtemis.core.storage import stored
+from pyrtemis.data.columns import LABELLED, Column, Kind
+from pyrtemis.data.table import Table
 from pyrtemis.linear.design import Levels
+from pyrtemis.outcomes.cases import Cases
 
 _LARGEST = 1e30
 """Beyond every threshold, yet small enough for scikit-learn to add up a column in float32."""
 
 
+@stored("LevelPositions")
 @frozen(eq=False)
 class Positions:
     """A number for each training level of a factor. A missing or unseen level gets NaN."""
@@ -53,6 +55,7 @@ def _outcome_scores(codes: Floats, cases: Cases) -> Floats:
     return scores
 
 
+@stored("OrdinalCoding")
 @frozen(eq=False)
 class Ordinal:
     """Every feature as one column of doubles."""
@@ -78,6 +81,7 @@ class Ordinal:
         return pd.Series(values, list(self.names), dtype=float, name=measure, copy=True)
 
 
+@stored("NarrowedCoding")
 @frozen(eq=False)
 class Narrowed:
     """`Ordinal` features in float32, which is all that scikit-learn's trees read.

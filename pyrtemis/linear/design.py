@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 from attrs import frozen
 
+from pyrtemis.base_r.printing import escaped
 from pyrtemis.core.arrays import Array, Floats, Ints
-from pyrtemis.core.columns import DISCRETE, Column, Field, Kind
-from pyrtemis.core.limits import check_cells
 from pyrtemis.core.notices import UnseenLevelWarning, warn
-from pyrtemis.core.table import Table
-from pyrtemis.linear.matrix import Matrix
-from pyrtemis.r.printing import escaped
+from pyrtemis.core.storage import stored
+from pyrtemis.data.columns import DISCRETE, Column, Field, Kind
+from pyrtemis.data.limits import check_cells
+from pyrtemis.data.table import Table
+from pyrtemis.linear.matrix import BlockMatrix
 
 _MOST_DENSE_LEVELS = 16
 _SYNTACTIC = re.compile(r"([^\W\d_]|\.(?!\d))[\w.]*")
@@ -25,6 +26,7 @@ _RESERVED = re.compile(
 )
 
 
+@stored("DesignLevels")
 @frozen(eq=False)
 class Levels:
     """The levels that a factor had in training rows, and each one's share of their weight."""
@@ -55,6 +57,7 @@ class Levels:
         return codes
 
 
+@stored("Design")
 @frozen(eq=False)
 class Design:
     """How features become columns: numbers as they are, factors by R's default contrasts.
@@ -160,7 +163,9 @@ class Design:
             table[-2], table[-1] = table[:-2] @ levels.shares, np.nan
         return LinearPredictor(self, intercept, coefficients[self._number_columns], effects)
 
-    def with_intercept(self, x: Table, each: Callable[..., Iterable[Any]]) -> tuple[Matrix, Ints]:
+    def with_intercept(
+        self, x: Table, each: Callable[..., Iterable[Any]]
+    ) -> tuple[BlockMatrix, Ints]:
         """The training rows' matrix in compact form, and where each column is stored in it."""
         kinds: dict[str, list[tuple[str, Ints]]] = {"sparse": [], "indicators": [], "curves": []}
         for name, codes in self._coded(x):
@@ -175,7 +180,9 @@ class Design:
             for factors in kinds.values()
         )
         stored = [*sparse, -1, *few, *ordered, *self._number_columns]
-        matrix = Matrix((indicators, *curves, self.numbers(x)), self._sparse(kinds["sparse"]), each)
+        matrix = BlockMatrix(
+            (indicators, *curves, self.numbers(x)), self._sparse(kinds["sparse"]), each
+        )
         return matrix, np.array(stored).argsort()
 
     def _sparse(self, factors: list[tuple[str, Ints]]) -> object:

@@ -35,15 +35,15 @@ _FEWEST_CASES_PER_FOLD = 3
 
 
 @frozen(eq=False)
-class Sample:
+class PathRows:
     """Rows to fit: `x` has a row per column, `y` holds numbers or class codes, no weight is 0."""
 
     x: Floats
     y: Floats | Ints
     weights: Floats
 
-    def take(self, rows: Ints) -> "Sample":
-        return Sample(self.x.take(rows, axis=1), self.y[rows], self.weights[rows])
+    def take(self, rows: Ints) -> "PathRows":
+        return PathRows(self.x.take(rows, axis=1), self.y[rows], self.weights[rows])
 
 
 @frozen(eq=False)
@@ -109,7 +109,7 @@ class ElasticNet:
     intercept: bool = True
     thresh: float = 1e-7
 
-    def fit(self, sample: Sample, lambda_: float | None = None) -> Path:
+    def fit(self, sample: PathRows, lambda_: float | None = None) -> Path:
         """The fit at one lambda, or along glmnet's own sequence of them."""
         varies = any((row[1:] != row[:-1]).any() for row in sample.x)
         if not varies or self._is_settled(sample.y):
@@ -139,7 +139,7 @@ class ElasticNet:
         """Whether the outcome is a constant that needs no feature, which the core refuses."""
         return bool((y == y[0]).all() and (self.intercept or self.n_classes or y[0] == 0))
 
-    def _without_features(self, sample: Sample) -> Floats:
+    def _without_features(self, sample: PathRows) -> Floats:
         with np.errstate(divide="ignore"):
             if self.n_classes:
                 shares = np.bincount(sample.y, sample.weights, self.n_classes)
@@ -153,7 +153,7 @@ class ElasticNet:
         return np.column_stack([link, np.zeros((len(link), len(sample.x)))])
 
     def _call_core(
-        self, sample: Sample, outputs: Ints, lambda_: float | None
+        self, sample: PathRows, outputs: Ints, lambda_: float | None
     ) -> tuple[dict[str, Any], Floats]:
         """The core's result, and the slopes that it wrote. It overwrites what it is given."""
         with needs_extra("glmnet", "setup_GLMNET()"):
@@ -207,7 +207,7 @@ class ElasticNet:
             return fishnet(**common, g=np.zeros(n_rows), nulldev=0, dev=explained), packed
         return gaussnet(**common, ka=1 if n_columns < 500 else 2, rsq=explained), packed
 
-    def cross_validate(self, sample: Sample, folds: Ints) -> CrossValidation:
+    def cross_validate(self, sample: PathRows, folds: Ints) -> CrossValidation:
         """R's `cv.glmnet()`. `folds` numbers each row's fold, from 0."""
         path = self.fit(sample)
         n_folds = int(folds.max()) + 1

@@ -6,11 +6,13 @@ import numpy as np
 from attrs import frozen
 
 from pyrtemis.core.arrays import Floats, Ints
+from pyrtemis.core.storage import stored
 from pyrtemis.linear.least_squares import R_TOLERANCE, LeastSquares
 from pyrtemis.linear.logistic import MAX_ITERATIONS, has_converged, probability
-from pyrtemis.linear.matrix import Matrix
+from pyrtemis.linear.matrix import BlockMatrix
 
 
+@stored("GLMFit")
 @frozen(eq=False)
 class GLMFit:
     """What R's `glm` and its `summary` report. Aliased coefficients are NaN."""
@@ -37,7 +39,7 @@ class GLMFit:
 
 
 def fit_glm(
-    matrix: Matrix, columns: Ints, y: Floats, weights: Floats | None, *, binomial: bool
+    matrix: BlockMatrix, columns: Ints, y: Floats, weights: Floats | None, *, binomial: bool
 ) -> GLMFit:
     """Regress `y` (0 or 1 if binomial) on the stored `columns`, of which the first is constant."""
     w = np.ones(len(y)) if weights is None else weights

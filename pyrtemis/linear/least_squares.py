@@ -15,7 +15,7 @@ from attrs import define, evolve, field
 
 from pyrtemis.core.arrays import Bools, Floats, Ints
 from pyrtemis.core.errors import FitError
-from pyrtemis.linear.matrix import Matrix
+from pyrtemis.linear.matrix import BlockMatrix
 
 R_TOLERANCE = 1e-11
 """`glm` calls a column aliased when earlier ones leave less than this share of its norm."""
@@ -27,7 +27,7 @@ _SOUND_PIVOT = 1e-6
 class LeastSquares:
     """The normal equations of one design, under weights that change from step to step."""
 
-    matrix: Matrix
+    matrix: BlockMatrix
     original: Ints
     """Where each design column is stored in `matrix`."""
     stored: Ints = field(init=False)

@@ -19,7 +19,7 @@ Block = tuple[slice, list[tuple[slice, Array]]]
 
 
 @define(eq=False, on_setattr=[])
-class Matrix:
+class BlockMatrix:
     """Columns of a design, each stored as a row: those of `sparse`, then those of each part.
 
     A part may be a table's own numbers, or booleans, so a large matrix never exists as doubles:

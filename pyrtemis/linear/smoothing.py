@@ -77,7 +77,7 @@ class _Problem:
         deviance = max(deviance, 1e-12 * self.weights.sum())
         return n * np.log(deviance / (n - edf) ** 2), n / deviance, 2 * n / (n - edf)
 
-    def fit(self, log_penalties: Floats) -> "_Fit":
+    def fit(self, log_penalties: Floats) -> "_PenalizedFit":
         penalties = self.penalties(log_penalties)
         coefficients = self._solve(penalties)
         link, weights = coefficients @ self.x, self.weights
@@ -95,7 +95,7 @@ class _Problem:
             leverage = np.einsum("ij,ij->j", (inverse * penalties) @ inverse @ self.x, self.x)
             drift = self.x @ (working * (1 - 2 * mean) * leverage)
         score = self.criterion(deviance, np.vdot(inverse, gram))[0]
-        return _Fit(self, log_penalties, coefficients, deviance, gram, drift, score)
+        return _PenalizedFit(self, log_penalties, coefficients, deviance, gram, drift, score)
 
     @np.errstate(all="ignore")
     def _solve(self, penalties: Floats) -> Floats:
@@ -113,7 +113,7 @@ class _Problem:
 
 
 @frozen(eq=False)
-class _Fit:
+class _PenalizedFit:
     """A fit, with what is needed to foresee the criterion at other penalties.
 
     `drift` is the gradient of the degrees of freedom by the coefficients, through the weights.

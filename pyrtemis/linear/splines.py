@@ -7,10 +7,12 @@ import numpy as np
 from attrs import frozen
 
 from pyrtemis.core.arrays import Floats
+from pyrtemis.core.storage import stored
 
 _MOST_KNOTS = 160
 
 
+@stored("Spline")
 @frozen(eq=False)
 class Spline:
     """The curves that bend a feature's straight line. Past the training range they are straight.

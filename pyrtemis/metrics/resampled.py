@@ -8,6 +8,7 @@ from attrs import frozen
 
 from pyrtemis.core.numbers import dd_sci
 from pyrtemis.core.records import NamedList, Record
+from pyrtemis.core.storage import stored
 from pyrtemis.metrics import text
 from pyrtemis.metrics.results import ClassificationMetrics, Confusion, Metrics
 
@@ -62,11 +63,13 @@ class MetricsRes(Record):
         return self.text()
 
 
+@stored("RegressionMetricsRes")
 @frozen(eq=False)
 class RegressionMetricsRes(MetricsRes):
     """Regression metrics across resamples: `res_metrics`, `mean_metrics`, `sd_metrics`."""
 
 
+@stored("ClassificationMetricsRes")
 @frozen(eq=False)
 class ClassificationMetricsRes(MetricsRes):
     """Classification metrics across resamples, with the sum of their confusion matrices."""

@@ -8,10 +8,11 @@ import pandas as pd
 from attrs import frozen
 
 from pyrtemis.core.arrays import Floats, Ints
-from pyrtemis.core.columns import Column
 from pyrtemis.core.errors import ConfigError, quoted
 from pyrtemis.core.numbers import dd_sci
 from pyrtemis.core.records import NamedList, Record
+from pyrtemis.core.storage import stored
+from pyrtemis.data.columns import Column
 from pyrtemis.metrics import text
 from pyrtemis.metrics.scores import (
     auc,
@@ -25,6 +26,7 @@ from pyrtemis.metrics.scores import (
 )
 
 
+@stored("RegressionMetrics")
 @frozen(eq=False)
 class RegressionMetrics(Record):
     """`metrics` holds `mae`, `mse`, `rmse` and `rsq`. `sample` names the rows, such as "Test"."""
@@ -44,6 +46,7 @@ class RegressionMetrics(Record):
         return self.text()
 
 
+@stored("Confusion")
 @frozen(eq=False)
 class Confusion(Record):
     """Counts of true (rows) against predicted classes. A positive class comes first."""
@@ -70,6 +73,7 @@ class Confusion(Record):
         return pd.DataFrame({"reference": reference, "predicted": predicted, "n": n})
 
 
+@stored("ClassificationMetrics")
 @frozen(eq=False)
 class ClassificationMetrics(Confusion):
     """`metrics` holds `overall` (a Series), `class` (a row per class) and `positive_class`."""

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from pyrtemis.core.arrays import Ints
-from pyrtemis.core.columns import FACTORS, NUMERIC, Column, Field, Kind
-from pyrtemis.core.dtypes import as_column
 from pyrtemis.core.errors import DataError, DataTypeError, quoted
 from pyrtemis.core.notices import DataWarning, warn
 from pyrtemis.core.options import integer, optional, text
+from pyrtemis.data.columns import FACTORS, NUMERIC, Column, Field, Kind
+from pyrtemis.data.dtypes import as_column
 from pyrtemis.metrics.results import ClassificationMetrics, RegressionMetrics
 from pyrtemis.metrics.scores import regression_scores
 

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from attrs import frozen
 
-from pyrtemis.core.columns import LABELLED, Column
 from pyrtemis.core.errors import FileError
-from pyrtemis.io.files import reading
+from pyrtemis.data.columns import LABELLED, Column
+from pyrtemis.files.paths import reading
 
 MAX_REPLY_BYTES = 2_000_000_000
 

@@ -7,18 +7,18 @@ import numpy as np
 import pandas as pd
 
 from pyrtemis.core.arrays import Ints
-from pyrtemis.core.cases import as_groups
-from pyrtemis.core.columns import DISCRETE, Column, Field, Kind
 from pyrtemis.core.errors import ConfigError
-from pyrtemis.core.frames import to_table
-from pyrtemis.io.configs import config_to_json
+from pyrtemis.data.columns import DISCRETE, Column, Field, Kind
+from pyrtemis.data.frames import to_table
+from pyrtemis.files.configs.verbs import config_to_json
+from pyrtemis.outcomes.cases import as_groups
 from pyrtemis.parity.exchange import Parts, Place, table_json
-from pyrtemis.parity.job import EXACT, STOPPED, Job, Known, not_the_same
+from pyrtemis.parity.job import EXACT, STOPPED, Known, RJob, not_the_same
 from pyrtemis.resampling.draws import Strata
 from pyrtemis.resampling.resampler import Resampler
 
 
-def resampler_job(folds: Resampler, frame: pd.DataFrame) -> Job:
+def resampler_job(folds: Resampler, frame: pd.DataFrame) -> RJob:
     config = folds.config
     if not is_repeatable(folds):
         raise ConfigError(
@@ -39,7 +39,7 @@ def resampler_job(folds: Resampler, frame: pd.DataFrame) -> Job:
         "resampler": config_to_json(config),
     }
     known = list(known_of_folds(folds, strata, groups))
-    return Job(request, fold_parts(folds), {"folds": EXACT}, known, [])
+    return RJob(request, fold_parts(folds), {"folds": EXACT}, known, [])
 
 
 def is_repeatable(folds: Resampler) -> bool:

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from attrs import frozen
 
-from pyrtemis.core.columns import LABELLED, Column
 from pyrtemis.core.errors import ConfigError, DataError
+from pyrtemis.data.columns import LABELLED, Column
 from pyrtemis.parity.exchange import Parts, Place
 
 EXACT = 0.0
@@ -35,7 +35,7 @@ ROUNDING = Known(
 
 
 @frozen(eq=False)
-class Job:
+class RJob:
     request: dict[str, Any]
     parts: Parts
     tolerances: dict[str, float | None]

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pyrtemis.core.cases import Cases
-from pyrtemis.core.columns import DISCRETE, Kind
+from pyrtemis.base_r.layout import width_of
+from pyrtemis.base_r.printing import escaped
 from pyrtemis.core.errors import quoted
-from pyrtemis.core.table import Table
+from pyrtemis.data.columns import DISCRETE, Kind
+from pyrtemis.data.table import Table
 from pyrtemis.metrics.results import ClassificationMetrics
+from pyrtemis.outcomes.cases import Cases
 from pyrtemis.parity.job import STOPPED, Known
 from pyrtemis.parity.preprocessors import known_of_new_rows, known_of_training
-from pyrtemis.r.layout import width_of
-from pyrtemis.r.printing import escaped
 from pyrtemis.training.results import Supervised
 
 _LEARNING = ("preprocessing", "components", "coefficients")

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from pyrtemis.core.arrays import Floats
-from pyrtemis.core.columns import LABELLED
 from pyrtemis.core.errors import quoted
-from pyrtemis.core.table import Table
+from pyrtemis.data.columns import LABELLED
+from pyrtemis.data.table import Table
 from pyrtemis.parity.job import ROUNDING, STOPPED, Known
-from pyrtemis.treatments.folds import SplitPlan
-from pyrtemis.treatments.names import r_name
-from pyrtemis.treatments.r_results import TreatmentPlan
-from pyrtemis.treatments.readers import key_of
+from pyrtemis.steps.treatments.folds import SplitPlan
+from pyrtemis.steps.treatments.names import r_name
+from pyrtemis.steps.treatments.r_results import TreatmentPlan
+from pyrtemis.steps.treatments.readers import key_of
 
 _LEAK = "R then takes the codes of all rows, which leaks the outcome; here it uses only its own."
 

@@ -9,12 +9,11 @@ import pandas as pd
 from attrs import evolve, frozen
 
 from pyrtemis.core.arrays import Floats
-from pyrtemis.core.cases import Cases
-from pyrtemis.core.columns import DISCRETE, FACTORS, TIMES, Column, Field, Kind
 from pyrtemis.core.errors import ConfigError, DataError, DataTypeError, quoted
-from pyrtemis.core.table import Table
-from pyrtemis.decomposition.pca import PrincipalComponents
-from pyrtemis.io.configs import config_to_json
+from pyrtemis.data.columns import DISCRETE, FACTORS, TIMES, Column, Field, Kind
+from pyrtemis.data.table import Table
+from pyrtemis.files.configs.verbs import config_to_json
+from pyrtemis.outcomes.cases import Cases
 from pyrtemis.parity.exchange import Parts, Place, table_json
 from pyrtemis.parity.folds import fold_parts, id_columns, is_repeatable, known_of_folds
 from pyrtemis.parity.job import (
@@ -22,7 +21,7 @@ from pyrtemis.parity.job import (
     EXACT,
     FITTED,
     ROUNDING,
-    Job,
+    RJob,
     not_the_same,
     refuse_arguments,
     text_part,
@@ -30,6 +29,7 @@ from pyrtemis.parity.job import (
 from pyrtemis.parity.known_of_fits import known_of_fit
 from pyrtemis.parity.preprocessors import RANDOM_FILLS, config_json, fills_at_random, learned_parts
 from pyrtemis.resampling.configs import CustomConfig
+from pyrtemis.steps.decomposition.pca import PrincipalComponents
 from pyrtemis.training.config import SuperConfig
 from pyrtemis.training.data import held_out_set, training_set
 from pyrtemis.training.pipeline import fit_pipeline
@@ -50,7 +50,7 @@ _TOLERANCES = {
 
 
 @frozen(eq=False)
-class _Fit:
+class _RFit:
     """One fitted model, as R would have it from options that are already chosen, and its rows."""
 
     name: str
@@ -61,7 +61,7 @@ class _Fit:
 
 def model_job(
     mod: Supervised | SupervisedRes, frame: pd.DataFrame, test: pd.DataFrame | None, weights: Any
-) -> Job:
+) -> RJob:
     _check_r_has(mod.config)
     cases = _training_cases(mod, frame, weights)
     # rtemis pastes the outcome's name into a formula, where it would run as code.
@@ -75,7 +75,7 @@ def model_job(
         "weights": None if cases.weights is None else cases.weights.tolist(),
         "x": table_json(_columns(mod.config, cases, outcome)),
     }
-    job = Job(request, {}, dict(_TOLERANCES), [], [])
+    job = RJob(request, {}, dict(_TOLERANCES), [], [])
     if isinstance(mod, SupervisedRes):
         refuse_arguments("a resampled model, which makes its own test sets", dat_test=test)
         fits = _add_resampled(job, mod, cases, outcome)
@@ -91,8 +91,8 @@ def model_job(
 
 
 def _add_single(
-    job: Job, mod: Supervised, cases: Cases, test: pd.DataFrame | None, outcome: str
-) -> _Fit:
+    job: RJob, mod: Supervised, cases: Cases, test: pd.DataFrame | None, outcome: str
+) -> _RFit:
     if mod.config.outer_resampling_config is not None:
         raise ConfigError("This is the model of one resample. Compare the resampled model.")
     if (test is None) == ("test" in mod.samples):
@@ -111,12 +111,12 @@ def _add_single(
     if samples.keys() != mod.samples.keys():
         job.notes.append("The validation rows are not compared.")
     job.request["configs"] = [_options_json(mod, cases.x)]
-    fit = _Fit("", evolve(mod, tuner=None, samples=samples), cases, held_out)
+    fit = _RFit("", evolve(mod, tuner=None, samples=samples), cases, held_out)
     job.parts.update(text_part("", fit.model))
     return fit
 
 
-def _add_resampled(job: Job, mod: SupervisedRes, cases: Cases, outcome: str) -> list[_Fit]:
+def _add_resampled(job: RJob, mod: SupervisedRes, cases: Cases, outcome: str) -> list[_RFit]:
     folds, fits = mod.outer_resampler, []
     if lost := sorted({*folds.resamples.keys()} - {*mod.models.keys()}):
         raise ConfigError(f"The resamples {quoted(lost)} failed. Compare a model that lost none.")
@@ -124,7 +124,7 @@ def _add_resampled(job: Job, mod: SupervisedRes, cases: Cases, outcome: str) -> 
         training, test = cases.take(folds.resamples[at], at), cases.take(folds.held_out(at), at)
         _check_rows("x", model, model.samples["training"], training)
         _check_rows("x", model, model.samples["test"], test)
-        fits.append(_Fit(name, evolve(model, tuner=None), training, test))
+        fits.append(_RFit(name, evolve(model, tuner=None), training, test))
     config = folds.config
     if is_repeatable(folds) and config.id_column == mod.config.group_column():
         strata = cases.outcome
@@ -205,7 +205,7 @@ def _check_rows(argument: str, model: Supervised, scored: Scored, cases: Cases) 
         raise not_the_same(argument, "the model predicts other values from it")
 
 
-def _check_weights(fit: _Fit) -> None:
+def _check_weights(fit: _RFit) -> None:
     """A model keeps no weights, but only the right ones give the same model again."""
     _, again = fit_pipeline(fit.model.pipeline.recipe, fit.training, n_threads=1)
     if not _close(again, fit.model.samples["training"].predictions):
@@ -215,7 +215,7 @@ def _check_weights(fit: _Fit) -> None:
         )
 
 
-def _check_formula_names(fits: list[_Fit], x: Table) -> None:
+def _check_formula_names(fits: list[_RFit], x: Table) -> None:
     """rtemis pastes the names of a GAM's features into a formula, where they would run as code."""
     if fits[0].model.algorithm != "GAM":
         return
@@ -270,7 +270,7 @@ def _fit_parts(name: str, model: Supervised) -> Parts:
     return parts
 
 
-def _add_caveats(job: Job, config: SuperConfig, cases: Cases) -> None:
+def _add_caveats(job: RJob, config: SuperConfig, cases: Cases) -> None:
     """Say what R was spared, and judge no stage after a random or inexact one."""
     if converted := [column.name for column in cases.x.of_kind(DISCRETE - FACTORS)]:
         job.notes.append(

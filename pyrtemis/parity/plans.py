@@ -8,23 +8,23 @@ import pandas as pd
 from attrs import evolve
 
 from pyrtemis.core.arrays import Floats
-from pyrtemis.core.cases import as_weights
 from pyrtemis.core.errors import ConfigError
-from pyrtemis.core.frames import to_table, to_table_like
 from pyrtemis.core.options import integer
-from pyrtemis.core.table import Table
+from pyrtemis.data.frames import to_table, to_table_like
+from pyrtemis.data.table import Table
+from pyrtemis.outcomes.cases import as_weights
 from pyrtemis.parity.exchange import Parts, Place, table_json
 from pyrtemis.parity.job import (
     EXACT,
     FITTED,
-    Job,
+    RJob,
     not_the_same,
     table_parts,
     text_part,
 )
 from pyrtemis.parity.known_of_plans import known_of_plan
-from pyrtemis.treatments.folds import SplitPlan, from_held_out
-from pyrtemis.treatments.r_results import Experiment, TreatmentPlan
+from pyrtemis.steps.treatments.folds import SplitPlan, from_held_out
+from pyrtemis.steps.treatments.r_results import Experiment, TreatmentPlan
 
 _KINDS = {"None": "Z", "Numeric": "N", "Binary": "C", "Multinomial": "M"}
 _SPLITS_IN_R = (None, "kWayCrossValidation", "kWayStratifiedY", "oneWayHoldout")
@@ -45,7 +45,7 @@ def plan_job(
     test: pd.DataFrame | None,
     weights: Any,
     seed: int | None,
-) -> Job:
+) -> RJob:
     experiment = made if isinstance(made, Experiment) else None
     plan = made.treatments if isinstance(made, Experiment) else made
     learned, options, kind = plan.learned, plan.arguments, _KINDS[plan.outcomeType]
@@ -86,7 +86,7 @@ def plan_job(
     )
     parts |= table_parts("prepared rows", as_used.apply(new)) | text_part("", plan)
     known = list(known_of_plan(plan, x, weights, splits))
-    return Job(request, parts, dict(_TOLERANCES), known, notes)
+    return RJob(request, parts, dict(_TOLERANCES), known, notes)
 
 
 def _check_r_can_repeat(plan: TreatmentPlan, experiment: Experiment | None, seed: object) -> None:

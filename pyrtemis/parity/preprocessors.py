@@ -7,25 +7,25 @@ import numpy as np
 import pandas as pd
 from attrs import evolve
 
-from pyrtemis.core.columns import DISCRETE, FACTORS, NUMERIC, TIMES, Kind
 from pyrtemis.core.errors import ConfigError, quoted
-from pyrtemis.core.frames import to_table, to_table_like
 from pyrtemis.core.records import NamedList
-from pyrtemis.core.table import Table
-from pyrtemis.io.configs import config_to_json
+from pyrtemis.data.columns import DISCRETE, FACTORS, NUMERIC, TIMES, Kind
+from pyrtemis.data.frames import to_table, to_table_like
+from pyrtemis.data.table import Table
+from pyrtemis.files.configs.verbs import config_to_json
 from pyrtemis.parity.exchange import Parts, Place, table_json
 from pyrtemis.parity.job import (
     ARITHMETIC,
     STOPPED,
-    Job,
     Known,
+    RJob,
     levels_part,
     not_the_same,
     table_parts,
 )
-from pyrtemis.preprocessing.options import ColumnOptions
-from pyrtemis.preprocessing.preprocessor import Preprocessor
-from pyrtemis.preprocessing.verbs import apply_preprocessor
+from pyrtemis.steps.preprocessing.options import ColumnOptions
+from pyrtemis.steps.preprocessing.preprocessor import Preprocessor
+from pyrtemis.steps.preprocessing.verbs import apply_preprocessor
 
 RANDOM_FILLS = "missRanger and micePMM fill at random, so they agree with R only statistically."
 
@@ -43,7 +43,7 @@ _LEARNED_ANEW = {
 """The options that R estimates again from new rows, with the kinds of column that they touch."""
 
 
-def preprocessor_job(fitted: Preprocessor, frame: pd.DataFrame, test: pd.DataFrame | None) -> Job:
+def preprocessor_job(fitted: Preprocessor, frame: pd.DataFrame, test: pd.DataFrame | None) -> RJob:
     results = {"training rows": _checked_result(fitted, frame)}
     x, new = to_table(frame), None
     if test is not None:
@@ -66,7 +66,7 @@ def preprocessor_job(fitted: Preprocessor, frame: pd.DataFrame, test: pd.DataFra
     random = fills_at_random(fitted.config)
     tolerances: dict[str, float | None]
     tolerances = dict.fromkeys(["preprocessing", *results], None if random else ARITHMETIC)
-    return Job(request, parts, tolerances, known, [RANDOM_FILLS] * random)
+    return RJob(request, parts, tolerances, known, [RANDOM_FILLS] * random)
 
 
 def _checked_result(fitted: Preprocessor, frame: pd.DataFrame) -> pd.DataFrame:

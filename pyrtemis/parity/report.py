@@ -12,7 +12,7 @@ from attrs import frozen
 from pyrtemis.core.errors import quoted
 from pyrtemis.core.records import Record
 from pyrtemis.parity.exchange import Parts, Place, Reply
-from pyrtemis.parity.job import STOPPED, Job
+from pyrtemis.parity.job import STOPPED, RJob
 from pyrtemis.parity.rscript import RError
 
 SAME, DIFFERS, NOT_JUDGED = "same", "differs", "not judged"
@@ -83,7 +83,7 @@ def _first_difference(stages: pd.DataFrame) -> str | None:
     return next(iter(stages.index[stages["verdict"].isin([DIFFERS, STOPPED])]), None)
 
 
-def compare(job: Job, reply: Reply) -> Comparison:
+def compare(job: RJob, reply: Reply) -> Comparison:
     """R's failure is an error, unless a documented difference or an earlier stage explains it."""
     theirs = _with_our_signs(reply.parts, job.parts)
     rows = {}

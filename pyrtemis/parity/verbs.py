@@ -6,23 +6,23 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from pyrtemis.core.errors import ConfigTypeError, FileError
-from pyrtemis.core.frames import as_frame
 from pyrtemis.core.notices import gather_warnings
 from pyrtemis.core.options import number
-from pyrtemis.io.files import a_path, writing
+from pyrtemis.data.frames import as_frame
+from pyrtemis.files.paths import a_path, writing
 from pyrtemis.parity.exchange import encoded, read_reply
 from pyrtemis.parity.folds import resampler_job
-from pyrtemis.parity.job import Job, refuse_arguments
+from pyrtemis.parity.job import RJob, refuse_arguments
 from pyrtemis.parity.models import model_job
 from pyrtemis.parity.plans import plan_job
 from pyrtemis.parity.preprocessors import preprocessor_job
 from pyrtemis.parity.report import Comparison, compare
 from pyrtemis.parity.rscript import SCRIPT, run_script
-from pyrtemis.preprocessing.preprocessor import Preprocessor
 from pyrtemis.resampling.resampler import Resampler
+from pyrtemis.steps.preprocessing.preprocessor import Preprocessor
+from pyrtemis.steps.treatments.r_results import Experiment, TreatmentPlan
 from pyrtemis.training.resampled import SupervisedRes
 from pyrtemis.training.results import Supervised
-from pyrtemis.treatments.r_results import Experiment, TreatmentPlan
 
 
 def compare_with_r(
@@ -92,7 +92,7 @@ def compare_with_reply(
     return _read(_job(mod, x, dat_test, weights, seed), a_path("folder", folder))
 
 
-def _job(mod: object, x: object, dat_test: object, weights: object, seed: int | None) -> Job:
+def _job(mod: object, x: object, dat_test: object, weights: object, seed: int | None) -> RJob:
     test = None if dat_test is None else as_frame(dat_test, "dat_test")
     # The caller had these warnings when the object was made.
     with gather_warnings():
@@ -114,7 +114,7 @@ def _job(mod: object, x: object, dat_test: object, weights: object, seed: int | 
     )
 
 
-def _write(job: Job, folder: Path, overwrite: bool) -> None:
+def _write(job: RJob, folder: Path, overwrite: bool) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -127,5 +127,5 @@ def _write(job: Job, folder: Path, overwrite: bool) -> None:
         request.write(encoded(job.request))
 
 
-def _read(job: Job, folder: Path) -> Comparison:
+def _read(job: RJob, folder: Path) -> Comparison:
     return compare(job, read_reply(folder / "reply.json", job.request))

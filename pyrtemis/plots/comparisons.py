@@ -18,8 +18,8 @@ from pyrtemis.plots.canvas import BLUE, GREY, MARKERS, PALE_BLUE, PALETTE, RED, 
 from pyrtemis.plots.predictions import best_sample
 from pyrtemis.training.resampled import SupervisedRes
 from pyrtemis.training.results import Supervised
-from pyrtemis.training.tuning import GridSearch
 from pyrtemis.training.verbs import models_of
+from pyrtemis.tuning.grid import GridSearch
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -29,7 +29,7 @@ _RING: dict[str, Any] = {"marker": "o", "ms": 13, "mfc": "none", "color": "black
 
 
 @frozen(eq=False)
-class _Candidate:
+class _Combination:
     """One combination of options, over the resamples that tried it."""
 
     options: dict[str, Any]
@@ -47,7 +47,7 @@ def _option_text(value: object) -> str:
     return f"{value:.4g}" if isinstance(value, float) else str(getattr(value, "__name__", value))
 
 
-def _candidates(searches: list[GridSearch]) -> list[_Candidate]:
+def _candidates(searches: list[GridSearch]) -> list[_Combination]:
     tried: dict[str, dict[str, Any]] = {}
     scores, chosen = defaultdict(list), set()
     for search in searches:
@@ -58,7 +58,7 @@ def _candidates(searches: list[GridSearch]) -> list[_Candidate]:
             scores[key].append(score)
             if position == search.best:
                 chosen.add(key)
-    return [_Candidate(tried[key], float(np.mean(scores[key])), key in chosen) for key in tried]
+    return [_Combination(tried[key], float(np.mean(scores[key])), key in chosen) for key in tried]
 
 
 def plot_tuning(mod: Supervised | SupervisedRes, *, ax: "Axes | None" = None) -> "Axes":
@@ -95,8 +95,8 @@ def plot_tuning(mod: Supervised | SupervisedRes, *, ax: "Axes | None" = None) ->
     return ax
 
 
-def _curves(ax: "Axes | None", lines: Mapping[str, list[_Candidate]], along: str) -> "Axes":
-    def points(candidates: Iterable[_Candidate]) -> Floats:
+def _curves(ax: "Axes | None", lines: Mapping[str, list[_Combination]], along: str) -> "Axes":
+    def points(candidates: Iterable[_Combination]) -> Floats:
         return np.array(sorted((each.options[along], each.score) for each in candidates)).T
 
     ax, entries = canvas.axes(ax), []
@@ -116,7 +116,7 @@ def _curves(ax: "Axes | None", lines: Mapping[str, list[_Candidate]], along: str
     return ax
 
 
-def _ranking(ax: "Axes | None", candidates: list[_Candidate], *, maximize: bool) -> "Axes":
+def _ranking(ax: "Axes | None", candidates: list[_Combination], *, maximize: bool) -> "Axes":
     scores = np.array([candidate.score for candidate in candidates])
     order = np.argsort(-scores if maximize else scores, kind="stable")[:_MOST_CANDIDATES]
     ax = canvas.row_axes(ax, [candidates[position].name() for position in order])

@@ -8,10 +8,10 @@ import numpy as np
 from attrs import frozen
 
 from pyrtemis.core.arrays import Bools, Floats
-from pyrtemis.core.columns import Column
 from pyrtemis.core.errors import ConfigError, DataError, counted, quoted
 from pyrtemis.core.numbers import dd_sci
 from pyrtemis.core.options import choice, integer
+from pyrtemis.data.columns import Column
 from pyrtemis.metrics.results import ClassificationMetrics, evaluate
 from pyrtemis.metrics.scores import auc, brier_score, roc_points
 from pyrtemis.plots import canvas
@@ -30,14 +30,14 @@ _MOST_NAMED_CLASSES = 40
 
 
 @frozen(eq=False)
-class _Rows:
+class _ScoredRows:
     """The outcome and predictions of rows that were scored."""
 
     y: Column
     predictions: Floats
 
     @classmethod
-    def of(cls, parts: list[Scored]) -> "_Rows":
+    def of(cls, parts: list[Scored]) -> "_ScoredRows":
         y = np.concatenate([part.y.values for part in parts])
         predictions = np.concatenate([part.predictions for part in parts])
         scored = np.isfinite(predictions if predictions.ndim == 1 else predictions.sum(axis=1))
@@ -54,20 +54,20 @@ class _Rows:
 
 
 @frozen(eq=False)
-class _Sample:
+class _Plotted:
     """One sample of a model: the predictions of each resample, and of all together."""
 
     mod: Supervised | SupervisedRes
     name: str
     parts: list[Scored]
-    pooled: _Rows
+    pooled: _ScoredRows
 
     @classmethod
-    def of(cls, mod: Supervised | SupervisedRes, what: str | None, verb: str) -> "_Sample":
+    def of(cls, mod: Supervised | SupervisedRes, what: str | None, verb: str) -> "_Plotted":
         models = models_of(mod, verb)
         name = best_sample(models[0]) if what is None else choice(*models[0].samples)("what", what)
         parts = [model.samples[name] for model in models]
-        if not len((pooled := _Rows.of(parts)).y):
+        if not len((pooled := _ScoredRows.of(parts)).y):
             raise DataError(
                 f"No {name} row could be scored, so there is nothing to plot. If features are "
                 "missing, train with setup_SupervisedPreprocessor(impute=True)."
@@ -75,7 +75,7 @@ class _Sample:
         return cls(mod, name, parts, pooled)
 
     @classmethod
-    def of_classes(cls, mod: Supervised | SupervisedRes, what: str | None, verb: str) -> "_Sample":
+    def of_classes(cls, mod: Supervised | SupervisedRes, what: str | None, verb: str) -> "_Plotted":
         sample = cls.of(mod, what, verb)
         if not mod.outcome.levels:
             raise ConfigError(
@@ -139,7 +139,7 @@ def plot_roc(
     - `what`: `"training"`, `"validation"` or `"test"`; by default the last that the model has.
     - `ax`: the Axes to draw on and return; by default those of a new figure.
     """
-    sample = _Sample.of_classes(mod, what, "plot_roc")
+    sample = _Plotted.of_classes(mod, what, "plot_roc")
     curves, measure = [], "pooled AUC" if len(sample.parts) > 1 else "AUC"
     for level, positive, probabilities in sample.pooled.by_class():
         if _varies(positive):
@@ -154,7 +154,7 @@ def plot_roc(
     ax, note = _draw_classes(ax, curves, marked=False), ""
     if len(sample.parts) > 1 and len(mod.outcome.levels) == 2:
         for part in sample.parts:
-            [(_, positive, probabilities)] = _Rows.of([part]).by_class()
+            [(_, positive, probabilities)] = _ScoredRows.of([part]).by_class()
             if _varies(positive):
                 points, note = roc_points(positive, probabilities), "thin lines: each resample"
                 ax.plot(*points, color=PALE_BLUE, linewidth=0.7, alpha=0.7, zorder=1)
@@ -176,7 +176,7 @@ def plot_calibration(
     - `n_bins`: the number of points. Each stands for an equal share of the predictions, except
       that equal probabilities stay together.
     """
-    sample = _Sample.of_classes(mod, what, "plot_calibration")
+    sample = _Plotted.of_classes(mod, what, "plot_calibration")
     n_bins, curves = min(integer(1)("n_bins", n_bins), len(sample.pooled.y)), []
     for level, positive, probabilities in sample.pooled.by_class():
         brier, points = brier_score(positive, probabilities), _bins(positive, probabilities, n_bins)
@@ -203,7 +203,7 @@ def plot_true_pred(
     `mod`, `what` and `ax` are as in `plot_roc()`. Resamples are pooled. A cell's shade is its
     share of the true class. More than 10,000 points are drawn as a density.
     """
-    sample = _Sample.of(mod, what, "plot_true_pred")
+    sample = _Plotted.of(mod, what, "plot_true_pred")
     metrics = evaluate(sample.pooled.y, sample.pooled.predictions, None)
     if isinstance(metrics, ClassificationMetrics):
         ax = _confusion(ax, metrics)

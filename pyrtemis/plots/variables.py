@@ -9,11 +9,11 @@ from pyrtemis.core.errors import ConfigError, counted
 from pyrtemis.core.options import instance, integer, text
 from pyrtemis.plots import canvas
 from pyrtemis.plots.canvas import BLUE, GREY, MARKERS, PALE_BLUE, PALETTE, plain, plain_each
+from pyrtemis.steps.treatments.plan import Treatments
+from pyrtemis.steps.treatments.r_results import Experiment, TreatmentPlan
 from pyrtemis.training.resampled import SupervisedRes
 from pyrtemis.training.results import Supervised
 from pyrtemis.training.verbs import get_varimp, models_of
-from pyrtemis.treatments.plan import Treatments
-from pyrtemis.treatments.r_results import Experiment, TreatmentPlan
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

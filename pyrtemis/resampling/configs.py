@@ -6,15 +6,16 @@ from typing import Any, ClassVar
 import numpy as np
 from attrs import frozen
 
+from pyrtemis.base_r.random import Stream, stream
 from pyrtemis.core.arrays import Ints
-from pyrtemis.core.columns import Column
 from pyrtemis.core.config import Config
 from pyrtemis.core.errors import ConfigError, DataError, SizeError, counted
-from pyrtemis.core.limits import MAX_CELLS
 from pyrtemis.core.listing import listing
 from pyrtemis.core.options import Rule, integer, number, option, optional, random_seed, text
 from pyrtemis.core.records import NamedList
-from pyrtemis.r.random import Stream, stream
+from pyrtemis.core.storage import stored
+from pyrtemis.data.columns import Column
+from pyrtemis.data.limits import MAX_CELLS
 from pyrtemis.resampling import draws
 from pyrtemis.resampling.draws import Strata
 from pyrtemis.resampling.groups import Groups
@@ -125,6 +126,7 @@ class ResamplerConfig(Config):
         return self.text(None)
 
 
+@stored("KFoldConfig")
 @frozen(kw_only=True)
 class KFoldConfig(ResamplerConfig):
     """Stratified k-fold cross-validation: every row is tested exactly once."""
@@ -150,6 +152,7 @@ class KFoldConfig(ResamplerConfig):
         return draws.folds(Strata.of(units, self.strat_n_bins), self.n_resamples, random)
 
 
+@stored("StratSubConfig")
 @frozen(kw_only=True)
 class StratSubConfig(ResamplerConfig):
     """Stratified subsamples: each trains on a random share of every stratum."""
@@ -169,6 +172,7 @@ class StratSubConfig(ResamplerConfig):
         return draws.subsamples(strata, self.n_resamples, self.train_p, random)
 
 
+@stored("StratBootConfig")
 @frozen(kw_only=True)
 class StratBootConfig(ResamplerConfig):
     """Stratified bootstraps: stratified subsamples, topped up with copies of their own rows."""
@@ -196,6 +200,7 @@ class StratBootConfig(ResamplerConfig):
         return [draws.top_up(rows, length, random) for rows in subsamples]
 
 
+@stored("BootstrapConfig")
 @frozen(kw_only=True)
 class BootstrapConfig(ResamplerConfig):
     """Bootstraps: each draws as many rows as there are, with replacement, and tests the rest."""
@@ -211,6 +216,7 @@ class BootstrapConfig(ResamplerConfig):
         return draws.bootstraps(len(units), self.n_resamples, random)
 
 
+@stored("LOOCVConfig")
 @frozen(kw_only=True)
 class LOOCVConfig(ResamplerConfig):
     """Leave-one-out cross-validation: one resample per row, or per group if there are groups."""
@@ -249,6 +255,7 @@ def _positions(given: Any) -> Ints:
     return rows.astype(np.int64)
 
 
+@stored("CustomConfig")
 @frozen(eq=False)
 class CustomConfig(ResamplerConfig):
     """Resamples of your own. Each is tested on all the rows that it does not train on."""

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from attrs import frozen
 
+from pyrtemis.base_r.bins import bin_codes, equal_breaks
+from pyrtemis.base_r.random import Stream
 from pyrtemis.core.arrays import Floats, Ints
-from pyrtemis.core.columns import DISCRETE, Column
 from pyrtemis.core.errors import DataError
-from pyrtemis.r.bins import bin_codes, equal_breaks
-from pyrtemis.r.random import Stream
+from pyrtemis.data.columns import DISCRETE, Column
 
 
 @frozen(eq=False)

@@ -9,6 +9,7 @@ from attrs import frozen
 from pyrtemis.core.arrays import Ints
 from pyrtemis.core.listing import listing
 from pyrtemis.core.records import NamedList, Record
+from pyrtemis.core.storage import stored
 
 if TYPE_CHECKING:
     from pyrtemis.resampling.configs import ResamplerConfig
@@ -17,6 +18,7 @@ _SHOWN_RESAMPLES = 12
 _ROWS_TO_PRINT = 5
 
 
+@stored("Resampler")
 @frozen(eq=False)
 class Resampler(Record):
     """Resamples of a table's rows, as `resample()` returns them.

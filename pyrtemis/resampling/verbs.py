@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyrtemis.core.cases import as_groups
-from pyrtemis.core.columns import Column
-from pyrtemis.core.dtypes import as_column
 from pyrtemis.core.errors import ConfigError, DataError
-from pyrtemis.core.frames import as_frame, positions_of
 from pyrtemis.core.notices import say
 from pyrtemis.core.options import instance, integer
+from pyrtemis.data.columns import Column
+from pyrtemis.data.dtypes import as_column
+from pyrtemis.data.frames import as_frame, positions_of
+from pyrtemis.outcomes.cases import as_groups
 from pyrtemis.resampling.configs import KFoldConfig, ResamplerConfig
 from pyrtemis.resampling.resampler import Resampler
 

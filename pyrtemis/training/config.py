@@ -7,20 +7,21 @@ from typing import Any
 from attrs import evolve, frozen
 
 from pyrtemis.core.config import Config
-from pyrtemis.core.dtypes import label_of
 from pyrtemis.core.errors import ConfigError, ConfigTypeError, quoted
 from pyrtemis.core.options import Rule, instance, integer, option, optional, text
-from pyrtemis.core.steps import StepConfig
-from pyrtemis.decomposition.base import DecompositionConfig
+from pyrtemis.core.storage import stored
+from pyrtemis.data.dtypes import label_of
+from pyrtemis.execution.configs import ExecutionConfig
 from pyrtemis.learners.base import Hyperparameters
 from pyrtemis.learners.ranger import RangerHyperparameters
-from pyrtemis.preprocessing.config import PreprocessorConfig, SupervisedPreprocessorConfig
 from pyrtemis.resampling.configs import ResamplerConfig
-from pyrtemis.selection import FeatureSelectionConfig
-from pyrtemis.training.execution import ExecutionConfig
+from pyrtemis.steps.base import StepConfig
+from pyrtemis.steps.decomposition.base import DecompositionConfig
+from pyrtemis.steps.preprocessing.config import PreprocessorConfig, SupervisedPreprocessorConfig
+from pyrtemis.steps.selection import FeatureSelectionConfig
+from pyrtemis.steps.treatments.config import TreatmentsConfig
 from pyrtemis.training.pipeline import Recipe
-from pyrtemis.training.tuning import GridSearchConfig
-from pyrtemis.treatments.config import TreatmentsConfig
+from pyrtemis.tuning.grid import GridSearchConfig
 
 
 def _made_by(kind: Any, setup: str) -> Rule:
@@ -30,6 +31,7 @@ def _made_by(kind: Any, setup: str) -> Rule:
 _path = optional(Rule("a path", os.fsdecode))
 
 
+@stored("SuperConfig")
 @frozen(kw_only=True)
 class SuperConfig(Config):
     """The arguments of `train()`, with paths in place of tables. `train(config)` runs it."""

@@ -6,19 +6,21 @@ import numpy as np
 import pandas as pd
 from attrs import frozen
 
-from pyrtemis.core.cases import Cases, as_groups, as_outcome, as_weights
-from pyrtemis.core.columns import NUMERIC, Column, Field
-from pyrtemis.core.dtypes import as_column, conform, label_of
 from pyrtemis.core.errors import ConfigError, DataError, SizeError, counted, quoted, suggestion
-from pyrtemis.core.frames import positions_of, to_table, to_table_like
-from pyrtemis.core.marks import estimated_steps
 from pyrtemis.core.notices import DataWarning, warn
+from pyrtemis.core.storage import stored
+from pyrtemis.data.columns import NUMERIC, Column, Field
+from pyrtemis.data.dtypes import as_column, conform, label_of
+from pyrtemis.data.frames import positions_of, to_table, to_table_like
+from pyrtemis.data.marks import estimated_steps
+from pyrtemis.outcomes.cases import Cases, as_groups, as_outcome, as_weights
 from pyrtemis.resampling.configs import ResamplerConfig
 from pyrtemis.resampling.resampler import Resampler
 
 MAX_CLASSES = 1_000
 
 
+@stored("Truth")
 @frozen(eq=False)
 class Truth:
     """What a model keeps of a table: its outcome, the caller's index, and its leak marks."""

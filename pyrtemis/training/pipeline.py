@@ -4,16 +4,18 @@ import numpy as np
 from attrs import evolve, frozen
 
 from pyrtemis.core.arrays import Floats
-from pyrtemis.core.cases import Cases
-from pyrtemis.core.columns import LABELLED
 from pyrtemis.core.errors import DataError, FitError, counted, listed
-from pyrtemis.core.limits import check_levels
 from pyrtemis.core.notices import UnscoredWarning, warn
-from pyrtemis.core.steps import Step, StepConfig
-from pyrtemis.core.table import Schema, Table
+from pyrtemis.core.storage import stored
+from pyrtemis.data.columns import LABELLED
+from pyrtemis.data.limits import check_levels
+from pyrtemis.data.table import Schema, Table
 from pyrtemis.learners.base import Hyperparameters, Model
+from pyrtemis.outcomes.cases import Cases
+from pyrtemis.steps.base import Step, StepConfig
 
 
+@stored("Recipe")
 @frozen(eq=False)
 class Recipe:
     """The configs of the steps, by stage and in order, and of the learner."""
@@ -26,6 +28,7 @@ class Recipe:
         return any(config.candidates() for config in configs) or bool(self.learner.searched())
 
 
+@stored("Pipeline")
 @frozen(eq=False)
 class Pipeline:
     """A fitted recipe. `schema` has the features it takes, and `xnames` those its learner got."""

@@ -8,16 +8,17 @@ import numpy as np
 import pandas as pd
 from attrs import frozen
 
-from pyrtemis.core.columns import Field
+from pyrtemis.audit.evidence import Evidence
 from pyrtemis.core.errors import listed
 from pyrtemis.core.html import html_report
 from pyrtemis.core.records import NamedList, Record
+from pyrtemis.core.storage import stored
+from pyrtemis.data.columns import Field
 from pyrtemis.learners.base import Hyperparameters
 from pyrtemis.metrics.resampled import MetricsRes, across_resamples
 from pyrtemis.metrics.results import evaluate
 from pyrtemis.resampling.resampler import Resampler
 from pyrtemis.training.config import SuperConfig
-from pyrtemis.training.evidence import Evidence
 from pyrtemis.training.results import Scored, Supervised, metrics_tables
 
 
@@ -159,6 +160,7 @@ class SupervisedRes(Record):
         return html_report(f"Resampled {self.type} Model", self.procedure(), tables)
 
 
+@stored("RegressionRes")
 @frozen(eq=False)
 class RegressionRes(SupervisedRes):
     """A regression procedure, tested on outer resamples.
@@ -170,6 +172,7 @@ class RegressionRes(SupervisedRes):
     type = "Regression"
 
 
+@stored("ClassificationRes")
 @frozen(eq=False)
 class ClassificationRes(SupervisedRes):
     """A classification procedure on outer resamples: as `RegressionRes`, with probabilities."""

@@ -5,22 +5,23 @@ from typing import Any, ClassVar
 import pandas as pd
 from attrs import frozen
 
+from pyrtemis.audit.evidence import Evidence
 from pyrtemis.core.arrays import Floats, Ints
-from pyrtemis.core.columns import Column, Field
 from pyrtemis.core.errors import counted
-from pyrtemis.core.frames import to_series
 from pyrtemis.core.html import html_report
 from pyrtemis.core.records import Record
+from pyrtemis.core.storage import stored
+from pyrtemis.data.columns import Column, Field
+from pyrtemis.data.frames import to_series
+from pyrtemis.execution.configs import ExecutionConfig
 from pyrtemis.learners.base import Hyperparameters, Model
 from pyrtemis.metrics.results import Metrics
 from pyrtemis.metrics.scores import predicted_classes
 from pyrtemis.metrics.text import label
 from pyrtemis.training.config import SuperConfig
 from pyrtemis.training.data import Truth
-from pyrtemis.training.evidence import Evidence
-from pyrtemis.training.execution import ExecutionConfig
 from pyrtemis.training.pipeline import Pipeline
-from pyrtemis.training.tuning import GridSearch
+from pyrtemis.tuning.grid import GridSearch
 
 
 def as_values(outcome: Field, predictions: Floats, index: "pd.Index[Any]") -> Any:
@@ -38,6 +39,7 @@ def as_labels(outcome: Field, predictions: Floats, index: "pd.Index[Any]") -> "p
     return to_series(Column(outcome, values), index)
 
 
+@stored("Scored")
 @frozen(eq=False)
 class Scored:
     """A model's predictions for some `rows` of a table (None for all), with their metrics."""
@@ -199,6 +201,7 @@ class Supervised(Record):
         return html_report(self.type, self.procedure(), tables)
 
 
+@stored("Regression")
 @frozen(eq=False)
 class Regression(Supervised):
     """A regression model.
@@ -211,6 +214,7 @@ class Regression(Supervised):
     type = "Regression"
 
 
+@stored("Classification")
 @frozen(eq=False)
 class Classification(Supervised):
     """A classification model: as `Regression`, with `predicted_prob_` for each sample."""

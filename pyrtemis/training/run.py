@@ -6,11 +6,14 @@ from typing import Any
 import pandas as pd
 from attrs import evolve, frozen
 
+from pyrtemis.audit.evidence import held_out_evidence, resampled_evidence
 from pyrtemis.core.arrays import Floats, Ints
-from pyrtemis.core.cases import Cases
 from pyrtemis.core.errors import ConfigError, DataError, quoted
 from pyrtemis.core.records import NamedList
+from pyrtemis.execution.configs import AutoExecutionConfig, ExecutionConfig
+from pyrtemis.execution.tasks import failures_named, one_blas_thread, run_tasks
 from pyrtemis.metrics.results import Metrics, evaluate
+from pyrtemis.outcomes.cases import Cases
 from pyrtemis.resampling.configs import ResamplerConfig
 from pyrtemis.resampling.resampler import Resampler
 from pyrtemis.training.config import SuperConfig
@@ -22,14 +25,11 @@ from pyrtemis.training.data import (
     split_cases,
     training_set,
 )
-from pyrtemis.training.evidence import held_out_evidence, resampled_evidence
-from pyrtemis.training.execution import AutoExecutionConfig, ExecutionConfig
 from pyrtemis.training.pipeline import Pipeline, Recipe, fit_pipeline
 from pyrtemis.training.resampled import ClassificationRes, RegressionRes, SupervisedRes
 from pyrtemis.training.results import Classification, Regression, Scored, Supervised
-from pyrtemis.training.search import tune
-from pyrtemis.training.tasks import failures_named, one_blas_thread, run_tasks
-from pyrtemis.training.tuning import GridSearch, GridSearchConfig
+from pyrtemis.tuning.grid import GridSearch, GridSearchConfig
+from pyrtemis.tuning.search import tune
 
 
 @frozen(eq=False)

@@ -7,10 +7,10 @@ import pandas as pd
 
 from pyrtemis.core.arrays import Floats
 from pyrtemis.core.errors import ConfigError, ConfigTypeError
-from pyrtemis.core.frames import as_frame, to_table_like
 from pyrtemis.core.notices import Notices, gather_warnings, one_warning_per_cause
 from pyrtemis.core.options import choice
 from pyrtemis.core.records import NamedList
+from pyrtemis.data.frames import as_frame, to_table_like
 from pyrtemis.learners.base import Model
 from pyrtemis.training.resampled import SupervisedRes
 from pyrtemis.training.results import Supervised, as_labels, as_values

@@ -4,7 +4,7 @@ import argparse
 
 from tabulate import tabulate
 
-from tests.reviewing.planted import CLEAN, LEAKS, leaks_found
+from tests.assessing.planted import CLEAN, LEAKS, leaks_found
 
 
 def main():

@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import pyrtemis as rt
-from pyrtemis.io.estimators import TRUSTED
+from pyrtemis.files.models.estimators import TRUSTED
 from tests.benchmarks.harness import Race, job
 from tests.benchmarks.tables import mixed_table
 

@@ -5,10 +5,10 @@ from attrs import evolve
 
 import pyrtemis as rt
 from pyrtemis import coef, predict, setup_GLMNET, tune_over
-from pyrtemis.core.cases import as_outcome
-from pyrtemis.core.frames import to_table
+from pyrtemis.data.frames import to_table
 from pyrtemis.linear.design import Design
-from pyrtemis.linear.elastic_net import ElasticNet, Sample
+from pyrtemis.linear.elastic_net import ElasticNet, PathRows
+from pyrtemis.outcomes.cases import as_outcome
 from tests.learners.fitting import TASKS, fit, planted
 from tests.recorded import case_by_id, each_case, read_fixture, table
 
@@ -22,7 +22,7 @@ def problem(x, weights=1.0, **arguments):
         arguments.get("penalty_factor", [1] * len(matrix)), float
     )
     net = ElasticNet(n_classes=n_classes, **defaults | arguments)
-    return net, Sample(matrix, y.values, np.resize(weights, len(x)).astype(float))
+    return net, PathRows(matrix, y.values, np.resize(weights, len(x)).astype(float))
 
 
 def assert_search(search, expected):

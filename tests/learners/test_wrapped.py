@@ -18,9 +18,9 @@ from sklearn.svm import LinearSVC
 
 import pyrtemis as rt
 from pyrtemis import predict
-from pyrtemis.core.cases import Cases, as_outcome
-from pyrtemis.core.frames import to_table
 from pyrtemis.core.notices import gather_warnings
+from pyrtemis.data.frames import to_table
+from pyrtemis.outcomes.cases import Cases, as_outcome
 from tests.learners.fitting import fit, planted
 
 TREES = [

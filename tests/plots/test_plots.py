@@ -14,7 +14,7 @@ from sklearn.calibration import calibration_curve
 from sklearn.metrics import confusion_matrix, roc_curve
 
 import pyrtemis as rt
-from pyrtemis.reviewing.permutation import PermutationTest
+from pyrtemis.assessing.permutation import PermutationTest
 from tests.benchmarks.tables import mixed_table
 
 FOLDS = {"outer_resampling_config": rt.setup_KFold(n_resamples=3, seed=1)}

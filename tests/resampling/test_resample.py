@@ -24,7 +24,7 @@ from pyrtemis import (
     setup_StratBoot,
     setup_StratSub,
 )
-from pyrtemis.core.dtypes import as_column
+from pyrtemis.data.dtypes import as_column
 from tests.dtype_forms import FORMS
 from tests.recorded import table
 

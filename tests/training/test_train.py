@@ -141,7 +141,7 @@ def test_verbosity_decides_what_is_printed(binary, capsys):
 
 
 def test_a_long_run_shows_its_progress(binary, capsys, monkeypatch):
-    monkeypatch.setattr("pyrtemis.training.tasks._SECONDS_BEFORE_PROGRESS", 0)
+    monkeypatch.setattr("pyrtemis.execution.tasks._SECONDS_BEFORE_PROGRESS", 0)
     glm(binary, outer_resampling_config=FOLDS, verbosity=1)
     assert "Outer resamples" in capsys.readouterr().err
 

@@ -1,0 +1,107 @@
+"""The leakage audit: findings from a table's marks, and from the evidence that `train()` kept."""
+
+from collections.abc import Iterator
+
+from pyrtemis.assessing.assessment import Assessment
+from pyrtemis.assessing.wording import WARNING, Finding, joined
+from pyrtemis.audit.copies import Copies
+from pyrtemis.audit.suspects import Identifier, Proxy
+from pyrtemis.core.errors import quoted
+
+_INSIDE_TRAIN = {
+    "preprocess()": "preprocessor_config=setup_SupervisedPreprocessor(...)",
+    "decomp()": "decomposition_config=setup_PCA(...) or setup_ICA(...)",
+}
+_TREATMENTS = "treatment_config=setup_Treatments(...)"
+_NOT_NEW = "The test rows helped to shape the features, so they were not new to the procedure."
+
+
+def leaks(model: Assessment) -> Iterator[Finding]:
+    held_out = [scored for name, scored in model.models[0].samples.items() if name != "training"]
+    if steps := [step for scored in held_out for step in scored.truth.estimated_steps]:
+        yield _preprocessed(steps)
+    if (evidence := model.mod.evidence) is None:
+        return
+    if evidence.centered and not steps:
+        yield _centered(evidence.centered)
+    if evidence.copies:
+        yield _duplicates(evidence.copies, model)
+    if evidence.identifiers:
+        yield _groups(evidence.identifiers, model)
+    if evidence.proxies:
+        yield _proxy(evidence.proxies)
+
+
+def _preprocessed(steps: list[str]) -> Finding:
+    by_verb: dict[str, list[str]] = {}
+    for step in dict.fromkeys(steps):
+        verb, _, what = step.partition(": ")
+        by_verb.setdefault(verb, []).append(what)
+    estimates = joined([f"{verb} ({', '.join(whats)})" for verb, whats in by_verb.items()])
+    arguments = dict.fromkeys(_INSIDE_TRAIN.get(verb, _TREATMENTS) for verb in by_verb)
+    return Finding(
+        "LEAK_PREPROCESSED",
+        WARNING,
+        f"Rows that were later tested went into the estimates of {estimates}.",
+        _NOT_NEW,
+        f"Give train() the table as it was before, with {joined(list(arguments))}.",
+    )
+
+
+def _centered(names: tuple[str, ...]) -> Finding:
+    return Finding(
+        "LEAK_PREPROCESSED",
+        WARNING,
+        f"The values of {quoted(names, 3)} were centered on, or filled with, the exact mean of "
+        "the training and test rows together.",
+        _NOT_NEW,
+        f"Give train() the table as it was before, with {' or '.join(_INSIDE_TRAIN.values())}.",
+    )
+
+
+def _duplicates(copies: Copies, model: Assessment) -> Finding:
+    first, second = copies.example
+    example = f", such as the rows at positions {first} and {second}" if model.is_resampled else ""
+    return Finding(
+        "LEAK_DUPLICATE_CASES",
+        WARNING,
+        f"{copies.n_exposed:,} of {copies.n_tested:,} tested cases have an identical row, outcome "
+        f"included, on the training side of a split{example}. Chance does not explain so many.",
+        "The model was tested on cases that it had been shown, with their answers.",
+        "Remove the copies before splitting, with x.drop_duplicates(). To balance classes, use the "
+        "learner's ifw=True instead of copying rows.",
+    )
+
+
+def _groups(identifiers: tuple[Identifier, ...], model: Assessment) -> Finding:
+    first, *others = identifiers
+    also = f" The same holds for {quoted((other.name for other in others), 4)}." if others else ""
+    remedy = f"Pass groups={first.name!r} to train()"
+    if not model.is_resampled:
+        remedy = f"Split by subject, with resample(x, setup_StratSub(id_strat={first.name!r})), "
+        remedy += f"and pass groups={first.name!r} to train()"
+    return Finding(
+        "LEAK_GROUPS",
+        WARNING,
+        f"Column {first.name!r} looks like a subject's id: it has {first.n_values:,} values, which "
+        f"repeat and account for {first.explained:.0%} of the outcome's variation. "
+        f"{first.n_exposed:,} of {first.n_tested:,} tested cases share theirs with a training "
+        f"row.{also}",
+        "The model can score well by recognising subjects, which will not help with new ones.",
+        f"{remedy}. If that column only describes the subjects, use the one that identifies them.",
+    )
+
+
+def _proxy(proxies: tuple[Proxy, ...]) -> Finding:
+    first, *others = proxies
+    also = f" So, nearly, can {quoted((other.name for other in others), 4)}." if others else ""
+    return Finding(
+        "LEAK_OUTCOME_PROXY",
+        WARNING,
+        f"Column {first.name!r} alone can account for {first.explained:.0%} of the outcome's "
+        f"variation.{also}",
+        "So strong a feature is usually the outcome in another form, or was recorded after it.",
+        "Unless it will be known when predictions are needed, train on "
+        f"exc(x, {[proxy.name for proxy in proxies]!r}). If it identifies subjects, pass "
+        f"groups={first.name!r} instead.",
+    )

@@ -1,0 +1,124 @@
+"""The model beside a baseline that ignores the features, fitted on the same training rows."""
+
+import math
+
+import numpy as np
+from attrs import evolve, frozen
+
+from pyrtemis.assessing import inference
+from pyrtemis.assessing.assessment import Assessment, Test, pooled_metrics
+from pyrtemis.assessing.inference import Interval
+from pyrtemis.assessing.sections import Performance
+from pyrtemis.core.arrays import Floats
+from pyrtemis.metrics.results import evaluate
+from pyrtemis.metrics.scores import HIGHER_IS_BETTER, predicted_classes
+
+_REFERENCES = {
+    "accuracy": "majority class",
+    "balanced_accuracy": "chance",
+    "auc": "chance",
+    "brier_score": "training prevalence",
+    "mse": "training mean",
+    "mae": "training mean",
+    "rsq": "training mean",
+}
+_ROUNDING = 1e-9
+
+
+@frozen(kw_only=True)
+class AgainstBaseline:
+    """One row of the `baseline` section. `difference` is positive where the model is better."""
+
+    metric: str
+    reference: str
+    method: str | None = None
+    model: float
+    model_lower: float
+    model_upper: float
+    baseline: float
+    difference: float
+    difference_lower: float = math.nan
+    difference_upper: float = math.nan
+    skill: float
+    p_value: float = math.nan
+    outcome: str | None = None
+    resamples_better: int | None = None
+
+
+def baselines(model: Assessment, performance: dict[str, Performance]) -> dict[str, AgainstBaseline]:
+    if not model.is_tested:
+        return {}
+    tests = [Test.of(each) for each in model.models]
+    guesses = [_guess(test) for test in tests]
+    each = [
+        evaluate(test.y, guess, None).scores for test, guess in zip(tests, guesses, strict=True)
+    ]
+    pooled = pooled_metrics(tests, guesses).scores if model.tests_single_cases else {}
+    rows = {}
+    for metric in (name for name in _REFERENCES if name in performance):
+        theirs = np.array([scores[metric] for scores in each])
+        baseline = pooled.get(metric, float(theirs.mean()))
+        if _REFERENCES[metric] == "chance":
+            baseline = 1 / len(model.classes)
+        row = _described(performance[metric], baseline)
+        if model.is_resampled:
+            ours = np.array([test.metrics.scores[metric] for test in tests])
+            rows[metric] = evolve(row, resamples_better=_n_better(metric, ours, theirs))
+        else:
+            rows[metric] = _tested(row, tests[0], guesses[0], model.level)
+    return rows
+
+
+def _guess(test: Test) -> Floats:
+    """The training rows' mean, or their share of each class, as every test row's prediction."""
+    y = test.training
+    shares = y.level_counts() / len(y) if y.levels else y.values.mean()
+    return np.full(test.predictions.shape, shares[1] if len(y.levels) == 2 else shares)
+
+
+def _described(row: Performance, baseline: float) -> AgainstBaseline:
+    is_loss = not HIGHER_IS_BETTER[row.metric]
+    return AgainstBaseline(
+        metric=row.metric,
+        reference=_REFERENCES[row.metric],
+        model=row.test,
+        model_lower=row.lower,
+        model_upper=row.upper,
+        baseline=baseline,
+        difference=baseline - row.test if is_loss else row.test - baseline,
+        skill=1 - row.test / baseline if is_loss and baseline else math.nan,
+    )
+
+
+def _n_better(metric: str, ours: Floats, theirs: Floats) -> int | None:
+    if np.isnan(ours).all():
+        return None
+    gains = ours - theirs if HIGHER_IS_BETTER[metric] else theirs - ours
+    # A model that kept no feature is the baseline, to within rounding.
+    return int(np.count_nonzero(gains > _ROUNDING * np.abs(theirs)))
+
+
+def _tested(row: AgainstBaseline, test: Test, guess: Floats, level: float) -> AgainstBaseline:
+    if row.metric == "rsq" or math.isnan(row.model):
+        return row
+    if row.metric == "accuracy":
+        ours, theirs = (predicted_classes(p) == test.y.values for p in (test.predictions, guess))
+        p_value = inference.mcnemar_p(ours, theirs)
+        outcome = _verdict((row.difference, row.difference) if p_value < 1 - level else (0, 0))
+        return evolve(row, method="exact McNemar test", p_value=p_value, outcome=outcome)
+    if row.reference == "chance":
+        method = "DeLong interval" if row.metric == "auc" else "normal interval"
+        gain, p_value = (row.model_lower - row.baseline, row.model_upper - row.baseline), math.nan
+    else:
+        method, power = "paired t test", 1 if row.metric == "mae" else 2
+        ours, theirs = (np.abs(test.y.values - p) ** power for p in (test.predictions, guess))
+        gains = np.where(np.isclose(ours, theirs, rtol=_ROUNDING, atol=0), 0, theirs - ours)
+        gain, p_value = inference.mean_test(gains, level)
+    row = evolve(row, difference_lower=gain[0], difference_upper=gain[1], p_value=p_value)
+    return evolve(row, method=method, outcome=_verdict(gain))
+
+
+def _verdict(gain: Interval) -> str | None:
+    if math.isnan(gain[0]):
+        return None
+    return "better" if gain[0] > 0 else "worse" if gain[1] < 0 else "indistinguishable"

@@ -1,0 +1,224 @@
+"""rtemis's findings: on the design of the test, the size of the sample, and the results."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from pyrtemis.assessing.assessment import Assessment, Test
+from pyrtemis.assessing.baselines import AgainstBaseline
+from pyrtemis.assessing.sections import Performance, Sample, Tuned
+from pyrtemis.assessing.wording import NOTE, WARNING, Finding, figure, metric_name, percent, span
+from pyrtemis.core.arrays import Array
+from pyrtemis.core.errors import counted, listed, quoted
+from pyrtemis.metrics.results import ClassificationMetrics
+from pyrtemis.metrics.scores import HIGHER_IS_BETTER
+
+_NOT_FOR_WIDE_TABLES = {"GLM", "GAM", "KNN", "CART"}
+_BASELINE_CODES = {
+    "accuracy": "BASELINE_ACCURACY",
+    "balanced_accuracy": "BASELINE_BALANCED_ACCURACY",
+    "auc": "BASELINE_AUC",
+    "brier_score": "BASELINE_BRIER",
+    "mse": "BASELINE_MSE",
+}
+_VERDICTS = {
+    "better": ("is better than", "The model does better than a guess that ignores the features."),
+    "worse": ("is worse than", "A guess that ignores the features does better than the model."),
+    "indistinguishable": (
+        "cannot be told from",
+        "This test does not show that the model beats a guess that ignores the features.",
+    ),
+}
+_RESAMPLE = "outer_resampling_config=setup_KFold()"
+
+
+def no_test_set() -> Finding:
+    return Finding(
+        "NO_TEST_SET",
+        WARNING,
+        "The model has no test set.",
+        "Its results on the cases that it learned from say little about new cases.",
+        f"Give train() dat_test, or {_RESAMPLE}.",
+    )
+
+
+def single_split(row: Performance, sample: Sample, level: float) -> Iterator[Finding]:
+    name = metric_name(row.metric)
+    yield Finding(
+        "SINGLE_SPLIT",
+        NOTE,
+        f"The model was tested once, on {counted(sample.n_test, 'case')}.",
+        "Another split of the same data would give other results.",
+        f"To see how much they vary, train on all the rows with {_RESAMPLE}.",
+    )
+    if math.isnan(row.lower):
+        return
+    interval = f"{percent(level)} interval, {span(row.lower, row.upper)}"
+    yield Finding(
+        "TEST_PRECISION",
+        NOTE,
+        f"Test {name} is {figure(row.test)} ({interval}).",
+        "Any value in that range is consistent with this test set.",
+        "Report the interval with the estimate. More test cases would narrow it.",
+    )
+    if row.training > row.upper if HIGHER_IS_BETTER[row.metric] else row.training < row.lower:
+        yield Finding(
+            "GENERALIZATION_GAP",
+            WARNING,
+            f"Training {name}, {figure(row.training)}, is better than the whole test {interval}.",
+            "The model fits the cases that it learned from better than new ones.",
+            "Rely on the test results. A simpler or more regularized model may close the gap.",
+        )
+
+
+def fold_variation(model: Assessment, row: Performance, versus: AgainstBaseline) -> Finding:
+    name, n = metric_name(row.metric), len(model.models)
+    values = np.array([test.metrics.scores[row.metric] for test in model.samples("test")])
+    defined = values[~np.isnan(values)]
+    if model.tests_single_cases:
+        message = f"The {n:,} resamples are scored together: test {name} is {figure(row.test)}."
+    elif not len(defined):
+        message = f"Test {name} is NA in every resample."
+    else:
+        message = (
+            f"Test {name} runs from {span(defined.min(), defined.max())} over "
+            f"{counted(len(defined), 'resample')} (mean {figure(row.test)}, SD "
+            f"{figure(row.test_sd)}), and beats the baseline in {versus.resamples_better:,}."
+        )
+    return Finding(
+        "FOLD_VARIATION",
+        NOTE,
+        message,
+        "Resamples share training cases, so their spread is no confidence interval.",
+        "For a p-value of the whole procedure, use permutation_test().",
+    )
+
+
+def dimensions(model: Assessment, sample: Sample, least: float) -> Iterator[Finding]:
+    columns, algorithm = counted(sample.n_learner_columns, "column"), model.mod.algorithm
+    remedy = (
+        "Use a penalized learner, such as setup_GLMNET(), or give train() a selection_config or "
+        "a decomposition_config."
+    )
+    if sample.n_learner_columns > sample.n_training:
+        unsuited = algorithm in _NOT_FOR_WIDE_TABLES
+        yield Finding(
+            "DIM_P_GT_N",
+            WARNING if unsuited else NOTE,
+            f"{algorithm} got {columns} for {counted(sample.n_training, 'training case')}"
+            f"{', and is not meant for that' if unsuited else ''}.",
+            "With more columns than cases, any outcome can be fitted by coincidence.",
+            remedy if unsuited else "Expect the variables that it relies on to vary by sample.",
+        )
+    elif sample.cases_per_predictor < least:
+        cases = "cases of the smallest class" if model.classes else "cases"
+        yield Finding(
+            "FEW_CASES_PER_PREDICTOR",
+            NOTE,
+            f"The learner got {columns}, with {sample.cases_per_predictor:.3g} training "
+            f"{cases} for each, which is under {least:g}.",
+            "With few cases for each predictor, the fit depends much on which cases were drawn.",
+            remedy,
+        )
+    else:
+        return
+    yield Finding(
+        "PRESELECTION_RISK",
+        NOTE,
+        "At this size, choosing features on all the data would bias the test results strongly.",
+        "Among many features, some match the outcome by luck, in the test cases too.",
+        "If features were chosen by their relation to the outcome, do that inside train(), with "
+        "selection_config=setup_FeatureSelection().",
+    )
+
+
+def predictions(model: Assessment) -> Iterator[Finding]:
+    tests = {name: Test.of(each) for name, each in model.models.items()}
+    n_test = sum(len(scored.predictions) for scored in model.samples("test"))
+    if n_unscored := n_test - sum(len(test.y) for test in tests.values()):
+        yield Finding(
+            "UNSCORED_CASES",
+            WARNING,
+            f"{n_unscored:,} of {n_test:,} test predictions are missing, and enter no metric.",
+            "The results hold only for the cases that the model could score.",
+            "Train with preprocessor_config=setup_SupervisedPreprocessor(impute=True).",
+        )
+    varied = [name for name, test in tests.items() if _varies(test.y.values)]
+    constant = [name for name in varied if not _varies(tests[name].predictions)]
+    if constant:
+        yield Finding(
+            "CONSTANT_PREDICTIONS",
+            WARNING,
+            f"Every test case got the same prediction{_within(model, constant)}.",
+            "There, the model made no use of the features.",
+            "Check that the features carry signal, and that no penalty or step removes them all.",
+        )
+    tables = [t.metrics for t in tests.values() if isinstance(t.metrics, ClassificationMetrics)]
+    if not tables:
+        return
+    levels, total = np.array(tables[0].levels), np.sum([each.counts for each in tables], axis=0)
+    never = levels[total.any(axis=1) & ~total.any(axis=0)].tolist()
+    if never and not (constant and constant == varied):
+        yield Finding(
+            "CLASS_NEVER_PREDICTED",
+            WARNING,
+            f"No test case was predicted as {quoted(never)}.",
+            "The model misses every case of such a class, however high its accuracy.",
+            "Weight the classes with the learner's ifw=True, or use the predicted probabilities.",
+        )
+    absent = np.array([~each.counts.any(axis=1) for each in tables])
+    if model.tests_single_cases:
+        absent[:] = ~total.any(axis=1)
+    if absent.any():
+        where = [name for name, row in zip(tests, absent, strict=True) if row.any()]
+        yield Finding(
+            "ABSENT_TEST_CLASSES",
+            NOTE,
+            f"The test set lacks {quoted(levels[absent.any(axis=0)].tolist())}"
+            f"{_within(model, where)}.",
+            "A test set says nothing of a class that it does not hold.",
+            "Use fewer and larger test sets, stratified by the outcome, or merge rare classes.",
+        )
+
+
+def _varies(values: Array) -> bool:
+    return bool((values != values[:1]).any())
+
+
+def _within(model: Assessment, resamples: list[str]) -> str:
+    return f" in {listed(resamples)}" if model.is_resampled else ""
+
+
+def against_baselines(comparisons: dict[str, AgainstBaseline], level: float) -> Iterator[Finding]:
+    for row in comparisons.values():
+        if row.outcome is None or row.metric not in _BASELINE_CODES:
+            continue
+        relation, plain = _VERDICTS[row.outcome]
+        evidence = f"{row.method}, p = {figure(row.p_value)}"
+        if gain := span(row.difference_lower, row.difference_upper):
+            evidence = f"{percent(level)} interval of the gain, {gain}"
+        reference = row.reference if row.reference == "chance" else f"the {row.reference}"
+        is_better = row.outcome == "better"
+        yield Finding(
+            _BASELINE_CODES[row.metric],
+            NOTE if is_better else WARNING,
+            f"Test {metric_name(row.metric)}, {figure(row.model)}, {relation} that of {reference}, "
+            f"{figure(row.baseline)} ({evidence}).",
+            plain,
+            "" if is_better else "Test on more cases, or try other features or another learner.",
+        )
+
+
+def grid_edges(model: Assessment, rows: list[Tuned]) -> Iterator[Finding]:
+    for row in rows:
+        if row.n_at_edge:
+            where = f"in {row.n_at_edge} of {len(model.models)} resamples"
+            yield Finding(
+                "TUNING_GRID_EDGE",
+                NOTE,
+                f"Tuning chose {row.hyperparameter} at an end of its grid, {row.min:g} to "
+                f"{row.max:g}, {where if model.is_resampled else f'with {row.selected:g}'}.",
+                "A better value may lie beyond those that were tried.",
+                "Extend tune_over(...) past that end.",
+            )

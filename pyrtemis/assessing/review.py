@@ -1,0 +1,154 @@
+"""`review()`: what a finished model's results can and cannot support."""
+
+from collections.abc import Iterable, Iterator
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from attrs import fields, frozen
+
+from pyrtemis.assessing import findings, report
+from pyrtemis.assessing.assessment import Assessment
+from pyrtemis.assessing.audit import leaks
+from pyrtemis.assessing.baselines import AgainstBaseline, baselines
+from pyrtemis.assessing.description import describe
+from pyrtemis.assessing.sections import Performance, Sample, Tuned, performance, sizes, tuning
+from pyrtemis.assessing.undefined import undefined_metrics
+from pyrtemis.assessing.wording import WARNING, Finding
+from pyrtemis.core.errors import FileError
+from pyrtemis.core.options import instance, number, optional
+from pyrtemis.core.records import Record
+from pyrtemis.training.resampled import SupervisedRes
+from pyrtemis.training.results import Supervised
+from pyrtemis.training.verbs import models_of
+
+_LIMITATIONS = (
+    "No metric shows that a model is useful. That depends on the question, on what each kind of "
+    "error costs, and on how the predictions will be used.",
+    "Steps inside train() see training cases only. Of what came before, the audit can see "
+    "estimates by preprocess(), treat() or decomp(), copied rows, undeclared subjects and a proxy "
+    "for the outcome. It cannot see features chosen, values changed or cases removed by other "
+    "code, nor a model picked for its test results. Any of those can bias the estimates.",
+    "The estimates hold only for the population that the cases were sampled from.",
+)
+_NOT_AUDITED = (
+    "This is the model of one resample. Copied rows, undeclared subjects and proxies are reported "
+    "by the review of the whole resampled model."
+)
+
+
+@frozen(kw_only=True, eq=False)
+class Review(Record):
+    """What `review()` found. Print it, or read its sections.
+
+    - `sample`: the numbers of cases, resamples and columns. `class_counts`: cases by class.
+    - `performance`: each metric in training and test, with its interval or its pooled value.
+    - `baseline`: the model beside a guess that ignores the features.
+    - `tuning`: each tuned option's grid, and the value selected.
+    - `findings`: `code`, `severity`, `message`, `plain` and `suggestion`, with warnings first.
+    - `limitations`: what no review can establish.
+    """
+
+    algorithm: str
+    type: str
+    description: str
+    question: str | None
+    confidence_level: float
+    min_cases_per_predictor: float
+    sample: Sample
+    class_counts: pd.DataFrame | None
+    performance: pd.DataFrame
+    baseline: pd.DataFrame
+    tuning: pd.DataFrame
+    findings: pd.DataFrame
+    limitations: tuple[str, ...]
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """The sections as they are shown, by title and in order. Every cell is plain text."""
+        return report.tables(self)
+
+    def write_text(self, path: str | PathLike[str]) -> None:
+        """Save the review as Markdown."""
+        file = Path(instance(str | PathLike, "a file's path")("path", path)).expanduser()
+        try:
+            file.write_text(report.markdown(self), encoding="utf-8")
+        except OSError as error:
+            raise FileError(
+                f"Cannot write {file}: {error.strerror}. Name a file in a folder that exists."
+            ) from None
+
+    def _repr_html_(self) -> str:
+        return report.html(self)
+
+    def __str__(self) -> str:
+        return report.text(self)
+
+
+def review(
+    mod: Supervised | SupervisedRes,
+    confidence_level: float | None = None,
+    min_cases_per_predictor: float | None = None,
+) -> Review:
+    """Assess a finished model, and audit it for leakage. No data is needed, and nothing is random.
+
+    One test set gets confidence intervals, and tests against a baseline. Resamples, which are not
+    independent, get means, spreads and pooled values instead.
+
+    - `mod`: from `train()`.
+    - `confidence_level`: of the intervals and tests; by default 0.95.
+    - `min_cases_per_predictor`: fewer training cases per column get a note; by default 10.
+    """
+    models = models_of(mod, "review")
+    level = optional(number(0, 1, above=True, below=True))("confidence_level", confidence_level)
+    least = optional(number(0, above=True))("min_cases_per_predictor", min_cases_per_predictor)
+    model, least = Assessment(mod, models, level or 0.95), least or 10.0
+    sample, class_counts = sizes(model)
+    scores, tuned = performance(model, sample), tuning(model)
+    comparisons = baselines(model, scores)
+    found = [
+        *leaks(model),
+        *_test_findings(model, sample, scores, comparisons),
+        *undefined_metrics(model),
+        *findings.dimensions(model, sample, least),
+        *findings.grid_edges(model, tuned),
+    ]
+    return Review(
+        algorithm=mod.algorithm,
+        type=mod.type,
+        description=describe(mod, verbosity=0),
+        question=mod.question,
+        confidence_level=model.level,
+        min_cases_per_predictor=least,
+        sample=sample,
+        class_counts=class_counts,
+        performance=_as_frame(Performance, scores.values()),
+        baseline=_as_frame(AgainstBaseline, comparisons.values()),
+        tuning=_as_frame(Tuned, tuned),
+        findings=_as_frame(Finding, sorted(found, key=lambda each: each.severity != WARNING)),
+        limitations=(*_LIMITATIONS, *([] if mod.evidence else [_NOT_AUDITED])),
+    )
+
+
+def _test_findings(
+    model: Assessment,
+    sample: Sample,
+    scores: dict[str, Performance],
+    comparisons: dict[str, AgainstBaseline],
+) -> Iterator[Finding]:
+    if not model.is_tested:
+        yield findings.no_test_set()
+        return
+    yield from findings.predictions(model)
+    if model.is_resampled:
+        yield findings.fold_variation(model, scores[model.headline], comparisons[model.headline])
+    else:
+        yield from findings.single_split(scores[model.headline], sample, model.level)
+        yield from findings.against_baselines(comparisons, model.level)
+
+
+def _as_frame(kind: Any, rows: Iterable[Any]) -> pd.DataFrame:
+    names = [spec.name for spec in fields(kind)]
+    cells = [[getattr(row, name) for name in names] for row in rows]
+    # Tuned options keep their own types: a whole number stays one beside a fraction.
+    return pd.DataFrame(cells, columns=names, dtype=object if kind is Tuned else None)

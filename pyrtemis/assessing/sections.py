@@ -1,0 +1,175 @@
+"""The review's descriptive sections: the sample, the performance and the tuning."""
+
+import math
+from collections import Counter
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from attrs import asdict, frozen
+
+from pyrtemis.assessing import inference
+from pyrtemis.assessing.assessment import Assessment, Test, pooled_metrics, scores_of
+from pyrtemis.assessing.inference import UNSET, Interval
+from pyrtemis.core.arrays import Ints
+from pyrtemis.core.listing import listing
+from pyrtemis.core.records import Record
+from pyrtemis.data.columns import Column, Field
+from pyrtemis.metrics.results import ClassificationMetrics
+from pyrtemis.training.resampled import SupervisedRes
+from pyrtemis.training.results import Scored
+from pyrtemis.tuning.space import Axis
+
+_FEWEST_GRID_VALUES = 3
+
+
+@frozen(kw_only=True)
+class Sample(Record):
+    """The sizes behind a model. Across resamples, each is that of the least favourable one.
+
+    `n_training` counts distinct cases. `n_test` counts all test predictions, and `n_test_cases`
+    the distinct cases among them. `n_learner_columns` is the width after every step, before dummy
+    coding. `cases_per_predictor` divides the cases (of the smallest class, if any) by that width.
+    """
+
+    n_training: int
+    n_test: int
+    n_test_cases: int
+    n_resamples: int | None
+    n_resamples_requested: int | None
+    n_predictors: int
+    n_learner_columns: int
+    n_components: int | None
+    decomposition: str | None
+    cases_per_predictor: float
+
+    def __str__(self) -> str:
+        return listing(asdict(self), classes=False)
+
+
+def _distinct_outcomes(outcome: Field, samples: list[Scored]) -> Column:
+    """The outcome of each case that is in any of these samples of one table."""
+    y = samples[0].truth.y if samples else Column(outcome, np.empty(0, dtype=np.int32))
+    seen = np.zeros(len(y), dtype=bool)
+    for scored in samples:
+        seen[slice(None) if scored.rows is None else scored.rows] = True
+    return y.take(np.flatnonzero(seen))
+
+
+def sizes(model: Assessment) -> tuple[Sample, pd.DataFrame | None]:
+    """The `sample` section, and for classes the `class_counts` section."""
+    mod, tests = model.mod, model.samples("test")
+    outcomes = (_distinct_outcomes(mod.outcome, [scored]) for scored in model.samples("training"))
+    counts = np.array([y.level_counts() if model.classes else [len(y)] for y in outcomes])
+    widths = np.array([len(each.pipeline.xnames) for each in model.models])
+    tested = _distinct_outcomes(mod.outcome, tests)
+    steps = [each.decomposition for each in model.models if each.decomposition is not None]
+    sample = Sample(
+        n_training=int(counts.sum(axis=1).min()),
+        n_test=sum(len(test.predictions) for test in tests),
+        n_test_cases=len(tested),
+        n_resamples=len(model.models) if model.is_resampled else None,
+        n_resamples_requested=(
+            len(mod.outer_resampler.resamples) if isinstance(mod, SupervisedRes) else None
+        ),
+        n_predictors=len(model.models[0].pipeline.schema),
+        n_learner_columns=int(widths.max()),
+        n_components=max((step.k for step in steps), default=None),
+        decomposition=steps[0].algorithm if steps else None,
+        cases_per_predictor=float((counts.min(axis=1) / widths).min()),
+    )
+    if not model.classes:
+        return sample, None
+    by_class = {"training": counts.min(axis=0), "test": tested.level_counts()}
+    return sample, pd.DataFrame({"level": model.classes, **by_class})
+
+
+@frozen
+class Performance:
+    """One row of the `performance` section."""
+
+    metric: str
+    training: float
+    training_sd: float
+    test: float
+    test_sd: float
+    difference: float
+    pooled: float
+    lower: float
+    upper: float
+
+
+def performance(model: Assessment, sample: Sample) -> dict[str, Performance]:
+    training, test = scores_of(model.mod, "training"), scores_of(model.mod, "test")
+    training_sd = test_sd = pooled = dict.fromkeys(training, math.nan)
+    intervals: dict[str, Interval] = {}
+    if isinstance(model.mod, SupervisedRes):
+        training_sd = dict(model.mod.metrics_training.sd_metrics)
+        test_sd = dict(model.mod.metrics_test.sd_metrics)
+        if sample.n_test == sample.n_test_cases:
+            pooled = pooled_metrics(model.samples("test")).scores
+    elif model.is_tested:
+        intervals = _intervals(Test.of(model.models[0]), model.level)
+    return {
+        name: Performance(
+            name,
+            *(training[name], training_sd[name], test[name], test_sd[name]),
+            training[name] - test[name],
+            # rtemis pools neither: the resamples' probabilities are not on one scale, and F1 is
+            # no mean over cases.
+            math.nan if name in ("auc", "f1") else pooled[name],
+            *intervals.get(name, UNSET),
+        )
+        for name in training
+    }
+
+
+def _intervals(test: Test, level: float) -> dict[str, Interval]:
+    if isinstance(test.metrics, ClassificationMetrics):
+        return _class_intervals(test, test.metrics.counts, level)
+    errors = np.abs(test.y.values - test.predictions)
+    mae, mse = (np.maximum(inference.mean_test(e, level)[0], 0) for e in (errors, errors**2))
+    return {"mae": tuple(mae), "mse": tuple(mse), "rmse": tuple(np.sqrt(mse))}
+
+
+def _class_intervals(test: Test, counts: Ints, level: float) -> dict[str, Interval]:
+    intervals = {"balanced_accuracy": inference.balanced_accuracy_interval(counts, level)}
+    shares = {"accuracy": (counts.trace(), counts.sum())}
+    if len(counts) == 2:
+        intervals["auc"] = inference.auc_interval(test.y.values == 1, test.predictions, level)
+        hits, actual, called = counts.diagonal(), counts.sum(axis=1), counts.sum(axis=0)
+        shares["sensitivity"], shares["specificity"] = zip(hits, actual, strict=True)
+        shares["ppv"], shares["npv"] = zip(hits, called, strict=True)
+    hits, totals = np.array(list(shares.values())).T
+    exact = inference.proportion_intervals(hits, totals, level)
+    return intervals | dict(zip(shares, exact, strict=True))
+
+
+@frozen
+class Tuned:
+    """One row of the `tuning` section. `selected` is the value that most resamples chose."""
+
+    hyperparameter: str
+    min: float
+    max: float
+    n_values: int
+    selected: Any
+    n_at_edge: int
+
+
+def tuning(model: Assessment) -> list[Tuned]:
+    tuners = [each.tuner for each in model.models if each.tuner is not None]
+    return [
+        _tuned(axis, [tuner.best_hyperparameters[axis.name] for tuner in tuners])
+        for axis in (tuners[0].axes if tuners else ())
+    ]
+
+
+def _tuned(axis: Axis, chosen: list[Any]) -> Tuned:
+    numbers = {v for v in axis.values if type(v) in (int, float)}
+    low, high = min(numbers, default=math.nan), max(numbers, default=math.nan)
+    # Nothing lies past an option's own bound, and every value of a shorter grid is an end.
+    edges = [end for end in (low, high) if end not in axis.bounds]
+    n_at_edge = sum(value in edges for value in chosen) * (len(numbers) >= _FEWEST_GRID_VALUES)
+    [(position, _)] = Counter(map(axis.values.index, chosen)).most_common(1)
+    return Tuned(axis.name, low, high, len(axis.values), axis.values[position], n_at_edge)

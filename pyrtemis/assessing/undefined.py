@@ -1,0 +1,83 @@
+"""Why a metric is NA: the cause, the resamples in which it arose, and the pooled value."""
+
+import math
+from collections.abc import Iterator
+
+from pyrtemis.assessing.assessment import Assessment, pooled_metrics
+from pyrtemis.assessing.wording import NOTE, Finding, figure, joined, metric_name
+from pyrtemis.core.errors import listed, quoted
+from pyrtemis.metrics.results import ClassificationMetrics, Metrics
+
+_RESAMPLES_NAMED = 20
+
+
+def undefined_metrics(model: Assessment) -> Iterator[Finding]:
+    """One finding for each sample and cause."""
+    for sample in model.models[0].samples:
+        each = {name: fit.samples[sample].metrics for name, fit in model.models.items()}
+        is_mean = model.is_resampled
+        if sample == "test" and model.tests_single_cases:
+            each, is_mean = {"": pooled_metrics(model.samples(sample))}, False
+        found: dict[str, tuple[dict[str, None], dict[str, None]]] = {}
+        for name, metrics in each.items():
+            for metric, cause in _causes(metrics):
+                names, resamples = found.setdefault(cause, ({}, {}))
+                names[metric] = resamples[name] = None
+        pooled = pooled_metrics(model.samples(sample)).scores if found and is_mean else None
+        for cause, (names, resamples) in found.items():
+            yield _finding(sample, list(names), cause, list(resamples), pooled)
+
+
+def _causes(metrics: Metrics) -> Iterator[tuple[str, str]]:
+    """Each metric that is NA, with each of its causes."""
+    undefined = [name for name, value in metrics.scores.items() if math.isnan(value)]
+    if len(undefined) == len(metrics.scores):
+        yield from ((name, "no case could be scored") for name in undefined)
+    elif not isinstance(metrics, ClassificationMetrics):
+        yield from ((name, "the outcome does not vary") for name in undefined)
+    elif undefined:
+        for cause, names in _class_causes(metrics).items():
+            yield from ((name, cause) for name in undefined if name in names)
+
+
+def _class_causes(metrics: ClassificationMetrics) -> dict[str, list[str]]:
+    """What is amiss in a confusion matrix, with the metrics that each fault can undo."""
+    actual, called = metrics.counts.sum(axis=1), metrics.counts.sum(axis=0)
+    if metrics.positive_class is None:
+        absent = [level for level, n in zip(metrics.levels, actual, strict=True) if not n]
+        unused = [level for level, n in zip(metrics.levels, called, strict=True) if not n]
+        faults = [
+            (bool(absent), f"no case is of class {quoted(absent)}", ["balanced_accuracy", "f1"]),
+            (bool(unused), f"no case was predicted as {quoted(unused)}", ["f1"]),
+        ]
+    else:
+        faults = [
+            (
+                not actual[0],
+                "no case is positive",
+                ["sensitivity", "balanced_accuracy", "f1", "auc"],
+            ),
+            (not actual[1], "no case is negative", ["specificity", "balanced_accuracy", "auc"]),
+            (not called[0], "no case was predicted positive", ["ppv", "f1"]),
+            (not called[1], "no case was predicted negative", ["npv"]),
+        ]
+    return {cause: names for holds, cause, names in faults if holds}
+
+
+def _finding(
+    sample: str, names: list[str], cause: str, resamples: list[str], pooled: dict[str, float] | None
+) -> Finding:
+    subject = f"{joined([metric_name(name) for name in names])} {'are' if names[1:] else 'is'} NA"
+    message = f"{sample.title()} {subject}, because {cause}."
+    plain = "A ratio has no value when there is nothing to divide by."
+    remedy = "Judge the model by its other metrics, or test it on more cases."
+    if pooled is not None:
+        values = joined([f"{metric_name(name)} is {figure(pooled[name])}" for name in names])
+        message = (
+            f"Mean {sample} {subject}, because {cause} in {listed(resamples, _RESAMPLES_NAMED)}. "
+            f"Pooled over all resamples, {values}."
+        )
+        plain += " One such resample leaves the mean without one."
+        if not any(math.isnan(pooled[name]) for name in names):
+            remedy = "Report the pooled value, or use fewer and larger test sets."
+    return Finding("UNDEFINED_METRIC", NOTE, message, plain, remedy)

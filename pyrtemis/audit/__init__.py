@@ -1,0 +1,1 @@
+"""The evidence of leaks, gathered while the rows are at hand."""

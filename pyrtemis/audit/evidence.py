@@ -1,0 +1,79 @@
+"""What the leakage audit needs to know of the rows, gathered while `train()` still has them.
+
+Nothing here reaches a fit. Rows are sampled with a generator of its own, on a fixed seed, so the
+evidence depends on the tables and their splits alone.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from attrs import frozen
+
+from pyrtemis.audit.copies import Copies, find_copies
+from pyrtemis.audit.suspects import Identifier, Proxy, find_suspects
+from pyrtemis.audit.traces import traces_of_means
+from pyrtemis.core.arrays import Ints
+from pyrtemis.core.storage import stored
+from pyrtemis.data.columns import Column
+from pyrtemis.data.table import Table
+from pyrtemis.outcomes.cases import Cases
+from pyrtemis.resampling.resampler import Resampler
+
+_SAMPLE_PER_ROOT = 20
+"""A sample of 20 sqrt(n) rows holds both rows of about 200 subjects who have two, whatever n is."""
+
+
+@stored("LeakEvidence")
+@frozen
+class Evidence:
+    """Signs of leakage, the strongest of each kind first. `review()` turns them into findings."""
+
+    copies: Copies | None
+    identifiers: tuple[Identifier, ...]
+    proxies: tuple[Proxy, ...]
+    centered: tuple[str, ...]
+    """Columns that were centered on, or filled with, a mean that takes in the tested rows."""
+
+
+def resampled_evidence(cases: Cases, splits: Resampler) -> Evidence:
+    sides = np.zeros(cases.n_rows, dtype=np.int64)
+    marks = np.random.default_rng(0).integers(1, 2**40, len(splits.resamples))
+    for position, mark in enumerate(marks.tolist()):
+        sides[splits.held_out(position)] += mark
+    return _gather(cases, sides)
+
+
+def held_out_evidence(training: Cases, held_out: Sequence[Cases]) -> Evidence:
+    parts = [training, *held_out]
+    sides = np.repeat([0] + [1] * len(held_out), [part.n_rows for part in parts])
+    return _gather(_stacked(parts) if held_out else training, sides)
+
+
+def _stacked(parts: list[Cases]) -> Cases:
+    """One table under another, in the levels of the first."""
+    schema = parts[0].x.schema
+    numbers = np.concatenate([part.x.numbers for part in parts], axis=1)
+    codes = np.empty((len(schema.code_fields), numbers.shape[1]), dtype=np.int32)
+    for row, field in zip(codes, schema.code_fields, strict=True):
+        np.concatenate([part.x[field.name].codes_in(field) for part in parts], out=row)
+    y = Column(parts[0].outcome.field, np.concatenate([part.outcome.values for part in parts]))
+    groups = parts[0].groups
+    if groups is not None:
+        # Held-out rows are known to share no group with the training rows.
+        groups = np.concatenate([groups, np.arange(len(groups), len(y))])
+    return Cases(Table(schema, numbers, codes), y, groups=groups)
+
+
+def _gather(cases: Cases, sides: Ints) -> Evidence:
+    """Some split parts two rows exactly if they differ in `sides`, which is 0 if never tested."""
+    size = min(cases.n_rows, math.ceil(_SAMPLE_PER_ROOT * math.sqrt(cases.n_rows)))
+    sample = np.random.default_rng(0).choice(cases.n_rows, size, replace=False)
+    # Infinite and missing values are welcome here, whatever arithmetic makes of them.
+    with np.errstate(all="ignore"):
+        copies, centered = None, traces_of_means(cases.x, sample) if sides.any() else ()
+        if sides.any() and (found := find_copies(cases, sides, sample)):
+            copies, surplus = found
+            # Or else each column with many values would look like an id.
+            sample = sample[~np.isin(sample, surplus)]
+        return Evidence(copies, *find_suspects(cases, sides, sample), centered)

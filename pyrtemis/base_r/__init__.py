@@ -1,0 +1,1 @@
+"""R's random stream, statistics and printing."""

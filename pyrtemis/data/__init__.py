@@ -1,0 +1,1 @@
+"""Tables: the one door from pandas and back, and the columns within."""

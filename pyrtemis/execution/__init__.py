@@ -1,0 +1,1 @@
+"""Where fits run: in series, on threads, in processes or on Dask."""

@@ -1,0 +1,1 @@
+"""Configs as rtemis's JSON."""

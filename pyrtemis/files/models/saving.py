@@ -1,0 +1,147 @@
+"""`save` and `load`: one zip file of JSON and raw arrays, from which no code is run."""
+
+import json
+from os import PathLike
+from typing import Any, BinaryIO
+from zipfile import ZipFile, ZipInfo
+
+import numpy as np
+
+from pyrtemis.core.arrays import Array
+from pyrtemis.core.config import Config
+from pyrtemis.core.errors import (
+    ConfigTypeError,
+    DataTypeError,
+    FileError,
+    MissingExtraError,
+    quoted,
+)
+from pyrtemis.core.notices import PyrtemisWarning, warn
+from pyrtemis.core.records import Record
+from pyrtemis.files.models.classes import name_of
+from pyrtemis.files.models.estimators import dump_estimators, load_estimators, sklearn_version
+from pyrtemis.files.models.graph import Graph, rebuild
+from pyrtemis.files.paths import check_size, reading, writing
+
+FORMAT = 1
+MAX_BYTES = 4_000_000_000
+
+_MANIFEST, _ARRAYS, _ESTIMATORS = "pyrtemis.json", "arrays.bin", "estimators.skops"
+_BYTES_PER_READ = 2**18
+
+
+def save(obj: Any, path: str | PathLike[str], overwrite: bool = False) -> None:
+    """Save a model, preprocessor, treatment plan, decomposition, resampler or config in one file.
+
+    The file holds no pickle, and appears only once it is complete. It holds whatever the object
+    does: a model's outcome, predictions and row index, or a preprocessor's transformed table.
+
+    - `obj`: the object. A function in a model's config is left out, with a warning.
+    - `path`: the file to write, by custom ending in `.pyrtemis`.
+    - `overwrite`: replace the file if it exists.
+    """
+    if not isinstance(obj, Record) or name_of(type(obj)) is None:
+        raise DataTypeError(
+            "save() takes a model, preprocessor, treatment plan, decomposition, resampler or "
+            f"config and then a path, not a {type(obj).__name__}."
+        )
+    with writing(path, overwrite) as stream:
+        graph, members = pack(obj)
+        if graph.functions and isinstance(obj, Config):
+            raise ConfigTypeError(
+                f"The config holds the function {quoted(graph.functions)}, which a file cannot. "
+                "Save it without, and set that option after load() with attrs.evolve()."
+            )
+        _write(stream, graph, members)
+    if graph.functions:
+        warn(
+            PyrtemisWarning,
+            "The model was saved without the function {}, which a file cannot hold. It predicts "
+            "as before; only training again from its config needs the function.",
+            graph.functions,
+        )
+
+
+def pack(obj: object) -> tuple[Graph, dict[str, bytes]]:
+    """Take an object apart. Returns its graph, and the members of its file but for the arrays."""
+    graph, members = Graph(), {}
+    graph.add(obj)
+    classes = graph.classes()
+    manifest = {"format": FORMAT, "classes": classes, "nodes": graph.nodes}
+    if graph.estimators:
+        members[_ESTIMATORS] = dump_estimators(graph.estimators)
+        manifest["scikit-learn"] = sklearn_version()
+    text = json.dumps(manifest, separators=(",", ":"), check_circular=False, allow_nan=False)
+    return graph, {_MANIFEST: text.encode(), **members}
+
+
+def _write(stream: BinaryIO, graph: Graph, members: dict[str, bytes]) -> None:
+    check_size(graph.n_bytes + sum(map(len, members.values())), MAX_BYTES)
+    with ZipFile(stream, "w") as archive:
+        # A ZipInfo has a fixed date, so the same object gives the same file.
+        for name, content in members.items():
+            archive.writestr(ZipInfo(name), content)
+        with archive.open(ZipInfo(_ARRAYS), "w", force_zip64=True) as member:
+            end = 0
+            for start, array in graph.arrays:
+                if start > end:
+                    member.write(bytes(start - end))
+                end = start + member.write(array.ravel().view(np.uint8).data)
+    check_size(stream.tell(), MAX_BYTES)
+
+
+def load(path: str | PathLike[str]) -> Any:
+    """Load what `save` wrote, in this or any earlier release. No code in the file is run.
+
+    A file that is cut short, altered, newer than this release or past 4 GB raises `FileError`.
+
+    - `path`: the file.
+    """
+    with reading(path, MAX_BYTES) as stream:
+        if (start := stream.read(4)) != b"PK\x03\x04":
+            raise _foreign("a pickle, which could run code" if start[:1] == b"\x80" else None)
+        try:
+            with ZipFile(stream) as archive:
+                return _unpack(archive)
+        except (FileError, MissingExtraError, MemoryError):
+            raise
+        except Exception as error:  # Damage can surface in any library, as any error.
+            raise FileError(
+                f"it is cut short or altered ({error!r:.200}). Copy or save it again."
+            ) from error
+
+
+def _foreign(what: str | None) -> FileError:
+    return FileError(
+        f"it is {what or 'not a file that save() wrote'}. load() takes the files of save(), "
+        "read() takes tables, and read_config() takes JSON configs."
+    )
+
+
+def _unpack(archive: ZipFile) -> Record:
+    if _MANIFEST not in archive.namelist():
+        raise _foreign(None)
+    check_size(sum(member.file_size for member in archive.filelist), MAX_BYTES)
+    manifest = json.loads(_content(archive, _MANIFEST).tobytes())
+    if manifest["format"] != FORMAT:
+        raise FileError(
+            f"it has format {manifest['format']!r:.20}, and this pyrtemis reads format {FORMAT}. "
+            "Install a newer pyrtemis."
+        )
+    content, estimators = _content(archive, _ARRAYS), []
+    if saved_under := manifest.get("scikit-learn"):
+        estimators = load_estimators(_content(archive, _ESTIMATORS).tobytes(), saved_under)
+    obj = rebuild(manifest["nodes"], manifest["classes"], content, estimators)
+    if not isinstance(obj, Record):
+        raise _foreign(None)
+    return obj
+
+
+def _content(archive: ZipFile, name: str) -> Array:
+    """A member's bytes, read in pieces and no further than its stated size. Checks its CRC."""
+    content = np.empty(archive.getinfo(name).file_size, np.uint8)
+    with archive.open(name) as member:
+        for start in range(0, len(content), _BYTES_PER_READ):
+            piece = content[start : start + _BYTES_PER_READ]
+            piece[:] = np.frombuffer(member.read(len(piece)), np.uint8).reshape(piece.shape)
+    return content

@@ -1,0 +1,1 @@
+"""The kinds of outcome, their predictions, and the cases that carry them."""

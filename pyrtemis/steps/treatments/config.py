@@ -1,0 +1,210 @@
+"""`setup_Treatments`: the plain face's options, and the step that `train()` refits."""
+
+import numpy as np
+from attrs import evolve, frozen
+
+from pyrtemis.base_r.random import Stream, stream
+from pyrtemis.core.errors import ConfigError, listed
+from pyrtemis.core.options import (
+    choice,
+    either,
+    flag,
+    integer,
+    many,
+    number,
+    option,
+    optional,
+    random_seed,
+    text,
+)
+from pyrtemis.core.storage import stored
+from pyrtemis.data.table import Table
+from pyrtemis.outcomes.cases import Cases
+from pyrtemis.steps.base import StepConfig
+from pyrtemis.steps.treatments.design import DesignRows
+from pyrtemis.steps.treatments.folds import Folds, grouped_plan, rotated_plan
+from pyrtemis.steps.treatments.impacts import EmpiricalBayes, Impact, MEstimate, Sigmoid
+from pyrtemis.steps.treatments.plan import Treatments
+from pyrtemis.steps.treatments.recipe import CodingRules
+
+_R_CODES = {
+    "clean": ("clean",),
+    "is_bad": ("isBAD",),
+    "level": ("lev",),
+    "impact": ("catB", "catN"),
+    "prevalence": ("catP",),
+    "deviation": ("catD",),
+    "hash": ("hash",),
+}
+_DEFAULT_CODES = tuple(code for code in _R_CODES if code != "hash")
+
+
+@stored("TreatmentsConfig")
+@frozen(kw_only=True)
+class TreatmentsConfig(StepConfig):
+    """Turn a raw table into complete numbers, for `treat()` or `train(treatment_config=)`.
+
+    The training rows are always cross-fitted: each is coded by the other folds alone.
+    """
+
+    codes: tuple[str, ...] = option(
+        _DEFAULT_CODES, "The kinds of variable to derive.", many(choice(*_R_CODES)), tunable=True
+    )
+    smoothing: str | float = option(
+        "empirical_bayes",
+        "How a level's impact is drawn towards the overall mean. A number m adds m rows at that "
+        "mean to every level.",
+        either(choice("empirical_bayes", "sigmoid"), number(0)),
+        tunable=True,
+    )
+    sigmoid_midpoint: float = option(
+        20.0,
+        "With sigmoid smoothing, the rows at which a level's own mean counts for half.",
+        number(0),
+        tunable=True,
+    )
+    sigmoid_width: float = option(
+        10.0,
+        "With sigmoid smoothing, how gradually that share rises, in rows.",
+        number(1e-9),
+        tunable=True,
+    )
+    min_fraction: float = option(
+        0.02,
+        "The share of rows that earns a level its own indicator. A column with less than this "
+        "outside its two commonest levels gets indicators alone.",
+        number(0, 1),
+        tunable=True,
+    )
+    rare_count: float = option(
+        0.0, "Pool the levels that have at most this many rows.", number(0), tunable=True
+    )
+    rare_sig: float | None = option(
+        None,
+        "Give no indicator or impact to a level whose own test has a larger p-value.",
+        optional(number(0, 1)),
+        tunable=True,
+    )
+    n_buckets: int = option(
+        32, "The number of hash buckets for each column.", integer(2, 2**20), tunable=True
+    )
+    categorical: tuple[str, ...] = option(
+        (), "Numeric columns that hold codes, such as postcodes.", many(text)
+    )
+    fill: float | None = option(
+        None,
+        "What replaces a missing or infinite number. By default, the column's training mean.",
+        optional(number()),
+        tunable=True,
+    )
+    collar_prob: float | None = option(
+        None,
+        "Clip numbers to the training quantiles at this probability from each end.",
+        optional(number(0, 0.5, below=True)),
+        tunable=True,
+    )
+    scale: bool = option(
+        False,
+        "Centre each variable, and multiply it by its own slope on the outcome.",
+        flag,
+        tunable=True,
+    )
+    significance: str = option(
+        "deviance",
+        "Test each variable by its one-variable regression, or test impact codes and indicators "
+        "by their table of levels.",
+        choice("deviance", "contingency"),
+        tunable=True,
+    )
+    prune_sig: str | float | None = option(
+        None,
+        'Drop the variables with a larger p-value. "auto" is 1 / the number of variables.',
+        optional(either(choice("auto"), number(0, 1))),
+        tunable=True,
+    )
+    n_folds: int = option(5, "The number of folds for cross-fitting.", integer(2), tunable=True)
+    seed: int | None = option(None, "Seeds the folds.", random_seed)
+
+    def __attrs_post_init__(self) -> None:
+        if self.codes == ():
+            raise ConfigError(f"codes is empty. Choose from {listed(_R_CODES)}.")
+
+    def describe(self) -> str:
+        """A few words for the summary line "Treated using ..."."""
+        words = "cross-fitted variable treatments"
+        if isinstance(self.codes, tuple) and set(self.codes) != set(_DEFAULT_CODES):
+            words += f" ({listed(self.codes)})"
+        return words if self.prune_sig is None else f"{words} and pruning"
+
+    def learn(self, cases: Cases) -> tuple[Treatments, Table]:
+        seed = cases.seed_for("treatments") if self.seed is None else self.seed
+        return self.learn_with(cases, stream(seed))
+
+    def learn_with(self, cases: Cases, draws: Stream) -> tuple[Treatments, Table]:
+        """`learn`, with folds drawn from `draws`."""
+        for name in self.categorical:
+            cases.x.schema.locate(name)
+        if cases.y is None and (
+            self.scale or self.prune_sig is not None or self.rare_sig is not None
+        ):
+            raise ConfigError(
+                "scale, prune_sig and rare_sig need an outcome. Name one, or leave them out."
+            )
+        rows = DesignRows.of(cases, self._recipe())
+        design = rows.design(self._folds(cases, draws))
+        if self.scale:
+            design = design.with_lines(in_folds=True)
+        held_out = [cases.y is not None] * len(design.candidates)
+        # As in R, only the codes that are learned per level are tested out of fold.
+        tested = [
+            held and v.n_levels > 0 for v, held in zip(design.variables, held_out, strict=True)
+        ]
+        scores = design.scores(tested, contingency=self.significance == "contingency")
+        collar = self.collar_prob is not None
+        plan = self._pruned(design.plan(scores, design.constant(held_out)))
+        frame = design.cross_frame(plan.sources, held_out, scale=self.scale, collar=collar)
+        return evolve(plan, scale=self.scale, collar=collar), frame
+
+    def _recipe(self) -> CodingRules:
+        return CodingRules(
+            codes={r_code for code in self.codes for r_code in _R_CODES[code]},
+            impact=self._impact(),
+            min_fraction=self.min_fraction,
+            rare_count=self.rare_count,
+            rare_sig=self.rare_sig,
+            collar_prob=self.collar_prob or 0,
+            fill=self.fill,
+            categorical=self.categorical,
+            n_buckets=self.n_buckets,
+            minor_fraction=self.min_fraction,
+        )
+
+    def _impact(self) -> Impact:
+        if not isinstance(self.smoothing, str):
+            return MEstimate(self.smoothing)
+        if self.smoothing == "sigmoid":
+            return Sigmoid(self.sigmoid_midpoint, self.sigmoid_width)
+        return EmpiricalBayes()
+
+    def _folds(self, cases: Cases, draws: Stream) -> Folds | None:
+        if cases.y is None:
+            return None
+        if cases.groups is None:
+            plan = rotated_plan(cases.y.values, self.n_folds, draws)
+        else:
+            plan = grouped_plan(cases.groups, cases.y.values, self.n_folds, draws)
+        return Folds.of(plan, cases.n_rows)
+
+    def _pruned(self, plan: Treatments) -> Treatments:
+        if self.prune_sig is None or not plan.variables:
+            return plan
+        limit = 1 / len(plan.variables) if isinstance(self.prune_sig, str) else self.prune_sig
+        weak, opposed = plan.scores.best_sig > limit, plan.scores.opposed
+        dropped = dict(plan.dropped)
+        for position in np.flatnonzero(weak | opposed):
+            reason = f"p above {limit:.3g}" if weak[position] else "opposed to the outcome"
+            dropped[plan.variables[position].name] = reason
+        return evolve(plan, kept=tuple(np.flatnonzero(~weak & ~opposed).tolist()), dropped=dropped)
+
+
+setup_Treatments = TreatmentsConfig

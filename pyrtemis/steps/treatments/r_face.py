@@ -1,0 +1,192 @@
+"""R's order of work for designs, cross frames and `prepare`, so that a seed gives R's folds."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from attrs import evolve, frozen
+
+from pyrtemis.base_r.random import stream
+from pyrtemis.core.arrays import Ints
+from pyrtemis.core.errors import ConfigError, ConfigTypeError, DataError, DataTypeError, suggestion
+from pyrtemis.core.notices import DataWarning, UnseenLevelWarning, warn
+from pyrtemis.data.columns import LOGICAL_LEVELS, NUMERIC, Column, Field, Kind
+from pyrtemis.data.dtypes import as_column, label_of
+from pyrtemis.data.frames import as_frame, positions_of
+from pyrtemis.steps.treatments.design import DesignRows, Draft
+from pyrtemis.steps.treatments.folds import (
+    Folds,
+    SplitPlan,
+    checked_plan,
+    default_plan,
+    from_held_out,
+    shuffled,
+)
+from pyrtemis.steps.treatments.frames import checked_cases, outcome_column, replay, training_frame
+from pyrtemis.steps.treatments.plan import Treatments
+from pyrtemis.steps.treatments.r_arguments import as_recipe, check_known, checked
+from pyrtemis.steps.treatments.r_results import Experiment, TreatmentPlan
+from pyrtemis.steps.treatments.readers import as_labels
+from pyrtemis.steps.treatments.recipe import R_CODES
+from pyrtemis.steps.treatments.scores import Scores
+
+
+@frozen(eq=False)
+class Call:
+    """One call of a design function or an experiment; `kind` is C, N, M or Z."""
+
+    kind: str
+    given: dict[str, Any]
+    frame: pd.DataFrame
+    rows: DesignRows
+
+    @classmethod
+    def of(cls, kind: str, arguments: Mapping[str, Any]) -> "Call":
+        given = checked(arguments)
+        frame = as_frame(given["dframe"], "dframe")
+        y = None if kind == "Z" else _outcome(kind, frame, given)
+        names = [name for name in dict.fromkeys(given["varlist"]) if y is None or name != y.name]
+        positions_of(frame, names, "dframe")
+        cases = checked_cases(frame, names, y, given["weights"])
+        return cls(kind, given, frame, DesignRows.of(cases, as_recipe(given, classes=kind in "CM")))
+
+    def design(self) -> TreatmentPlan:
+        design, scores, tested = self._scored()
+        constant = [False] * len(scores.sig)
+        return self._plan(design.with_lines(in_folds=False), scores, constant, tested)
+
+    def experiment(self) -> Experiment:
+        """R draws one plan for the scores and a second for the frame; for M, one for both."""
+        n_rows = self.rows.cases.n_rows
+        scores, tested = (None, None) if self.kind == "M" else self._scored()[1:]
+        split = self._split(np.arange(n_rows))
+        scale, collar = self.given["scale"], self.given["doCollar"]
+        design = self.rows.design(Folds.of(split, n_rows)).with_lines(in_folds=scale)
+        held_out = [scores is not None or v.response is not None for v in design.variables]
+        scores = scores or design.scores(held_out)
+        plan = self._plan(design, scores, design.constant(held_out), tested)
+        table = design.cross_frame(plan.learned.sources, held_out, scale=scale, collar=collar)
+        as_used = evolve(plan.learned, scale=scale, collar=collar)
+        frame = training_frame(as_used, table, self.frame, f"mkCrossFrame{self.kind}Experiment()")
+        weights = self.rows.cases.weights
+        return Experiment(plan, frame, np.ones(n_rows) if weights is None else weights, split)
+
+    def _scored(self) -> tuple[Draft, Scores, Ints | None]:
+        """R draws folds only if a variable needs them, and only of rows with a weight."""
+        design = self.rows.design()
+        held_out = [
+            self.kind != "Z" and (variable.n_levels > 0 or self.given["forceSplit"])
+            for variable in design.variables
+        ]
+        if not any(held_out):
+            return design, design.scores(held_out), None
+        counted = self.rows.whole.rows
+        folds = Folds.of(self._split(counted), self.rows.cases.n_rows, counted)
+        return design, self.rows.design(folds).scores(held_out), folds.of_row
+
+    def _split(self, rows: Ints) -> SplitPlan:
+        outcome, n_folds = self.rows.cases.outcome, self.given["ncross"]
+        y = outcome.values.take(rows)
+        if (split := self.given["splitFunction"]) is not None:
+            shown = np.array(outcome.levels, object)[y] if self.kind == "M" else y.astype(float)
+            return checked_plan(split(len(rows), n_folds, self.frame.take(rows), shown), len(rows))
+        if self.kind == "M":
+            return from_held_out(shuffled(len(y), min(n_folds, len(y)), stream(None)), len(y))
+        return default_plan(y, n_folds, stream(None))
+
+    def _plan(
+        self, design: Draft, scores: Scores, constant: list[bool], tested: Ints | None
+    ) -> TreatmentPlan:
+        whole = self.rows.whole
+        mean = whole.center + float(whole.means[0]) if self.kind in "CN" else None
+        tables = {"dframe", "weights", "outcometarget"}
+        options = {name: _named(value) for name, value in self.given.items() if name not in tables}
+        options["weights"] = self.rows.cases.weights is not None
+        return TreatmentPlan(design.plan(scores, constant), mean, options, tested)
+
+
+def _named(value: Any) -> Any:
+    """An argument, with each function replaced by its name."""
+    if isinstance(value, dict):
+        return {key: _named(item) for key, item in value.items()}
+    return getattr(value, "__name__", "function") if callable(value) else value
+
+
+def _outcome(kind: str, frame: pd.DataFrame, given: Mapping[str, Any]) -> Column:
+    y = outcome_column(frame, given["outcomename"], "dframe")
+    if kind == "N":
+        if y.levels and y.levels != LOGICAL_LEVELS:
+            raise DataTypeError(
+                f"The outcome {y.name!r} holds classes, but N treatments need numbers. "
+                "Use the C function for two classes, or mkCrossFrameMExperiment for more."
+            )
+        return Column(Field(y.name), y.values.astype(float))
+    labels = as_labels(y)
+    if kind == "M":
+        return labels.keep_levels(np.argsort(np.array(labels.levels, dtype=object)))
+    target = given["outcometarget"]
+    # In R, TRUE equals 1.
+    if y.kind in NUMERIC and isinstance(target, bool | np.bool_):
+        target = int(target)
+    elif y.levels == LOGICAL_LEVELS and target in (0, 1):
+        target = bool(target)
+    if (label := label_of(target)) not in labels.levels:
+        raise DataError(
+            f"The outcome {y.name!r} never equals outcometarget={given['outcometarget']!r}. "
+            + suggestion(label, labels.levels)
+        )
+    is_target = (labels.values == labels.levels.index(label)).astype(np.int32)
+    return Column(Field(y.name, Kind.FACTOR, (f"not {label}", label)), is_target)
+
+
+def prepare(arguments: Mapping[str, Any]) -> pd.DataFrame:
+    given = checked(arguments)
+    if not isinstance(given["treatmentplan"], TreatmentPlan):
+        raise ConfigTypeError(
+            f"treatmentplan must be a TreatmentPlan, not {type(given['treatmentplan']).__name__}. "
+            "Use the result of designTreatmentsC(), N() or Z(), or an experiment's .treatments."
+        )
+    plan, frame = given["treatmentplan"].learned, as_frame(given["dframe"], "dframe")
+    if plan.outcome is None and given["scale"]:
+        raise ConfigError("scale=True needs an outcome, and designTreatmentsZ() has none.")
+    if plan.outcome is None and given["pruneSig"] is not None:
+        warn(DataWarning, "pruneSig has no effect, since designTreatmentsZ() has no outcome.")
+    positions_of(frame, extra := given["extracols"] or (), "dframe")
+    _warn_of_new_values(frame, given["trackedValues"] or {})
+    plan = evolve(plan, kept=_kept(plan, given), scale=given["scale"], collar=given["doCollar"])
+    remedy = "the crossFrame of a mkCrossFrame*Experiment()"
+    checks = given["check_for_duplicate_frames"]
+    return replay(plan, frame, "dframe", "prepare()", remedy if checks else None, extra)
+
+
+def _kept(plan: Treatments, given: Mapping[str, Any]) -> tuple[int, ...]:
+    names, codes, limit = given["varRestriction"], given["codeRestriction"], given["pruneSig"]
+    variables = plan.variables
+    check_known("varRestriction", names or (), {*plan.sources, *plan.dropped})
+    check_known("codeRestriction", codes or (), {*R_CODES, *(v.code for v in variables)})
+    named, kept = set(plan.sources if names is None else names), []
+    for position, (variable, sig) in enumerate(zip(variables, plan.scores.best_sig, strict=True)):
+        # Of a multiclass plan, R prunes only each class's own variables.
+        prunable = variable.response is not None if len(plan.classes) > 1 else plan.outcome
+        pruned = prunable and limit is not None and sig > limit
+        if variable.name in named and (codes is None or variable.code in codes) and not pruned:
+            kept.append(position)
+    return tuple(kept)
+
+
+def values_in(frame: pd.DataFrame, name: str) -> list[str | None]:
+    """A column's distinct values as text, in order of first appearance."""
+    column = as_labels(as_column(name, frame[name]))
+    return [column.levels[code] if code >= 0 else None for code in pd.unique(column.values)]
+
+
+def _warn_of_new_values(frame: pd.DataFrame, tracked: Mapping[str, tuple[str | None, ...]]) -> None:
+    for name in filter(frame.__contains__, tracked):
+        known = set(tracked[name])
+        new = ["NA" if v is None else v for v in values_in(frame, name) if v not in known]
+        if new:
+            subjects = [f"{name}={value}" for value in new]
+            warn(
+                UnseenLevelWarning, "dframe has values that are not in trackedValues: {}.", subjects
+            )

@@ -1,0 +1,1 @@
+"""Choosing options within the training rows."""

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from attrs import frozen
 
+from pyrtemis.core.arrays import Ints
 from pyrtemis.core.errors import ConfigError, DataError, SizeError, counted, quoted, suggestion
 from pyrtemis.core.notices import DataWarning, warn
 from pyrtemis.core.storage import stored
@@ -28,6 +29,8 @@ class Truth:
     y: Column
     index: "pd.Index[Any]"
     estimated_steps: tuple[str, ...]
+    groups: Ints | None = None
+    """The number of each row's group, where groups are declared and the table has them."""
 
 
 @frozen(eq=False)
@@ -65,7 +68,7 @@ def training_set(
         None if groups is None else as_groups(frame, groups),
         (seed,),
     )
-    return Dataset(cases, Truth(y, frame.index.view(), estimated_steps(frame)))
+    return Dataset(cases, Truth(y, frame.index.view(), estimated_steps(frame), cases.groups))
 
 
 def _checked(y: Column) -> Column:
@@ -107,7 +110,9 @@ def _with_positive(y: Column, positive_class: str | None) -> Column:
     return y if y.levels[1] == positive_class else y.keep_levels(np.array([1, 0]))
 
 
-def held_out_set(frame: pd.DataFrame, training: Cases, argument: str) -> Dataset:
+def held_out_set(
+    frame: pd.DataFrame, training: Cases, groups: str | None, argument: str
+) -> Dataset:
     """Validation or test rows, with their columns and classes matched to training's by name."""
     trained = training.outcome.field
     positions_of(frame, [trained.name], argument)
@@ -117,7 +122,8 @@ def held_out_set(frame: pd.DataFrame, training: Cases, argument: str) -> Dataset
     if y.kind not in NUMERIC:
         y = _in_classes(y, trained, argument)
     cases = Cases(to_table_like(frame, training.x.schema, argument), y)
-    return Dataset(cases, Truth(y, frame.index.view(), estimated_steps(frame)))
+    ids = as_groups(frame, groups) if groups is not None and groups in frame else None
+    return Dataset(cases, Truth(y, frame.index.view(), estimated_steps(frame), ids))
 
 
 def _in_classes(y: Column, trained: Field, argument: str) -> Column:

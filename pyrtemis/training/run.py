@@ -64,7 +64,7 @@ def prepare(
     _check_learner(recipe, training.cases)
     others = {}
     for sample, frame in held_out.items():
-        others[sample] = held_out_set(frame, training.cases, f"dat_{sample}")
+        others[sample] = held_out_set(frame, training.cases, groups, f"dat_{sample}")
         if groups is not None:
             check_groups_apart(x, frame, groups, f"dat_{sample}")
     config = evolve(

@@ -9,6 +9,7 @@ from contextvars import ContextVar
 from itertools import count
 from pathlib import Path
 from traceback import walk_stack
+from typing import TextIO
 
 from attrs import field, frozen
 
@@ -113,7 +114,31 @@ def one_warning_per_cause() -> Iterator[None]:
     notices.relay()
 
 
+_STAND_INS = dict(zip("▣▤▽◈⚙⟳²", "******2", strict=True))
+
+
+def legible(text: str, stream: TextIO | None = None) -> str:
+    """`text` with plain stand-ins for those of our own symbols that `stream`, or stdout, lacks.
+
+    A summary that has any goes through this, so that the user's `print()` can write it.
+    """
+    encoding = _encoding(stream)
+    lacked = {ord(s): plain for s, plain in _STAND_INS.items() if not s.encode(encoding, "ignore")}
+    return text.translate(lacked)
+
+
+def write_line(text: object, stream: TextIO | None = None) -> None:
+    """Write a line to `stream`, or stdout. What its encoding lacks is escaped, never an error."""
+    encoding = _encoding(stream)
+    written = legible(str(text), stream).encode(encoding, "backslashreplace").decode(encoding)
+    print(written, file=stream)
+
+
+def _encoding(stream: TextIO | None) -> str:
+    return getattr(stream or sys.stdout, "encoding", None) or "utf-8"
+
+
 def say(verbosity: int, message: str) -> None:
     """Write a message to stderr, unless `verbosity` is below 1."""
     if verbosity > 0:
-        print(message, file=sys.stderr)
+        write_line(message, sys.stderr)

@@ -13,7 +13,7 @@ from pyrtemis.assessing.permutation import (
     run_shuffles,
 )
 from pyrtemis.core.errors import ConfigError
-from pyrtemis.core.notices import one_warning_per_cause
+from pyrtemis.core.notices import one_warning_per_cause, write_line
 from pyrtemis.core.options import choice, integer, optional
 from pyrtemis.data.frames import as_frame
 from pyrtemis.execution.configs import ExecutionConfig
@@ -100,7 +100,7 @@ def train(
         job = prepare(config, frames.pop("training"), frames, weights)
         model = run(job) if config.outdir is None else run_and_save(job)
     if config.verbosity > 0:
-        print(model)
+        write_line(model)
     return model
 
 

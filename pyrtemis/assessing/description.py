@@ -5,6 +5,7 @@ from typing import Any
 
 from pyrtemis.assessing.assessment import scores_of
 from pyrtemis.core.errors import counted
+from pyrtemis.core.notices import write_line
 from pyrtemis.core.numbers import dd_sci
 from pyrtemis.core.options import integer
 from pyrtemis.training.resampled import SupervisedRes
@@ -21,7 +22,7 @@ def describe(mod: Supervised | SupervisedRes, verbosity: int = 1) -> str:
     first = models_of(mod, "describe")[0]
     text = " ".join([*_procedure(first), _results(mod)])
     if integer()("verbosity", verbosity) > 0:
-        print(text, "")
+        write_line(f"{text} ")
     return text
 
 

@@ -12,6 +12,7 @@ from pyrtemis.base_r.layout import aligned, grid_lines, indexed_lines, named_lin
 from pyrtemis.base_r.matrices import Matrix
 from pyrtemis.base_r.vectors import as_vector, index_names, is_vector, names_of, values_of
 from pyrtemis.core.errors import DataTypeError
+from pyrtemis.core.notices import write_line
 from pyrtemis.core.numbers import format_numbers
 from pyrtemis.core.options import integer
 from pyrtemis.core.records import NamedList, Record
@@ -50,7 +51,7 @@ def show(x: Any, digits: int = 7, width: int = 80) -> None:
     NaN marks a missing value in arrays and pandas, and prints as `NA`. In plain Python values,
     that is None, and NaN prints as `NaN`.
     """
-    print(as_text(x, integer(1, 22)("digits", digits), integer(10, 10_000)("width", width)))
+    write_line(as_text(x, integer(1, 22)("digits", digits), integer(10, 10_000)("width", width)))
 
 
 def as_text(x: Any, digits: int = 7, width: int = 80) -> str:

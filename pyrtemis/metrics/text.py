@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from pyrtemis.core.arrays import Ints
+from pyrtemis.core.notices import legible
 from pyrtemis.core.numbers import dd_sci
 
 _ACRONYMS = {"mae", "mse", "rmse", "ppv", "npv", "auc"}
@@ -12,7 +13,7 @@ _LABEL_WIDTH = len("Balanced Accuracy")
 def label(metric: str) -> str:
     """A metric's printed name."""
     if metric == "rsq":
-        return "R²"
+        return legible("R²")
     return metric.upper() if metric in _ACRONYMS else metric.replace("_", " ").title()
 
 

@@ -11,6 +11,7 @@ from attrs import frozen
 from pyrtemis.audit.evidence import Evidence
 from pyrtemis.core.errors import listed
 from pyrtemis.core.html import html_report
+from pyrtemis.core.notices import legible
 from pyrtemis.core.records import NamedList, Record
 from pyrtemis.core.storage import stored
 from pyrtemis.data.columns import Field
@@ -144,7 +145,7 @@ class SupervisedRes(Record):
         tested = f"⟳ Tested using {self.outer_resampler.describe()}"
         if lost := sorted({*self.outer_resampler.resamples.keys()} - {*self.models.keys()}):
             tested += f", less {len(lost)} that failed: {listed(lost)}"
-        return [*lines, f"{tested}."]
+        return [*lines, legible(f"{tested}.")]
 
     def __str__(self) -> str:
         head = "\n".join([f"<Resampled {self.type} Model>", *self.procedure()])

@@ -9,6 +9,7 @@ from pyrtemis.audit.evidence import Evidence
 from pyrtemis.core.arrays import Floats, Ints
 from pyrtemis.core.errors import counted
 from pyrtemis.core.html import html_report
+from pyrtemis.core.notices import legible
 from pyrtemis.core.records import Record
 from pyrtemis.core.storage import stored
 from pyrtemis.data.columns import Column, Field
@@ -189,7 +190,7 @@ class Supervised(Record):
             )
         if self.tuner is not None:
             lines.append(f"⚙ Tuned using {self.tuner.tuner_config.describe()}.")
-        return lines
+        return [legible(line) for line in lines]
 
     def __str__(self) -> str:
         head = "\n".join([f"<{self.type}>", *self.procedure()])

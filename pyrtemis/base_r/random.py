@@ -50,6 +50,7 @@ class Stream:
         key = (_MULTIPLIERS * np.uint32(seed % 2**32) + _INCREMENTS).tolist()
         self._generator.state = {"bit_generator": "MT19937", "state": {"key": key, "pos": 624}}
         self._ahead: Ints = np.empty(0, dtype=np.int64)
+        self.is_seeded = True
 
     def runif(self, n: int) -> Floats:
         uniforms = _uniforms(self._peek(n))
@@ -243,6 +244,7 @@ def _qnorm(p: Floats) -> Floats:
 
 
 _GLOBAL = Stream(secrets.randbits(32))
+_GLOBAL.is_seeded = False
 
 
 def stream(seed: int | None) -> Stream:

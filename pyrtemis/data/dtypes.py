@@ -76,9 +76,7 @@ def as_column(name: str, values: Any) -> Column:
 
 def _as_series(name: str, values: Any) -> "pd.Series[Any]":
     if hasattr(values, "to_arrow"):
-        # A polars Series, whose levels would otherwise lose their order.
-        with needs_extra("io", "Reading a polars Series"):
-            values = values.to_arrow()
+        return from_polars(values)
     if hasattr(values, "to_pylist") and hasattr(values, "type"):
         # An Arrow array, which would iterate as Arrow's own scalars.
         return pd.Series(values, dtype=pd.ArrowDtype(values.type))
@@ -88,6 +86,16 @@ def _as_series(name: str, values: Any) -> "pd.Series[Any]":
             f"not {type(values).__name__}."
         )
     return pd.Series(values if hasattr(values, "dtype") else list(values))
+
+
+def from_polars(series: Any) -> "pd.Series[Any]":
+    """A Categorical's levels follow the rows, so they are sorted as text is. An Enum's stay."""
+    with needs_extra("io", "Reading a polars Series"):
+        values = series.to_arrow()
+    if type(series.dtype).__name__ != "Categorical":
+        return pd.Series(values, dtype=pd.ArrowDtype(values.type))
+    text = as_column("", pd.Series(series.cast(str).to_arrow().to_pandas(), dtype="string"))
+    return pd.Series(to_pandas(text.as_factor()))
 
 
 def _unsupported(name: str, cause: str) -> DataTypeError:
@@ -107,7 +115,7 @@ def _factor(name: str, values: "pd.Categorical[Any]") -> Column:
             f"Column {name!r} has categories that read the same, among {quoted(own)}. "
             f"Merge them with x[{name!r}].astype(str)."
         )
-    categories = tuple(own) if own and index.dtype.kind in "iuf" else None
+    categories = tuple(own) if own and index.dtype.kind in "iufb" else None
     return Column(Field(name, kind, levels, categories), values.codes.astype(np.int32))
 
 

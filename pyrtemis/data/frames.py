@@ -11,7 +11,14 @@ import pandas as pd
 
 from pyrtemis.core.errors import DataError, DataTypeError, needs_extra, quoted, suggestion
 from pyrtemis.data.columns import LABELLED, NUMERIC, Column, Field, Kind
-from pyrtemis.data.dtypes import NUMBER_KINDS, as_column, check_exact, conform, to_pandas
+from pyrtemis.data.dtypes import (
+    NUMBER_KINDS,
+    as_column,
+    check_exact,
+    conform,
+    from_polars,
+    to_pandas,
+)
 from pyrtemis.data.table import Schema, Table
 
 _CELLS_PER_COPY = 250_000
@@ -27,7 +34,11 @@ def as_frame(x: object, argument: str = "x") -> pd.DataFrame:
     ):
         with needs_extra("io", "Reading a polars or Arrow table"):
             import pyarrow
-        x = pyarrow.table(x).to_pandas(types_mapper=pd.ArrowDtype)
+        given: Any = x
+        x = frame = pyarrow.table(given).to_pandas(types_mapper=pd.ArrowDtype)
+        for series in given.get_columns() if hasattr(given, "get_columns") else ():
+            if type(series.dtype).__name__ == "Categorical":
+                frame[series.name] = from_polars(series)
     if not isinstance(x, pd.DataFrame):
         raise DataTypeError(
             f"{argument} must be a pandas, polars or Arrow table, not {type(x).__name__}. "

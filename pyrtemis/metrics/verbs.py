@@ -33,29 +33,41 @@ def classification_metrics(
     predicted_labels: Any,
     predicted_prob: Any = None,
     *,
-    binclasspos: int = 2,
+    binclasspos: int | None = None,
     sample: str | None = None,
 ) -> ClassificationMetrics:
     """The confusion matrix and its metrics, over the rows that have every value.
 
     Labels are matched by their text, and the classes are the levels of `true_labels`. With two
-    classes, `binclasspos` says which is positive, counting from 1 as in R, and `predicted_prob`,
-    that class's probability, adds the AUC and the Brier score. `sample` names the rows in the
+    classes, `binclasspos` says which is positive, counting from 1 as in R, and `predicted_prob`
+    adds the AUC and the Brier score. It is the positive class's probability, unless it is a Series
+    named after a class, as `predict()` gives, or a table with a column for each. By default the
+    class that such a Series names is positive, or else the second. `sample` names the rows in the
     printed title, such as "Test".
     """
     given = {"true_labels": true_labels, "predicted_labels": predicted_labels}
+    position = optional(integer(1, 2))("binclasspos", binclasspos)
+    # A column that pandas numbered is named after no class.
+    named = getattr(predicted_prob, "name", None)
+    if isinstance(predicted_prob, pd.DataFrame) and predicted_prob.shape[1] in (1, 2):
+        predicted_prob = predicted_prob.iloc[:, -1]
+        named, position = predicted_prob.name, position or 2
     # As in R, the probabilities of more than two classes enter no metric.
     if predicted_prob is not None and np.shape(predicted_prob)[1:] <= (2,):
         given["predicted_prob"] = predicted_prob
     columns = _aligned(**given)
     rows = _complete_rows(columns)
     true, predicted, *probabilities = (column.take(rows) for column in columns)
-    classes = _classes(true, predicted, integer(1, 2)("binclasspos", binclasspos))
+    classes = _classes(true, predicted)
+    if len(classes.levels) == 2 and (position == 1 if position else named == classes.levels[0]):
+        classes = classes.with_levels([1, 0])
     positive_prob = None
     if probabilities and len(classes.levels) == 2:
         positive_prob = _finite_numbers(probabilities[0])
         if positive_prob.min() < 0 or positive_prob.max() > 1:
             raise DataError("predicted_prob holds values outside 0 to 1. Give probabilities.")
+        if named == classes.levels[0]:
+            positive_prob = 1 - positive_prob
     return ClassificationMetrics.of(
         Column(classes, true.codes_in(classes)),
         predicted.codes_in(classes),
@@ -97,8 +109,7 @@ def _finite_numbers(column: Column) -> Any:
     return column.values
 
 
-def _classes(true: Column, predicted: Column, binclasspos: int) -> Field:
-    """The classes, with a positive one second."""
+def _classes(true: Column, predicted: Column) -> Field:
     classes = true.as_factor().field
     if extra := predicted.unseen_in(classes):
         if true.kind in FACTORS or true.kind is not predicted.kind:
@@ -115,4 +126,4 @@ def _classes(true: Column, predicted: Column, binclasspos: int) -> Field:
             f"true_labels has the classes {quoted(classes.levels)}, but 2 to 1,000 are needed. "
             "Give it as a Categorical with every class, or use regression_metrics() for numbers."
         )
-    return classes.with_levels([1, 0]) if (len(classes.levels), binclasspos) == (2, 1) else classes
+    return classes

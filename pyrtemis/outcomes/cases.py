@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from attrs import evolve, frozen
+from pandas.api.types import infer_dtype
 
 from pyrtemis.core.arrays import Floats, Ints
 from pyrtemis.core.errors import DataError, DataTypeError, counted
 from pyrtemis.data.columns import DISCRETE, NUMERIC, Column, Field, Kind
-from pyrtemis.data.dtypes import as_column
+from pyrtemis.data.dtypes import as_column, label_of
 from pyrtemis.data.frames import positions_of
 from pyrtemis.data.limits import MAX_MAGNITUDE
 from pyrtemis.data.table import Table
@@ -137,7 +138,7 @@ def as_groups(frame: pd.DataFrame, name: str) -> Ints:
     """Number the distinct values of an id column, in order of first appearance."""
     positions_of(frame, [name])
     try:
-        groups: Ints = pd.factorize(frame[name])[0]
+        groups, ids = pd.factorize(frame[name])
     except TypeError:
         raise DataTypeError(f"The group column {name!r} must hold one id per row.") from None
     if missing := int((groups < 0).sum()):
@@ -145,4 +146,7 @@ def as_groups(frame: pd.DataFrame, name: str) -> Ints:
             f"The group column {name!r} is missing in {counted(missing, 'row')}. "
             "Give every row an id, or drop those rows."
         )
+    if ids.dtype.kind == "O" and infer_dtype(np.asarray(ids)) != "string":
+        # Joining two files can leave one subject as 7 and as "7".
+        return pd.factorize(np.array(list(map(label_of, ids)), dtype=object))[0].take(groups)
     return groups

@@ -15,6 +15,7 @@ from pyrtemis.outcomes.cases import as_groups
 from pyrtemis.parity.exchange import Parts, Place, table_json
 from pyrtemis.parity.job import EXACT, STOPPED, Known, RJob, not_the_same
 from pyrtemis.resampling.draws import Strata
+from pyrtemis.resampling.groups import Groups
 from pyrtemis.resampling.resampler import Resampler
 
 
@@ -64,7 +65,12 @@ def known_of_folds(folds: Resampler, strata: Column, groups: Ints | None) -> Ite
 def _conditions(folds: Resampler, strata: Column, groups: Ints | None) -> Iterator[str]:
     options = folds.config.options()
     if groups is not None:
-        strata = strata.take(np.unique(groups, return_index=True)[1])
+        grouped = Groups.of(groups)
+        firsts, strata = strata.take(grouped.first_rows), grouped.strata(strata)
+        if strata.kind in DISCRETE and not np.array_equal(
+            firsts.as_factor().values, strata.as_factor().values
+        ):
+            yield "A group's stratum is its rarest class here, and its first row's class in R."
         if "Boot" in folds.type:
             yield "An id that a bootstrap draws twice appears twice here, and once in R."
     # Among n rows, n! / n^n of bootstraps leave none out: one in a million at 16.

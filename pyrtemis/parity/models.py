@@ -101,7 +101,7 @@ def _add_single(
             if test is None
             else "The model was trained without dat_test. Leave it out, or train with it."
         )
-    held_out = None if test is None else held_out_set(test, cases, "dat_test").cases
+    held_out = None if test is None else held_out_set(test, cases, None, "dat_test").cases
     if held_out is not None:
         _check_rows("dat_test", mod, mod.samples["test"], held_out)
         columns = _columns(mod.config, held_out, outcome, like=cases.x)

@@ -82,7 +82,7 @@ class ResamplerConfig(Config):
         `seed` is used if the config has none. With neither, the global stream is.
         """
         grouped = None if groups is None else Groups.of(groups)
-        units = strata if grouped is None else strata.take(grouped.first_rows)
+        units = strata if grouped is None else grouped.strata(strata)
         self._check_size(len(units), "row" if grouped is None else "group", len(strata))
         own_seed = getattr(self, "seed", None)
         drawn = self._draw(units, stream(seed if own_seed is None else own_seed))

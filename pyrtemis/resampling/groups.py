@@ -1,10 +1,11 @@
-"""Rows that must stay together. Each group is resampled as its first row, as in rtemis."""
+"""Rows that must stay together. Each group is resampled as one of its rows."""
 
 import numpy as np
 import pandas as pd
 from attrs import frozen
 
 from pyrtemis.core.arrays import Ints
+from pyrtemis.data.columns import DISCRETE, Column
 
 
 @frozen(eq=False)
@@ -19,6 +20,22 @@ class Groups:
         of_row = pd.factorize(ids)[0]
         is_new = np.diff(np.maximum.accumulate(of_row), prepend=-1) > 0
         return cls(of_row, is_new.nonzero()[0])
+
+    def strata(self, column: Column) -> Column:
+        """Each group's value: that of its first row, as in rtemis, but its rarest class.
+
+        Otherwise subjects who have the event only at a later visit would not be spread over folds.
+        """
+        firsts = column.take(self.first_rows)
+        if column.kind not in DISCRETE or (column.values == firsts.values[self.of_row]).all():
+            return firsts
+        factor = column.as_factor()
+        width = len(factor.levels) + 1
+        groups, codes = np.divmod(np.unique(self.of_row * width + factor.values + 1), width)
+        rarity = np.bincount(codes)[codes] + (codes == 0) * len(column)
+        order = np.lexsort((rarity, groups))
+        chosen = codes[order[np.diff(groups, prepend=-1) > 0]]
+        return Column(factor.field, (chosen - 1).astype(np.int32))
 
     def rows_of(self, drawn: Ints) -> Ints:
         """The rows of the groups drawn, in order, each as often as its group was drawn."""

@@ -1,5 +1,6 @@
 """The tables of one `train()` call, checked and converted once."""
 
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -135,19 +136,19 @@ def _in_classes(y: Column, trained: Field, argument: str) -> Column:
     return Column(trained, y.codes_in(trained))
 
 
-def check_groups_apart(x: pd.DataFrame, held_out: pd.DataFrame, name: str, argument: str) -> None:
-    """Refuse a group that has rows in both tables. A table without the column cannot be checked."""
-    if name not in held_out:
-        return
+def check_groups_apart(frames: dict[str, pd.DataFrame], name: str) -> None:
+    """Refuse a group that has rows in two tables. A table without the column cannot be checked."""
     # By label, since one file can give as numbers the ids that another gives as text.
-    trained = set(map(label_of, x[name].unique()))
-    tested = dict.fromkeys(map(label_of, held_out[name].tolist()))
-    if shared := [group for group in tested if group in trained]:
-        raise DataError(
-            f"Column {name!r} has {counted(len(shared), 'group')} in both x and {argument} "
-            f"({quoted(shared, 3)}), so the model would be tested on subjects that it has "
-            f"seen. Split by group, with resample(x, setup_StratSub(id_strat={name!r}))."
-        )
+    ids = {
+        k: dict.fromkeys(map(label_of, x[name].unique())) for k, x in frames.items() if name in x
+    }
+    for first, second in combinations(ids, 2):
+        if shared := [group for group in ids[second] if group in ids[first]]:
+            raise DataError(
+                f"Column {name!r} has {counted(len(shared), 'group')} in both {first} and {second} "
+                f"({quoted(shared, 3)}), so the model would be tested on subjects that shaped it. "
+                f"Split by group, with resample(x, setup_StratSub(id_strat={name!r}))."
+            )
 
 
 def split_cases(config: ResamplerConfig, cases: Cases, seed: int | None = None) -> Resampler:

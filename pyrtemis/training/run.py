@@ -7,6 +7,7 @@ import pandas as pd
 from attrs import evolve, frozen
 
 from pyrtemis.audit.evidence import held_out_evidence, resampled_evidence
+from pyrtemis.base_r.random import stream
 from pyrtemis.core.arrays import Floats, Ints
 from pyrtemis.core.errors import ConfigError, DataError, quoted
 from pyrtemis.core.records import NamedList
@@ -65,8 +66,8 @@ def prepare(
     others = {}
     for sample, frame in held_out.items():
         others[sample] = held_out_set(frame, training.cases, groups, f"dat_{sample}")
-        if groups is not None:
-            check_groups_apart(x, frame, groups, f"dat_{sample}")
+    if groups is not None and held_out:
+        check_groups_apart({"x": x} | {f"dat_{k}": frame for k, frame in held_out.items()}, groups)
     config = evolve(
         config,
         hyperparameters=recipe.learner,
@@ -116,7 +117,9 @@ def fit_and_test(job: Job) -> Supervised | SupervisedRes:
 
 def _run_resampled(job: Job, outer: ResamplerConfig) -> SupervisedRes:
     config, cases, truth = job.config, job.training.cases, job.training.truth
-    splits = split_cases(outer, cases)
+    # After set_seed, an unseeded resampler draws from R's stream, as in R.
+    seed = None if stream(None).is_seeded else cases.seed_for("outer splits")
+    splits = split_cases(outer, cases, seed)
     names = splits.resamples.keys()
     fits = run_tasks(
         job.execution,

@@ -150,3 +150,11 @@ def test_an_arrow_array_is_a_column(make):
 def test_a_polars_series_keeps_its_level_order_and_so_its_positive_class():
     y = as_column("y", pl.Series(["sick", None, "healthy"], dtype=pl.Enum(["sick", "healthy"])))
     assert (y.levels, y.values.tolist()) == (("sick", "healthy"), [0, -1, 1])
+
+
+@pytest.mark.parametrize("labels", [["Yes", "No", None], ["No", None, "Yes"]])
+def test_the_order_of_rows_does_not_order_a_polars_categorical(labels):
+    series = pl.Series("y", labels, dtype=pl.Categorical)
+    for column in as_column("y", series), to_table(as_frame(series.to_frame()))["y"]:
+        assert column.levels == ("No", "Yes")
+        assert [(*column.levels, None)[code] for code in column.values] == labels

@@ -79,3 +79,16 @@ def test_a_constant_outcome_has_no_r_squared():
 def test_bad_input_is_named(arguments, message):
     with pytest.raises(DataError, match=message):
         classification_metrics(*arguments)
+
+
+@pytest.mark.parametrize("binclasspos", [None, 1, 2])
+@pytest.mark.parametrize("as_table", [False, True])
+def test_probabilities_named_after_a_class_are_that_classs(binclasspos, as_table):
+    true = pd.Series(["Died", "Died", "Survived", "Survived"])
+    risk = pd.Series([0.9, 0.4, 0.5, 0.2], name="Died")
+    given = pd.DataFrame({"Survived": 1 - risk, "Died": risk}) if as_table else risk
+    metrics = classification_metrics(true, true, given, binclasspos=binclasspos)
+    # Three of the four pairs are in order; the squared errors are .01, .36, .25 and .04.
+    assert [metrics.scores["auc"], metrics.scores["brier_score"]] == pytest.approx([0.75, 0.165])
+    second = binclasspos == 2 or (as_table and not binclasspos)
+    assert metrics.positive_class == ("Survived" if second else "Died")

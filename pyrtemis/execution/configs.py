@@ -1,11 +1,9 @@
 """Where resamples run: one by one, on threads, or in worker processes."""
 
-import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Mapping
 from functools import cache
-from time import perf_counter
+from time import perf_counter, process_time
 from typing import ClassVar, Self, TypeVar
 
 from attrs import evolve, frozen
@@ -15,20 +13,18 @@ from pyrtemis.core.config import Config
 from pyrtemis.core.listing import listing
 from pyrtemis.core.options import Rule, choice, integer, option, optional, random_seed
 from pyrtemis.core.storage import stored
+from pyrtemis.execution.workers import Receiver, Task, in_processes, on_threads
 
 S = TypeVar("S")
 T = TypeVar("T")
-Task = Callable[[S, int, int], T]
-"""Called with the data that all tasks share, the task's position, and the threads it may use."""
 Size = tuple[int, int]
 """The rows and the cells of a table."""
-Results = Generator[tuple[int, T], None, None]
-"""Each task's position and result, as they finish. Closing it abandons the rest."""
 
 _CELLS_WORTH_THREADS = 100_000
 _ROWS_WORTH_THREADS = 1_000
 _MOST_CELLS_IN_FLIGHT = 250_000_000
-_SECONDS_WORTH_PROCESSES = 4.0
+_SECONDS_TO_START_PROCESSES = 2.0
+_SECONDS_TO_LOAD_A_LEARNER = 3.0
 
 
 def _seed_or_draw(value: object) -> int:
@@ -75,7 +71,9 @@ class ExecutionConfig(Config, ABC):
     )
 
     @abstractmethod
-    def run(self, task: Task[S, T], shared: S, n_tasks: int, size: Size) -> Results[T]:
+    def run(
+        self, task: Task[S, T], shared: S, n_tasks: int, size: Size, receive: Receiver[T]
+    ) -> None:
         """Run tasks 0 to `n_tasks` - 1, each on a table of about that `size`."""
 
     def n_threads(self) -> int:
@@ -112,8 +110,10 @@ class SerialExecutionConfig(ExecutionConfig):
     def n_threads(self) -> int:
         return self.n_workers_algorithm or 1
 
-    def run(self, task: Task[S, T], shared: S, n_tasks: int, size: Size) -> Results[T]:
-        return ((i, task(shared, i, self.n_threads())) for i in range(n_tasks))
+    def run(
+        self, task: Task[S, T], shared: S, n_tasks: int, size: Size, receive: Receiver[T]
+    ) -> None:
+        on_threads(task, shared, range(n_tasks), 1, self.n_threads(), receive)
 
 
 @stored("FutureExecutionConfig")
@@ -128,11 +128,13 @@ class FutureExecutionConfig(ExecutionConfig):
     def n_threads(self) -> int:
         return self._threads_each(1, self.n_workers or n_cores())
 
-    def run(self, task: Task[S, T], shared: S, n_tasks: int, size: Size) -> Results[T]:
+    def run(
+        self, task: Task[S, T], shared: S, n_tasks: int, size: Size, receive: Receiver[T]
+    ) -> None:
         n_available = self.n_workers or n_cores()
         n_workers = min(n_available, n_tasks)
         n_threads = self._threads_each(n_workers, n_available)
-        return _in_processes(task, shared, range(n_tasks), n_workers, n_threads)
+        in_processes(task, shared, range(n_tasks), n_workers, n_threads, receive)
 
 
 @stored("AutoExecutionConfig")
@@ -141,50 +143,40 @@ class AutoExecutionConfig(ExecutionConfig):
     """Use the machine's cores where that pays. `train()` does this when given no execution config.
 
     A large table's resamples run on threads. A small table's run one by one, and move to worker
-    processes only if those left would take several seconds.
+    processes only if that would save more time than it takes to start them.
     """
 
     def at_most(self, n_fits: int) -> Self:
         return evolve(self, n_workers_algorithm=self.n_workers_algorithm or -(-n_cores() // n_fits))
 
-    def run(self, task: Task[S, T], shared: S, n_tasks: int, size: Size) -> Results[T]:
+    def run(
+        self, task: Task[S, T], shared: S, n_tasks: int, size: Size, receive: Receiver[T]
+    ) -> None:
         n_rows, n_cells = size
         n_copies = _MOST_CELLS_IN_FLIGHT // max(n_cells, 1)
         n_workers = min(n_cores() // (self.n_workers_algorithm or 1), n_tasks, n_copies)
         n_threads = self._threads_each(max(n_workers, 1), n_cores())
         if n_workers > 1 and n_cells >= _CELLS_WORTH_THREADS and n_rows >= _ROWS_WORTH_THREADS:
-            yield from _on_threads(task, shared, range(n_tasks), n_workers, n_threads)
+            on_threads(task, shared, range(n_tasks), n_workers, n_threads, receive)
             return
         for i in range(n_tasks):
-            start, n_modules = perf_counter(), len(sys.modules)
-            yield i, task(shared, i, self.n_threads())
-            # A task that imported its learner says nothing of how long the next will take.
-            seconds = perf_counter() - start if len(sys.modules) == n_modules else 0
+            # The first task may have had to import its learner, which those left need not.
+            once = 0 if i else _SECONDS_TO_LOAD_A_LEARNER
+            start, cpu_start = perf_counter() + once, process_time() + once
+            on_threads(task, shared, [i], 1, self.n_threads(), receive)
+            seconds, cpu_seconds = perf_counter() - start, process_time() - cpu_start
             left = range(i + 1, n_tasks)
-            if min(n_workers, len(left)) > 1 and seconds * len(left) > _SECONDS_WORTH_PROCESSES:
-                yield from _in_processes(task, shared, left, n_workers, n_threads)
+            if _worth_processes(seconds, cpu_seconds, len(left), n_workers):
+                in_processes(task, shared, left, n_workers, n_threads, receive)
                 return
 
 
-def _on_threads(
-    task: Task[S, T], shared: S, positions: range, n_workers: int, n_threads: int
-) -> Results[T]:
-    with ThreadPoolExecutor(n_workers) as pool:
-        yield from pool.map(lambda i: _numbered(task, shared, i, n_threads), positions)
-
-
-def _in_processes(
-    task: Task[S, T], shared: S, positions: range, n_workers: int, n_threads: int
-) -> Results[T]:
-    from joblib import Parallel, delayed, parallel_config
-
-    with parallel_config(backend="loky", inner_max_num_threads=n_threads):
-        pool = Parallel(n_jobs=n_workers, return_as="generator")
-    yield from pool(delayed(_numbered)(task, shared, i, n_threads) for i in positions)
-
-
-def _numbered(task: Task[S, T], shared: S, position: int, n_threads: int) -> tuple[int, T]:
-    return position, task(shared, position, n_threads)
+def _worth_processes(seconds: float, cpu_seconds: float, n_tasks: int, n_workers: int) -> bool:
+    """For tasks that each take so long. Those whose own threads fill the cores gain nothing."""
+    if (n_at_once := min(n_workers, n_tasks)) < 2:
+        return False
+    seconds_side_by_side = max(seconds / n_at_once, cpu_seconds / n_cores())
+    return n_tasks * (seconds - seconds_side_by_side) > _SECONDS_TO_START_PROCESSES
 
 
 setup_SerialExecution = SerialExecutionConfig

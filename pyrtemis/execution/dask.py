@@ -1,20 +1,28 @@
 """Running resamples on a Dask cluster."""
 
+from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import partial
+from math import inf
+from queue import Empty, SimpleQueue
+from time import monotonic, sleep
 from typing import Any, Self, TypeVar
 
 from attrs import evolve, frozen
 
-from pyrtemis.core.errors import FitError, needs_extra
+from pyrtemis.core.errors import needs_extra
+from pyrtemis.core.notices import say
 from pyrtemis.core.options import Rule, option, optional
 from pyrtemis.core.storage import stored
-from pyrtemis.execution.configs import ExecutionConfig, Results, Size, Task, n_cores
+from pyrtemis.core.threads import POLL_SECONDS, SharedSetting, check_cancelled, on_own_thread
+from pyrtemis.execution.configs import ExecutionConfig, Size, n_cores
+from pyrtemis.execution.workers import Receiver, Task, WorkerDiedError, outliving_workers
 
 S = TypeVar("S")
 T = TypeVar("T")
 
-_ATTEMPTS = 3
+_SECONDS_BEFORE_NOTICE = 10
 
 
 def _client(value: object) -> object:
@@ -37,40 +45,121 @@ class DaskExecutionConfig(ExecutionConfig):
     def recorded(self) -> Self:
         return evolve(self, client=None)
 
-    def run(self, task: Task[S, T], shared: S, n_tasks: int, size: Size) -> Results[T]:
+    def run(
+        self, task: Task[S, T], shared: S, n_tasks: int, size: Size, receive: Receiver[T]
+    ) -> None:
         with needs_extra("dask", "setup_DaskExecution()"):
-            import distributed
-        dask: Any = distributed
-        n_threads, left = self.n_workers_algorithm or 1, set(range(n_tasks))
+            import distributed  # noqa: F401
+        n_threads = self.n_workers_algorithm or 1
         with ExitStack() as cleanup:
-            client = self.client or cleanup.enter_context(_local_client(dask, n_tasks, n_threads))
-            # Dask reruns a dead worker's tasks, but cannot remake data that died with it.
-            for _ in range(_ATTEMPTS):
-                [data] = client.scatter([shared], hash=False)
-                futures = {client.submit(task, data, i, n_threads, pure=False): i for i in left}
-                cleanup.callback(client.cancel, list(futures))
-                for future in dask.as_completed(futures, loop=client.loop):
-                    try:
-                        yield futures[future], future.result()
-                    except (CancelledError, dask.KilledWorker):
-                        continue
-                    left.remove(futures[future])
-                if not left:
-                    return
-        raise FitError(
-            f"Dask's workers died {_ATTEMPTS} times before finishing {len(left)} of "
-            f"{n_tasks} resamples. Check their logs, and give them more memory."
-        )
+            client = self.client or cleanup.enter_context(_local_client(n_tasks, n_threads))
+            _wait_for_a_worker(client)
+            n_workers = max(sum(client.nthreads().values()), 1)
+            run = partial(_on_cluster, client, task, shared, n_threads)
+            outliving_workers(run, range(n_tasks), n_workers, receive)
 
 
-def _local_client(dask: Any, n_tasks: int, n_threads: int) -> Any:
-    return dask.Client(
-        n_workers=max(min(n_cores() // n_threads, n_tasks), 1),
-        threads_per_worker=1,
-        host="127.0.0.1",
-        dashboard_address="127.0.0.1:0",
-        scheduler_kwargs={"dashboard": False},
-        set_as_default=False,
+def _on_cluster(
+    client: Any,
+    task: Task[S, T],
+    shared: S,
+    n_threads: int,
+    positions: Sequence[int],
+    receive: Receiver[T],
+) -> None:
+    from distributed import KilledWorker
+
+    data = _scatter(client, shared)
+    futures: dict[Any, int] = {}
+    finished: SimpleQueue[Any] = SimpleQueue()
+    try:
+        for i in positions:
+            future = client.submit(_on_worker, task, data, i, n_threads, pure=False, priority=-i)
+            futures[future] = i
+            future.add_done_callback(finished.put)
+        while futures:
+            check_cancelled()
+            try:
+                future = finished.get(timeout=POLL_SECONDS)
+                result = future.result()
+            except Empty:
+                continue
+            except (CancelledError, KilledWorker) as error:
+                # Dask reruns a dead worker's tasks, but cannot remake data that died with it.
+                raise WorkerDiedError from error
+            receive(futures.pop(future), result)
+    finally:
+        client.cancel([*futures, data])
+
+
+def _on_worker(task: Task[S, T], shared: S, position: int, n_threads: int) -> T:
+    """Dask only marks a running task as cancelled. This one watches for that, and stops."""
+    from distributed import get_worker
+
+    worker = get_worker()
+    own = worker.state.tasks[worker.get_current_task()]
+
+    def check() -> None:
+        if own.state == "cancelled":
+            raise CancelledError
+
+    return on_own_thread(lambda: task(shared, position, n_threads), check)
+
+
+def _scatter(client: Any, shared: object) -> Any:
+    while True:
+        _wait_for_a_worker(client)
+        try:
+            return client.scatter([shared], hash=False)[0]
+        except TimeoutError:
+            # An adaptive cluster may have retired its last worker meanwhile.
+            if client.nthreads():
+                raise
+
+
+def _wait_for_a_worker(client: Any) -> None:
+    """Data can be sent only to a worker, and an adaptive cluster starts one only for a task."""
+    if client.nthreads():
+        return
+    errand, notice_at = client.submit(int, pure=False), monotonic() + _SECONDS_BEFORE_NOTICE
+    while not errand.done():
+        check_cancelled()
+        sleep(POLL_SECONDS)
+        if monotonic() > notice_at:
+            say(1, "The Dask cluster has no worker yet. Waiting for one.")
+            notice_at = inf
+
+
+@contextmanager
+def _local_client(n_tasks: int, n_threads: int) -> Iterator[Any]:
+    import distributed
+
+    dask: Any = distributed
+    with (
+        _local_settings(),
+        dask.Client(
+            n_workers=max(min(n_cores() // n_threads, n_tasks), 1),
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": False},
+            set_as_default=False,
+        ) as client,
+    ):
+        yield client
+
+
+@SharedSetting
+def _local_settings() -> AbstractContextManager[object]:
+    import dask.config
+
+    return dask.config.set(
+        {
+            # joblib's way to start a process. Python's own runs the user's script again in each.
+            "distributed.worker.multiprocessing-method": "loky",
+            # Dask would leave these limits on threads in the caller's environment.
+            "distributed.nanny.pre-spawn-environ": {},
+        }
     )
 
 

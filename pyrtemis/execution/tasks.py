@@ -1,39 +1,30 @@
 """Running a list of fits anywhere: thread limits, progress, and workers' warnings and errors."""
 
 import os
-import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
-from functools import lru_cache, partial
-from typing import Any, Generic, TypeVar
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from socket import gethostname
+from threading import Lock
+from typing import Generic, TypeVar
 
 from attrs import frozen
 
 from pyrtemis.core.errors import FitError, MissingExtraError, PyrtemisError
 from pyrtemis.core.notices import FitWarning, Notices, gather_warnings, warn
+from pyrtemis.core.threads import SharedSetting
 from pyrtemis.data.table import Table
-from pyrtemis.execution.configs import ExecutionConfig, Task
+from pyrtemis.execution.blas import one_blas_thread as one_blas_thread
+from pyrtemis.execution.configs import ExecutionConfig
+from pyrtemis.execution.workers import Task, WorkerDiedError
 
 S = TypeVar("S")
 T = TypeVar("T")
 
 _SECONDS_BEFORE_PROGRESS = 2
 
-
-@lru_cache(maxsize=1)
-def _blas_libraries(n_modules: int) -> Any:
-    """Finding the loaded libraries is slow, so it is redone only when modules have been added."""
-    import scipy.linalg  # noqa: F401  It brings a BLAS of its own.
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController().select(user_api="blas")
-
-
-def one_blas_thread() -> AbstractContextManager[object]:
-    """BLAS's sums depend on its number of threads, and the cores are better spent on resamples."""
-    limits: AbstractContextManager[object] = _blas_libraries(len(sys.modules)).limit(limits=1)
-    return limits
+_recorded_warnings = SharedSetting(lambda: warnings.catch_warnings(record=True))
 
 
 @contextmanager
@@ -55,14 +46,15 @@ class _Attempt(Generic[T]):
     notices: Notices
 
 
+def _process() -> tuple[str, int]:
+    return gethostname(), os.getpid()
+
+
 def _attempt(
-    task: Task[S, T], names: Sequence[str], home: int, shared: S, position: int, n_threads: int
+    task: Task[S, T], names: Sequence[str], home: object, shared: S, position: int, n_threads: int
 ) -> _Attempt[T]:
-    with gather_warnings() as notices, ExitStack() as stack:
-        foreign: list[warnings.WarningMessage] = []
-        if os.getpid() != home:
-            foreign = stack.enter_context(warnings.catch_warnings(record=True))
-            stack.enter_context(one_blas_thread())
+    with gather_warnings() as notices, one_blas_thread(), ExitStack() as stack:
+        foreign = [] if _process() == home else stack.enter_context(_recorded_warnings())
         result: T | PyrtemisError
         try:
             with failures_named(names[position]):
@@ -86,23 +78,29 @@ def run_tasks(
 ) -> dict[int, T]:
     """Run one task per name, and return the results by position, in order.
 
-    The first failure is raised, unless `tolerant`: then failed tasks are left out with a warning.
-    `table` is the one that they work on. `progress` labels a bar that appears in a long run.
+    The failure of the first task to have one is raised, unless `tolerant`: then failed tasks are
+    left out with a warning. `table` is the one that they work on. `progress` labels a bar that
+    appears in a long run.
     """
     outcomes: dict[int, _Attempt[T]] = {}
-    attempt = partial(_attempt, task, names, os.getpid())
-    with (
-        one_blas_thread(),
-        _progress(progress, len(names)) as advance,
-        closing(
-            execution.run(attempt, shared, len(names), (table.n_rows, table.n_cells))
-        ) as finished,
-    ):
-        for position, outcome in finished:
-            if isinstance(outcome.result, PyrtemisError) and not tolerant:
-                finished.throw(outcome.result)
+    lock, n_checked = Lock(), 0
+
+    def receive(position: int, outcome: _Attempt[T] | WorkerDiedError) -> None:
+        nonlocal n_checked
+        if isinstance(outcome, WorkerDiedError):
+            outcome = _Attempt(_death_of(names[position]), Notices())
+        with lock:
             outcomes[position] = outcome
             advance()
+            # In order, so that every way of running raises the same error.
+            while not tolerant and n_checked in outcomes:
+                if isinstance(result := outcomes[n_checked].result, PyrtemisError):
+                    raise result
+                n_checked += 1
+
+    attempt = partial(_attempt, task, names, _process())
+    with one_blas_thread(), _progress(progress, len(names)) as advance:
+        execution.run(attempt, shared, len(names), (table.n_rows, table.n_cells), receive)
     results, errors = {}, []
     for position, outcome in sorted(outcomes.items()):
         outcome.notices.relay()
@@ -115,6 +113,14 @@ def run_tasks(
     if errors:
         warn(FitWarning, "Failed resamples are left out of the results. {}", map(str, errors))
     return results
+
+
+def _death_of(name: str) -> FitError:
+    return FitError(
+        f"{name} failed: its worker process died, and died again when it ran alone. Either the "
+        "worker ran out of memory, and needs more, or the learner crashed: "
+        "setup_SerialExecution() runs it in this process."
+    )
 
 
 @contextmanager

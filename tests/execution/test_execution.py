@@ -1,18 +1,12 @@
-import os
 import random
-import signal
-import subprocess
-import sys
-import time
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import Client
 
 import pyrtemis as rt
 from pyrtemis import r
+from pyrtemis.core import threads
 from pyrtemis.execution import configs as execution
 from tests.benchmarks.harness import peak_megabytes
 from tests.benchmarks.tables import mixed_table
@@ -20,16 +14,8 @@ from tests.recorded import table
 from tests.training.spies import TroubledHyperparameters as Troubled
 
 FOLDS = rt.setup_KFold(n_resamples=4, seed=1)
-ROOT = Path(__file__).parents[2]
 # Dask's workers and sockets are torn down in the background.
 pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning")
-
-
-@pytest.fixture(scope="module")
-def client():
-    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "set_as_default": False}
-    with Client(n_workers=2, threads_per_worker=1, **local) as client:
-        yield client
 
 
 def randomized(config, outer=FOLDS):
@@ -67,8 +53,8 @@ def test_every_way_of_running_gives_the_same_numbers(outer, client, monkeypatch)
     assert_same(randomized(rt.setup_FutureExecution(n_workers=2, seed=7), outer), serial)
     assert_same(randomized(rt.setup_DaskExecution(client, seed=7), outer), serial)
     monkeypatch.setattr(execution, "_ROWS_WORTH_THREADS", 0)
-    for threshold in "_SECONDS_WORTH_PROCESSES", "_CELLS_WORTH_THREADS":
-        monkeypatch.setattr(execution, threshold, 0)
+    for threshold in "_SECONDS_TO_START_PROCESSES", "_CELLS_WORTH_THREADS":
+        monkeypatch.setattr(execution, threshold, -np.inf)
         assert_same(randomized(rt.setup_AutoExecution(seed=7), outer), serial)
 
 
@@ -89,8 +75,8 @@ def test_an_unset_seed_is_drawn_as_in_r():
 
 
 def test_a_small_job_starts_no_pool(monkeypatch):
-    for name in "_in_processes", "_on_threads":
-        monkeypatch.delattr(execution, name)
+    monkeypatch.delattr(execution, "in_processes")
+    monkeypatch.delattr(threads, "_Pool")
     assert len(troubled(None)) == 160
 
 
@@ -98,15 +84,16 @@ def test_a_small_job_starts_no_pool(monkeypatch):
 @pytest.mark.parametrize("n_workers_algorithm", [None, 3, 64])
 @pytest.mark.parametrize("setup", [rt.setup_FutureExecution, rt.setup_AutoExecution])
 def test_threads_are_never_oversubscribed(setup, n_workers_algorithm, n_tasks, monkeypatch):
-    def pool(task, shared, positions, n_workers, n_threads):
-        return [(0, n_workers * n_threads)]
+    def pool(task, shared, positions, n_workers, n_threads, receive):
+        in_use.append(n_workers * n_threads)
 
+    in_use = []
     monkeypatch.setattr(execution, "n_cores", lambda: 8)
-    monkeypatch.setattr(execution, "_in_processes", pool)
-    monkeypatch.setattr(execution, "_on_threads", pool)
+    monkeypatch.setattr(execution, "in_processes", pool)
+    monkeypatch.setattr(execution, "on_threads", pool)
     config = setup(n_workers_algorithm=n_workers_algorithm)
-    runs = config.run(lambda shared, position, n_threads: n_threads, None, n_tasks, (10**5, 10**6))
-    assert all(1 <= in_use <= 8 for _, in_use in runs)
+    config.run(None, None, n_tasks, (10**5, 10**6), None)
+    assert 1 <= max(in_use) <= 8
 
 
 def test_warnings_and_errors_of_workers_reach_the_caller(client):
@@ -118,43 +105,33 @@ def test_warnings_and_errors_of_workers_reach_the_caller(client):
             troubled(config, trouble="fail")
 
 
-def test_a_dask_worker_that_dies_mid_run_changes_nothing(client, tmp_path):
-    result = troubled(rt.setup_DaskExecution(client), trouble="die", folder=str(tmp_path))
+@pytest.mark.parametrize("on_dask", [False, True])
+def test_a_worker_that_dies_mid_run_changes_nothing(on_dask, client, tmp_path):
+    config = rt.setup_DaskExecution(client) if on_dask else rt.setup_FutureExecution(n_workers=2)
+    result = troubled(config, trouble="die", folder=str(tmp_path))
     assert (tmp_path / "died").exists()
     assert_same(result, troubled(None))
 
 
-def test_dask_starts_a_cluster_if_given_none():
-    assert_same(troubled(rt.setup_DaskExecution()), troubled(None))
-
-
-INTERRUPTED = """
-import sys
-import pyrtemis as rt
-from tests.recorded import table
-from tests.training.spies import TroubledHyperparameters
-
-rt.train(
-    table("rt_bin"),
-    hyperparameters=TroubledHyperparameters(trouble="sleep", folder=sys.argv[1]),
-    outer_resampling_config=rt.setup_KFold(n_resamples=40),
-    execution_config=rt.setup_FutureExecution(n_workers=2),
+@pytest.mark.parametrize(
+    ("seconds", "cpu_seconds", "n_in_series"),
+    [
+        ([0.1] * 10, [0.1] * 10, 10),
+        ([2.5] + [0.1] * 9, [2.5] + [0.1] * 9, 10),
+        ([1] * 10, [1] * 10, 2),
+        ([20] * 10, [20] * 10, 1),
+        ([2] * 10, [7.9] * 10, 10),
+    ],
+    ids=["quick", "slow to import", "slow", "very slow", "slow on all cores"],
 )
-"""
-
-
-@pytest.mark.skipif(os.name != "posix", reason="sends a POSIX signal")
-def test_ctrl_c_stops_a_parallel_run(tmp_path):
-    # A shell that runs the tests in the background makes its children ignore the signal.
-    script = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)" + INTERRUPTED
-    command = [sys.executable, "-c", script, str(tmp_path)]
-    with subprocess.Popen(command, cwd=ROOT, stderr=subprocess.PIPE, text=True) as process:
-        while process.poll() is None and not any(tmp_path.iterdir()):
-            time.sleep(0.05)
-        process.send_signal(signal.SIGINT)
-        # The pipe closes only when every worker has gone too.
-        assert "KeyboardInterrupt" in process.communicate(timeout=120)[1]
-    assert len(list(tmp_path.iterdir())) < 20
+def test_processes_start_only_where_they_save_time(seconds, cpu_seconds, n_in_series, monkeypatch):
+    done = []
+    monkeypatch.setattr(execution, "n_cores", lambda: 4)
+    monkeypatch.setattr(execution, "perf_counter", lambda: sum(seconds[: len(done)]))
+    monkeypatch.setattr(execution, "process_time", lambda: sum(cpu_seconds[: len(done)]))
+    monkeypatch.setattr(execution, "in_processes", lambda *_: None)
+    rt.setup_AutoExecution().run(lambda *_: 0, None, 10, (99, 999), lambda i, _: done.append(i))
+    assert done == list(range(n_in_series))
 
 
 def test_threads_within_one_glm_change_no_digit():

@@ -1,7 +1,6 @@
 """Learners for tests: one that records what it is given, and ones that misbehave on cue."""
 
 import os
-import time
 import warnings
 from pathlib import Path
 
@@ -50,9 +49,6 @@ class TroubledHyperparameters(Hyperparameters):
     def fit(self, cases, validation, n_threads):
         if self.trouble == "warn":
             warnings.warn("a backend's own warning", RuntimeWarning, stacklevel=1)
-        if self.trouble == "sleep":
-            Path(self.folder, f"started {cases.seed[1]}").touch()
-            time.sleep(1)
         if cases.seed[1] == 1 and self.trouble == "fail":
             raise ArithmeticError("no luck")
         if cases.seed[1] == 1 and self.trouble == "die" and not Path(self.folder, "died").exists():

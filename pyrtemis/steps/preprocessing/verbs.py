@@ -16,7 +16,7 @@ from pyrtemis.core.notices import one_warning_per_cause, say
 from pyrtemis.core.records import NamedList
 from pyrtemis.data.columns import TIMES, Field, Kind
 from pyrtemis.data.frames import as_frame, to_frame, to_table, to_table_like
-from pyrtemis.data.marks import mark, mark_if_same
+from pyrtemis.data.marks import Raw, mark, mark_if_same
 from pyrtemis.data.table import Schema, Table
 from pyrtemis.steps.preprocessing.config import PreprocessorConfig
 from pyrtemis.steps.preprocessing.cuts import Cuts
@@ -68,7 +68,7 @@ def preprocess(
     learned = evolve(learned, case_filters=case_filters)
     # A schema refuses a new column that has the name of an excluded one.
     Schema((*result.schema.fields, *map(Field, excluded)))
-    estimated = [*dropped.values(), *_estimated(learned, rows.table)]
+    estimated = dict.fromkeys(dropped.values()) | dict(_estimated(learned, rows.table))
     training = _as_result(result, rows.frame, excluded, estimated)
     tables = {"training": training}
     for name, data in ("validation", dat_validation), ("test", dat_test):
@@ -211,24 +211,32 @@ def _some_left(rows: _Rows, option: str) -> _Rows:
     return rows
 
 
-def _estimated(learned: Preprocessor, x: Table) -> Iterator[str]:
-    """The steps that changed the training rows by something estimated from them."""
+def _estimated(learned: Preprocessor, x: Table) -> Iterator[tuple[str, Raw | None]]:
+    """The steps that changed the training rows by an estimate from them, with what they changed."""
     config = learned.config
-    for step in learned.steps:
-        if isinstance(step, Cuts) and step.fields:
-            yield "binning"
+    if cut := [f.name for step in learned.steps if isinstance(step, Cuts) for f in step.fields]:
+        yield "binning", _raw_numbers(x, cut)
     features = (x[field.name] for field in learned.schema if field.kind not in TIMES)
-    if config.impute and any(column.is_missing().any() for column in features):
-        yield "imputation"
-    scaled = {name for step in learned.steps if isinstance(step, Scaling) for name in step.names}
+    if config.impute and (gappy := [c.name for c in features if c.is_missing().any()]):
+        yield "imputation", Raw(gappy)
+    scaled = [name for step in learned.steps if isinstance(step, Scaling) for name in step.names]
+    raw = _raw_numbers(x, scaled) if scaled else None
     for words, active, given in (
         ("centering", config.center, config.scale_centers),
         ("scaling", config.scale, config.scale_coefficients),
     ):
-        if (active or given is not None) and scaled.difference(
+        if (active or given is not None) and set(scaled).difference(
             () if given is None else given.keys()
         ):
-            yield words
+            yield words, raw
+
+
+def _raw_numbers(x: Table, names: list[str]) -> Raw | None:
+    """None if an earlier step made one of the columns, so that it has no raw values."""
+    rows = {field.name: row for row, field in enumerate(x.schema.number_fields)}
+    if not rows.keys() >= set(names):
+        return None
+    return Raw.of_numbers(names, x.numbers, [rows[name] for name in names])
 
 
 def _replay(learned: Preprocessor, data: Any, argument: str, verbosity: int) -> pd.DataFrame:
@@ -239,17 +247,18 @@ def _replay(learned: Preprocessor, data: Any, argument: str, verbosity: int) -> 
     known = {*learned.schema.names, *learned.excluded, *learned.removed}
     if others := [name for name in frame.columns.tolist() if name not in known]:
         say(verbosity, f"Left out of {argument}, as training had no such column: {quoted(others)}.")
-    return _as_result(learned.apply(rows.table), rows.frame, learned.excluded, [])
+    return _as_result(learned.apply(rows.table), rows.frame, learned.excluded, {})
 
 
 def _as_result(
-    table: Table, source: pd.DataFrame, excluded: tuple[str, ...], estimated: list[str]
+    table: Table, source: pd.DataFrame, excluded: tuple[str, ...], estimated: dict[str, Raw | None]
 ) -> pd.DataFrame:
     """The table as a frame, followed by the source's excluded columns just as they are."""
     frame = to_frame(table, source.index)
     if names := [name for name in excluded if name in source]:
         frame = pd.concat([frame, source[names].copy()], axis=1)
-    return mark(frame, source, [f"preprocess(): {step}" for step in estimated])
+    steps = {f"preprocess(): {step}": raw for step, raw in estimated.items()}
+    return mark(frame, source, steps, {step: raw for step, raw in steps.items() if raw})
 
 
 def _report(config: PreprocessorConfig, result: Table, verbosity: int) -> None:

@@ -5,7 +5,7 @@ from . import vtreat as vtreat
 from .assessing.check_data import check_data as check_data
 from .assessing.description import describe as describe
 from .assessing.permutation import PermutationTest as PermutationTest
-from .assessing.review import Review as Review
+from .assessing.report import Review as Review
 from .assessing.review import review as review
 from .core.errors import ConfigError as ConfigError
 from .core.errors import ConfigTypeError as ConfigTypeError

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from attrs import frozen
 
-from pyrtemis.core.arrays import Floats
+from pyrtemis.core.arrays import Floats, Ints
 from pyrtemis.core.records import NamedList
 from pyrtemis.data.columns import Column
 from pyrtemis.metrics.results import Metrics, evaluate
@@ -17,20 +17,28 @@ from pyrtemis.training.results import Scored, Supervised
 
 @frozen(eq=False)
 class Test:
-    """The test rows that a model could score. `training` is the outcome that it was fitted on."""
+    """The test rows that a model could score. `training` is the outcome that it was fitted on.
+
+    `groups` is None unless some of these rows share one.
+    """
 
     y: Column
     predictions: Floats
     metrics: Metrics
     training: Column
+    groups: Ints | None
 
     @classmethod
     def of(cls, model: Supervised) -> "Test":
         test = model.samples["test"]
         predictions = test.predictions.reshape(len(test.predictions), -1)
         rows = np.flatnonzero(~np.isnan(predictions).any(axis=1))
-        training = model.samples["training"].y
-        return cls(test.y.take(rows), test.predictions[rows], test.metrics, training)
+        training, groups = model.samples["training"].y, test.truth.groups
+        if groups is not None:
+            groups = groups[rows if test.rows is None else test.rows[rows]]
+            distinct, groups = np.unique(groups, return_inverse=True)
+            groups = groups if len(distinct) < len(rows) else None
+        return cls(test.y.take(rows), test.predictions[rows], test.metrics, training, groups)
 
 
 @frozen(eq=False)
@@ -48,6 +56,14 @@ class Assessment:
     @property
     def is_tested(self) -> bool:
         return "test" in self.models[0].samples
+
+    @property
+    def has_intervals(self) -> bool:
+        """Whether there is one test set, and it is known which of its rows are independent."""
+        if self.is_resampled or not self.is_tested:
+            return False
+        [test] = self.samples("test")
+        return test.truth.groups is not None or self.mod.config.group_column() is None
 
     @property
     def tests_single_cases(self) -> bool:

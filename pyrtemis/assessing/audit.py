@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from pyrtemis.assessing.assessment import Assessment
-from pyrtemis.assessing.wording import WARNING, Finding, joined
+from pyrtemis.assessing.wording import NOTE, WARNING, Finding, joined
 from pyrtemis.audit.copies import Copies
+from pyrtemis.audit.estimates import GivenEstimates
 from pyrtemis.audit.suspects import Identifier, Proxy
 from pyrtemis.core.errors import quoted
 
@@ -24,6 +25,8 @@ def leaks(model: Assessment) -> Iterator[Finding]:
         return
     if evidence.centered and not steps:
         yield _centered(evidence.centered)
+    if evidence.given:
+        yield _given(evidence.given)
     if evidence.copies:
         yield _duplicates(evidence.copies, model)
     if evidence.identifiers:
@@ -59,6 +62,25 @@ def _centered(names: tuple[str, ...]) -> Finding:
     )
 
 
+def _given(given: GivenEstimates) -> Finding:
+    subject = (
+        f"The scale_centers or scale_coefficients of {quoted(given.tested or given.untraced, 3)}"
+    )
+    remedy = (
+        "leave both options out of preprocessor_config, so that train() learns them in each split."
+    )
+    if given.tested:
+        message = f"{subject} were estimated on rows that were later tested."
+        return Finding("LEAK_PREPROCESSED", WARNING, message, _NOT_NEW, remedy.capitalize())
+    return Finding(
+        "GIVEN_ESTIMATES",
+        NOTE,
+        f"{subject} were estimated outside train(), on rows that the audit cannot identify.",
+        "If any of those rows were tested, they were not new to the procedure.",
+        f"Unless they come from other cases, {remedy}",
+    )
+
+
 def _duplicates(copies: Copies, model: Assessment) -> Finding:
     first, second = copies.example
     example = f", such as the rows at positions {first} and {second}" if model.is_resampled else ""
@@ -68,8 +90,8 @@ def _duplicates(copies: Copies, model: Assessment) -> Finding:
         f"{copies.n_exposed:,} of {copies.n_tested:,} tested cases have an identical row, outcome "
         f"included, on the training side of a split{example}. Chance does not explain so many.",
         "The model was tested on cases that it had been shown, with their answers.",
-        "Remove the copies before splitting, with x.drop_duplicates(). To balance classes, use the "
-        "learner's ifw=True instead of copying rows.",
+        "Remove the copies before splitting, with x.drop_duplicates(). To find more of a rare "
+        "class, lower the cut on its probability instead of copying rows.",
     )
 
 

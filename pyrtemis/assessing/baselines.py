@@ -5,11 +5,10 @@ import math
 import numpy as np
 from attrs import evolve, frozen
 
-from pyrtemis.assessing import inference
 from pyrtemis.assessing.assessment import Assessment, Test, pooled_metrics
-from pyrtemis.assessing.inference import Interval
 from pyrtemis.assessing.sections import Performance
 from pyrtemis.core.arrays import Floats
+from pyrtemis.metrics.intervals import Interval, gain_test, mcnemar_p
 from pyrtemis.metrics.results import evaluate
 from pyrtemis.metrics.scores import HIGHER_IS_BETTER, predicted_classes
 
@@ -44,6 +43,10 @@ class AgainstBaseline:
     outcome: str | None = None
     resamples_better: int | None = None
 
+    @property
+    def is_ahead(self) -> bool:
+        return self.difference > _ROUNDING * abs(self.baseline)
+
 
 def baselines(model: Assessment, performance: dict[str, Performance]) -> dict[str, AgainstBaseline]:
     if not model.is_tested:
@@ -63,9 +66,10 @@ def baselines(model: Assessment, performance: dict[str, Performance]) -> dict[st
         row = _described(performance[metric], baseline)
         if model.is_resampled:
             ours = np.array([test.metrics.scores[metric] for test in tests])
-            rows[metric] = evolve(row, resamples_better=_n_better(metric, ours, theirs))
-        else:
-            rows[metric] = _tested(row, tests[0], guesses[0], model.level)
+            row = evolve(row, resamples_better=_n_better(metric, ours, theirs))
+        elif model.has_intervals:
+            row = _tested(row, tests[0], guesses[0], model.level)
+        rows[metric] = row
     return rows
 
 
@@ -101,21 +105,22 @@ def _n_better(metric: str, ours: Floats, theirs: Floats) -> int | None:
 def _tested(row: AgainstBaseline, test: Test, guess: Floats, level: float) -> AgainstBaseline:
     if row.metric == "rsq" or math.isnan(row.model):
         return row
+    by_group = "" if test.groups is None else ", by group"
     if row.metric == "accuracy":
         ours, theirs = (predicted_classes(p) == test.y.values for p in (test.predictions, guess))
-        p_value = inference.mcnemar_p(ours, theirs)
+        p_value = mcnemar_p(ours, theirs, test.groups)
         outcome = _verdict((row.difference, row.difference) if p_value < 1 - level else (0, 0))
-        return evolve(row, method="exact McNemar test", p_value=p_value, outcome=outcome)
+        method = f"McNemar test{by_group}" if by_group else "exact McNemar test"
+        return evolve(row, method=method, p_value=p_value, outcome=outcome)
     if row.reference == "chance":
         method = "DeLong interval" if row.metric == "auc" else "normal interval"
         gain, p_value = (row.model_lower - row.baseline, row.model_upper - row.baseline), math.nan
     else:
         method, power = "paired t test", 1 if row.metric == "mae" else 2
-        ours, theirs = (np.abs(test.y.values - p) ** power for p in (test.predictions, guess))
-        gains = np.where(np.isclose(ours, theirs, rtol=_ROUNDING, atol=0), 0, theirs - ours)
-        gain, p_value = inference.mean_test(gains, level)
+        true = test.y.values == 1 if test.y.levels else test.y.values
+        gain, p_value = gain_test(true, test.predictions, guess, power, test.groups, level)
     row = evolve(row, difference_lower=gain[0], difference_upper=gain[1], p_value=p_value)
-    return evolve(row, method=method, outcome=_verdict(gain))
+    return evolve(row, method=method + by_group, outcome=_verdict(gain))
 
 
 def _verdict(gain: Interval) -> str | None:

@@ -8,11 +8,21 @@ import numpy as np
 from pyrtemis.assessing.assessment import Assessment, Test
 from pyrtemis.assessing.baselines import AgainstBaseline
 from pyrtemis.assessing.sections import Performance, Sample, Tuned
-from pyrtemis.assessing.wording import NOTE, WARNING, Finding, figure, metric_name, percent, span
+from pyrtemis.assessing.wording import (
+    NOTE,
+    WARNING,
+    Finding,
+    figure,
+    joined,
+    metric_name,
+    percent,
+    span,
+)
 from pyrtemis.core.arrays import Array
 from pyrtemis.core.errors import counted, listed, quoted
 from pyrtemis.metrics.results import ClassificationMetrics
 from pyrtemis.metrics.scores import HIGHER_IS_BETTER
+from pyrtemis.training.results import Supervised
 
 _NOT_FOR_WIDE_TABLES = {"GLM", "GAM", "KNN", "CART"}
 _BASELINE_CODES = {
@@ -30,6 +40,12 @@ _VERDICTS = {
         "This test does not show that the model beats a guess that ignores the features.",
     ),
 }
+_UNWEIGHTED: dict[str, list[object]] = {
+    "class_weight": [None],
+    "is_unbalance": [None, False],
+    "scale_pos_weight": [None, 1],
+}
+"""Estimators' parameters that weigh classes, each with the values at which it does not."""
 _RESAMPLE = "outer_resampling_config=setup_KFold()"
 
 
@@ -43,18 +59,29 @@ def no_test_set() -> Finding:
     )
 
 
-def single_split(row: Performance, sample: Sample, level: float) -> Iterator[Finding]:
-    name = metric_name(row.metric)
+def single_split(model: Assessment, row: Performance, sample: Sample) -> Iterator[Finding]:
+    name, cases = metric_name(row.metric), counted(sample.n_test, "case")
+    if (groups := Test.of(model.models[0]).groups) is not None:
+        cases += f" in {counted(int(groups.max()) + 1, 'group')}. Intervals and tests are by group"
     yield Finding(
         "SINGLE_SPLIT",
         NOTE,
-        f"The model was tested once, on {counted(sample.n_test, 'case')}.",
+        f"The model was tested once, on {cases}.",
         "Another split of the same data would give other results.",
         f"To see how much they vary, train on all the rows with {_RESAMPLE}.",
     )
+    if not model.has_intervals:
+        column = model.mod.config.group_column()
+        yield Finding(
+            "TEST_GROUPS_UNKNOWN",
+            WARNING,
+            f"Rows are grouped by {column!r}, but the model does not have the test rows' groups.",
+            "Intervals and tests by row would be far too sure, so there are none.",
+            f"Train again, with the column {column!r} in dat_test.",
+        )
     if math.isnan(row.lower):
         return
-    interval = f"{percent(level)} interval, {span(row.lower, row.upper)}"
+    interval = f"{percent(model.level)} interval, {span(row.lower, row.upper)}"
     yield Finding(
         "TEST_PRECISION",
         NOTE,
@@ -165,7 +192,7 @@ def predictions(model: Assessment) -> Iterator[Finding]:
             WARNING,
             f"No test case was predicted as {quoted(never)}.",
             "The model misses every case of such a class, however high its accuracy.",
-            "Weight the classes with the learner's ifw=True, or use the predicted probabilities.",
+            "Use the predicted probabilities, with a lower cut for such a class.",
         )
     absent = np.array([~each.counts.any(axis=1) for each in tables])
     if model.tests_single_cases:
@@ -198,16 +225,72 @@ def against_baselines(comparisons: dict[str, AgainstBaseline], level: float) -> 
         evidence = f"{row.method}, p = {figure(row.p_value)}"
         if gain := span(row.difference_lower, row.difference_upper):
             evidence = f"{percent(level)} interval of the gain, {gain}"
-        reference = row.reference if row.reference == "chance" else f"the {row.reference}"
         is_better = row.outcome == "better"
         yield Finding(
             _BASELINE_CODES[row.metric],
             NOTE if is_better else WARNING,
-            f"Test {metric_name(row.metric)}, {figure(row.model)}, {relation} that of {reference}, "
-            f"{figure(row.baseline)} ({evidence}).",
+            f"Test {_compared(row, relation)} ({evidence}).",
             plain,
             "" if is_better else "Test on more cases, or try other features or another learner.",
         )
+
+
+def resamples_against_baselines(
+    model: Assessment, comparisons: dict[str, AgainstBaseline]
+) -> Iterator[Finding]:
+    """Resamples allow no test, but a model that is not ahead on average needs none."""
+    for row in comparisons.values():
+        if row.metric not in _BASELINE_CODES or math.isnan(row.difference) or row.is_ahead:
+            continue
+        subject, wins = "Test", ""
+        if not model.tests_single_cases:
+            subject, n = "Mean test", counted(len(model.models), "resample")
+            wins = f" The model is ahead in {row.resamples_better:,} of {n}."
+        yield Finding(
+            _BASELINE_CODES[row.metric],
+            WARNING,
+            f"{subject} {_compared(row, 'is no better than')}.{wins}",
+            "By this metric, a guess that ignores the features does at least as well.",
+            "Try other features or another learner.",
+        )
+
+
+def _compared(row: AgainstBaseline, relation: str) -> str:
+    reference = row.reference if row.reference == "chance" else f"the {row.reference}"
+    ours = f"{metric_name(row.metric)}, {figure(row.model)}"
+    return f"{ours}, {relation} that of {reference}, {figure(row.baseline)}"
+
+
+def class_weights(model: Assessment) -> Iterator[Finding]:
+    if not model.classes:
+        return
+    options = {name: None for each in model.models for name in _weighing_options(each)}
+    evidence = model.mod.evidence
+    if options:
+        cause, remedy = joined(list(options)), "For risks, train without it."
+    elif evidence is not None and evidence.weights_favour_a_class:
+        cause = "case weights that favour a class"
+        remedy = "For risks, train without weights, unless they restore a population's shares."
+    else:
+        return
+    yield Finding(
+        "CLASS_WEIGHTED",
+        WARNING,
+        f"The model was fitted with {cause}, so its probabilities are no risks.",
+        "They overstate a favoured class for cases like these, though they can still rank them.",
+        f"{remedy} To find more of a rare class, lower the cut on its probability instead.",
+    )
+
+
+def _weighing_options(fit: Supervised) -> Iterator[str]:
+    """The options, of the learner or of an estimator in it, that weigh one class above another."""
+    options = fit.hyperparameters.options()
+    if options["ifw"] and np.ptp(fit.samples["training"].y.level_counts()):
+        yield "ifw=True"
+    if "estimator" in options:
+        for name, value in options["estimator"].get_params().items():
+            if value not in _UNWEIGHTED.get(name.rpartition("__")[2], [value]):
+                yield f"the estimator's {name}"
 
 
 def grid_edges(model: Assessment, rows: list[Tuned]) -> Iterator[Finding]:

@@ -17,7 +17,7 @@ from pyrtemis.data.frames import positions_of
 from pyrtemis.execution.tasks import run_tasks
 from pyrtemis.metrics.results import chosen_metric
 from pyrtemis.metrics.scores import HIGHER_IS_BETTER
-from pyrtemis.outcomes.cases import Cases, as_groups
+from pyrtemis.outcomes.cases import Cases
 from pyrtemis.resampling.groups import Groups
 from pyrtemis.training.config import SuperConfig
 from pyrtemis.training.data import Dataset
@@ -83,7 +83,7 @@ def prepare_shuffles(config: SuperConfig, frames: dict[str, pd.DataFrame], weigh
         return job
     positions_of(frames["test"], [name], "dat_test")
     test = job.held_out["test"]
-    grouped = evolve(test.cases, groups=as_groups(frames["test"], name))
+    grouped = evolve(test.cases, groups=test.truth.groups)
     return evolve(job, held_out={"test": Dataset(grouped, test.truth)})
 
 

@@ -1,20 +1,22 @@
-"""A review as tables of text, and those for the console and as Markdown."""
+"""A finished review, and its forms: tables of text, the console, HTML and Markdown."""
 
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from os import PathLike
 from textwrap import fill
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
+from attrs import frozen
 
+from pyrtemis.assessing.sections import Sample
 from pyrtemis.assessing.wording import figure, percent, span
 from pyrtemis.core.html import html_report
+from pyrtemis.core.records import Record
 from pyrtemis.data.dtypes import label_of
+from pyrtemis.files.paths import writing
 from pyrtemis.metrics.text import label
-
-if TYPE_CHECKING:
-    from pyrtemis.assessing.review import Review
 
 _WIDTH = 88
 _FINDINGS, _LIMITATIONS = "Findings", "Limitations"
@@ -22,7 +24,49 @@ _FINDINGS, _LIMITATIONS = "Findings", "Limitations"
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~#$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.", re.I)
 
 
-def tables(review: "Review") -> dict[str, pd.DataFrame]:
+@frozen(kw_only=True, eq=False)
+class Review(Record):
+    """What `review()` found. Print it, or read its sections.
+
+    - `sample`: the numbers of cases, resamples and columns. `class_counts`: cases by class.
+    - `performance`: each metric in training and test, with its interval or its pooled value.
+    - `baseline`: the model beside a guess that ignores the features.
+    - `tuning`: each tuned option's grid, and the value selected.
+    - `findings`: `code`, `severity`, `message`, `plain` and `suggestion`, with warnings first.
+    - `limitations`: what no review can establish.
+    """
+
+    algorithm: str
+    type: str
+    description: str
+    question: str | None
+    confidence_level: float
+    min_cases_per_predictor: float
+    sample: Sample
+    class_counts: pd.DataFrame | None
+    performance: pd.DataFrame
+    baseline: pd.DataFrame
+    tuning: pd.DataFrame
+    findings: pd.DataFrame
+    limitations: tuple[str, ...]
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """The sections as they are shown, by title and in order. Every cell is plain text."""
+        return _tables(self)
+
+    def write_text(self, path: str | PathLike[str]) -> None:
+        """Save the review as Markdown. A file of that name is replaced only by a whole one."""
+        with writing(path, overwrite=True) as stream:
+            stream.write(_markdown(self).encode(errors="backslashreplace"))
+
+    def _repr_html_(self) -> str:
+        return _html(self)
+
+    def __str__(self) -> str:
+        return _text(self)
+
+
+def _tables(review: Review) -> dict[str, pd.DataFrame]:
     interval = f"{percent(review.confidence_level)} interval"
     sections: dict[str, Mapping[str, Sequence[str]]] = {
         "Sample": _sample(review),
@@ -45,7 +89,7 @@ def _figures(values: "pd.Series[Any]") -> list[str]:
     return ["" if math.isnan(value) else figure(value) for value in values]
 
 
-def _sample(review: "Review") -> dict[str, Sequence[str]]:
+def _sample(review: Review) -> dict[str, Sequence[str]]:
     sample = review.sample
     fewest = "" if sample.n_resamples is None else ", fewest"
     rows = {
@@ -124,14 +168,14 @@ def _grid(table: pd.DataFrame, style: str) -> str:
     return tabulate(cells, headers, style, colalign=sides, disable_numparse=True)
 
 
-def _opening(review: "Review") -> list[str]:
+def _opening(review: Review) -> list[str]:
     return [*([f"Question: {review.question}"] if review.question else []), review.description]
 
 
-def text(review: "Review") -> str:
+def _text(review: Review) -> str:
     head = [f"<Review of a {review.type} Model>", *map(_wrapped, _opening(review))]
     blocks = ["\n".join(head)]
-    for title, table in tables(review).items():
+    for title, table in _tables(review).items():
         if title == _FINDINGS:
             lines = list(_finding_lines(review.findings))
         elif title == _LIMITATIONS:
@@ -155,13 +199,13 @@ def _finding_lines(findings: pd.DataFrame) -> Iterator[str]:
             yield _wrapped(suggestion, "  > ", "    ")
 
 
-def html(review: "Review") -> str:
-    return html_report(f"Review of a {review.type} Model", _opening(review), tables(review))
+def _html(review: Review) -> str:
+    return html_report(f"Review of a {review.type} Model", _opening(review), _tables(review))
 
 
-def markdown(review: "Review") -> str:
+def _markdown(review: Review) -> str:
     blocks = [f"# Review of a {review.type.lower()} model", *map(_escaped, _opening(review))]
-    for title, table in tables(review).items():
+    for title, table in _tables(review).items():
         cells = table.map(_escaped)
         if title == _FINDINGS:
             rows = cells.itertuples(index=False)

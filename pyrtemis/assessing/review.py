@@ -1,24 +1,21 @@
 """`review()`: what a finished model's results can and cannot support."""
 
 from collections.abc import Iterable, Iterator
-from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from attrs import fields, frozen
+from attrs import fields
 
-from pyrtemis.assessing import findings, report
+from pyrtemis.assessing import findings
 from pyrtemis.assessing.assessment import Assessment
 from pyrtemis.assessing.audit import leaks
 from pyrtemis.assessing.baselines import AgainstBaseline, baselines
 from pyrtemis.assessing.description import describe
+from pyrtemis.assessing.report import Review
 from pyrtemis.assessing.sections import Performance, Sample, Tuned, performance, sizes, tuning
 from pyrtemis.assessing.undefined import undefined_metrics
 from pyrtemis.assessing.wording import WARNING, Finding
-from pyrtemis.core.errors import FileError
-from pyrtemis.core.options import instance, number, optional
-from pyrtemis.core.records import Record
+from pyrtemis.core.options import number, optional
 from pyrtemis.training.resampled import SupervisedRes
 from pyrtemis.training.results import Supervised
 from pyrtemis.training.verbs import models_of
@@ -38,53 +35,6 @@ _NOT_AUDITED = (
 )
 
 
-@frozen(kw_only=True, eq=False)
-class Review(Record):
-    """What `review()` found. Print it, or read its sections.
-
-    - `sample`: the numbers of cases, resamples and columns. `class_counts`: cases by class.
-    - `performance`: each metric in training and test, with its interval or its pooled value.
-    - `baseline`: the model beside a guess that ignores the features.
-    - `tuning`: each tuned option's grid, and the value selected.
-    - `findings`: `code`, `severity`, `message`, `plain` and `suggestion`, with warnings first.
-    - `limitations`: what no review can establish.
-    """
-
-    algorithm: str
-    type: str
-    description: str
-    question: str | None
-    confidence_level: float
-    min_cases_per_predictor: float
-    sample: Sample
-    class_counts: pd.DataFrame | None
-    performance: pd.DataFrame
-    baseline: pd.DataFrame
-    tuning: pd.DataFrame
-    findings: pd.DataFrame
-    limitations: tuple[str, ...]
-
-    def tables(self) -> dict[str, pd.DataFrame]:
-        """The sections as they are shown, by title and in order. Every cell is plain text."""
-        return report.tables(self)
-
-    def write_text(self, path: str | PathLike[str]) -> None:
-        """Save the review as Markdown."""
-        file = Path(instance(str | PathLike, "a file's path")("path", path)).expanduser()
-        try:
-            file.write_text(report.markdown(self), encoding="utf-8")
-        except OSError as error:
-            raise FileError(
-                f"Cannot write {file}: {error.strerror}. Name a file in a folder that exists."
-            ) from None
-
-    def _repr_html_(self) -> str:
-        return report.html(self)
-
-    def __str__(self) -> str:
-        return report.text(self)
-
-
 def review(
     mod: Supervised | SupervisedRes,
     confidence_level: float | None = None,
@@ -92,8 +42,8 @@ def review(
 ) -> Review:
     """Assess a finished model, and audit it for leakage. No data is needed, and nothing is random.
 
-    One test set gets confidence intervals, and tests against a baseline. Resamples, which are not
-    independent, get means, spreads and pooled values instead.
+    One test set gets confidence intervals, and tests against a baseline, by group if `groups` were
+    declared. Resamples, which are not independent, get means, spreads and pooled values instead.
 
     - `mod`: from `train()`.
     - `confidence_level`: of the intervals and tests; by default 0.95.
@@ -109,6 +59,7 @@ def review(
     found = [
         *leaks(model),
         *_test_findings(model, sample, scores, comparisons),
+        *findings.class_weights(model),
         *undefined_metrics(model),
         *findings.dimensions(model, sample, least),
         *findings.grid_edges(model, tuned),
@@ -142,8 +93,9 @@ def _test_findings(
     yield from findings.predictions(model)
     if model.is_resampled:
         yield findings.fold_variation(model, scores[model.headline], comparisons[model.headline])
+        yield from findings.resamples_against_baselines(model, comparisons)
     else:
-        yield from findings.single_split(scores[model.headline], sample, model.level)
+        yield from findings.single_split(model, scores[model.headline], sample)
         yield from findings.against_baselines(comparisons, model.level)
 
 

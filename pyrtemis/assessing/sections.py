@@ -8,14 +8,19 @@ import numpy as np
 import pandas as pd
 from attrs import asdict, frozen
 
-from pyrtemis.assessing import inference
 from pyrtemis.assessing.assessment import Assessment, Test, pooled_metrics, scores_of
-from pyrtemis.assessing.inference import UNSET, Interval
-from pyrtemis.core.arrays import Ints
 from pyrtemis.core.listing import listing
 from pyrtemis.core.records import Record
 from pyrtemis.data.columns import Column, Field
-from pyrtemis.metrics.results import ClassificationMetrics
+from pyrtemis.metrics.intervals import (
+    UNSET,
+    Interval,
+    auc_interval,
+    balanced_accuracy_interval,
+    loss_interval,
+    proportion_interval,
+)
+from pyrtemis.metrics.scores import predicted_classes
 from pyrtemis.training.resampled import SupervisedRes
 from pyrtemis.training.results import Scored
 from pyrtemis.tuning.space import Axis
@@ -108,7 +113,7 @@ def performance(model: Assessment, sample: Sample) -> dict[str, Performance]:
         test_sd = dict(model.mod.metrics_test.sd_metrics)
         if sample.n_test == sample.n_test_cases:
             pooled = pooled_metrics(model.samples("test")).scores
-    elif model.is_tested:
+    elif model.has_intervals:
         intervals = _intervals(Test.of(model.models[0]), model.level)
     return {
         name: Performance(
@@ -125,24 +130,33 @@ def performance(model: Assessment, sample: Sample) -> dict[str, Performance]:
 
 
 def _intervals(test: Test, level: float) -> dict[str, Interval]:
-    if isinstance(test.metrics, ClassificationMetrics):
-        return _class_intervals(test, test.metrics.counts, level)
-    errors = np.abs(test.y.values - test.predictions)
-    mae, mse = (np.maximum(inference.mean_test(e, level)[0], 0) for e in (errors, errors**2))
-    return {"mae": tuple(mae), "mse": tuple(mse), "rmse": tuple(np.sqrt(mse))}
+    if test.y.levels:
+        return _class_intervals(test, level)
+    errors = test.y.values - test.predictions
+    mae, mse = (loss_interval(errors, power, test.groups, level) for power in (1, 2))
+    return {"mae": mae, "mse": mse, "rmse": tuple(np.sqrt(mse))}
 
 
-def _class_intervals(test: Test, counts: Ints, level: float) -> dict[str, Interval]:
-    intervals = {"balanced_accuracy": inference.balanced_accuracy_interval(counts, level)}
-    shares = {"accuracy": (counts.trace(), counts.sum())}
-    if len(counts) == 2:
-        intervals["auc"] = inference.auc_interval(test.y.values == 1, test.predictions, level)
-        hits, actual, called = counts.diagonal(), counts.sum(axis=1), counts.sum(axis=0)
-        shares["sensitivity"], shares["specificity"] = zip(hits, actual, strict=True)
-        shares["ppv"], shares["npv"] = zip(hits, called, strict=True)
-    hits, totals = np.array(list(shares.values())).T
-    exact = inference.proportion_intervals(hits, totals, level)
-    return intervals | dict(zip(shares, exact, strict=True))
+def _class_intervals(test: Test, level: float) -> dict[str, Interval]:
+    true, called, groups = test.y.values, predicted_classes(test.predictions), test.groups
+    hits, n_classes = true == called, len(test.y.levels)
+    intervals = {
+        "balanced_accuracy": balanced_accuracy_interval(true, called, n_classes, groups, level),
+        "accuracy": proportion_interval(hits, groups, level),
+    }
+    if n_classes == 2:
+        intervals["auc"] = auc_interval(true == 1, test.predictions, groups, level)
+        shares = {
+            "sensitivity": true == 1,
+            "specificity": true == 0,
+            "ppv": called == 1,
+            "npv": called == 0,
+        }
+        for name, rows in shares.items():
+            intervals[name] = proportion_interval(
+                hits[rows], None if groups is None else groups[rows], level
+            )
+    return intervals
 
 
 @frozen

@@ -11,6 +11,7 @@ import numpy as np
 from attrs import frozen
 
 from pyrtemis.audit.copies import Copies, find_copies
+from pyrtemis.audit.estimates import GivenEstimates, given_estimates
 from pyrtemis.audit.suspects import Identifier, Proxy, find_suspects
 from pyrtemis.audit.traces import traces_of_means
 from pyrtemis.core.arrays import Ints
@@ -19,9 +20,11 @@ from pyrtemis.data.columns import Column
 from pyrtemis.data.table import Table
 from pyrtemis.outcomes.cases import Cases
 from pyrtemis.resampling.resampler import Resampler
+from pyrtemis.steps.preprocessing.options import ColumnOptions
 
 _SAMPLE_PER_ROOT = 20
 """A sample of 20 sqrt(n) rows holds both rows of about 200 subjects who have two, whatever n is."""
+_UNEVEN_WEIGHTS = 1.5
 
 
 @stored("LeakEvidence")
@@ -34,20 +37,26 @@ class Evidence:
     proxies: tuple[Proxy, ...]
     centered: tuple[str, ...]
     """Columns that were centered on, or filled with, a mean that takes in the tested rows."""
+    given: GivenEstimates | None = None
+    weights_favour_a_class: bool = False
 
 
-def resampled_evidence(cases: Cases, splits: Resampler) -> Evidence:
+def resampled_evidence(
+    cases: Cases, splits: Resampler, preprocessor: ColumnOptions | None
+) -> Evidence:
     sides = np.zeros(cases.n_rows, dtype=np.int64)
     marks = np.random.default_rng(0).integers(1, 2**40, len(splits.resamples))
     for position, mark in enumerate(marks.tolist()):
         sides[splits.held_out(position)] += mark
-    return _gather(cases, sides)
+    return _gather(cases, sides, preprocessor, cases)
 
 
-def held_out_evidence(training: Cases, held_out: Sequence[Cases]) -> Evidence:
+def held_out_evidence(
+    training: Cases, held_out: Sequence[Cases], preprocessor: ColumnOptions | None
+) -> Evidence:
     parts = [training, *held_out]
     sides = np.repeat([0] + [1] * len(held_out), [part.n_rows for part in parts])
-    return _gather(_stacked(parts) if held_out else training, sides)
+    return _gather(_stacked(parts) if held_out else training, sides, preprocessor, training)
 
 
 def _stacked(parts: list[Cases]) -> Cases:
@@ -65,15 +74,32 @@ def _stacked(parts: list[Cases]) -> Cases:
     return Cases(Table(schema, numbers, codes), y, groups=groups)
 
 
-def _gather(cases: Cases, sides: Ints) -> Evidence:
+def _gather(
+    cases: Cases, sides: Ints, preprocessor: ColumnOptions | None, training: Cases
+) -> Evidence:
     """Some split parts two rows exactly if they differ in `sides`, which is 0 if never tested."""
     size = min(cases.n_rows, math.ceil(_SAMPLE_PER_ROOT * math.sqrt(cases.n_rows)))
     sample = np.random.default_rng(0).choice(cases.n_rows, size, replace=False)
     # Infinite and missing values are welcome here, whatever arithmetic makes of them.
     with np.errstate(all="ignore"):
         copies, centered = None, traces_of_means(cases.x, sample) if sides.any() else ()
+        given = (
+            given_estimates(preprocessor, cases.x, sides)
+            if preprocessor is not None and sides.any()
+            else None
+        )
         if sides.any() and (found := find_copies(cases, sides, sample)):
             copies, surplus = found
             # Or else each column with many values would look like an id.
             sample = sample[~np.isin(sample, surplus)]
-        return Evidence(copies, *find_suspects(cases, sides, sample), centered)
+        suspects = find_suspects(cases, sides, sample)
+        return Evidence(copies, *suspects, centered, given, _favour_a_class(training))
+
+
+def _favour_a_class(cases: Cases) -> bool:
+    """Whether one class's rows weigh clearly more than another's. Rows of weight 0 are absent."""
+    if cases.weights is None or not cases.n_classes:
+        return False
+    y = cases.outcome.values
+    means = np.bincount(y, cases.weights) / np.bincount(y, cases.weights > 0)
+    return bool(np.nanmax(means) > _UNEVEN_WEIGHTS * np.nanmin(means))

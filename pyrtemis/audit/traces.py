@@ -18,16 +18,16 @@ def traces_of_means(x: Table, sample: Ints) -> tuple[str, ...]:
     values -= means[:, None]
     np.abs(values, out=values)
     tiny = _ROUNDING * values.max(axis=1)
-    filled = (np.count_nonzero(values < tiny[:, None], axis=1) > 1) & ~_is_round(means)
-    traced = np.where(np.abs(means) < tiny, ~_is_round(x.numbers[:, sample[0]]), filled)
+    filled = (np.count_nonzero(values < tiny[:, None], axis=1) > 1) & ~is_round(means)
+    traced = np.where(np.abs(means) < tiny, ~is_round(x.numbers[:, sample[0]]), filled)
     rows = np.flatnonzero(traced).tolist()
     fields = x.schema.number_fields
     return tuple(fields[row].name for row in rows if _is_skewed(x.numbers[row] - means[row]))
 
 
-def _is_round(values: Floats) -> Bools:
-    """Whether six significant digits are enough."""
-    scaled = values * 10 ** (5 - np.floor(np.log10(np.abs(values))))
+def is_round(values: Floats, n_digits: int = 6) -> Bools:
+    """Whether so many significant digits are enough."""
+    scaled = values * 10 ** (n_digits - 1 - np.floor(np.log10(np.abs(values))))
     inexact: Bools = np.abs(scaled - np.round(scaled)) > 1e-6
     return ~inexact
 

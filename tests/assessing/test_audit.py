@@ -91,6 +91,65 @@ def test_only_estimates_from_tested_rows_are_a_leak():
     assert list(leaks(replayed)) == ["LEAK_PREPROCESSED"]
 
 
+@pytest.mark.parametrize(
+    "options", [{"scale": True}, {"center": True}, {"scale": True, "center": False}]
+)
+def test_a_fitted_config_leaks_if_its_rows_are_tested(options):
+    def codes(rows, x, **arguments):
+        learned = rt.preprocess(rt.features(rows), verbosity=0, **options)
+        fitted = rt.fitted_config(learned).options()
+        given = {name: fitted[name] for name in ("scale_centers", "scale_coefficients")}
+        config = rt.setup_SupervisedPreprocessor(**options, **given)
+        mod = rt.train(
+            x, preprocessor_config=config, hyperparameters=rt.setup_GLM(), verbosity=0, **arguments
+        )
+        return set(rt.review(mod).findings["code"]) & {"LEAK_PREPROCESSED", "GIVEN_ESTIMATES"}
+
+    x = mixed_table(120, 3, 0)
+    assert codes(x, x, outer_resampling_config=FOLDS) == {"LEAK_PREPROCESSED"}
+    assert codes(x, x[:80], dat_test=x[80:]) == {"LEAK_PREPROCESSED"}
+    assert codes(x[80:], x[:80], dat_test=x[80:]) == {"LEAK_PREPROCESSED"}
+    assert codes(x[:100], x, outer_resampling_config=FOLDS) == {"GIVEN_ESTIMATES"}
+    assert codes(x[:80], x[:80], dat_test=x[80:]) == codes(x, x) == set()
+
+
+def test_a_models_own_fitted_config_leaks_and_a_chosen_center_does_not():
+    x, scaling = mixed_table(120, 3, 2, missing=0.1), rt.setup_SupervisedPreprocessor
+    run = {"hyperparameters": rt.setup_GLM(), "verbosity": 0}
+    mod = rt.train(x, preprocessor_config=scaling(impute=True, scale=True), **run)
+    found = leaks(x, preprocessor_config=rt.fitted_config(mod.preprocessor))
+    assert "'x0'" in found["LEAK_PREPROCESSED"]
+    x.insert(0, "dose", [10, 20, 30] * 40)
+    assert leaks(x, preprocessor_config=scaling(center=True, scale_centers={"dose": 20})) == {}
+
+
+@pytest.mark.parametrize(
+    "options", [{"scale": True}, {"numeric_cut_n": 4}, {"impute": True, "center": True}]
+)
+def test_raw_values_that_were_put_back_are_no_leak(options):
+    x = mixed_table(150, 3, 0, missing=0.2)
+    learned = rt.preprocess(x, impute_type="meanMode", verbosity=0, **options)
+    filling = {"preprocessor_config": rt.setup_SupervisedPreprocessor(impute=True)}
+    for table in rt.preprocessed(learned), rt.apply_preprocessor(learned, x, verbosity=0):
+        table[["x0", "x1"]] = x[["x0", "x1"]]
+        assert list(leaks(table, **filling)) == ["LEAK_PREPROCESSED"]
+        assert list(leaks(table.rename(columns={"x2": "z"}), **filling)) == ["LEAK_PREPROCESSED"]
+        table["x2"] = x["x2"]
+        assert leaks(table, **filling) == leaks(table[:100], dat_test=table[100:], **filling) == {}
+
+
+def test_a_scaling_can_be_undone_by_arithmetic_but_not_by_more_of_it():
+    x = mixed_table(150, 3, 0)
+    learned = rt.preprocess(rt.features(x), scale=True, verbosity=0)
+    scaled, values = rt.preprocessed(learned), learned.values
+    undone = scaled * values.scale_coefficients + values.scale_centers
+    undone.attrs = scaled.attrs
+    assert leaks(undone.assign(y=x["y"])) == {}
+    again = rt.preprocessed(rt.preprocess(scaled + 1, scale=True, verbosity=0))
+    for table in scaled + 1, again:
+        assert "preprocess() (" in leaks(table.assign(y=x["y"]))["LEAK_PREPROCESSED"]
+
+
 @pytest.mark.parametrize("argument", ["dat_test", "dat_validation"])
 def test_copies_in_a_held_out_table_are_counted(argument):
     x = mixed_table(150, 3, 2, missing=0.1, text=True)

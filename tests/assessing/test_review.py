@@ -1,8 +1,12 @@
+import errno
 import math
+import os
 
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
 
 import pyrtemis as rt
 from tests.printed import assert_numbers
@@ -41,9 +45,12 @@ def test_intervals_and_tests_match_r(case):
     review = rt.review(fit(x, dat_test=test), case["confidence_level"])
     performance, baseline = (t.set_index("metric") for t in (review.performance, review.baseline))
     for metric, ends in case["expected"]["intervals"].items():
-        assert_numbers(
-            performance.loc[metric, ["lower", "upper"]].astype(float), floats(ends), 1e-6
-        )
+        ours, theirs = performance.loc[metric, ["lower", "upper"]].to_numpy(float), floats(ends)
+        if metric in ("mse", "rmse"):
+            # For 60 squares, R's upper end is too low: see test_intervals.py.
+            assert ours[1] > theirs[1]
+            ours, theirs = ours[:1], theirs[:1]
+        assert_numbers(ours, theirs, 1e-6)
     for metric, values in case["expected"]["baseline"].items():
         assert baseline.loc[metric, list(values)].to_dict() == pytest.approx(values, rel=1e-6)
 
@@ -154,6 +161,39 @@ def test_resamples_get_spreads_wins_and_pooled_values_but_no_tests():
     assert "FOLD_VARIATION" in review.findings["code"].tolist()
 
 
+def rare_events(n_rows=600):
+    x = noise(n_rows, 2)
+    return x.assign(y=np.where(x["x0"] + x["y"] > 2.2, "Yes", "No"))
+
+
+def test_resamples_that_are_behind_their_baseline_get_a_warning():
+    run = {"outer_resampling_config": FOLDS}
+    behind = found(fit(rare_events(), hyperparameters=rt.setup_GLM(ifw=True), **run))
+    assert behind.loc["BASELINE_BRIER", "severity"] == "warning"
+    assert behind.loc["BASELINE_BRIER", "message"].endswith("ahead in 0 of 4 resamples.")
+    assert "BASELINE_AUC" not in behind.index
+    assert "BASELINE_BRIER" not in found(fit(rare_events(), **run)).index
+    for outer in FOLDS, rt.setup_LOOCV():
+        assert "BASELINE_MSE" in found(fit(noise(40, 15), outer_resampling_config=outer)).index
+
+
+@pytest.mark.parametrize("outer", [None, FOLDS])
+def test_a_class_weighted_model_is_said_to_give_no_risks(outer):
+    def message(x, **arguments):
+        mod = fit(x, outer_resampling_config=outer, **arguments)
+        return found(mod)["message"].get("CLASS_WEIGHTED", "")
+
+    x, weighted = rare_events(), rt.setup_GLM(ifw=True)
+    assert "ifw=True, so its probabilities are no risks" in message(x, hyperparameters=weighted)
+    assert "case weights" in message(x, weights=np.where(x["y"] == "Yes", 10, 1))
+    estimator = make_pipeline(LogisticRegression(class_weight="balanced"))
+    assert "class_weight" in message(x, hyperparameters=rt.setup_Sklearn(estimator))
+    assert not message(x, hyperparameters=rt.setup_Sklearn(LogisticRegression()))
+    assert not message(x, weights=np.resize([0, 1, 2], len(x)))
+    assert not message(x)
+    assert not message(noise(40, 2), hyperparameters=weighted)
+
+
 def test_bootstraps_count_distinct_cases_and_are_not_pooled():
     mod = fit(noise(60, 2), outer_resampling_config=rt.setup_Bootstrap(seed=1))
     review = rt.review(mod)
@@ -234,11 +274,26 @@ def test_users_text_stays_text_in_markdown(tmp_path):
     assert "<b>" not in text
 
 
+def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
+    def full_disk(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    path, review = tmp_path / "review.md", rt.review(fit(noise(30, 1)))
+    path.write_text("old")
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", full_disk)
+        with pytest.raises(rt.FileError, match="No space left"):
+            review.write_text(path)
+    assert {file.name: file.read_text() for file in tmp_path.iterdir()} == {"review.md": "old"}
+    review.write_text(path)
+    assert path.read_text(encoding="utf-8").startswith("# Review of a regression model")
+
+
 def test_bad_arguments_are_refused(tmp_path):
     mod = fit(noise(30, 1))
     with pytest.raises(rt.ConfigTypeError, match=r"review\(\) takes a model from train"):
         rt.review(noise(30, 1))
     with pytest.raises(rt.ConfigError, match="confidence_level must be a number"):
         rt.review(mod, 95)
-    with pytest.raises(rt.FileError, match="folder that exists"):
+    with pytest.raises(rt.FileError, match="there is no folder"):
         rt.review(mod).write_text(tmp_path / "absent" / "review.md")

@@ -1,0 +1,221 @@
+"""Confidence intervals and tests for one test set, on arrays.
+
+`groups` numbers each row's group from 0, or is None if rows are independent. Independent rows get
+R's numbers, except in samples so small that R's intervals cover too seldom. An interval that has
+no meaning is `UNSET`. docs/review.md has the coverage of each.
+"""
+
+import math
+from typing import TypeAlias
+
+import numpy as np
+
+from pyrtemis.core.arrays import Array, Bools, Floats, Ints
+
+Interval: TypeAlias = tuple[float, float]
+UNSET = math.nan, math.nan
+_ROUNDING = 1e-9
+
+# With fewer than these, the plain normal and t intervals cover under 90% at a level of 95%.
+_FEWEST_ROWS = 50
+_FEWEST_SQUARES = 500
+_ROWS_PER_SQUARED_SKEWNESS = 25  # Cochran's rule
+_FEWEST_OF_A_CLASS = 15
+_FEWEST_MISRANKED = 6
+_UNSEEN_SQUARE = 2
+"""A group is allowed for whose squared errors are this many times the worst that was seen."""
+
+
+def _totals(values: Array, groups: Ints | None) -> Array:
+    """Each group's sum."""
+    return values if groups is None else np.bincount(groups, values)
+
+
+def _among(groups: Ints | None, rows: Array) -> Ints | None:
+    return None if groups is None else groups[rows]
+
+
+def _n_independent(n_rows: int, groups: Ints | None) -> float:
+    """The rows' worth if those of a group were all alike: Kish's effective number of groups."""
+    if groups is None or not n_rows:
+        return n_rows
+    return n_rows**2 / float(np.square(np.bincount(groups)).sum())
+
+
+def _n_effective(hits: Bools, groups: Ints | None) -> float:
+    """The number of independent rows that would give a share as precise.
+
+    A few misses cannot show how they cluster, so a group of hits and one of misses are added.
+    """
+    if groups is None:
+        return len(hits)
+    size = len(hits) / _n_independent(len(hits), groups)
+    share = (hits.sum() + size) / (len(hits) + 2 * size)
+    squares = np.square(_totals(hits - share, groups)).sum() + size**2 * (
+        share**2 + (1 - share) ** 2
+    )
+    design_effect = squares / ((len(hits) + 2 * size) * share * (1 - share))
+    return len(hits) / float(np.clip(design_effect, 1, size))
+
+
+def _beta_interval(share: float, n: float, level: float) -> Interval:
+    from scipy.special import betaincinv
+
+    hits, misses, tail = share * n, (1 - share) * n, (1 - level) / 2
+    lower = float(betaincinv(hits, misses + 1, tail)) if hits else 0.0
+    return lower, float(betaincinv(hits + 1, misses, 1 - tail)) if misses else 1.0
+
+
+def _normal_interval(share: float, variance: float, level: float) -> Interval:
+    from scipy.special import ndtri
+
+    margin = float(ndtri((1 + level) / 2)) * math.sqrt(variance)
+    return max(share - margin, 0.0), min(share + margin, 1.0)
+
+
+def proportion_interval(hits: Bools, groups: Ints | None, level: float) -> Interval:
+    """Clopper and Pearson's, as in R's `binom.test`; by group, Korn and Graubard's form of it."""
+    if not len(hits):
+        return UNSET
+    return _beta_interval(np.count_nonzero(hits) / len(hits), _n_effective(hits, groups), level)
+
+
+def balanced_accuracy_interval(
+    true: Ints, predicted: Ints, n_classes: int, groups: Ints | None, level: float
+) -> Interval:
+    """A normal interval. A hit and a miss are added to each class's variance, so it is never 0.
+
+    By group, the classes' own intervals are combined instead, by Zou and Donner's method.
+    """
+    hits, sizes = true == predicted, np.bincount(true, minlength=n_classes)
+    if not sizes.all():
+        return UNSET
+    shares = np.bincount(true, hits) / sizes
+    if groups is None:
+        shrunk = (shares * sizes + 1) / (sizes + 2)
+        variance = (shrunk * (1 - shrunk) / sizes).sum() / n_classes**2
+        return _normal_interval(shares.mean(), variance, level)
+    classes = np.split(np.argsort(true, kind="stable"), sizes.cumsum()[:-1])
+    ends = np.array([proportion_interval(hits[rows], groups[rows], level) for rows in classes])
+    # A group can hold several classes, whose shares then move together.
+    parts = (hits - shares[true]) / sizes[true]
+    apart = sum(np.square(_totals(parts[rows], groups[rows])).sum() for rows in classes)
+    inflation = max(np.square(_totals(parts, groups)).sum() / apart, 1) if apart else 1
+    below, above = np.sqrt(np.square(ends.T - shares).sum(axis=1) * inflation) / n_classes
+    return max(shares.mean() - below, 0.0), min(shares.mean() + above, 1.0)
+
+
+def auc_interval(positive: Bools, scores: Floats, groups: Ints | None, level: float) -> Interval:
+    """DeLong's interval, as pROC gives it. Ties count as half.
+
+    By group, with a small class or near an AUC of 1, a normal interval is too short. The AUC is
+    then taken as a proportion of as many trials as would give its variance, which is Obuchowski's.
+    """
+    cases, controls = (np.flatnonzero(rows) for rows in (positive, ~positive))
+    if min(len(cases), len(controls)) < 2 or scores.min() == scores.max():
+        return UNSET
+    cases, controls = (rows[scores[rows].argsort()] for rows in (cases, controls))
+    outranked = _share_below(scores[cases], scores[controls])
+    auc, parts, counts = float(outranked.mean()), np.empty(len(scores)), []
+    outranking = 1 - _share_below(scores[controls], scores[cases])
+    for rows, placements in (cases, outranked), (controls, outranking):
+        counts.append(n := _n_independent(len(rows), _among(groups, rows)))
+        parts[rows] = (placements - auc) / len(rows) * math.sqrt(n / max(n - 1, 1))
+    variance, fewest = float(np.square(_totals(parts, groups)).sum()), min(counts)
+    n_trials = auc * (1 - auc) / variance if variance else 0
+    misranked = n_trials * min(auc, 1 - auc)
+    if groups is None and fewest >= _FEWEST_OF_A_CLASS and misranked >= _FEWEST_MISRANKED:
+        return _normal_interval(auc, variance, level)
+    # No AUC varies more than a proportion of the smaller class does. That bound gets the weight of
+    # two cases, since the variance of a few can be near 0 by chance.
+    spread = (fewest / n_trials if n_trials else 1) * (fewest - 1) + 2
+    return _beta_interval(auc, fewest * max((fewest + 1) / spread, 1), level)
+
+
+def _share_below(values: Floats, ordered: Floats) -> Floats:
+    twice = ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right")
+    return twice / (2 * len(ordered))
+
+
+def loss_interval(errors: Floats, power: int, groups: Ints | None, level: float) -> Interval:
+    """The interval of the mean absolute (`power` 1) or squared (2) error."""
+    losses = np.abs(errors) ** power
+    (lower, upper), _ = mean_test(losses, groups, level)
+    if power > 1 and len(losses) and (groups is not None or len(losses) < _FEWEST_SQUARES):
+        # A sample often lacks the large errors that make up much of the mean square.
+        unseen = _UNSEEN_SQUARE * _totals(losses, groups).max()
+        (_, upper), _ = mean_test(losses, groups, level, unseen)
+    return max(lower, 0.0), upper
+
+
+def gain_test(
+    true: Array, first: Floats, second: Floats, power: int, groups: Ints | None, level: float
+) -> tuple[Interval, float]:
+    """The paired test of how much less the `first` predictions lose than the `second`.
+
+    If `true` is boolean, the predictions are probabilities, and `power` 2 gives the Brier score.
+    """
+
+    def gains(y: Array | bool) -> Floats:
+        ours, theirs = np.abs(y - first) ** power, np.abs(y - second) ** power
+        return np.where(np.isclose(ours, theirs, rtol=_ROUNDING, atol=0), 0, theirs - ours)
+
+    unseen = 0.0
+    if true.dtype == bool:
+        rare = bool(true.mean() < 0.5)
+        cases = true == rare
+        if _n_independent(int(cases.sum()), _among(groups, cases)) < _FEWEST_OF_A_CLASS:
+            # The gain hangs on a few cases, and the next could have been any of these rows.
+            unseen = np.abs(_totals(gains(rare), groups)).max()
+    elif power > 1 and _n_independent(len(true), groups) < _FEWEST_ROWS:
+        unseen = np.abs(_totals(gains(true), groups)).max()
+    return mean_test(gains(true), groups, level, unseen)
+
+
+def mean_test(
+    values: Floats, groups: Ints | None, level: float, unseen: float = 0
+) -> tuple[Interval, float]:
+    """The t interval of a mean, and the p-value of its being 0, as R's `t.test` gives them.
+
+    By group, the variance is Bell and McCaffrey's. It also takes in one more group, which is
+    `unseen` away from the mean in all. With either, or with too few rows for their skewness, the
+    end on the side of the long tail moves out.
+    """
+    from scipy.special import stdtr, stdtrit
+
+    n = len(values)
+    if (df := _n_independent(n, groups) - 1) <= 0:
+        return UNSET, math.nan
+    # Constant or huge values leave no p-value, and a warning would add nothing to that.
+    with np.errstate(all="ignore"):
+        mean, sizes = values.mean(), 1 if groups is None else np.bincount(groups)
+        parts = _totals(values - mean, groups) / np.sqrt(n * (n - sizes))
+        seen = np.sqrt(parts @ parts)
+        error, parts = np.hypot(seen, unseen / n), parts / (seen or 1)
+        skewness, shifts = np.square(parts) @ parts, np.zeros(2)
+        is_small = n < _FEWEST_ROWS or _ROWS_PER_SQUARED_SKEWNESS * skewness**2 > 1
+        if is_small or unseen or groups is not None:
+            # Twice the Cornish-Fisher term: a sample that misses the tail understates its skewness.
+            shifts = (np.array([-1, 1]) * skewness / 3).clip(0)
+        t = stdtrit(df, (1 + level) / 2)
+        below, above = error * (t + shifts * (2 * t**2 + 1))
+        # The t at which the end that faces 0 would reach it.
+        shift = shifts[int(mean < 0)]
+        reach = np.maximum(np.abs(mean) / error - shift, 0)
+        at_zero = 2 * reach / (1 + np.sqrt(1 + 8 * shift * reach)) if shift else reach
+    return (float(mean - below), float(mean + above)), float(2 * stdtr(df, -at_zero))
+
+
+def mcnemar_p(first_right: Bools, second_right: Bools, groups: Ints | None) -> float:
+    """The two-sided exact McNemar test of two classifiers on the same cases.
+
+    By group, the counts of disagreements are first divided by their design effect under the null.
+    """
+    from scipy.special import betainc
+
+    gains = first_right.astype(np.float64) - second_right
+    if not (n := np.count_nonzero(gains)):
+        return 1.0
+    design_effect = max(np.square(_totals(gains, groups)).sum() / n, 1)
+    fewer, more = (n + np.array([-1, 1]) * abs(gains.sum())) / 2 / design_effect
+    return min(2 * float(betainc(more, fewer + 1, 0.5)), 1.0)

@@ -97,11 +97,11 @@ def _check_learner(recipe: Recipe, cases: Cases) -> None:
 
 def run(job: Job) -> Supervised | SupervisedRes:
     """The finished model, with the evidence for its review."""
-    model, cases = fit_and_test(job), job.training.cases
+    model, cases, given = fit_and_test(job), job.training.cases, job.config.preprocessor_config
     if isinstance(model, SupervisedRes):
-        return evolve(model, evidence=resampled_evidence(cases, model.outer_resampler))
+        return evolve(model, evidence=resampled_evidence(cases, model.outer_resampler, given))
     held_out = [dataset.cases for dataset in job.held_out.values()]
-    return evolve(model, evidence=held_out_evidence(cases, held_out))
+    return evolve(model, evidence=held_out_evidence(cases, held_out, given))
 
 
 def fit_and_test(job: Job) -> Supervised | SupervisedRes:

@@ -135,16 +135,19 @@ def _local_client(n_tasks: int, n_threads: int) -> Iterator[Any]:
     import distributed
 
     dask: Any = distributed
+    # Apart, since a client that is interrupted while it makes its own cluster never closes.
     with (
         _local_settings(),
-        dask.Client(
+        dask.LocalCluster(
             n_workers=max(min(n_cores() // n_threads, n_tasks), 1),
             threads_per_worker=1,
             host="127.0.0.1",
             dashboard_address="127.0.0.1:0",
             scheduler_kwargs={"dashboard": False},
-            set_as_default=False,
-        ) as client,
+            # A terminal's Ctrl-C reaches workers too. Restarting them can hang the cluster's close.
+            preload="import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)",
+        ) as cluster,
+        dask.Client(cluster, set_as_default=False) as client,
     ):
         yield client
 

@@ -18,7 +18,7 @@ def table(a=1.0, y=1.0):
     [
         (table(y=1e200), rt.setup_CART(), "'y' reaches .* too far from 1"),
         (table(y=1e-200), rt.setup_GLM(), "'y' reaches .* too far from 1"),
-        (table(y=1e50), rt.setup_LightRF(), "'y' holds numbers too large"),
+        (table(a=1e120), rt.setup_GLMNET(lambda_=1), "'a' holds numbers too large"),
         (table(a=1e200), rt.setup_Sklearn(Ridge()), "'a' holds numbers too large"),
         (table(a=1e120), rt.setup_GAM(), "'a' holds numbers too large"),
         (table(a=1e-200), rt.setup_GAM(), "'a' holds numbers too small"),

@@ -1,36 +1,43 @@
-"""What the learners that wrap a library share: the outcome's coding, threads and warnings."""
+"""What the learners that wrap a library share: the outcome's coding, weights and threads."""
 
-import warnings
 from abc import abstractmethod
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
 from functools import cache
-from threading import Lock
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from attrs import frozen
+from attrs import evolve, frozen
 
 from pyrtemis.core.arrays import Array, Floats, Ints
-from pyrtemis.core.notices import FitWarning, warn
 from pyrtemis.core.storage import stored
+from pyrtemis.core.threads import in_threads
 from pyrtemis.data.columns import Column
 from pyrtemis.data.table import Table
 from pyrtemis.learners.base import Model
 from pyrtemis.linear.design import Design
+from pyrtemis.linear.scales import weight_unit
 from pyrtemis.outcomes.cases import Cases
 
 
 def weighing_rows(cases: Cases) -> Cases:
-    """The rows of positive weight. No other may shape a split, a scale or a list of levels."""
-    if cases.weights is None or cases.weights.all():
+    """The rows of positive weight, with their weights at an ordinary scale.
+
+    No other row may shape a split, a scale or a list of levels.
+    """
+    if (weights := cases.weights) is None:
         return cases
-    rows = np.flatnonzero(cases.weights)
-    groups = None if cases.groups is None else cases.groups[rows]
-    return Cases(
-        cases.x.take(rows), cases.outcome.take(rows), cases.weights[rows], groups, cases.seed
-    )
+    if not weights.all():
+        rows = np.flatnonzero(weights)
+        cases = evolve(cases.take(rows, 0), seed=cases.seed)
+        weights = weights[rows]
+    return evolve(cases, weights=weights / weight_unit(weights))
+
+
+def in_blocks(score: Callable[[Array], Floats], rows: Array, n_rows: int) -> Floats:
+    """Score `n_rows` at a time, so that a long prediction can be cancelled."""
+    step = max(n_rows, 1)
+    return np.concatenate(in_threads(score, np.split(rows, range(step, len(rows), step)), 1))
 
 
 def grouped_folds(cases: Cases, n_folds: int) -> Ints:
@@ -86,6 +93,13 @@ def spread_of(values: Floats) -> Floats:
     # Squares of the values themselves could overflow.
     shrunk = values / np.where(extent > 0, extent, np.inf)[..., None]
     return np.where(extent > 0, extent * shrunk.std(axis=-1, ddof=int(values.shape[-1] > 1)), 1.0)
+
+
+def weighted_spreads(columns: Floats, weights: Floats | None) -> Floats:
+    """The standard deviation of each row of `columns`."""
+    shares = np.ones(columns.shape[1]) if weights is None else weights / weights.max()
+    shares /= shares.sum()
+    return np.sqrt([np.square(each - each @ shares) @ shares for each in columns])
 
 
 @stored("OneHotCoding")
@@ -157,48 +171,3 @@ def _openmp_libraries() -> Any:
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="openmp")
-
-
-class _ConvergenceRelay:
-    """Turns scikit-learn's convergence warnings into a `FitWarning`.
-
-    Python has one set of warning filters for all threads, and folds that each saved and restored
-    it would undo one another. So the first block to start changes it, and the last restores it.
-    """
-
-    def __init__(self) -> None:
-        self._lock, self._saved, self._n_open = Lock(), ExitStack(), 0
-
-    @contextmanager
-    def __call__(self) -> Iterator[None]:
-        with self._lock:
-            if not self._n_open:
-                self._install()
-            self._n_open += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._n_open -= 1
-                if not self._n_open:
-                    self._saved.close()
-
-    def _install(self) -> None:
-        from sklearn.exceptions import ConvergenceWarning
-
-        def show(message: Warning | str, category: type[Warning], *rest: Any) -> None:
-            if not issubclass(category, ConvergenceWarning):
-                return show_other(message, category, *rest)
-            return warn(
-                FitWarning,
-                "scikit-learn's solver stopped before it converged. Scale the features, "
-                "regularize more strongly, or allow the estimator more iterations.",
-            )
-
-        self._saved.enter_context(warnings.catch_warnings())
-        warnings.simplefilter("always", ConvergenceWarning)
-        show_other = warnings.showwarning
-        warnings.showwarning = show  # type: ignore[assignment]
-
-
-relay_convergence = _ConvergenceRelay()

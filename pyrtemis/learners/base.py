@@ -32,13 +32,21 @@ class Model(Record, ABC):
         """The importance of each variable, named after its measure, if the learner has one."""
         return None
 
+    def comparable_varimp(self) -> "pd.Series[float] | None":
+        """`varimp()` on a scale that the variables' units do not change, and so fit to rank."""
+        return self.varimp()
+
     def found(self) -> dict[str, float]:
         """The values that this fit found for the options in `Hyperparameters.searched()`."""
         return {}
 
 
-def ifw_option(default: bool = False) -> bool:
-    return option(default, "Weigh cases so that all classes count equally.", flag, tunable=True)
+STANDARDIZED = "Standardized coefficient"
+"""The name of a coefficient times the standard deviation of its column in the training rows."""
+
+
+def ifw_option() -> bool:
+    return option(False, "Weigh cases so that all classes count equally.", flag, tunable=True)
 
 
 @frozen(kw_only=True)

@@ -14,6 +14,7 @@ from pyrtemis.core.options import integer, option
 from pyrtemis.core.storage import stored
 from pyrtemis.data.limits import MAX_MAGNITUDE, check_cells, check_magnitudes, widest_feature
 from pyrtemis.data.table import Table
+from pyrtemis.learners.backend import weighing_rows
 from pyrtemis.learners.base import Hyperparameters, Model, ifw_option
 from pyrtemis.linear.design import Design
 from pyrtemis.linear.logistic import probability
@@ -116,8 +117,7 @@ class GAMHyperparameters(Hyperparameters):
     ifw: bool = ifw_option()
 
     def fit(self, cases: Cases, validation: Cases | None, n_threads: int) -> GAMModel:
-        if cases.weights is not None and not cases.weights.all():
-            cases = cases.take(np.flatnonzero(cases.weights), 0)
+        cases = weighing_rows(cases)
         basis = self._basis(cases)
         x, owners = basis.matrix(cases.x), basis.owners
         centers = x.mean(axis=1)
@@ -132,6 +132,7 @@ class GAMHyperparameters(Hyperparameters):
             (y - origin) / unit,
             np.ones(cases.n_rows) if cases.weights is None else cases.weights,
             binary,
+            cases.groups,
         )
         if fit.diverging[1:].any():
             warn(

@@ -1,10 +1,7 @@
 """The generalized linear model: R's `glm`, gaussian or binomial."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from functools import cached_property, partial
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -14,12 +11,13 @@ from pyrtemis.core.arrays import Floats
 from pyrtemis.core.errors import SizeError
 from pyrtemis.core.notices import FitWarning, SeparationWarning, warn
 from pyrtemis.core.storage import stored
-from pyrtemis.data.limits import widest_feature
+from pyrtemis.data.limits import MAX_MAGNITUDE, widest_feature
 from pyrtemis.data.table import Table
-from pyrtemis.learners.base import Hyperparameters, Model, ifw_option
+from pyrtemis.learners.base import STANDARDIZED, Hyperparameters, Model, ifw_option
 from pyrtemis.linear.design import Design, LinearPredictor
 from pyrtemis.linear.glm import GLMFit, fit_glm
 from pyrtemis.linear.logistic import MAX_ITERATIONS, probability
+from pyrtemis.linear.scales import check_not_vanishing
 from pyrtemis.outcomes.cases import Cases
 
 MAX_COEFFICIENTS = 5_000
@@ -27,8 +25,6 @@ MAX_COEFFICIENTS = 5_000
 _CELLS_WORTH_SPARING = 1_000_000
 _RESULT_BYTES_PER_ROW, _WORKING_BYTES_PER_ROW = 130, 120
 """Ten resamples' rows and predictions; the solver's vectors."""
-_QUIET: dict[str, Any] = {"over": "ignore", "invalid": "ignore"}
-"""The solver looks for overflow itself, and says what to do."""
 
 
 @stored("GLMHyperparameters")
@@ -58,9 +54,15 @@ class GLMHyperparameters(Hyperparameters):
                 f"{MAX_COEFFICIENTS:,}. {widest_feature(design.widths)}"
             )
         y = cases.outcome.values.astype(np.float64, copy=False)
-        with _thread_map(n_threads) as each, np.errstate(**_QUIET):
-            matrix, columns = design.with_intercept(cases.x, each)
-            fit = fit_glm(matrix, columns, y, cases.weights, binomial=cases.n_classes > 0)
+        # No one reads the standard errors of a fit that only scores a candidate.
+        groups = cases.groups if validation is None else None
+        # The solver looks for overflow itself, and says what to do.
+        with np.errstate(over="ignore", invalid="ignore"):
+            matrix, columns = design.with_intercept(cases.x, n_threads)
+            binomial = cases.n_classes > 0
+            fit = fit_glm(matrix, columns, y, cases.weights, binomial=binomial, groups=groups)
+        if not np.abs(fit.coefficients).max() < MAX_MAGNITUDE:
+            check_not_vanishing(cases.x)
         if fit.divergence is not None:
             warn(
                 SeparationWarning,
@@ -78,15 +80,6 @@ class GLMHyperparameters(Hyperparameters):
 
 
 setup_GLM = GLMHyperparameters
-
-
-@contextmanager
-def _thread_map(n_threads: int) -> Iterator[Any]:
-    if n_threads == 1:
-        yield map
-        return
-    with ThreadPoolExecutor(n_threads, initializer=partial(np.seterr, **_QUIET)) as pool:
-        yield pool.map
 
 
 def _separating_terms(cases: Cases, design: Design, direction: Floats) -> Iterator[str]:
@@ -133,7 +126,7 @@ class GLM(Model):
         root = self.fit.covariance_root
         with np.errstate(invalid="ignore"):
             spread = root[:, :1] + root[:, 1:] @ self.design.matrix(x)
-        errors: Floats = np.sqrt(self.fit.dispersion * np.square(spread).sum(axis=0))
+            errors = self.fit.standard_errors(spread)
         return np.where(np.isfinite(errors), errors, np.nan)
 
     def coef(self) -> "pd.Series[float]":
@@ -142,21 +135,29 @@ class GLM(Model):
     def varimp(self) -> "pd.Series[float]":
         return self.coef().rename("Coefficient")
 
+    def comparable_varimp(self) -> "pd.Series[float]":
+        if self.fit.spreads is None:
+            return self.varimp()
+        return (self.coef() * self.fit.spreads).rename(STANDARDIZED)
+
     def summary(self) -> pd.DataFrame:
-        """R's table of coefficients, which leaves out those aliased."""
+        """R's table of coefficients, which leaves out those aliased. Groups add a column `df`."""
         from scipy.special import ndtr, stdtr
 
         fit, estimate = self.fit, self.coef()
-        error = np.sqrt(fit.dispersion * np.square(fit.covariance_root).sum(axis=0))
+        error = fit.standard_errors(fit.covariance_root)
         statistic = estimate / error
-        letter, below = "z" if fit.binomial else "t", -statistic.abs().to_numpy()
+        normal = fit.binomial and fit.sandwich is None
+        df = fit.df_residual if fit.sandwich is None else fit.sandwich.df
+        letter, below = "z" if normal else "t", -statistic.abs().to_numpy()
         columns = {
             "Estimate": estimate,
             "Std. Error": error,
             f"{letter} value": statistic,
-            f"Pr(>|{letter}|)": 2
-            * (ndtr(below) if fit.binomial else stdtr(fit.df_residual, below)),
+            f"Pr(>|{letter}|)": 2 * (ndtr(below) if normal else stdtr(df, below)),
         }
+        if fit.sandwich is not None:
+            columns["df"] = df
         return pd.DataFrame(columns)[estimate.notna().to_numpy()]
 
     def __str__(self) -> str:

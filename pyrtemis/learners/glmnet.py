@@ -14,11 +14,13 @@ from pyrtemis.core.notices import FitWarning, warn
 from pyrtemis.core.options import choice, flag, integer, many, number, option, optional
 from pyrtemis.core.storage import stored
 from pyrtemis.data.columns import DISCRETE, Kind
+from pyrtemis.data.limits import check_magnitudes
 from pyrtemis.data.table import Table
-from pyrtemis.learners.backend import grouped_folds, weighing_rows
-from pyrtemis.learners.base import Hyperparameters, Model, ifw_option
+from pyrtemis.learners.backend import grouped_folds, weighing_rows, weighted_spreads
+from pyrtemis.learners.base import STANDARDIZED, Hyperparameters, Model, ifw_option
 from pyrtemis.linear.design import Design, Levels
 from pyrtemis.linear.elastic_net import ElasticNet, PathRows, response
+from pyrtemis.linear.scales import check_not_vanishing
 from pyrtemis.outcomes.cases import Cases
 
 _N_FOLDS = 10
@@ -34,6 +36,8 @@ class GLMNETModel(Model):
     classes: tuple[str, ...]
     lambda_: float
     coefficients: Floats
+    spreads: Floats | None = None
+    """Each column's standard deviation."""
 
     def predict(self, x: Table) -> Floats:
         matrix = self.design.matrix(x)
@@ -53,6 +57,11 @@ class GLMNETModel(Model):
             return None
         slopes = self.coefficients[0, 1:]
         return pd.Series(slopes, list(self.design.names), name="Coefficient", copy=True)
+
+    def comparable_varimp(self) -> "pd.Series[float] | None":
+        if (slopes := self.varimp()) is None or self.spreads is None:
+            return slopes
+        return (slopes * self.spreads).rename(STANDARDIZED)
 
     def found(self) -> dict[str, float]:
         return {"lambda_": self.lambda_}
@@ -103,7 +112,7 @@ class GLMNETHyperparameters(Hyperparameters):
     )
     standardize: bool = option(True, "Penalize the coefficients of standardized columns.", flag)
     intercept: bool = option(True, "Fit an intercept.", flag)
-    ifw: bool = ifw_option(True)
+    ifw: bool = ifw_option()
 
     def __attrs_post_init__(self) -> None:
         if self.penalty_factor is not None and not any(self.penalty_factor):
@@ -115,6 +124,8 @@ class GLMNETHyperparameters(Hyperparameters):
         return ("lambda_",) if self.lambda_ is None else ()
 
     def fit(self, cases: Cases, validation: Cases | None, n_threads: int) -> GLMNETModel:
+        check_magnitudes([field.name for field in cases.x.schema.number_fields], cases.x.numbers)
+        check_not_vanishing(cases.x)
         design = Design.learn(cases.x, cases.weights)
         net = ElasticNet(
             family=self._family(cases),
@@ -142,7 +153,8 @@ class GLMNETHyperparameters(Hyperparameters):
                 "Lower alpha, or drop features that nearly repeat others.",
             )
         coefficients = path.at(np.array([lambda_]))[0]
-        return GLMNETModel(design, net.family, cases.outcome.levels, lambda_, coefficients)
+        spreads = weighted_spreads(sample.x, sample.weights)
+        return GLMNETModel(design, net.family, cases.outcome.levels, lambda_, coefficients, spreads)
 
     def _family(self, cases: Cases) -> str:
         y, n_classes = cases.outcome, cases.n_classes

@@ -6,12 +6,14 @@ from statistics import NormalDist
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 from attrs import frozen
 
 from pyrtemis.core.arrays import Array, Floats, Ints
 from pyrtemis.core.errors import ConfigError, counted, needs_extra
 from pyrtemis.core.options import choice, flag, integer, number, option
 from pyrtemis.core.storage import stored
+from pyrtemis.core.threads import check_cancelled
 from pyrtemis.learners.backend import (
     OneHotCoding,
     OneHotModel,
@@ -38,6 +40,8 @@ _MARGIN = 1e-6
 _SEARCH_ERROR = 1e-13
 """A bound on the error in scikit-learn's squared distances, as a share of a row's squared norm."""
 _CELLS_PER_BATCH = 2_000_000
+_COMPARISONS_PER_BATCH = 500_000_000
+_SHORTEST_SEARCH = 256
 
 
 @stored("KNNModel")
@@ -60,7 +64,8 @@ class KNNModel(OneHotModel):
         return NearestNeighbors(p=self.distance).fit(self.rows)
 
     def score(self, rows: Floats) -> Floats:
-        distances, neighbours = self._nearest(rows, self.k + 1)
+        first, copies = _distinct(rows)
+        distances, neighbours = self._nearest(rows[first], self.k + 1)
         neighbours = neighbours[:, :-1]
         votes = self._kernel_weights(distances) * self.weights[neighbours]
         y = self.y[neighbours]
@@ -69,7 +74,7 @@ class KNNModel(OneHotModel):
         else:
             totals = [(votes * y).sum(axis=1)]
         scores: Floats = np.transpose(totals / votes.sum(axis=1))
-        return scores
+        return scores[copies]
 
     def _nearest(self, rows: Floats, n_candidates: int) -> tuple[Floats, Ints]:
         """The distances and positions of each row's `k + 1` nearest, the same in any batch.
@@ -78,7 +83,11 @@ class KNNModel(OneHotModel):
         threads. So its candidates are measured again, and a tie is searched to its end.
         """
         index, k = self._index, self.k
-        step = max(_CELLS_PER_BATCH // (n_candidates * rows.shape[1]), 1)
+        check_cancelled()
+        step = min(
+            max(_CELLS_PER_BATCH // (n_candidates * rows.shape[1]), 1),
+            max(_COMPARISONS_PER_BATCH // self.rows.size, _SHORTEST_SEARCH),
+        )
         if len(rows) > step:
             batches = (rows[start : start + step] for start in range(0, len(rows), step))
             parts = zip(*(self._nearest(batch, n_candidates) for batch in batches), strict=True)
@@ -96,9 +105,8 @@ class KNNModel(OneHotModel):
         tied = furthest - last <= _SEARCH_ERROR * (np.square(rows).sum(axis=1) + furthest)
         distances, found = distances[:, : k + 1], found[:, : k + 1]
         if n_candidates < len(self.rows) and tied.any():
-            distinct, copies = np.unique(rows[tied], axis=0, return_inverse=True)
-            wider = self._nearest(distinct, min(4 * n_candidates, len(self.rows)))
-            distances[tied], found[tied] = (part[copies.ravel()] for part in wider)
+            wider = min(4 * n_candidates, len(self.rows))
+            distances[tied], found[tied] = self._nearest(rows[tied], wider)
         return distances, found
 
     def _kernel_weights(self, distances: Floats) -> Floats:
@@ -115,6 +123,12 @@ class KNNModel(OneHotModel):
             return k + 1 - rankdata(near, axis=1)
         shares = near / np.maximum(distances[:, -1:], _MARGIN)
         return _KERNELS[self.kernel](shares.clip(_MARGIN, 1 - _MARGIN))
+
+
+def _distinct(rows: Floats) -> tuple[Ints, Ints]:
+    """The position of each distinct row, and for every row, which of those it equals."""
+    whole = np.ascontiguousarray(rows).view((np.void, rows.shape[1] * rows.itemsize)).ravel()
+    return np.unique(whole, return_index=True, return_inverse=True)[1:]
 
 
 @stored("KNNHyperparameters")
@@ -147,6 +161,9 @@ class KNNHyperparameters(Hyperparameters):
         target = Target.learn(cases.outcome)
         coding, rows = OneHotCoding.learn(cases, center=True, scale=self.scale)
         order = np.random.default_rng(cases.seed_for("KNN")).permutation(cases.n_rows)
+        # Later copies of a row can never be among the nearest, and would only lengthen each search.
+        copies = pd.Series(_distinct(rows)[1][order])
+        order = order[copies.groupby(copies).cumcount().to_numpy() <= self.k]
         y = target.encode(cases.outcome)[order]
         weights = np.ones(cases.n_rows) if cases.weights is None else cases.weights[order]
         return KNNModel(

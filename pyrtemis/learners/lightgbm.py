@@ -1,38 +1,32 @@
 """`setup_LightGBM` and `setup_LightRF`: boosted trees and a random forest, by LightGBM."""
 
+import re
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from attrs import evolve, frozen
+from attrs import frozen
 
 from pyrtemis.core.arrays import Floats
-from pyrtemis.core.errors import ConfigError, FitError, counted, needs_extra
+from pyrtemis.core.errors import ConfigError, FitError, needs_extra
 from pyrtemis.core.options import choice, flag, integer, number, option, optional
 from pyrtemis.core.storage import stored
-from pyrtemis.data.limits import check_magnitudes
+from pyrtemis.core.threads import check_cancelled
 from pyrtemis.data.table import Table
-from pyrtemis.learners.backend import Target, weighing_rows
+from pyrtemis.learners.backend import Target, in_blocks, weighing_rows
 from pyrtemis.learners.base import Model
-from pyrtemis.learners.lightgbm_options import (
-    CLASS_OBJECTIVES,
-    FRACTION,
-    REGRESSION_OBJECTIVES,
-    TreeOptions,
-    tunable,
-)
+from pyrtemis.learners.lightgbm_inputs import categories, parameters_for, scaled_target
+from pyrtemis.learners.lightgbm_options import FRACTION, TreeOptions, tunable
 from pyrtemis.learners.trees import Ordinal
+from pyrtemis.linear.scales import check_not_vanishing
 from pyrtemis.outcomes.cases import Cases
 
-_NOT_FOR_LIGHTGBM = {"ifw", "nrounds", "max_nrounds", "force_nrounds", "early_stopping_rounds"}
-_SHIFTABLE_OBJECTIVES = {"regression", "regression_l1", "huber", "fair", "quantile"}
-_LARGEST_LABEL = 1e38
-_FAR_FROM_ZERO = 1000
-"""Standard deviations from zero at which an outcome keeps only four digits in float32."""
-
 _CELLS_PER_THREAD = 100_000
+_WALKS_PER_BLOCK = 5_000_000
+_LEAST_FEATURE = 1e-30
+"""LightGBM takes a number below 1e-35 for 0."""
 
 
 def _lightgbm() -> Any:
@@ -51,6 +45,8 @@ class LightGBMModel(Model):
     text: str
     nrounds: int
     n_threads: int
+    baselines: Floats | None = None
+    """The score that each class starts from, if this is a forest that predicts class shares."""
 
     @cached_property
     def booster(self) -> Any:
@@ -59,9 +55,14 @@ class LightGBMModel(Model):
     def predict(self, x: Table) -> Floats:
         if not x.n_rows or len(self.target.present) == 1:
             return self.target.decode(np.ones((x.n_rows, self.target.width)))
-        scores = self.booster.predict(self.coding.matrix(x).T, num_threads=self.n_threads)
+        raw = self.baselines is not None
+        score = partial(self.booster.predict, raw_score=raw, num_threads=self.n_threads)
+        n_rows = _WALKS_PER_BLOCK // (self.nrounds * self.target.width)
+        scores = in_blocks(score, self.coding.matrix(x).T, n_rows)
         if not self.target.n_classes:
             return self.target.decode(scores[:, None])
+        if self.baselines is not None:
+            scores = _shares(scores / self.booster.current_iteration(), self.baselines)
         if scores.ndim == 1:
             return self.target.decode(np.column_stack([1 - scores, scores]))
         # One-against-all probabilities do not add up to 1.
@@ -73,6 +74,19 @@ class LightGBMModel(Model):
 
     def found(self) -> dict[str, float]:
         return {"nrounds": self.nrounds}
+
+
+def _shares(scores: Floats, baselines: Floats) -> Floats:
+    """The mean over a forest's trees of each class's share in the leaf.
+
+    A leaf holds one Newton step from the baseline, which is linear in that share. Taken for log
+    odds, as LightGBM takes it, it far overshoots the share of a rare class.
+    """
+    odds, k = np.exp(baselines), len(baselines)
+    prevalence = odds / (1 + odds if k == 1 else odds.sum())
+    hessian = prevalence * (1 - prevalence) * (1 if k == 1 else k / (k - 1))
+    shares: Floats = prevalence + hessian * (scores - baselines)
+    return shares.clip(0, 1)
 
 
 def _fit(
@@ -88,20 +102,10 @@ def _fit(
     cases = weighing_rows(cases)
     # LightGBM's threads spin while they wait, which on a busy machine can stall a small fit.
     n_threads = min(n_threads, 1 + cases.x.n_cells // _CELLS_PER_THREAD)
-    coding, target = Ordinal.learn(cases), Target.learn(cases.outcome)
-    parameters = {
-        name: _per_feature(name, value, coding) if isinstance(value, tuple) else value
-        for name, value in config.options().items()
-        if value is not None and name not in _NOT_FOR_LIGHTGBM
-    }
-    parameters |= settings | _objective(config, target)
-    parameters |= {"deterministic": True, "force_col_wise": True, "verbosity": -1}
-    y = cases.outcome.values
-    check_magnitudes([cases.outcome.name], y[None], _LARGEST_LABEL)
-    shiftable = parameters["objective"] in _SHIFTABLE_OBJECTIVES and not config.reg_sqrt
-    if shiftable and abs(y.mean()) > _FAR_FROM_ZERO * y.std():
-        target = evolve(target, center=float(y.mean()))
-    factors = [position for position, name in enumerate(coding.names) if name in coding.factors]
+    check_not_vanishing(cases.x, _LEAST_FEATURE)
+    coding, target = Ordinal.learn(cases), scaled_target(config, cases.outcome)
+    parameters = parameters_for(config, cases, target, n_threads) | settings
+    factors = categories(config, coding)
 
     def dataset(rows: Cases) -> Any:
         x, label = coding.matrix(rows.x).T, target.encode(rows.outcome)
@@ -114,40 +118,44 @@ def _fit(
         parameters.pop("early_stopping_round", None)
     try:
         booster = lightgbm.train(
-            parameters | {"num_threads": n_threads},
+            parameters,
             dataset(cases),
             nrounds,
             valid_sets=held_out,
             keep_training_booster=True,
+            callbacks=[lambda _: check_cancelled()],
         )
     except lightgbm.basic.LightGBMError as error:
         raise FitError(f"LightGBM could not be fitted: {str(error).strip()}") from error
-    text = booster.model_to_string()
-    return LightGBMModel(coding, target, text, booster.best_iteration or nrounds, n_threads)
+    text, baselines = booster.model_to_string(), None
+    if parameters["boosting"] == "rf":
+        constants = _baselines(parameters, dataset(cases))
+        text = _with_baselines(text, constants)
+        own_loss = config.objective or config.sigmoid or config.boost_from_average is False
+        baselines = np.array(constants) if target.n_classes and not own_loss else None
+    nrounds = booster.best_iteration or nrounds
+    return LightGBMModel(coding, target, text, nrounds, n_threads, baselines)
 
 
-def _per_feature(name: str, values: tuple[float, ...], coding: Ordinal) -> list[float]:
-    if len(values) != len(coding.names):
-        raise ConfigError(
-            f"{name} has {counted(len(values), 'value')}, but the learner gets "
-            f"{counted(len(coding.names), 'feature')}. Give one for each."
-        )
-    return list(values)
+def _baselines(parameters: dict[str, Any], dataset: Any) -> list[float]:
+    """The best constant score, for each class: that of a round of boosting which cannot split."""
+    loss = ("objective", "num_class", "alpha", "sigmoid", "reg_sqrt", "verbosity")
+    unsplit = {name: parameters[name] for name in loss if name in parameters}
+    unsplit |= {"min_data_in_leaf": len(dataset.label), "num_threads": 1}
+    booster = _lightgbm().train(unsplit, dataset, 1, keep_training_booster=True)
+    return [booster.get_leaf_output(tree, 0) for tree in range(booster.num_trees())]
 
 
-def _objective(config: TreeOptions, target: Target) -> dict[str, Any]:
-    allowed = (
-        CLASS_OBJECTIVES[target.n_classes > 2 :] if target.n_classes else REGRESSION_OBJECTIVES
-    )
-    objective = config.objective or allowed[0]
-    if objective not in allowed:
-        raise ConfigError(
-            f"objective {objective!r} does not suit this outcome. "
-            f"Use {allowed[0]!r}, or leave it out."
-        )
-    if objective.startswith("multiclass"):
-        return {"objective": objective, "num_class": max(target.width, 2)}
-    return {"objective": objective}
+def _with_baselines(text: str, baselines: list[float]) -> str:
+    """In LightGBM's forest a tree with no split scores 0, and is averaged in with the others."""
+
+    def mended(tree: re.Match[str]) -> str:
+        baseline = baselines[int(tree[1]) % len(baselines)]
+        return re.sub(r"(?m)^(leaf_value|leaf_const)=.*", rf"\1={baseline!r}", tree[0])
+
+    text, n_mended = re.subn(r"\nTree=(\d+)\nnum_leaves=1\n(?:.+\n)+", mended, text)
+    # The header's list of each tree's length in bytes is optional, and no longer true.
+    return re.sub(r"\ntree_sizes=.*", "", text, count=1) if n_mended else text
 
 
 def _judged_rows(validation: Cases, target: Target) -> Cases:
@@ -224,7 +232,11 @@ class LightGBMHyperparameters(TreeOptions):
 @stored("LightRFHyperparameters")
 @frozen(kw_only=True)
 class LightRFHyperparameters(TreeOptions):
-    """A random forest of LightGBM's trees. Needs the `lightgbm` extra."""
+    """A random forest of LightGBM's trees. Needs the `lightgbm` extra.
+
+    A class's probability is its mean share in the leaves. With an `objective`, it is LightGBM's
+    own, as in R, which overstates the risk of a rare class.
+    """
 
     description: ClassVar[str] = "LightGBM Random Forest"
     refused: ClassVar[Mapping[str, str]] = {

@@ -18,11 +18,13 @@ from pyrtemis.core.options import choice, flag, integer, number, option, optiona
 from pyrtemis.core.storage import stored
 from pyrtemis.core.threads import in_threads
 from pyrtemis.data.table import Table
-from pyrtemis.learners.backend import Target, weighing_rows
+from pyrtemis.learners.backend import Target, in_blocks, weighing_rows
 from pyrtemis.learners.base import Hyperparameters, Model, ifw_option
 from pyrtemis.learners.trees import Narrowed
 from pyrtemis.outcomes.cases import Cases
 from pyrtemis.trees.arrays import Trees
+
+_WALKS_PER_BLOCK = 2_000_000
 
 
 @stored("RangerModel")
@@ -36,7 +38,8 @@ class RangerModel(Model):
     importance: Floats | None
 
     def predict(self, x: Table) -> Floats:
-        return self.target.decode(self.trees.mean(self.coding.rows(x)))
+        n_rows = _WALKS_PER_BLOCK // len(self.trees.roots)
+        return self.target.decode(in_blocks(self.trees.mean, self.coding.rows(x), n_rows))
 
     def varimp(self) -> "pd.Series[float] | None":
         if self.importance is None:

@@ -14,6 +14,7 @@ from attrs import frozen
 
 from pyrtemis.core.arrays import Bools, Floats, Ints
 from pyrtemis.core.errors import needs_extra
+from pyrtemis.core.notices import FitWarning, warn
 from pyrtemis.core.options import number, option
 from pyrtemis.core.storage import stored
 from pyrtemis.core.threads import in_threads
@@ -22,7 +23,7 @@ from pyrtemis.learners.backend import (
     OneHotModel,
     Target,
     grouped_folds,
-    relay_convergence,
+    in_blocks,
     weighing_rows,
 )
 from pyrtemis.learners.base import Hyperparameters, ifw_option
@@ -33,6 +34,7 @@ from pyrtemis.outcomes.cases import Cases
 # libsvm's own values.
 _N_FOLDS = 5
 _MAX_ITERATIONS = 10_000_000
+_TOLERANCE = 1e-3
 _LEAST_PROBABILITY = 1e-7
 _KERNEL_CELLS_AT_ONCE = 500_000
 
@@ -60,13 +62,13 @@ class Machine:
     def margins(self, rows: Floats) -> Floats:
         from scipy.spatial.distance import cdist
 
-        if self.vectors is None:
+        if (vectors := self.vectors) is None:
             return rows @ self.coefficients + self.intercept
-        batches = np.array_split(rows, 1 + len(rows) * len(self.vectors) // _KERNEL_CELLS_AT_ONCE)
-        distances = (cdist(batch, self.vectors, "sqeuclidean") for batch in batches)
-        sums = [np.exp(-self.gamma * each) @ self.coefficients for each in distances]
-        margins: Floats = np.concatenate(sums) + self.intercept
-        return margins
+
+        def sums(block: Floats) -> Floats:
+            return np.exp(-self.gamma * cdist(block, vectors, "sqeuclidean")) @ self.coefficients
+
+        return in_blocks(sums, rows, _KERNEL_CELLS_AT_ONCE // max(len(vectors), 1)) + self.intercept
 
 
 @stored("SVMDuel")
@@ -147,17 +149,16 @@ class _SVMHyperparameters(Hyperparameters):
         # Weights multiply the cost, which their unit must not change.
         weights = np.ones(len(y)) if cases.weights is None else cases.weights / cases.weights.mean()
         settings = {**self._kernel(), "C": self.cost, "max_iter": _MAX_ITERATIONS}
-        with relay_convergence():
-            if not cases.n_classes:
-                machine = SVR(**settings)
-                # Or scikit-learn would draw a seed, unused, from numpy's global generator.
-                machine.random_state = 0
-                return SVMRegressor(coding, target, Machine.of(machine.fit(rows, y, weights)))
-            folds, duels = grouped_folds(cases, _N_FOLDS), []
-            for earlier, later in combinations(range(target.width), 2):
-                pair = (y == earlier) | (y == later)
-                chosen = rows[pair], y[pair] == later, weights[pair], folds[pair]
-                duels.append(_fit_duel(settings, *chosen, n_threads))
+        if not cases.n_classes:
+            machine = SVR(**settings)
+            # Or scikit-learn would draw a seed, unused, from numpy's global generator.
+            machine.random_state = 0
+            return SVMRegressor(coding, target, Machine.of(machine.fit(rows, y, weights)))
+        folds, duels = grouped_folds(cases, _N_FOLDS), []
+        for earlier, later in combinations(range(target.width), 2):
+            pair = (y == earlier) | (y == later)
+            chosen = rows[pair], y[pair] == later, weights[pair], folds[pair]
+            duels.append(_fit_duel(settings, *chosen, n_threads))
         return SVMClassifier(coding, target, tuple(duels))
 
 
@@ -179,6 +180,14 @@ def _fit_duel(
 
     no_fold = -1
     machine, *_ = in_threads(fit_without, [no_fold, *np.unique(folds).tolist()], n_threads)
+    if margins.std() < _TOLERANCE:
+        # A sigmoid would blow the solver's leftover error up into risks of any size.
+        margins[:] = 0
+        warn(
+            FitWarning,
+            "The SVM found no boundary between two classes, so their odds are the same in every "
+            "row. If one is rare, use ifw=True or another learner.",
+        )
     return Duel(machine, *_fit_sigmoid(margins, y, weights))
 
 

@@ -1,10 +1,9 @@
 """R's `model.matrix`: learned from training rows, and replayed on any others."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from functools import cache, cached_property
 from itertools import accumulate
-from typing import Any
 
 import numpy as np
 from attrs import frozen
@@ -163,9 +162,7 @@ class Design:
             table[-2], table[-1] = table[:-2] @ levels.shares, np.nan
         return LinearPredictor(self, intercept, coefficients[self._number_columns], effects)
 
-    def with_intercept(
-        self, x: Table, each: Callable[..., Iterable[Any]]
-    ) -> tuple[BlockMatrix, Ints]:
+    def with_intercept(self, x: Table, n_threads: int) -> tuple[BlockMatrix, Ints]:
         """The training rows' matrix in compact form, and where each column is stored in it."""
         kinds: dict[str, list[tuple[str, Ints]]] = {"sparse": [], "indicators": [], "curves": []}
         for name, codes in self._coded(x):
@@ -181,7 +178,7 @@ class Design:
         )
         stored = [*sparse, -1, *few, *ordered, *self._number_columns]
         matrix = BlockMatrix(
-            (indicators, *curves, self.numbers(x)), self._sparse(kinds["sparse"]), each
+            (indicators, *curves, self.numbers(x)), self._sparse(kinds["sparse"]), n_threads
         )
         return matrix, np.array(stored).argsort()
 

@@ -4,6 +4,9 @@ glmstar's estimators cost several times as much as a small fit, so the core is c
 with the arguments that R gives it.
 """
 
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -11,12 +14,12 @@ from attrs import frozen
 
 from pyrtemis.core.arrays import Floats, Ints
 from pyrtemis.core.errors import FitError, needs_extra
+from pyrtemis.core.threads import check_cancelled
 
-_UNBOUNDED = 9.9e35
 _CONTROL = {
     "fdev": 1e-5,
     "eps": 1e-6,
-    "big": _UNBOUNDED,
+    "big": 1e150,
     "mnlam": 5,
     "devmax": 0.999,
     "pmin": 1e-9,
@@ -26,10 +29,9 @@ _CONTROL = {
     "epsnr": 1e-6,
     "mxitnr": 25,
     "maxit": 100_000,
-    "itrace": 0,
-    "pb": None,
 }
-"""The defaults of R's `glmnet.control()`."""
+"""The defaults of R's `glmnet.control()`, but for `big`, which must exceed any outcome."""
+_MEAN_RANGE = 1e-150, 1e150
 _LEAST_PROBABILITY = 1e-5
 _FEWEST_CASES_PER_FOLD = 3
 
@@ -116,7 +118,8 @@ class ElasticNet:
             return Path(np.array([lambda_ or 0.0]), self._without_features(sample)[None])
         multinomial = self.family == "multinomial"
         outputs = np.unique(sample.y).astype(int) if multinomial else np.zeros(1, dtype=int)
-        fit, packed = self._call_core(sample, outputs, lambda_)
+        with _cancellable() as progress:
+            fit, packed = self._call_core(sample, outputs, lambda_, progress)
         n_fits = fit["lmu"]
         if fit["jerr"] > 0 or not n_fits or not np.isfinite(fit["alm"][1:n_fits]).all():
             raise FitError(_failure(fit["jerr"]))
@@ -153,7 +156,7 @@ class ElasticNet:
         return np.column_stack([link, np.zeros((len(link), len(sample.x)))])
 
     def _call_core(
-        self, sample: PathRows, outputs: Ints, lambda_: float | None
+        self, sample: PathRows, outputs: Ints, lambda_: float | None, progress: object
     ) -> tuple[dict[str, Any], Floats]:
         """The core's result, and the slopes that it wrote. It overwrites what it is given."""
         with needs_extra("glmnet", "setup_GLMNET()"):
@@ -164,7 +167,10 @@ class ElasticNet:
         n_lambdas = self.nlambda if lambda_ is None else 1
         n_outputs = len(outputs)
         packed = np.zeros((n_lambdas, n_outputs, n_columns))
-        common = _CONTROL | {
+        common: dict[str, Any] = {
+            **_CONTROL,
+            "itrace": 1,
+            "pb": progress,
             "x": sample.x.copy().T,
             "no": n_rows,
             "ni": n_columns,
@@ -179,7 +185,8 @@ class ElasticNet:
             "ulam": np.array([lambda_ or 0.0]),
             "thr": self.thresh,
             "flmin": 1 if lambda_ is not None else 0.01 if n_rows < n_columns else 1e-4,
-            "cl": np.full((n_columns, 2), [-_UNBOUNDED, _UNBOUNDED]).T,
+            # R's bounds are 1e36, which the slopes of an outcome in large units can reach.
+            "cl": np.full((n_columns, 2), [-np.inf, np.inf]).T,
             "ia": np.zeros(n_columns, np.int32),
             "nin": np.zeros(n_lambdas, np.int32),
             "alm": np.zeros(n_lambdas),
@@ -223,9 +230,10 @@ class ElasticNet:
             weights.append(weight if by_row else weight.sum(keepdims=True))
         loss, share = np.hstack(losses), np.hstack(weights) / sample.weights.sum()
         cvm = loss @ share
-        return CrossValidation(
-            path, cvm, np.sqrt((loss - cvm[:, None]) ** 2 @ share / (len(share) - 1))
-        )
+        # The squares of squared errors could overflow.
+        unit = np.where(cvm > 0, cvm, 1)
+        spread = np.square((loss - cvm[:, None]) / unit[:, None]) @ share
+        return CrossValidation(path, cvm, unit * np.sqrt(spread / (len(share) - 1)))
 
     def _deviance(self, y: Any, fitted: Floats) -> Floats:
         """Each case's deviance (columns) at each lambda (rows)."""
@@ -233,13 +241,37 @@ class ElasticNet:
         if self.family == "gaussian":
             deviance = (y - mean) ** 2
         elif self.family == "poisson":
-            mean = mean.clip(1 / _UNBOUNDED, _UNBOUNDED)
+            mean = mean.clip(*_MEAN_RANGE)
             deviance = 2 * (y * np.log(np.where(y > 0, y, 1) / mean) - y + mean)
         else:
             binomial = self.family == "binomial"
             own = np.where(y, mean, 1 - mean) if binomial else fitted[:, y, np.arange(len(y))]
             deviance = -2 * np.log(own.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY))
         return np.asarray(deviance)
+
+
+@contextmanager
+def _cancellable() -> Iterator[object]:
+    """A progress bar, which is the core's only way to call back between lambdas.
+
+    The core turns what the bar raises into an error code, so that is kept and raised afterwards.
+    Only a generator is already inside its `try` when a Ctrl-C that waited for the core arrives.
+    """
+    stops: list[BaseException] = []
+
+    def watch() -> Generator[None, int, None]:
+        try:
+            while True:
+                yield
+                check_cancelled()
+        except BaseException as stop:
+            stops.append(stop)
+
+    check_cancelled()
+    next(watcher := watch())
+    yield SimpleNamespace(update=watcher.send)
+    if stops:
+        raise stops[0]
 
 
 def _failure(code: int) -> str:

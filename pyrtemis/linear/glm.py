@@ -10,6 +10,11 @@ from pyrtemis.core.storage import stored
 from pyrtemis.linear.least_squares import R_TOLERANCE, LeastSquares
 from pyrtemis.linear.logistic import MAX_ITERATIONS, has_converged, probability
 from pyrtemis.linear.matrix import BlockMatrix
+from pyrtemis.linear.sandwich import Sandwich
+from pyrtemis.linear.scales import weight_unit
+
+_LEAST_MEAN_WEIGHT = 1e-4
+"""R's rule for stopping is absolute for a small deviance, so lighter weights would end it early."""
 
 
 @stored("GLMFit")
@@ -30,6 +35,10 @@ class GLMFit:
     converged: bool
     divergence: Floats | None
     """If the classes are separated, the direction in which the coefficients grow without end."""
+    spreads: Floats | None = None
+    """Each column's standard deviation."""
+    sandwich: Sandwich | None = None
+    """If the rows are in groups, the covariance that allows for it."""
 
     @property
     def dispersion(self) -> float:
@@ -37,15 +46,29 @@ class GLMFit:
             return 1.0
         return self.deviance / self.df_residual if self.df_residual else math.nan
 
+    def standard_errors(self, spread: Floats) -> Floats:
+        """Of each combination c of the coefficients, given `covariance_root @ c` as a column."""
+        if self.sandwich is not None:
+            return np.sqrt(self.sandwich.variances(spread))
+        errors: Floats = np.sqrt(self.dispersion * np.square(spread).sum(axis=0))
+        return errors
+
 
 def fit_glm(
-    matrix: BlockMatrix, columns: Ints, y: Floats, weights: Floats | None, *, binomial: bool
+    matrix: BlockMatrix,
+    columns: Ints,
+    y: Floats,
+    weights: Floats | None,
+    *,
+    binomial: bool,
+    groups: Ints | None = None,
 ) -> GLMFit:
     """Regress `y` (0 or 1 if binomial) on the stored `columns`, of which the first is constant."""
     w = np.ones(len(y)) if weights is None else weights
+    unit = 1.0 if weights is None else weight_unit(weights, _LEAST_MEAN_WEIGHT)
     solver = LeastSquares(matrix, columns)
     # R's starting values are no linear predictor, so the first step fits them too.
-    mu = (w * y + 0.5) / (w + 1) if binomial else y
+    mu = (w * y + unit / 2) / (w + unit) if binomial else y
     start = np.log(mu / (1 - mu)) if binomial else y
     deviance = _deviance(y, mu, w, binomial)
     coefficients, eta = np.zeros(len(columns)), np.zeros(len(y))
@@ -55,6 +78,9 @@ def fit_glm(
         if iteration == 1:
             solver.factorize(working, R_TOLERANCE)
             score += working * start
+            # The first step has the caller's weights, but for a binomial fit's uneven ones.
+            uneven = binomial and weights is not None
+            spreads = _spreads(matrix, columns, w) if uneven else solver.spreads()
         elif binomial:
             solver.factorize(working, 0)
         # Solving for the change, not for the coefficients, lets each step mend rounding errors.
@@ -64,23 +90,28 @@ def fit_glm(
         while True:
             mu = probability(moved) if binomial else moved
             deviance = _deviance(y, mu, w, binomial)
-            if iteration == 1 or not deviance > previous or has_converged(deviance, previous):
+            converged = bool(has_converged(deviance / unit, previous / unit))
+            if iteration == 1 or not deviance > previous or converged:
                 break
             # R takes every step whole. Near separation that can overshoot, and never recover.
             size /= 2
             moved = eta + size * change
         coefficients += size * direction
         eta = moved
-        if converged := bool(has_converged(deviance, previous)):
+        if converged:
             break
     estimates = np.full(len(columns), np.nan)
     estimates[solver.kept] = coefficients[solver.kept]
     n, rank = int(np.count_nonzero(w)), len(solver.kept)
     mean = float(w @ y / w.sum())
+    whitening, sandwich = solver.whitening(), None
+    root = solver.in_design(whitening)
+    if groups is not None:
+        sandwich = Sandwich.of(solver.matrix, whitening, root, working, w * (y - mu), groups)
     return GLMFit(
         binomial=binomial,
         coefficients=estimates,
-        covariance_root=solver.covariance_root(),
+        covariance_root=root,
         deviance=deviance,
         null_deviance=_null_deviance(y, mean, w, binomial),
         aic=2 * rank + _minus_twice_log_likelihood(y, mu, weights, deviance, binomial),
@@ -89,7 +120,15 @@ def fit_glm(
         n_iterations=iteration,
         converged=converged,
         divergence=direction if binomial and _is_separated(y, change, w) else None,
+        spreads=spreads,
+        sandwich=sandwich,
     )
+
+
+def _spreads(matrix: BlockMatrix, columns: Ints, weights: Floats) -> Floats:
+    solver = LeastSquares(matrix, columns)
+    solver.factorize(weights, R_TOLERANCE)
+    return solver.spreads()
 
 
 def _deviance(y: Floats, mu: Floats | float, w: Floats, binomial: bool) -> float:

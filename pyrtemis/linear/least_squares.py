@@ -49,7 +49,9 @@ class LeastSquares:
             everything = self.matrix.gram(weights)
             gram = everything.take(self.stored, axis=0).take(self.stored, axis=1)
             if not math.isfinite(sum(gram.diagonal().tolist())):
-                raise FitError("The features are too large to square. Divide them by a constant.")
+                raise FitError(
+                    "The features or weights are too large to square. Divide them by a constant."
+                )
             self.lower, sound = _ordered_cholesky(gram)
             if len(self.lower) == len(gram):
                 return
@@ -94,11 +96,20 @@ class LeastSquares:
             result += coefficients[..., len(self.original) :] @ self.recipes
         return result
 
-    def covariance_root(self) -> Floats:
-        """R such that R'R is the inverse of the design's X'WX, with zeros for aliased columns."""
+    def whitening(self) -> Floats:
+        """Orthonormal combinations of the stored columns. `in_design`, R'R inverts X'WX."""
         from scipy.linalg.lapack import dtrtri
 
-        return self.in_design(self._spread(dtrtri(self.lower, lower=1)[0]))
+        return self._spread(dtrtri(self.lower, lower=1)[0])
+
+    def spreads(self) -> Floats:
+        """Each design column's weighted standard deviation, given that the first is constant."""
+        lower, spreads = self.lower, np.zeros(len(self.original))
+        if len(self.recipes):
+            working = self.in_design(self._spread(np.eye(len(lower))))
+            lower = np.asarray(np.linalg.solve(working[:, self.kept], lower), np.float64)
+        spreads[self.kept] = np.sqrt(np.vecdot(lower[:, 1:], lower[:, 1:])) / lower[0, 0]
+        return spreads
 
 
 def _ordered_cholesky(gram: Floats) -> tuple[Floats, Bools]:

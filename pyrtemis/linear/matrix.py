@@ -1,6 +1,6 @@
-"""A design matrix held in pieces, with the three products that the GLM solver needs."""
+"""A design matrix held in pieces, with the products that the GLM solver needs."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
 from functools import partial, reduce
 from operator import iadd
 from typing import Any
@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 from attrs import define, field
 
-from pyrtemis.core.arrays import Array, Floats
+from pyrtemis.core.arrays import Array, Floats, Ints
+from pyrtemis.core.threads import in_threads
 
 _CELLS_IN_CACHE = 60_000
 _SHORTEST_BLOCK = 768
 _CELLS_PER_STRETCH = 500_000
+_RESULT_CELLS_AT_ONCE = 4_000_000
 
 Block = tuple[slice, list[tuple[slice, Array]]]
 """Some cases, and each part's values for them, with the part's place among the dense columns."""
@@ -26,13 +28,13 @@ class BlockMatrix:
     products are taken over blocks of cases that fit in the processor's cache. `sparse` is a scipy
     CSC array, for the indicators of factors with many levels.
 
-    `map` may be a thread pool's. It is given fixed stretches of blocks, whose results are added in
-    order, so the number of threads changes no digit.
+    Threads are given fixed stretches of blocks, whose results are added in order, so their number
+    changes no digit.
     """
 
     parts: tuple[Array, ...]
     sparse: Any = None
-    map: Callable[..., Iterable[Any]] = map
+    n_threads: int = 1
     n_sparse: int = field(init=False)
     n_stored: int = field(init=False)
     _stretches: list[list[Block]] = field(init=False)
@@ -52,8 +54,10 @@ class BlockMatrix:
         n = max(_CELLS_PER_STRETCH // (size * n_dense), 1)
         self._stretches = [blocks[first : first + n] for first in range(0, len(blocks), n)]
 
-    def _each(self, product: Callable[[list[Block]], Any]) -> Iterable[Any]:
-        return (self.map if len(self._stretches) > 1 else map)(product, self._stretches)
+    def _each(self, product: Callable[[list[Block]], Any]) -> Iterator[Any]:
+        n = max(_RESULT_CELLS_AT_ONCE // self.n_stored**2, self.n_threads)
+        for first in range(0, len(self._stretches), n):
+            yield from in_threads(product, self._stretches[first : first + n], self.n_threads)
 
     def combine(self, coefficients: Floats) -> Floats:
         """X b, for one vector of coefficients or for each row of a matrix of them."""
@@ -67,6 +71,15 @@ class BlockMatrix:
         """X'v."""
         dense: Floats = reduce(iadd, self._each(partial(_project, values)))
         return np.concatenate([self.sparse @ values, dense]) if self.n_sparse else dense
+
+    def totals(self, values: Floats, groups: Ints) -> "BlockMatrix":
+        """X'v within each group, as a matrix whose cases are the groups."""
+        dense = [np.bincount(groups, column * values) for part in self.parts for column in part]
+        sparse = None
+        if self.n_sparse:
+            members = type(self.sparse)((values, (np.arange(len(groups)), groups)))
+            sparse = (self.sparse @ members).tocsc()
+        return BlockMatrix((np.array(dense),), sparse, self.n_threads)
 
     def gram(self, weights: Floats) -> Floats:
         """X'WX."""

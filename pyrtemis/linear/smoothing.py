@@ -8,7 +8,10 @@ import numpy as np
 from attrs import frozen
 
 from pyrtemis.core.arrays import Bools, Floats, Ints
+from pyrtemis.core.threads import check_cancelled
 from pyrtemis.linear.logistic import probability
+from pyrtemis.linear.matrix import BlockMatrix
+from pyrtemis.linear.sandwich import Sandwich
 
 _RIDGE = 1e-8
 """A slight penalty on every column, which keeps aliased and separating ones finite."""
@@ -32,10 +35,13 @@ class SmoothFit:
     diverging: Bools
 
 
-def fit_smooth(x: Floats, terms: Ints, y: Floats, weights: Floats, binary: bool) -> SmoothFit:
+def fit_smooth(
+    x: Floats, terms: Ints, y: Floats, weights: Floats, binary: bool, groups: Ints | None
+) -> SmoothFit:
     """Fit columns `x` (one per row, of a size near 1), with one penalty per smooth term.
 
     `terms` numbers each column's smooth term from 1, in order, after the free columns' 0s.
+    With `groups`, the covariance is cluster-robust.
     """
     problem = _Problem(x, terms, y, weights, binary)
     current = problem.fit(np.full(terms.max(), _FIRST_LOG_PENALTY))
@@ -48,12 +54,17 @@ def fit_smooth(x: Floats, terms: Ints, y: Floats, weights: Floats, binary: bool)
             current = trial
         else:
             step = np.abs(log_penalties - current.log_penalties).max() / 2
-    inverse = np.linalg.inv(current.gram + np.diag(problem.penalties(current.log_penalties)))
+    penalties = problem.penalties(current.log_penalties)
+    inverse = np.linalg.inv(current.gram + np.diag(penalties))
     edf = np.vecdot(inverse, current.gram)
     dispersion = 1 if binary else current.deviance / (len(y) - edf.sum())
     held_back = inverse @ current.coefficients * _RIDGE * weights.sum()
     diverging = binary & (np.abs(held_back) > 0.01)
-    return SmoothFit(current.coefficients, inverse * dispersion, edf, diverging)
+    covariance = inverse * dispersion
+    if groups is not None:
+        # Of the Bayesian covariance, the part that allows for the bias of smoothing stays.
+        covariance = (covariance * penalties) @ inverse + current.sampling_covariance(groups)
+    return SmoothFit(current.coefficients, covariance, edf, diverging)
 
 
 @frozen(eq=False)
@@ -78,6 +89,7 @@ class _Problem:
         return n * np.log(deviance / (n - edf) ** 2), n / deviance, 2 * n / (n - edf)
 
     def fit(self, log_penalties: Floats) -> "_PenalizedFit":
+        check_cancelled()
         penalties = self.penalties(log_penalties)
         coefficients = self._solve(penalties)
         link, weights = coefficients @ self.x, self.weights
@@ -106,9 +118,16 @@ class _Problem:
         penalty = np.diag(penalties / 2)  # statsmodels doubles it.
         if not self.binary:
             return np.asarray(penalized_wls(self.y, self.x.T, penalty, self.weights).params)
+
+        class Cancellable(Binomial):  # type: ignore[misc]
+            def weights(self, mu: Floats) -> Floats:
+                """statsmodels asks for them at each iteration."""
+                check_cancelled()
+                return np.asarray(super().weights(mu))
+
         columns = UnivariateGenericSmoother(self.y, self.x.T, None, None, penalty)
         smoother = GenericSmoothers(self.y, [columns])
-        model = GLMGam(self.y, smoother=smoother, alpha=1, family=Binomial(), hasconst=True)
+        model = GLMGam(self.y, smoother=smoother, alpha=1, family=Cancellable(), hasconst=True)
         return np.asarray(model.fit(weights=self.weights, maxiter=50, tol=1e-6).params)
 
 
@@ -127,6 +146,22 @@ class _PenalizedFit:
     drift: Floats
     score: float
 
+    def sampling_covariance(self, groups: Ints) -> Floats:
+        """The coefficients' cluster-robust covariance, at these penalties."""
+        problem = self.problem
+        mean, working = self.coefficients @ problem.x, problem.weights
+        if problem.binary:
+            mean = probability(mean)
+            working = working * mean * (1 - mean)
+        penalized = self.gram + np.diag(problem.penalties(self.log_penalties))
+        root = np.linalg.inv(np.linalg.cholesky(penalized))
+        scores = problem.weights * (problem.y - mean)
+        # CR2 is too small here: the penalties were chosen on the same residuals.
+        x = BlockMatrix((problem.x,))
+        sandwich = Sandwich.of(x, root, root, working, scores, groups, jackknife=True)
+        covariance: Floats = root.T @ sandwich.meat @ root
+        return covariance
+
     def best_nearby(self, step: float) -> tuple[Floats, float]:
         """The log penalties within `step` of these that promise the best score, and that score."""
         from scipy.optimize import minimize
@@ -144,6 +179,7 @@ class _PenalizedFit:
 
     def _foresee(self, log_penalties: Floats) -> tuple[float, Floats]:
         """The criterion and its gradient, with the deviance taken as quadratic around this fit."""
+        check_cancelled()
         problem, gram = self.problem, self.gram
         penalties = problem.penalties(log_penalties)
         pull = problem.penalties(self.log_penalties) * self.coefficients

@@ -281,6 +281,10 @@ def _add_caveats(job: RJob, config: SuperConfig, cases: Cases) -> None:
     algorithm, steps = config.recipe().learner.algorithm, list(job.tolerances)
     if algorithm.endswith("SVM") and cases.n_classes:
         job.notes.append("rtemis can give an SVM's probabilities to the wrong classes.")
+    if algorithm == "LightRF" and cases.n_classes and config.recipe().learner["objective"] is None:
+        job.notes.append(
+            "LightRF averages class shares here, and log odds in R. Give an objective to get R's."
+        )
     statistically = "agrees with R only statistically, so its results are shown and not judged."
     if config.preprocessor_config and fills_at_random(config.preprocessor_config):
         start, note = "preprocessing", RANDOM_FILLS

@@ -13,7 +13,7 @@ from pyrtemis.steps.treatments.plan import Treatments
 from pyrtemis.steps.treatments.r_results import Experiment, TreatmentPlan
 from pyrtemis.training.resampled import SupervisedRes
 from pyrtemis.training.results import Supervised
-from pyrtemis.training.verbs import get_varimp, models_of
+from pyrtemis.training.verbs import models_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -52,20 +52,22 @@ def plot_varimp(
 
     - `mod`: a model from `train()`. If resampled, a bar is the mean and a dot one resample; a
       variable counts as 0 in a resample whose model lacks it.
-    - `top`: the number of variables. Coefficients are ranked by size, which depends on units.
+    - `top`: the number of variables. A coefficient is drawn, and ranked, times its column's
+      standard deviation, so that units do not matter.
     - `ax`: the Axes to draw on and return; by default those of a new figure.
     """
     models, top = models_of(mod, "plot_varimp"), _TOP("top", top)
-    if (varimp := get_varimp(mod)) is None:
+    each = [model.model.comparable_varimp() for model in models]
+    if not (found := [varimp for varimp in each if varimp is not None]):
         raise ConfigError(
             f"This {mod.algorithm} model has no measure of importance. GLM and CART have one, "
             "and so has Ranger if its importance option is set."
         )
-    table = pd.DataFrame(varimp).drop("(Intercept)", errors="ignore").dropna(how="all").fillna(0)
+    table = pd.concat(found, axis=1, ignore_index=True)
+    table = table.drop("(Intercept)", errors="ignore").dropna(how="all").fillna(0)
     largest = table.iloc[np.argsort(-table.mean(axis=1).abs().to_numpy(), kind="stable")[:top]]
     ax = _mean_bars(ax, plain_each(largest.index), largest)
-    measure = next(model.varimp.name for model in models if model.varimp is not None)
-    ax.set_xlabel(str(measure).replace("_", " ").capitalize())
+    ax.set_xlabel(str(found[0].name).replace("_", " ").capitalize())
     canvas.title(
         ax,
         f"{mod.algorithm}: variable importance, training sample",

@@ -57,7 +57,7 @@ EXPECTED = {
         dat_training_path="training.csv",
         dat_test_path="test.csv",
         decomposition_config=rt.setup_PCA(k=4),
-        hyperparameters=rt.setup_GLMNET(alpha=rt.tune_over(0, 0.5, 1)),
+        hyperparameters=rt.setup_GLMNET(alpha=rt.tune_over(0, 0.5, 1), ifw=True),
         tuner_config=rt.setup_GridSearch(rt.setup_StratSub(n_resamples=3, seed=5)),
         execution_config=serial(6),
         outdir="results/",
@@ -84,7 +84,7 @@ def test_files_from_r_are_read_and_written_alike(name):
 @pytest.mark.parametrize("name", LEARNERS)
 def test_a_learner_with_rs_defaults_has_ours(name, read):
     config = read(WRITTEN_BY_R[name])
-    assert config.hyperparameters == getattr(rt, f"setup_{name}")()
+    assert config.hyperparameters == getattr(rt, f"setup_{name}")(ifw=name == "GLMNET")
     assert_within(config_to_json(config), WRITTEN_BY_R[name])
 
 
@@ -110,6 +110,13 @@ def test_a_learner_with_rs_defaults_has_ours(name, read):
 )
 def test_other_blocks_from_r(name, option, expected, read):
     assert read(WRITTEN_BY_R[name])[option] == expected
+
+
+def test_glmnet_weighs_classes_as_r_would_from_the_same_file(read):
+    ours = config_to_json(rt.setup_SuperConfig(hyperparameters=rt.setup_GLMNET()))
+    assert read(ours).hyperparameters.ifw is False
+    del ours["hyperparameters"]["hyperparameters"]["ifw"]
+    assert read(ours).hyperparameters.ifw is True
 
 
 def test_the_flat_layout_reads_as_the_nested_one(read):

@@ -202,6 +202,7 @@ def test_a_model_is_saved_without_the_users_function(path):
     ],
     ids=lambda estimator: type(estimator).__name__,
 )
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_common_estimators_are_saved(estimator, path):
     mod = trained(rt.setup_Sklearn(estimator))
     pd.testing.assert_frame_equal(output(reloaded(mod, path)), output(mod), check_exact=True)

@@ -31,7 +31,11 @@ def test_predictions_equal_rtemis(case):
 
 @each_case("rtemis/lightgbm")
 def test_predictions_equal_r_lightgbm(case):
-    assert_allclose(ours(case), case["predicted"], rtol=1e-8, atol=1e-8)
+    """Without an objective, a forest for classes predicts their shares, which R does not."""
+    n_classes = len(getattr(table(case["data"])["y"].dtype, "categories", ()))
+    as_in_r = {"objective": "binary" if n_classes == 2 else "multiclass"}
+    changes = as_in_r if n_classes and case["algorithm"] == "LightRF" else {}
+    assert_allclose(ours(case, **changes), case["predicted"], rtol=1e-8, atol=1e-8)
 
 
 @each_case("rtemis/learners", has_svm_probabilities)

@@ -2,6 +2,7 @@
 
 import pickle
 from functools import cache
+from itertools import count
 
 import numpy as np
 import pandas as pd
@@ -154,3 +155,63 @@ def test_the_origin_and_unit_of_a_feature_do_not_hide_its_signal(name, shift, un
     moved = [rows.assign(signal=rows["signal"] * unit + shift) for rows in (x, new)]
     predicted = predict(fit(moved[0], LEARNERS[name]), moved[1])
     assert predicted.corr(predict(trained(name, "regression"), new)) > 0.98
+
+
+@each_learner
+@pytest.mark.parametrize("task", ["regression", "binary"])
+@pytest.mark.parametrize("unit", [1e-200, 1e-6, 1e40])
+def test_the_unit_of_weights_does_not_hide_the_signal(name, task, unit):
+    x, weights = planted(task), np.resize([0.5, 1.5], 240)
+    expected = predict(fit(x, learner(name, task), weights=weights), x)
+    scaled = predict(fit(x, learner(name, task), weights=weights * unit), x)
+    assert np.abs(scaled - expected).mean() < 0.01
+
+
+@pytest.mark.parametrize("name", LEARNERS)
+@pytest.mark.parametrize("unit", [2.0**-280, 2.0**140])
+def test_the_unit_of_the_outcome_does_not_hide_the_signal(name, unit):
+    x = planted("regression")
+    options = rt.setup_GLMNET(nlambda=10) if name == "GLMNET" else LEARNERS[name]
+    scaled = predict(fit(x.assign(y=x["y"] * unit), options), x)
+    assert_allclose(scaled / unit, predict(fit(x, options), x), atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["GAM", "GLM", "GLMNET", "LightGBM", "LightRF"])
+def test_a_feature_that_would_vanish_is_refused(name):
+    x = planted("regression")
+    with pytest.raises(rt.DataError, match="'signal' holds numbers too small"):
+        fit(x.assign(signal=x["signal"] * 1e-200), LEARNERS[name])
+
+
+@pytest.mark.parametrize("name", LEARNERS)
+@pytest.mark.filterwarnings("ignore:The SVM found no boundary")
+def test_by_default_the_mean_risk_is_the_prevalence(name):
+    x = planted("regression", 600)[["signal", "ward", "y"]]
+    x["y"] = x["y"] + np.random.default_rng(1).normal(size=600, scale=2) > 5
+    mean_risk = predict(fit(x, getattr(rt, f"setup_{name}")()), x).mean()
+    assert mean_risk == pytest.approx(x["y"].mean(), abs=2 * x["y"].sem())
+
+
+@pytest.mark.parametrize(
+    ("name", "module", "n_checks"),
+    [
+        ("GAM", "linear.smoothing", 20),
+        ("GLM", "core.threads", 10),
+        ("GLMNET", "linear.elastic_net", 2),
+        ("KNN", "learners.knn", 1),
+        ("LightGBM", "learners.lightgbm", 30),
+        ("LinearSVM", "core.threads", 6),
+        ("Ranger", "core.threads", 20),
+        ("Sklearn", "core.threads", 1),
+    ],
+)
+def test_a_fit_can_be_cancelled_midway(name, module, n_checks, monkeypatch):
+    checks = count(1)
+
+    def check():
+        if next(checks) == n_checks:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(f"pyrtemis.{module}.check_cancelled", check)
+    with pytest.raises(KeyboardInterrupt):
+        fit(planted("binary"), learner(name, "binary"))

@@ -73,7 +73,7 @@ def test_the_config_prints_in_rs_layout(case):
     expected = case["expected"]["printed"].replace(", lambda.min, lambda.1se", "")
     expected = expected.replace("<int> 2\n", "<int> 3\n").replace("<int> 9\n", "<int> 6\n")
     arguments = {name.replace("lambda", "lambda_"): v for name, v in case["args"].items()}
-    assert str(setup_GLMNET(**arguments)) == expected
+    assert str(setup_GLMNET(**{"ifw": True} | arguments)) == expected
 
 
 def test_levels_are_matched_by_label_and_a_gap_costs_only_its_row():
@@ -164,6 +164,7 @@ def test_an_outcome_that_is_constant_in_a_fold_is_predicted():
 
 
 @pytest.mark.parametrize("task", ["binary", "multiclass"])
+@pytest.mark.filterwarnings("ignore:GLMNET did not converge at its smallest")
 def test_a_class_of_one_row_survives_the_folds_that_lack_it(task):
     x = planted(task, 60)
     rare = x["y"] == x["y"].max()

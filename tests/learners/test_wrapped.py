@@ -1,13 +1,11 @@
 """What is particular to each wrapped learner."""
 
-import warnings
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.ensemble import RandomForestRegressor
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LassoCV, LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV
@@ -18,9 +16,6 @@ from sklearn.svm import LinearSVC
 
 import pyrtemis as rt
 from pyrtemis import predict
-from pyrtemis.core.notices import gather_warnings
-from pyrtemis.data.frames import to_table
-from pyrtemis.outcomes.cases import Cases, as_outcome
 from tests.learners.fitting import fit, planted
 
 TREES = [
@@ -139,6 +134,20 @@ def test_knn_ties_follow_neither_the_batch_nor_the_order_of_rows():
     assert 0.35 < predict(model, sorted_by_class[:1]).item() < 0.65
 
 
+def test_knn_searches_only_the_copies_of_a_row_that_can_be_nearest():
+    x = pd.DataFrame(np.random.default_rng(0).choice(["u", "v"], (20_000, 3))).add_prefix("x")
+    x["y"] = (x == "u") @ [1.0, 2, 4]
+    model = fit(x, rt.setup_KNN(k=7))
+    assert len(model.model.rows) == 2**3 * (7 + 1)
+    assert_allclose(model.predicted_training, x["y"])
+
+
+def test_an_svm_with_no_boundary_predicts_the_prevalence():
+    x = planted("binary", 400).assign(y=np.arange(400) % 20 == 0)
+    with pytest.warns(rt.FitWarning, match="found no boundary"):
+        assert_allclose(predict(fit(x, rt.setup_LinearSVM()), x), 0.05, atol=0.001)
+
+
 def test_svm_probabilities_are_not_learned_from_copies_of_a_row():
     """Each subject's rows are alike and its class is a coin toss, so new subjects get about 0.5."""
     rng = np.random.default_rng(0)
@@ -252,22 +261,7 @@ def test_an_estimators_own_folds_keep_groups_together():
     assert not any(set(inside // 4) & set(outside // 4) for inside, outside in splits)
 
 
-def test_convergence_warnings_become_one_warning():
+def test_an_estimator_says_that_it_did_not_converge():
     learner, folds = rt.setup_Sklearn(LogisticRegression(max_iter=1)), rt.setup_KFold(n_resamples=3)
-    with pytest.warns(rt.FitWarning, match="before it converged") as caught:
+    with pytest.warns(ConvergenceWarning, match="failed to converge"):
         fit(planted("binary"), learner, outer_resampling_config=folds)
-    assert len(caught) == 1
-
-
-def test_fits_on_several_threads_each_get_their_warning_and_restore_the_filters():
-    x = to_table(planted("binary"))
-    cases, filters = Cases(x.drop(["y"]), as_outcome(x["y"])), warnings.filters[:]
-
-    def n_warnings(_):
-        with gather_warnings() as notices:
-            rt.setup_Sklearn(LogisticRegression(max_iter=1)).fit(cases, None, 1)
-        return len(notices.causes)
-
-    with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(n_warnings, range(12))) == [1] * 12
-    assert warnings.filters == filters

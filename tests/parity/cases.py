@@ -79,7 +79,7 @@ def multinomial():
 
 @case
 def tuned_in_folds():
-    learner = setup_GLMNET(lambda_=tune_over(0.1, 5))
+    learner = setup_GLMNET(lambda_=tune_over(0.1, 5), ifw=True)
     return fit(small("rt_reg"), learner, **folds(stratify_var="y"))
 
 

@@ -11,6 +11,7 @@ from matplotlib import pyplot
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.calibration import calibration_curve
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import confusion_matrix, roc_curve
 
 import pyrtemis as rt
@@ -123,16 +124,39 @@ def test_a_huge_regression_is_a_density():
 
 
 def test_importance_is_ranked_by_size_without_the_intercept():
-    mod = fit(NUMBERS.assign(copy=X["x0"], y=100 + NUMBERS @ [1, -3, 2, 0.5]))
+    y = 100 + NUMBERS / NUMBERS.std(ddof=0) @ [1, -3, 2, 0.5]
+    mod = fit(NUMBERS.assign(copy=X["x0"], y=y))
     drawn = bars(ax := rt.plot_varimp(mod, top=3))
     assert list(drawn) == ["x1", "x2", "x0"]
     assert_allclose(list(drawn.values()), [-3, 2, 1])
     assert "the 3 largest of 4 variables" in ax.get_title()
 
 
+@pytest.mark.parametrize("weights", [None, np.resize([1.0, 9], 90)], ids=["plain", "weighted"])
+@pytest.mark.parametrize(
+    "learner",
+    [
+        rt.setup_GLM(),
+        rt.setup_GLMNET(lambda_=0.001),
+        rt.setup_Sklearn(LogisticRegression(solver="liblinear")),
+    ],
+    ids=lambda learner: learner.algorithm,
+)
+def test_coefficients_are_drawn_times_the_spread_of_their_columns(learner, weights):
+    x = X.assign(x0=X["x0"] * 1000 + 1e7, x1=X["x1"] / 10)
+    mod = fit(x, learner, weights=weights)
+    spreads = np.sqrt(np.cov(x[list(NUMBERS)].T, aweights=weights, ddof=0).diagonal())
+    expected = rt.get_varimp(mod)[list(NUMBERS)] * spreads
+    drawn = bars(ax := rt.plot_varimp(mod))
+    assert drawn == pytest.approx(expected.to_dict())
+    assert list(drawn) == list(expected.abs().nlargest(4).index)
+    assert ax.get_xlabel() == "Standardized coefficient"
+
+
 def test_a_variable_that_a_resample_lacks_counts_as_zero():
-    mod = fit(mixed_table(60, 30, 0), selection_config=rt.setup_FeatureSelection(k=3), **FOLDS)
-    expected = rt.coef(mod).drop("(Intercept)").sum(axis=1) / 3
+    selection = rt.setup_FeatureSelection(k=3)
+    mod = fit(mixed_table(60, 30, 0), rt.setup_CART(), selection_config=selection, **FOLDS)
+    expected = rt.get_varimp(mod).sum(axis=1) / 3
     assert len(expected) > 3
     assert bars(rt.plot_varimp(mod)) == pytest.approx(expected.to_dict())
     assert bars(rt.plot_selection(mod)) == mod.selection_frequency.to_dict()

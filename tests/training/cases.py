@@ -5,7 +5,8 @@ from tests.recorded import python_arguments, table
 
 
 def setup(name, arguments):
-    return getattr(pyrtemis, f"setup_{name}")(**python_arguments(arguments))
+    r_defaults = {"ifw": True} if name == "GLMNET" else {}
+    return getattr(pyrtemis, f"setup_{name}")(**r_defaults | python_arguments(arguments))
 
 
 def trained(case):

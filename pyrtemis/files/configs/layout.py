@@ -155,6 +155,10 @@ _INERT: dict[str, dict[str, Any]] = {
 """R's keys that a class lacks, each with R's default, or `...` if no value changes a result."""
 
 
+R_DEFAULTS: dict[str | None, dict[str, Any]] = {"GLMNETHyperparameters": {"ifw": True}}
+"""Where R's default is not ours. A file that leaves the key out must run alike in both."""
+
+
 def is_inert(kind: type[Config], key: str, value: object) -> bool | None:
     """Whether a key that `kind` lacks can be passed over. None if R has no such key either."""
     inert = _INERT.get(name_of(kind) or "", {})

@@ -14,7 +14,16 @@ from pyrtemis.core.config import Config
 from pyrtemis.core.errors import ConfigError, ConfigTypeError, FileError, quoted, suggestion
 from pyrtemis.core.options import Candidates
 from pyrtemis.core.records import NamedList
-from pyrtemis.files.configs.layout import BLOCKS, POSITIONS, SCHEMAS, Block, block_of, is_inert
+from pyrtemis.files.configs.layout import (
+    BLOCKS,
+    POSITIONS,
+    R_DEFAULTS,
+    SCHEMAS,
+    Block,
+    block_of,
+    is_inert,
+)
+from pyrtemis.files.models.classes import name_of
 from pyrtemis.files.paths import reading, writing
 from pyrtemis.learners.lightgbm import LightGBMHyperparameters
 
@@ -100,6 +109,7 @@ def read_config(path: str | PathLike[str]) -> Any:
     """Read a config that `write_config` wrote, here or in R. `train()` runs a training config.
 
     As in R, a relative path inside the file starts from the working folder, not from the file's.
+    A key that is left out takes R's default, so GLMNET's `ifw` is then True.
     An unknown key is an error, and so is one of R's that asks for what pyrtemis cannot do.
 
     - `path`: the JSON file, of up to 100 MB.
@@ -135,7 +145,7 @@ def _read(block: Block, given: object, where: str) -> Config:
     """`where` is the block's path in the file, such as `tuner_config.config.`."""
     kind, entries = block.opened(given, where)
     specs = {name.removesuffix("_"): spec for name, spec in fields_dict(kind).items()}
-    options: dict[str, Any] = {}
+    options = dict(R_DEFAULTS.get(name_of(kind), {}))
     for key, (place, value) in entries.items():
         if key not in specs:
             _check_inert(kind, key, place, value, suggestion(key, specs))

@@ -7,29 +7,45 @@ from pyrtemis.core.errors import ConfigTypeError, FileError, needs_extra, quoted
 from pyrtemis.core.notices import PyrtemisWarning, warn
 
 _TRUSTED = {
-    "numpy": "dtype",
+    "functools": "partial",
+    "numpy": "dtype mean",
+    "scipy._lib.array_api_compat.numpy._aliases": "asarray",
+    "scipy.interpolate._bsplines": "BSpline",
+    "sklearn._loss.loss": "HalfTweedieLoss HalfTweedieLossIdentity",
+    "sklearn.cluster._bisect_k_means": "_BisectingTree",
+    "sklearn.cluster._kmeans": "_kmeans_single_lloyd",
     "sklearn.calibration": "_CalibratedClassifier _SigmoidCalibration _TemperatureScaling",
     "sklearn.ensemble._hist_gradient_boosting.predictor": "TreePredictor",
     "sklearn.feature_selection._mutual_info": "mutual_info_classif mutual_info_regression",
-    "sklearn.feature_selection._univariate_selection": "chi2 f_classif f_regression",
+    "sklearn.feature_selection._univariate_selection": "chi2 f_classif f_regression r_regression",
     "sklearn.gaussian_process._gpc": "_BinaryGaussianProcessClassifierLaplace",
-    "sklearn.gaussian_process.kernels": "ConstantKernel DotProduct Matern Product RBF Sum "
-    "WhiteKernel",
+    "sklearn.gaussian_process.kernels": "ConstantKernel DotProduct ExpSineSquared Exponentiation "
+    "Matern Product RationalQuadratic RBF Sum WhiteKernel",
+    "sklearn.impute._iterative": "IterativeImputer _ImputerTriplet",
     "sklearn.metrics._classification": "accuracy_score balanced_accuracy_score "
-    "brier_score_loss f1_score log_loss",
-    "sklearn.metrics._dist_metrics": "EuclideanDistance64 ManhattanDistance64",
+    "brier_score_loss f1_score log_loss matthews_corrcoef precision_score recall_score",
+    "sklearn.metrics._dist_metrics": "ChebyshevDistance64 EuclideanDistance64 "
+    "ManhattanDistance64 MinkowskiDistance64",
     "sklearn.metrics._ranking": "average_precision_score roc_auc_score",
     "sklearn.metrics._regression": "mean_absolute_error mean_squared_error r2_score "
-    "root_mean_squared_error",
-    "sklearn.metrics._scorer": "_PassthroughScorer _Scorer",
-    "sklearn.model_selection._split": "KFold PredefinedSplit ShuffleSplit StratifiedKFold",
+    "median_absolute_error root_mean_squared_error",
+    "sklearn.metrics._scorer": "_CurveScorer _PassthroughScorer _Scorer",
+    "sklearn.model_selection._split": "GroupKFold GroupShuffleSplit KFold LeaveOneGroupOut "
+    "LeaveOneOut PredefinedSplit RepeatedKFold RepeatedStratifiedKFold ShuffleSplit "
+    "StratifiedGroupKFold StratifiedKFold StratifiedShuffleSplit TimeSeriesSplit "
+    "_CVIterableWrapper",
     "sklearn.neighbors._ball_tree": "BallTree",
     "sklearn.neighbors._kd_tree": "KDTree",
     "sklearn.neural_network._stochastic_optimizers": "AdamOptimizer SGDOptimizer",
     "sklearn.tree._tree": "Tree",
     "sklearn.utils._bunch": "Bunch",
+    "sklearn.utils._metadata_requests": "MetadataRequest MethodMetadataRequest",
+    "sklearn.utils.validation": "check_array",
 }
-"""By module, the parts of estimators. skops itself trusts the estimators, and numpy's arrays."""
+"""By module, the parts of estimators. skops itself trusts the estimators, and numpy's arrays.
+
+scipy's distributions must stay out: restoring one runs a text that it holds as code.
+"""
 TRUSTED = [f"{module}.{name}" for module, names in _TRUSTED.items() for name in names.split()]
 
 

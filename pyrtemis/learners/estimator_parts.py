@@ -1,0 +1,127 @@
+"""Seeds, threads, groups and weights, handed to the parts of a scikit-learn estimator."""
+
+from collections.abc import Iterator
+from functools import partial
+from inspect import isfunction, signature
+from typing import Any
+
+import numpy as np
+
+from pyrtemis.core.errors import ConfigError
+from pyrtemis.learners.backend import grouped_folds
+from pyrtemis.outcomes.cases import Cases
+
+_DEFAULT_FOLDS = 5
+_PASS_ON_ALL_ROWS = {
+    *("Pipeline", "FeatureUnion", "ColumnTransformer", "SelectFromModel", "RFE"),
+    *("VotingClassifier", "VotingRegressor", "TransformedTargetRegressor"),
+    *("FixedThresholdClassifier", "OneVsRestClassifier"),
+}
+"""Folds are lists of rows, so they can be given only to a part that sees every row."""
+
+
+def _last_step(estimator: Any) -> tuple[str, Any]:
+    """The estimator that ends a pipeline, with the prefix of its arguments."""
+    prefix = ""
+    while hasattr(estimator, "steps"):
+        name, estimator = estimator.steps[-1]
+        prefix += f"{name}__"
+    return prefix, estimator
+
+
+def name_of(estimator: Any) -> str:
+    return type(_last_step(estimator)[1]).__name__
+
+
+def prepare(estimator: Any, cases: Cases, n_threads: int) -> None:
+    """Seed a copy, let it start no more than `n_threads` jobs, and keep its groups together."""
+    given = estimator.get_params()
+    changes: dict[str, Any] = {}
+    for name in sorted(given, key=lambda name: name.count("__")):
+        argument, value = name.rpartition("__")[2], given[name]
+        if argument == "random_state" and value is None:
+            changes[name] = cases.seed_for(name)
+        elif argument == "n_jobs" and value is not None:
+            # Nested jobs multiply, so the outermost gets all the threads.
+            changes[name] = min(value, n_threads) if value > 0 else n_threads
+            n_threads = 1
+        elif isfunction(value) and "random_state" in signature(value).parameters:
+            changes[name] = partial(value, random_state=cases.seed_for(name))
+        elif argument in ("param_grid", "param_distributions"):
+            for candidate in _candidates(value):
+                prepare(candidate, Cases(cases.x, seed=cases.seed), n_threads)
+        elif argument == "cv":
+            if getattr(value, "random_state", 0) is None and getattr(value, "shuffle", True):
+                value.random_state = cases.seed_for(name)
+            if cases.groups is not None and _sees_all_rows(name, estimator, given):
+                changes[name] = _by_group(value, cases)
+    estimator.set_params(**changes)
+
+
+def _candidates(grid: Any) -> Iterator[Any]:
+    """The estimators among the values that a search tries."""
+    if isinstance(grid, dict | list | tuple):
+        for item in grid.values() if isinstance(grid, dict) else grid:
+            yield from _candidates(item)
+    elif hasattr(grid, "get_params"):
+        yield grid
+
+
+def _sees_all_rows(argument: str, estimator: Any, given: dict[str, Any]) -> bool:
+    path = argument.split("__")[:-1]
+    owners = (given["__".join(path[:depth])] if depth else estimator for depth in range(len(path)))
+    return all(
+        type(owner).__name__ in _PASS_ON_ALL_ROWS or part == "final_estimator"
+        for owner, part in zip(owners, path, strict=True)
+    )
+
+
+def _by_group(cv: Any, cases: Cases) -> Any:
+    """Splits like those of `cv`, but of whole groups. An order in time, or given rows, stay."""
+    from sklearn import model_selection as ms
+
+    if isinstance(cv, ms.KFold | ms.StratifiedKFold):
+        cv = cv.n_splits
+    if isinstance(cv, int | None):
+        return ms.PredefinedSplit(grouped_folds(cases, cv or _DEFAULT_FOLDS))
+    if isinstance(cv, ms.RepeatedKFold | ms.RepeatedStratifiedKFold):
+        repeats = (cases.take(np.arange(cases.n_rows), i) for i in range(cv.n_repeats))
+        n_folds = cv.get_n_splits() // cv.n_repeats
+        return [split for each in repeats for split in _by_group(n_folds, each).split()]
+    if isinstance(cv, ms.LeaveOneOut):
+        cv = ms.LeaveOneGroupOut()
+    elif isinstance(cv, ms.ShuffleSplit | ms.StratifiedShuffleSplit):
+        sizes = {"test_size": cv.test_size, "train_size": cv.train_size}
+        cv = ms.GroupShuffleSplit(cv.n_splits, **sizes, random_state=cv.random_state)
+    if "Group" in type(cv).__name__:
+        return list(cv.split(cases.groups, cases.outcome.values, cases.groups))
+    return cv
+
+
+def weight_argument(estimator: Any) -> str:
+    """The argument of `fit` by which case weights reach whatever predicts."""
+    from sklearn.utils.validation import has_fit_parameter
+
+    prefix, last = _last_step(estimator)
+    if hasattr(last, "named_estimators"):
+        members = [member for _, member in last.estimators] + [
+            getattr(last, "final_estimator", None)
+        ]
+        for member in members:
+            if member not in (None, "drop") and weight_argument(member) != "sample_weight":
+                raise ConfigError(
+                    f"{name_of(last)} cannot pass case weights into a pipeline. Put the "
+                    "pipeline's steps before it, or leave out weights and ifw."
+                )
+        return prefix + "sample_weight"
+    if has_fit_parameter(last, "sample_weight"):
+        return prefix + "sample_weight"
+    # A search, RFE and a transformer of the outcome hand their arguments on.
+    if hasattr(last, "error_score") or type(last).__name__ == "RFE":
+        return prefix + weight_argument(last.estimator)
+    if getattr(last, "regressor", None) is not None:
+        return prefix + weight_argument(last.regressor)
+    raise ConfigError(
+        f"{name_of(last)} takes no case weights. Leave out weights and ifw, or use another "
+        "estimator."
+    )

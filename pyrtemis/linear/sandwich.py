@@ -1,0 +1,103 @@
+"""Cluster-robust covariance, for rows that are independent only between groups.
+
+Few groups get the bias reduction (CR2) and degrees of freedom of Bell and McCaffrey (2002), Survey
+Methodology 28(2). Those cost an eigendecomposition per group, and matter less as groups are added,
+so many groups get the plain correction (CR1).
+"""
+
+import numpy as np
+from attrs import frozen
+
+from pyrtemis.core.arrays import Floats, Ints
+from pyrtemis.core.storage import stored
+from pyrtemis.linear.matrix import BlockMatrix
+
+_FEW_GROUPS, _FEW_COEFFICIENTS = 100, 200
+_FITTED_EXACTLY = 1e-6
+"""With a leverage this near 1, a group has no residual left in that direction."""
+
+
+@stored("Sandwich")
+@frozen(eq=False)
+class Sandwich:
+    """The coefficients' covariance is R' `meat` R, where R'R is the inverse of X'WX."""
+
+    meat: Floats
+    df: Floats
+    """Each coefficient's degrees of freedom."""
+
+    @classmethod
+    def of(
+        cls,
+        matrix: BlockMatrix,
+        whitening: Floats,
+        root: Floats,
+        weights: Floats,
+        scores: Floats,
+        groups: Ints,
+        *,
+        jackknife: bool = False,
+    ) -> "Sandwich":
+        """`root` is R, and `whitening` is R in terms of the columns that `matrix` stores.
+
+        `weights` is W, and `scores` is each row's weighted residual. With `jackknife`, few groups
+        get the larger errors of leaving each one out (CR3).
+        """
+        counts = np.bincount(groups, weights) > 0
+        n_groups, n_rows, rank = int(counts.sum()), np.count_nonzero(weights), len(root)
+        # A group of no weight adds nothing to the one that it joins.
+        groups = (counts.cumsum() - 1).clip(0).take(groups)
+        if n_groups < 2 or n_rows <= rank:
+            return cls(np.full((rank, rank), np.nan), np.full(root.shape[1], np.nan))
+        if n_groups <= _FEW_GROUPS and rank <= _FEW_COEFFICIENTS:
+            z = matrix.combine(whitening)
+            return _bias_reduced(z, root, weights, scores, groups, jackknife)
+        squares = matrix.totals(scores, groups).gram(np.ones(n_groups))
+        correction = n_groups / (n_groups - 1) * (n_rows - 1) / (n_rows - rank)
+        meat = correction * whitening @ squares @ whitening.T
+        return cls(meat, np.full(root.shape[1], n_groups - 1.0))
+
+    def variances(self, spread: Floats) -> Floats:
+        """The variance of each combination c of the coefficients, given Rc as a column."""
+        variances: Floats = (self.meat @ spread * spread).sum(axis=0).clip(0)
+        return variances
+
+
+def _bias_reduced(
+    z: Floats, root: Floats, weights: Floats, scores: Floats, groups: Ints, jackknife: bool
+) -> Sandwich:
+    """`z` has a column per case. Under `weights`, its rows are orthonormal."""
+    sizes, order = np.bincount(groups), groups.astype(np.int16).argsort(kind="stable")
+    z = z.take(order, axis=1)
+    totals = np.add.reduceat(z * scores[order], sizes.cumsum() - sizes, axis=1).T
+    z *= np.sqrt(weights)[order]
+    leverages, axes = _principal_axes(z.T, sizes)
+    free = leverages < 1 - _FITTED_EXACTLY
+    kept = np.sqrt(np.where(free, 1 - leverages, 1))
+    # Along each axis, a group's residuals are divided by the share of them that the fit left.
+    gains = np.where(free, 1 / (kept * (kept if jackknife else 1 + kept)), -1)
+    totals += (axes.mT @ (gains[..., None] * (axes @ totals[..., None])))[..., 0]
+    return Sandwich(totals.T @ totals, _satterthwaite(axes * free[..., None], kept, root))
+
+
+def _principal_axes(z: Floats, sizes: Ints) -> tuple[Floats, Floats]:
+    """For each group's run of rows Z: the eigenvalues of Z'Z, and orthogonal rows A'A = Z'Z."""
+    if sizes.max() > z.shape[1]:
+        values, vectors = np.linalg.eigh([own.T @ own for own in np.split(z, sizes.cumsum()[:-1])])
+        return values, np.sqrt(values.clip(0))[..., None] * vectors.mT
+    padded = np.zeros((len(sizes), sizes.max(), z.shape[1]))
+    padded[np.arange(sizes.max()) < sizes[:, None]] = z
+    values, vectors = np.linalg.eigh(padded @ padded.mT)
+    return values, vectors.mT @ padded
+
+
+def _satterthwaite(axes: Floats, kept: Floats, root: Floats) -> Floats:
+    """Each variance is a quadratic form in the errors: its trace squared, over its squared norm."""
+    with np.errstate(invalid="ignore", divide="ignore"):
+        loads = axes @ (root / np.abs(root).max(axis=0))
+        diagonal = np.square(loads).sum(axis=1)
+        links = np.ascontiguousarray((axes.mT @ (loads / kept[..., None])).transpose(2, 0, 1))
+        between = np.square(links.mT @ links).sum(axis=(1, 2))
+        between -= np.square(np.vecdot(links, links)).sum(axis=1)
+        df: Floats = diagonal.sum(axis=0) ** 2 / (np.square(diagonal).sum(axis=0) + between)
+    return df

@@ -119,7 +119,7 @@ def cross_frame_race(x, ours, n_folds):
 
 
 def plain_face(x):
-    plan = treat(x, verbosity=0)
+    plan = treat(x, min_fraction=0.02, verbosity=0)  # All of vtreat's codes, as the peer makes.
     assert len(plan.score_frame)
     return treated(plan)
 

@@ -1,6 +1,5 @@
 """`setup_Treatments`: the plain face's options, and the step that `train()` refits."""
 
-import numpy as np
 from attrs import evolve, frozen
 
 from pyrtemis.base_r.random import Stream, stream
@@ -23,7 +22,13 @@ from pyrtemis.outcomes.cases import Cases
 from pyrtemis.steps.base import StepConfig
 from pyrtemis.steps.treatments.design import DesignRows
 from pyrtemis.steps.treatments.folds import Folds, grouped_plan, rotated_plan
-from pyrtemis.steps.treatments.impacts import EmpiricalBayes, Impact, MEstimate, Sigmoid
+from pyrtemis.steps.treatments.impacts import (
+    EmpiricalBayes,
+    Impact,
+    MEstimate,
+    RandomEffects,
+    Sigmoid,
+)
 from pyrtemis.steps.treatments.plan import Treatments
 from pyrtemis.steps.treatments.recipe import CodingRules
 
@@ -34,9 +39,11 @@ _R_CODES = {
     "impact": ("catB", "catN"),
     "prevalence": ("catP",),
     "deviation": ("catD",),
+    "rank": ("rank",),
     "hash": ("hash",),
 }
-_DEFAULT_CODES = tuple(code for code in _R_CODES if code != "hash")
+_VTREAT_CODES = ("clean", "is_bad", "level", "impact", "prevalence", "deviation")
+_MIN_FRACTION = 0.02
 
 
 @stored("TreatmentsConfig")
@@ -47,14 +54,18 @@ class TreatmentsConfig(StepConfig):
     The training rows are always cross-fitted: each is coded by the other folds alone.
     """
 
-    codes: tuple[str, ...] = option(
-        _DEFAULT_CODES, "The kinds of variable to derive.", many(choice(*_R_CODES)), tunable=True
+    codes: tuple[str, ...] | None = option(
+        None,
+        "The kinds of variable to derive. By default each column gets one variable, and more where "
+        "there are enough cases; with no outcome, or with min_fraction, all but rank and hash.",
+        optional(many(choice(*_R_CODES))),
+        tunable=True,
     )
     smoothing: str | float = option(
-        "empirical_bayes",
+        "random_effects",
         "How a level's impact is drawn towards the overall mean. A number m adds m rows at that "
         "mean to every level.",
-        either(choice("empirical_bayes", "sigmoid"), number(0)),
+        either(choice("random_effects", "empirical_bayes", "sigmoid"), number(0)),
         tunable=True,
     )
     sigmoid_midpoint: float = option(
@@ -69,11 +80,12 @@ class TreatmentsConfig(StepConfig):
         number(1e-9),
         tunable=True,
     )
-    min_fraction: float = option(
-        0.02,
+    min_fraction: float | None = option(
+        None,
         "The share of rows that earns a level its own indicator. A column with less than this "
-        "outside its two commonest levels gets indicators alone.",
-        number(0, 1),
+        "outside its two commonest levels gets indicators alone. By default 0.02, but without "
+        "codes, only the indicators that the cases can afford are made.",
+        optional(number(0, 1)),
         tunable=True,
     )
     rare_count: float = option(
@@ -132,7 +144,7 @@ class TreatmentsConfig(StepConfig):
     def describe(self) -> str:
         """A few words for the summary line "Treated using ..."."""
         words = "cross-fitted variable treatments"
-        if isinstance(self.codes, tuple) and set(self.codes) != set(_DEFAULT_CODES):
+        if isinstance(self.codes, tuple) and set(self.codes) != set(_VTREAT_CODES):
             words += f" ({listed(self.codes)})"
         return words if self.prune_sig is None else f"{words} and pruning"
 
@@ -150,7 +162,10 @@ class TreatmentsConfig(StepConfig):
             raise ConfigError(
                 "scale, prune_sig and rare_sig need an outcome. Name one, or leave them out."
             )
-        rows = DesignRows.of(cases, self._recipe())
+        if cases.weights is not None and 0 < (largest := cases.weights.max()) < 1:
+            # Such weights are shares. As counts, they would make every level too small to trust.
+            cases = evolve(cases, weights=cases.weights / largest)
+        rows = DesignRows.of(cases, self._recipe(has_outcome=cases.y is not None))
         design = rows.design(self._folds(cases, draws))
         if self.scale:
             design = design.with_lines(in_folds=True)
@@ -165,18 +180,21 @@ class TreatmentsConfig(StepConfig):
         frame = design.cross_frame(plan.sources, held_out, scale=self.scale, collar=collar)
         return evolve(plan, scale=self.scale, collar=collar), frame
 
-    def _recipe(self) -> CodingRules:
+    def _recipe(self, *, has_outcome: bool) -> CodingRules:
+        fraction = _MIN_FRACTION if self.min_fraction is None else self.min_fraction
         return CodingRules(
-            codes={r_code for code in self.codes for r_code in _R_CODES[code]},
+            codes={r_code for code in self.codes or _VTREAT_CODES for r_code in _R_CODES[code]},
             impact=self._impact(),
-            min_fraction=self.min_fraction,
+            min_fraction=fraction,
             rare_count=self.rare_count,
             rare_sig=self.rare_sig,
             collar_prob=self.collar_prob or 0,
             fill=self.fill,
             categorical=self.categorical,
             n_buckets=self.n_buckets,
-            minor_fraction=self.min_fraction,
+            minor_fraction=fraction,
+            suit_width=has_outcome and self.codes is None and self.min_fraction is None,
+            decide_once=True,
         )
 
     def _impact(self) -> Impact:
@@ -184,7 +202,7 @@ class TreatmentsConfig(StepConfig):
             return MEstimate(self.smoothing)
         if self.smoothing == "sigmoid":
             return Sigmoid(self.sigmoid_midpoint, self.sigmoid_width)
-        return EmpiricalBayes()
+        return EmpiricalBayes() if self.smoothing == "empirical_bayes" else RandomEffects()
 
     def _folds(self, cases: Cases, draws: Stream) -> Folds | None:
         if cases.y is None:
@@ -196,15 +214,19 @@ class TreatmentsConfig(StepConfig):
         return Folds.of(plan, cases.n_rows)
 
     def _pruned(self, plan: Treatments) -> Treatments:
-        if self.prune_sig is None or not plan.variables:
+        if self.prune_sig is None or not plan.kept:
             return plan
-        limit = 1 / len(plan.variables) if isinstance(self.prune_sig, str) else self.prune_sig
+        limit = 1 / len(plan.kept) if isinstance(self.prune_sig, str) else self.prune_sig
         weak, opposed = plan.scores.best_sig > limit, plan.scores.opposed
-        dropped = dict(plan.dropped)
-        for position in np.flatnonzero(weak | opposed):
-            reason = f"p above {limit:.3g}" if weak[position] else "opposed to the outcome"
-            dropped[plan.variables[position].name] = reason
-        return evolve(plan, kept=tuple(np.flatnonzero(~weak & ~opposed).tolist()), dropped=dropped)
+        kept, dropped = [], dict(plan.dropped)
+        for position, variable in zip(plan.kept, plan.outputs, strict=True):
+            if weak[position]:
+                dropped[variable.name] = f"p above {limit:.3g}"
+            elif opposed[position]:
+                dropped[variable.name] = "opposed to the outcome"
+            else:
+                kept.append(position)
+        return evolve(plan, kept=tuple(kept), dropped=dropped)
 
 
 setup_Treatments = TreatmentsConfig

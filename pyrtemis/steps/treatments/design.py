@@ -30,6 +30,7 @@ from pyrtemis.steps.treatments.samples import FitRows
 from pyrtemis.steps.treatments.scores import Scores, score
 from pyrtemis.steps.treatments.sources import Candidate, Fitting, Source
 from pyrtemis.steps.treatments.variables import Variable, Writer
+from pyrtemis.steps.treatments.width import suited
 
 
 @frozen(eq=False)
@@ -81,7 +82,10 @@ class DesignRows:
         samples = [FitRows.of(self.cases, self.classes, rows) for rows in folds.training]
         fitting = Fitting(self.recipe, [self.whole, *samples], folds.of_row)
         sources = [self._source(position, fitting) for position in self.inputs]
-        candidates = [candidate for source in sources for candidate in source.candidates()]
+        if self.recipe.suit_width:
+            candidates = suited(sources, self.whole)
+        else:
+            candidates = [candidate for source in sources for candidate in source.candidates()]
         candidates.sort(key=self._place)
         variables = [candidate.variable for candidate in candidates]
         names = distinct(
@@ -159,7 +163,7 @@ class Draft:
         is_single = len(rows.whole.responses) == 1
         scaled: dict[int, Ints] = {}
         points: list[Points] = []
-        for at, (variable, source, built) in enumerate(candidates):
+        for at, (variable, source, built, _) in enumerate(candidates):
             if is_single or variable.response is not None:
                 built = built if in_folds else built[:1]
                 scaled[at] = len(points) + (built.cumsum() - 1) * built
@@ -200,6 +204,7 @@ class Draft:
         renumbered = {reader: at for at, reader in enumerate(sources)}
         used = {variable.source for variable in self.variables}
         dropped = {c.name: _why_unused(c, rows.whole) for c in cases.x if c.name not in used}
+        dropped |= {c.variable.name: c.unused for c in candidates if c.unused}
         for variable in compress(self.variables, constant):
             dropped[variable.name] = "the same in every row once cross-fitted"
         return Treatments(
@@ -208,13 +213,13 @@ class Draft:
             classes=rows.classes,
             readers=tuple([rows.readers[reader] for reader in sources]),
             digests=tuple([digest(source.values) for source in sources.values()]),
-            variables=tuple([v.for_plan(renumbered[v.reader]) for v, _, _ in candidates]),
+            variables=tuple([v.for_plan(renumbered[v.reader]) for v, *_ in candidates]),
             scores=scores.take(chosen),
-            kept=tuple(range(len(chosen))),
+            kept=tuple([at for at, candidate in enumerate(candidates) if not candidate.unused]),
             dropped=dropped,
             level_weights={
                 variable.source: source.weight[0].copy()
-                for variable, source, _ in candidates
+                for variable, source, *_ in candidates
                 if isinstance(source, LevelSource) and variable.code in IMPACT_CODES
             },
         )

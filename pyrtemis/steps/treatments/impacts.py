@@ -23,6 +23,8 @@ class LevelSums:
     all_mean: Floats
     all_squares: Floats
     binary: bool
+    part: Floats
+    """The slot's part of its level. Pooled slots repeat one level's sums, and add up to 1."""
 
     @property
     def mean(self) -> Floats:
@@ -79,7 +81,30 @@ class Sigmoid(Impact):
     def trust(self, levels: LevelSums) -> Floats:
         from scipy.special import expit
 
-        return expit((levels.weight - self.midpoint) / self.width)
+        # By the counts of all rows, or a level could pass the midpoint for new rows alone.
+        return expit((levels.weight[:1] - self.midpoint) / self.width)
+
+
+@frozen
+class RandomEffects(Impact):
+    """An m-estimate, where m is the variance within levels over that of their true means.
+
+    Both are the moment estimates of a one-way analysis of variance.
+    """
+
+    def trust(self, levels: LevelSums) -> Floats:
+        def over_levels(values: Floats | float) -> Floats:
+            sums: Floats = (levels.part * values).sum(axis=1, keepdims=True)
+            return sums
+
+        n, degrees = levels.all_weight, np.maximum(over_levels(1) - 1, 1)
+        # One more row at the overall variance keeps the code of a level of one class finite.
+        within = (over_levels(levels.squares) + levels.all_variance) / np.maximum(n - degrees, 1)
+        between = over_levels(levels.weight * (levels.mean - levels.all_mean) ** 2)
+        # An excess below its own standard error may be chance, but is no proof of none.
+        excess = np.maximum(between - degrees * within, np.sqrt(2 * degrees) * within)
+        m = ratio(within, excess) * np.maximum(n - over_levels(levels.weight**2) / n, 0)
+        return ratio(levels.weight, levels.weight + m)
 
 
 @frozen

@@ -19,6 +19,8 @@ from pyrtemis.steps.treatments.sources import Candidate, Source
 from pyrtemis.steps.treatments.suppression import level_p_values
 from pyrtemis.steps.treatments.variables import Indicator, Lookup, Variable
 
+_LEAST_RANKED = 5
+
 
 @frozen(eq=False)
 class SlotSource(Source):
@@ -95,20 +97,60 @@ class LevelSource(SlotSource):
                 yield from self._lookup(custom.code, codes, in_all, response, sizes[:, None])
 
         # Indicators say all that there is to say of two levels.
-        wanted = (self._n_levels > 2) | ~self._indicated.any(axis=1)
+        wanted = (self._n_levels > 2) | ~self.indicated.any(axis=1)
         wanted[0] &= not self._is_nearly_binary()
         if wanted[0] and "catP" in recipe.codes:
             weight = np.where(self.weight > 0, self.weight, 0.5)
             codes = flattened(weight / self._all_weight, self.weight > 0, 1.0)
             yield from self._lookup("catP", codes, wanted & self._varies(codes), None)
-        impact = "catB" if whole.binary else "catN"
         for response in responses if wanted[0] or recipe.per_class else ():
-            if impact in recipe.codes and self._rises(codes := self._impacts(response), response):
-                yield from self._lookup(impact, codes, in_all, response, self._outcome_size)
+            yield from self._impact(response)
             if not whole.binary and "catD" in recipe.codes:
                 codes = deviation_codes(self._moments[response], self._usable[response])
                 yield from self._lookup("catD", codes, in_all, response, self._outcome_size)
-        yield from self._indicators()
+        if "rank" in recipe.codes:
+            yield from self.ranks()
+        yield from self.indicators(self.indicated[0])
+
+    def impacts(self) -> Iterator[Candidate]:
+        for response in range(len(self._moments)):
+            yield from self._impact(response)
+
+    def ranks(self) -> Iterator[Candidate]:
+        """1 for the commonest level, and so on. It uses no outcome, so all fits share it.
+
+        Small levels share the last rank with unseen ones, or it would number an identifier's rows.
+        """
+        ranked = self.by_frequency((self.weight[0] >= _LEAST_RANKED) & ~self._pooled[0])
+        codes = np.full(self.weight.shape, len(ranked) + 1.0)
+        codes[:, ranked] = np.arange(1, len(ranked) + 1)
+        if self._varies(codes[:1])[0]:
+            yield self._candidate("rank", "_rank", Lookup(codes), np.ones(len(codes), dtype=bool))
+
+    def indicators(self, chosen: Bools) -> Iterator[Candidate]:
+        slots, rare = np.flatnonzero(chosen).tolist(), self.reader.n_slots - 1
+        self._check_width(len(slots))
+        for key, slot in sorted((self._key(slot), slot) for slot in slots):
+            coder = Lookup(self._pooled.astype(float)) if slot == rare else Indicator(slot)
+            if slot != rare or not self._pooled[0].all():
+                built = self.indicated[:, slot] | self.fitting.recipe.decide_once
+                yield self._candidate("lev", f"_lev_{key}", coder, built)
+
+    def by_frequency(self, chosen: Bools) -> list[int]:
+        """The chosen slots, commonest first. Ties go by label, which no dtype reorders."""
+        shares = self.shares
+        return sorted(np.flatnonzero(chosen).tolist(), key=lambda s: (-shares[s], self._key(s)))
+
+    @cached_property
+    def shares(self) -> Floats:
+        """Each slot's share of all rows, with that of the pooled levels in `rare`."""
+        weight = np.where(self._pooled[0], 0, self.weight[0])
+        weight[-1] = self.weight[0] @ self._pooled[0]
+        shares: Floats = weight / self._all_weight[0]
+        return shares
+
+    def _key(self, slot: int) -> str:
+        return "rare" if slot == self.reader.n_slots - 1 else key_of(self.reader.label(slot))
 
     def _is_nearly_binary(self) -> bool:
         """Whether indicators cover the column, but for a few rows.
@@ -118,12 +160,17 @@ class LevelSource(SlotSource):
         """
         weight = self.weight[0]
         minor = max(1 - np.partition(weight, -2)[-2:].sum() / weight.sum(), 0)
-        return bool(minor < self.fitting.recipe.minor_fraction and self._indicated[0].any())
+        return bool(minor < self.fitting.recipe.minor_fraction and self.indicated[0].any())
 
-    def _impacts(self, response: int) -> Floats:
-        """catB or catN, by fit and slot."""
-        codes = self.fitting.recipe.impact.codes(self._moments[response])
-        return np.where(self._usable[response], codes, 0)
+    def _impact(self, response: int) -> Iterator[Candidate]:
+        recipe = self.fitting.recipe
+        if (code := "catB" if self.fitting.samples[0].binary else "catN") in recipe.codes:
+            codes = np.where(
+                self._usable[response], recipe.impact.codes(self._moments[response]), 0
+            )
+            if self._rises(codes, response):
+                in_all = np.ones(len(codes), dtype=bool)
+                yield from self._lookup(code, codes, in_all, response, self._outcome_size)
 
     def _lookup(
         self,
@@ -142,16 +189,6 @@ class LevelSource(SlotSource):
                 codes[1:] = in_folds.reshape(-1, codes.shape[1])
             n_levels = int(self._n_levels[0])
             yield self._candidate(code, f"_{code}", Lookup(codes), built, response, n_levels)
-
-    def _indicators(self) -> Iterator[Candidate]:
-        indicated, rare = self._indicated, self.reader.n_slots - 1
-        slots = np.flatnonzero(indicated[0]).tolist()
-        self._check_width(len(slots))
-        keys = ["rare" if slot == rare else key_of(self.reader.label(slot)) for slot in slots]
-        for key, slot in sorted(zip(keys, slots, strict=True)):
-            coder = Lookup(self._pooled.astype(float)) if slot == rare else Indicator(slot)
-            if slot != rare or not self._pooled[0].all():
-                yield self._candidate("lev", f"_lev_{key}", coder, indicated[:, slot])
 
     def _varies(self, codes: Floats) -> Bools:
         """Whether each of the first fits gives its own rows more than one code."""
@@ -184,16 +221,19 @@ class LevelSource(SlotSource):
 
     @cached_property
     def _pooled(self) -> Bools:
-        return self.weight <= self.fitting.recipe.rare_count
+        recipe, weight = self.fitting.recipe, self.weight
+        counts = np.broadcast_to(weight[0], weight.shape) if recipe.decide_once else weight
+        return counts <= recipe.rare_count
 
     def _pool(self, sums: Floats) -> Floats:
-        """Give each pooled slot the sum over all of them."""
+        """Give each pooled slot, and each that a fit has not seen, the sum over all of them."""
         if not self.fitting.recipe.rare_count:
             return sums
-        return np.where(self._pooled, (sums * self._pooled).sum(axis=1, keepdims=True), sums)
+        pooled = self._pooled | (self.weight == 0)
+        return np.where(pooled, (sums * pooled).sum(axis=1, keepdims=True), sums)
 
     @cached_property
-    def _indicated(self) -> Bools:
+    def indicated(self) -> Bools:
         """The slots that each fit gives an indicator."""
         recipe, weight = self.fitting.recipe, self._pool(self.weight)
         common = (weight > 0) & (weight / self._all_weight >= recipe.min_fraction)
@@ -214,7 +254,7 @@ class LevelSource(SlotSource):
             overall = np.array([(s.means[response], s.squares[response]) for s in samples])
             all_mean, all_squares = overall.T[:, :, None]
             sums = weight, total, squares, self._all_weight, all_mean, all_squares
-            moments.append(LevelSums(*sums, samples[0].binary))
+            moments.append(LevelSums(*sums, samples[0].binary, ratio(self.weight, weight)))
         return moments
 
     def _squares(self, means: Floats) -> Floats:

@@ -24,7 +24,11 @@ _PROBED_ROWS = 256
 @frozen(eq=False)
 class NumberSource(Source):
     def candidates(self) -> Iterator[Candidate]:
-        learned = np.array([self._learn(sample) for sample in self.fitting.samples])
+        samples = self.fitting.samples
+        if self.fitting.recipe.decide_once:
+            learned = np.array([self._learn(samples[0])] * len(samples))
+        else:
+            learned = np.array([self._learn(sample) for sample in samples])
         moves, has_both = learned[:, :2].T > 0
         if moves[0] and "clean" in self.fitting.recipe.codes:
             imputes = bool(has_both[0]) and not isinstance(self._fill, float)

@@ -97,7 +97,7 @@ class Treatments(Step):
 
     @property
     def score_frame(self) -> pd.DataFrame:
-        """One row per variable, under vtreat's headings, and whether pruning `kept` it.
+        """One row per variable, under vtreat's headings, and whether it was `kept`.
 
         With more than two classes, a row shows the class that the variable tells best.
         """

@@ -26,7 +26,7 @@ class CustomCoder:
 
 @frozen(kw_only=True)
 class CodingRules:
-    """`codes` have R's names, and may include `hash`. The other fields are R's arguments."""
+    """`codes` have R's names, and may include `hash` and `rank`. Most fields are R's arguments."""
 
     codes: Collection[str]
     impact: Impact
@@ -42,6 +42,10 @@ class CodingRules:
     n_buckets: int = 0
     minor_fraction: float = 0
     """The share of rows, beyond a column's two commonest levels, that earns it level codes."""
+    suit_width: bool = False
+    """Whether to make only those of the `codes` that the cases can afford."""
+    decide_once: bool = False
+    """Whether all rows, and not each fold's, settle what is rare, the fills and the collars."""
     logistic_slopes: bool = False
     per_class: bool = False
     """Whether each class is coded against the rest even if there are only two."""

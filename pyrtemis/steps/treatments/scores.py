@@ -59,7 +59,7 @@ def score(
         lines = logistic(points) if whole.binary else least_squares(points)
         null = lines.null if whole.binary else np.full(len(rows), whole.squares[response])
         explained, degrees = lines.explained, np.ones(len(rows))
-        for at, (variable, source, _) in enumerate(candidates[i] for i in rows):
+        for at, (variable, source, *_) in enumerate(candidates[i] for i in rows):
             is_impact = variable.code in IMPACT_CODES
             opposed[rows[at]] |= is_impact and lines.slope[at] < 0
             if contingency and (is_impact or variable.code in ("lev", "hash", "isBAD")):
@@ -72,7 +72,7 @@ def score(
 
 
 def _points(candidate: Candidate, response: int, held_out: bool) -> Points:
-    variable, source, _ = candidate
+    variable, source, *_ = candidate
     if held_out:
         return source.held_out_points(variable, response)
     return source.points(variable, response, 0)

@@ -33,6 +33,8 @@ class Candidate(NamedTuple):
     variable: Variable
     source: "Source"
     built: Bools
+    unused: str | None = None
+    """Why it is only scored, and not written."""
 
     def changed(self, **changes: Any) -> "Candidate":
         return self._replace(variable=evolve(self.variable, **changes))

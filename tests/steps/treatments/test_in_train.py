@@ -61,7 +61,7 @@ def test_a_fold_learns_nothing_from_labels_or_classes_that_it_lacks():
     x = to_table(table("vt_mixed")[["zip", "y_multi"]])
     cases = Cases(x.select(["zip"]), as_outcome(x["y_multi"]))
     rows = np.flatnonzero((x["zip"].values > 3) & (cases.y.values > 0))
-    plan, frame = setup_Treatments().learn(cases.take(rows, 0))
+    plan, frame = setup_Treatments(codes="impact").learn(cases.take(rows, 0))
     present = {x["zip"].levels[code] for code in x["zip"].values[rows]}
     assert set(plan.impact_table("zip")["level"]) == present
     assert [name for name in frame.names if "catB" in name] == [
@@ -104,7 +104,7 @@ def diabetes():
 
 def test_cross_fitting_removes_the_false_signal_of_a_diagnosis(diabetes):
     x = diabetes[["patient_nbr", "diag_1", "readmitted"]]
-    plan = treat(x, groups="patient_nbr", seed=1)
+    plan = treat(x, groups="patient_nbr", codes="impact", smoothing="empirical_bayes", seed=1)
     with pytest.warns(LeakageWarning):
         in_sample = apply_treatments(plan, x)
     aucs = [roc_auc_score(x["readmitted"], f["diag_1_catB"]) for f in (in_sample, treated(plan))]
@@ -150,22 +150,21 @@ def test_raw_ames_table_beats_target_encoder():
 
 @pytest.mark.filterwarnings("ignore::pyrtemis.PyrtemisWarning")
 def test_raw_diabetes_table_is_as_accurate_as_target_encoder(diabetes):
-    # 92 readmissions cannot carry a plain logistic regression on all 118 variables.
     model = fit(
         diabetes,
-        setup_Treatments(prune_sig="auto"),
+        setup_Treatments(),
         groups="patient_nbr",
         outer_resampling_config=setup_KFold(n_resamples=5, seed=1),
     )
     x = diabetes.drop(columns="patient_nbr")
-    peer = target_encoded_score(x, model, setup_GLM(), "accuracy")
-    assert model.metrics_test.mean_metrics["accuracy"] >= peer
+    peer = target_encoded_score(x, model, setup_GLM(), "auc")
+    assert model.metrics_test.mean_metrics["auc"] >= peer
 
 
 @pytest.mark.filterwarnings("ignore::pyrtemis.PyrtemisWarning")
 def test_glm_is_least_squares_on_nearly_and_exactly_aliased_variables():
     x = read(public_file("ames_raw.csv"), verbosity=0)[300:]
-    frame = treated(treat(x, seed=5, verbosity=0))
+    frame = treated(treat(x, min_fraction=0.02, seed=5, verbosity=0))
     features, y = frame.iloc[:, :-1], frame.iloc[:, -1]
     standard = (features - features.mean()) / features.std()
     expected = y.mean() + standard @ np.linalg.lstsq(standard, y - y.mean(), rcond=1e-10)[0]

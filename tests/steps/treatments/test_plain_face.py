@@ -47,7 +47,7 @@ def test_empirical_bayes_by_hand():
     # The one row of c shows no variance, so it is given that of all rows.
     m = np.array([14 / 3, 1, variance]) / variance
     n, means = np.array([3, 2, 1]), np.array([3, 9, 15])
-    np.testing.assert_allclose(codes_of(x), n / (n + m) * (means - 7))
+    np.testing.assert_allclose(codes_of(x, smoothing="empirical_bayes"), n / (n + m) * (means - 7))
 
 
 @pytest.mark.parametrize(
@@ -72,12 +72,15 @@ def test_empirical_bayes_is_scikit_learns_where_a_level_has_both_classes():
     x = table("vt_mixed")[["size", "y_bin"]].rename(columns={"size": "g"})
     encoder = TargetEncoder().fit(x[["g"]], x["y_bin"])
     expected = logit(encoder.encodings_[0]) - logit(encoder.target_mean_)
-    np.testing.assert_allclose(codes_of(x)[encoder.categories_[0]], expected)
+    codes = codes_of(x, smoothing="empirical_bayes")
+    np.testing.assert_allclose(codes[encoder.categories_[0]], expected)
 
 
 def test_a_level_of_one_class_gets_a_moderate_code():
     x = pd.DataFrame({"g": ["one"] + ["a"] * 99 + ["b"] * 100, "y": [False] * 190 + [True] * 10})
-    assert codes_of(x)["one"] == pytest.approx(logit(0.025) - logit(0.05))
+    halfway = logit(0.025) - logit(0.05)
+    assert codes_of(x, smoothing="empirical_bayes")["one"] == pytest.approx(halfway)
+    assert halfway < codes_of(x)["one"] < 0
 
 
 def test_contingency_tests_are_pearsons_and_the_analysis_of_variance():
@@ -93,7 +96,7 @@ def test_contingency_tests_are_pearsons_and_the_analysis_of_variance():
 
 def test_auto_prunes_at_one_over_the_number_of_variables():
     plan = treat(mixed("y_num"), prune_sig="auto", seed=1)
-    scores = plan.score_frame
+    scores = plan.score_frame[treat(mixed("y_num"), seed=1).score_frame["kept"]]
     kept = scores["varName"][scores["sig"] <= 1 / len(scores)].tolist()
     assert 0 < len(kept) < len(scores)
     assert list(treated(plan)) == [*kept, "y_num"]
@@ -112,7 +115,7 @@ def test_hash_buckets_are_crc32_and_take_unseen_labels():
 
 def test_numeric_codes_are_levels_in_any_dtype():
     x = pd.DataFrame({"g": [100000, 2, 3] * 2, "y": [9.0, 0, 0] * 2})
-    plan = treat(x, categorical="g", smoothing=0)
+    plan = treat(x, categorical="g", codes=["impact", "level"], smoothing=0)
     new = apply_treatments(plan, pd.DataFrame({"g": [100000.0, np.nan, 4]}))
     assert new["g_catN"].tolist() == [6, 0, 0]
     assert new["g_lev_x_100000"].tolist() == [1, 0, 0]
@@ -120,7 +123,8 @@ def test_numeric_codes_are_levels_in_any_dtype():
 
 def test_a_nearly_binary_column_gets_indicators_alone():
     x = pd.DataFrame({"g": ["a"] * 150 + ["b"] * 47 + list("ccd"), "y": np.arange(200.0)})
-    assert list(treat(x).sources) == ["g_lev_x_a", "g_lev_x_b"]
+    assert list(treat(x).sources) == ["g_lev_x_b"]
+    assert list(treat(x, min_fraction=0.02).sources) == ["g_lev_x_a", "g_lev_x_b"]
     assert "g_catN" in treat(x, min_fraction=0.01).sources
     assert "g_catN" in treat(x, codes="impact").sources
 
@@ -189,7 +193,7 @@ def test_seeds():
 
 def test_the_summary_says_what_was_dropped():
     x = pd.DataFrame({"a": [1, 2, np.nan], "b": np.nan, "c": "k", "y": list("nyn")})
-    plan = treat(x)
+    plan = treat(x, codes=["clean", "is_bad", "level"])
     assert str(plan).splitlines() == [
         "<Treatments>",
         "  Outcome: y (positive class: y)",
@@ -211,7 +215,7 @@ def test_an_unseen_level_has_no_impact_and_no_indicator():
     new = pd.DataFrame({"g": ["u", "w"]})
     impacts = apply_treatments(treat(TINY, codes="impact", smoothing=0), new)
     assert impacts["g_catN"].tolist() == [-2, 0]
-    assert apply_treatments(treat(TINY), new).to_numpy().tolist() == [[1, 0], [0, 0]]
+    assert apply_treatments(treat(TINY, codes="level"), new).to_numpy().tolist() == [[1, 0], [0, 0]]
 
 
 def test_all_spellings_of_missing_are_one_level():
@@ -245,7 +249,7 @@ def test_the_three_frames_agree_on_names(levels):
 def test_scaling_a_variable_of_no_effect_gives_zeros():
     x = TINY.assign(y=[0, 1, 0, 1])
     plan = treat(x, scale=True)
-    assert apply_treatments(plan, x[["g"]][1:]).to_numpy().tolist() == [[0, 0]] * 3
+    assert apply_treatments(plan, x[["g"]][1:]).to_numpy().tolist() == [[0]] * 3
     assert np.isfinite(treated(plan)).all(axis=None)
 
 

@@ -25,7 +25,7 @@ def codes(plan):
 def test_equal_deviations_give_no_code(y, unit):
     # For the first outcome, vtreat 1.6.5 makes shop_catN and three indicators.
     assert codes(vtreat.designTreatmentsN(shops(y * unit), ["shop"], "y")) == {"catN", "lev"}
-    assert "shop_catD" not in treat(shops(y * unit), seed=1).sources
+    assert "shop_catD" not in treat(shops(y * unit), codes=["impact", "deviation"], seed=1).sources
 
 
 @pytest.mark.parametrize("unit", [1, 1e-20, 1e20])

@@ -1,0 +1,136 @@
+"""The default codes: one variable for each column, and more where the cases can afford them."""
+
+from collections.abc import Sequence
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from pyrtemis.steps.treatments.levels import LevelSource
+from pyrtemis.steps.treatments.pairs import joint_only
+from pyrtemis.steps.treatments.samples import FitRows
+from pyrtemis.steps.treatments.sources import Candidate, Source
+
+_CASES_PER_VARIABLE = 50
+_LEAST_CASES = 5
+"""The cases that an indicator needs on each side."""
+_CLEAR = 10.83
+"""Chi-squared at p = 0.001."""
+
+
+class _Choice(NamedTuple):
+    """The variables that a column needs, and those that it would have if width were free."""
+
+    narrow: list[Candidate]
+    wide: list[Candidate]
+    spare: list[Candidate]
+    """Those that the plan shows even if they are not chosen."""
+    is_clear: bool = False
+    """Whether the column's impact code clearly predicts the outcome."""
+
+    def candidates(self, chosen: list[Candidate]) -> list[Candidate]:
+        written = {candidate.variable for candidate in chosen}
+        return chosen + [spare for spare in self.spare if spare.variable not in written]
+
+    @property
+    def cost(self) -> int:
+        return len(self.wide) - len(self.narrow)
+
+
+def suited(sources: Sequence[Source], whole: FitRows) -> list[Candidate]:
+    """Every column's narrow form, or its wide one while there is room, the cheapest first.
+
+    A column that clearly matters only together with another is wide in any case.
+    """
+    n_cases = _n_cases(whole)
+    least = _LEAST_CASES / n_cases
+    choices = [
+        _of_levels(source, least) if isinstance(source, LevelSource) else _of_numbers(source, least)
+        for source in sources
+    ]
+    chosen = [choice.narrow for choice in choices]
+    room = n_cases / _CASES_PER_VARIABLE - sum(map(len, chosen))
+    for at, choice in sorted(enumerate(choices), key=lambda pair: pair[1].cost):
+        if choice.cost <= max(room, 0):
+            chosen[at], room = choice.wide, room - choice.cost
+    cramped = [
+        at
+        for at, choice in enumerate(choices)
+        if isinstance(sources[at], LevelSource)
+        and len(chosen[at]) < len(choice.wide)
+        and not choice.is_clear
+    ]
+    for at in joint_only(cramped, sources, whole, n_cases):
+        chosen[at] = choices[at].wide
+    return list(chain.from_iterable(map(_Choice.candidates, choices, chosen)))
+
+
+def _n_cases(whole: FitRows) -> float:
+    """The rows; for classes, the mean size of all but the largest. Weights add no evidence."""
+    if not whole.binary:
+        return len(whole.rows)
+    sizes = whole.responses.sum(axis=1)
+    sizes = np.sort([*sizes, len(whole.rows) - sizes.sum()])[:-1]
+    return float(sizes[sizes > 0].mean()) if sizes.any() else 1
+
+
+def _evidence(candidate: Candidate, response: int) -> float:
+    """Rows times the squared correlation out of fold: a chi-squared, with the slope's sign."""
+    whole = candidate.source.fitting.samples[0]
+    x, weight, total = candidate.source.held_out_points(candidate.variable, response)
+    x = x - x @ weight / whole.mass
+    spread = np.sqrt(x**2 @ weight) * np.sqrt(whole.squares[response])
+    correlation = float(x @ (total - whole.means[response] * weight) / spread) if spread else 0
+    return len(whole.rows) * correlation * abs(correlation)
+
+
+def _of_numbers(source: Source, least: float) -> _Choice:
+    """The flag of missing values is the extra, unless it is all there is or clearly matters."""
+    both = list(source.candidates())
+    if len(both) < 2:
+        return _Choice(both, both, [])
+    whole, (clean, flag) = source.fitting.samples[0], both
+    n_rows, n_good = len(whole.rows), int(np.isfinite(whole.pick(source.values)).sum())
+    n_fewer = min(n_good, n_rows - n_good)
+    evidence = (abs(_evidence(flag, response)) for response in range(len(whole.responses)))
+    if n_fewer >= _LEAST_CASES and max(evidence) > _CLEAR:
+        return _Choice(both, both, [])
+    wide = both if n_fewer / n_rows >= least else [clean]
+    return _Choice([clean], wide, [flag._replace(unused="too few cases")])
+
+
+def _of_levels(source: LevelSource, least: float) -> _Choice:
+    """Indicators of the common levels are the extra. If they say it all, they stand alone."""
+    shares = source.shares
+    common = source.indicated[0] & (shares >= least)
+    rest = shares[~common & (shares > 0)]
+    if are_strays := rest.sum() < min(least, source.fitting.recipe.min_fraction):
+        # The commonest level is the reference, so stray and unseen labels count as it does.
+        common[source.by_frequency(common)[:1]] = False
+    indicators = list(source.indicators(common))
+    say_it_all = indicators and (are_strays or (len(rest) == 1 and rest[0] >= least))
+    if say_it_all and len(indicators) == 1:
+        return _Choice(indicators, indicators, [])
+    impacts = list(source.impacts())
+    evidence = sum(_evidence(impact, impact.variable.response or 0) for impact in impacts)
+    narrow = _one_code(source, impacts, evidence)
+    spare = [impact._replace(unused="another code serves better") for impact in impacts]
+    return _Choice(
+        narrow, indicators if say_it_all else narrow + indicators, spare, evidence > _CLEAR
+    )
+
+
+def _one_code(source: LevelSource, impacts: list[Candidate], evidence: float) -> list[Candidate]:
+    """The impact codes, if they hold up out of fold; otherwise, a code that tells levels apart.
+
+    The impact code of a column with no effect of its own is noise that differs from fold to fold,
+    in which a tree cannot find the levels that matter together with other columns.
+    """
+    varies = (source.varies_out_of_fold(impact.variable) for impact in impacts)
+    # An identifier's codes are constant out of fold, and the plan drops them with that reason.
+    if impacts and (evidence > 0 or not any(varies)):
+        return impacts
+    if np.count_nonzero(seen := source.shares > 0) == 2:
+        seen[source.by_frequency(seen)[0]] = False
+        return list(source.indicators(seen))
+    return list(source.ranks()) or impacts or list(source.indicators(source.indicated[0]))

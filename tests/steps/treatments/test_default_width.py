@@ -1,0 +1,131 @@
+"""Which variables the default codes make, and that new rows are coded as the cross frame is."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+from scipy.special import logit
+from sklearn.ensemble import RandomForestClassifier
+
+from pyrtemis import apply_treatments, treat, treated
+
+
+def wards(n_rows, seed=0):
+    """An outcome that depends on four wards of unequal size, and a sex that it ignores."""
+    rng = np.random.default_rng(seed)
+    ward = np.resize([0, 0, 0, 0, 1, 1, 1, 2, 2, 3], n_rows)
+    x = {"ward": np.array(list("abcd"))[ward], "sex": np.resize(list("FFM"), n_rows)}
+    return pd.DataFrame(x).assign(y=ward + rng.normal(size=n_rows))
+
+
+def names(x, **options):
+    return list(treat(x, seed=1, verbosity=0, **options).sources)
+
+
+def test_indicators_take_the_place_of_an_impact_code_at_50_cases_for_each_variable():
+    assert names(wards(199)) == ["ward_catN", "sex_lev_x_M"]
+    assert names(wards(200)) == ["ward_lev_x_b", "ward_lev_x_c", "ward_lev_x_d", "sex_lev_x_M"]
+
+
+def test_an_impact_code_that_is_not_written_can_still_be_read():
+    x = wards(200)
+    plan = treat(x, seed=1, prune_sig=1)
+    assert plan.dropped == {"ward_catN": "another code serves better"}
+    assert "ward_catN" not in treated(plan)
+    assert_frame_equal(plan.impact_table("ward"), treat(x, codes="impact").impact_table("ward"))
+
+
+def test_the_cases_are_the_rows_of_the_rarer_class_whatever_their_weights():
+    x = wards(2000)
+    rare, common = (x.assign(y=x["y"].rank(ascending=False) <= n) for n in (150, 400))
+    assert names(rare) == names(rare, weights=np.full(2000, 100)) == ["ward_catB", "sex_lev_x_M"]
+    assert len(names(common)) == 4
+
+
+def test_codes_or_min_fraction_are_made_whatever_the_cases():
+    levels = [*(f"ward_lev_x_{label}" for label in "abcd"), "sex_lev_x_F", "sex_lev_x_M"]
+    assert names(wards(60), codes="level") == levels
+    assert names(wards(60), min_fraction=0.02) == ["ward_catP", "ward_catN", "ward_catD", *levels]
+
+
+def test_a_flag_of_missing_values_is_kept_if_it_is_affordable_matters_or_stands_alone():
+    def gaps(n_rows):
+        y, rows = np.resize([0.0, 0, 1, 1], n_rows), np.arange(n_rows)
+        x = {"idle": rows % 8 % 3 == 2, "telling": rows % 4 == 2}
+        x = pd.DataFrame({name: np.where(gap, np.nan, rows) for name, gap in x.items()})
+        return x.assign(tick=np.where(rows == 0, 1, np.nan), y=y)
+
+    assert names(gaps(80)) == ["idle", "telling", "telling_isBAD", "tick_isBAD"]
+    assert "idle_isBAD" in names(gaps(400))
+
+
+def test_a_column_with_no_effect_is_ranked_and_not_dropped():
+    labels = np.repeat(list("dcbaxy"), [30, 20, 20, 10, 2, 2])
+    plan = treat(pd.DataFrame({"g": labels, "y": np.resize([0.5, 2], 84)}), seed=1)
+    new = apply_treatments(plan, pd.DataFrame({"g": [*"dbcax", "new"]}))
+    assert new.to_dict("list") == {"g_rank": [1, 2, 3, 4, 5, 5]}
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("n_levels", "partner"), [(2, str), (4, str), (4, float)])
+def test_a_forest_learns_columns_that_matter_only_together(n_levels, partner, seed):
+    rng = np.random.default_rng(seed)
+    a, b, noise = rng.integers(n_levels, size=(3, 700))
+    x = pd.DataFrame({"a": a.astype(str), "b": b.astype(partner), "noise": noise.astype(str)})
+    x["y"] = (a % 2 == 1) ^ (b >= n_levels / 2)
+    plan = treat(x[:200], seed=1)
+    training, test = treated(plan), apply_treatments(plan, x[200:])
+    forest = RandomForestClassifier(20, random_state=0).fit(training.iloc[:, :-1], training["y"])
+    assert forest.score(test.iloc[:, :-1], test["y"]) > 0.95
+    assert list(plan.sources.values()).count("noise") == 1
+
+
+def test_random_effects_by_hand():
+    x = pd.DataFrame({"g": list("aaabbc"), "y": [1.0, 2, 6, 8, 10, 15]})
+    n, shifts = np.array([3, 2, 1]), np.array([-4, 2, 8])
+    # The squares are 16 within levels and 120 between them.
+    within = (16 + 136 / 6) / (6 - 3 + 1)
+    between = (120 - 2 * within) / (6 - 14 / 6)
+    codes = treat(x, codes="impact").impact_table("g")["g_catN"]
+    np.testing.assert_allclose(codes, n / (n + within / between) * shifts)
+
+
+def test_random_effects_take_the_pooled_levels_for_one():
+    x = pd.DataFrame({"g": list("aaabbbcde"), "y": [1.0, 2, 6, 8, 10, 9, 15, 12, 17]})
+    merged = x.replace({"g": {"d": "c", "e": "c"}})
+    pooled = treat(x, codes="impact", rare_count=1).impact_table("g")["g_catN"]
+    np.testing.assert_allclose(
+        pooled[:3], treat(merged, codes="impact").impact_table("g")["g_catN"]
+    )
+
+
+def test_weights_that_sum_to_one_are_no_fractions_of_a_row():
+    x = wards(100)
+    plain, weighted = treat(x, seed=1), treat(x, seed=1, weights=np.full(100, 0.01))
+    assert_frame_equal(treated(weighted), treated(plain))
+    assert_frame_equal(weighted.score_frame, plain.score_frame)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"rare_count": 100},
+        {"smoothing": "sigmoid", "sigmoid_midpoint": 100, "sigmoid_width": 1},
+    ],
+)
+def test_a_level_just_above_a_count_is_above_it_in_every_fold(options):
+    g = np.repeat(["edge", "big", *(f"small{k}" for k in range(30))], [110, 990, *[30] * 30])
+    y = np.where(g == "edge", np.arange(2000) % 10 > 1, np.arange(2000) % 10 < 2)
+    x = pd.DataFrame({"g": g, "y": y})
+    plan = treat(x, codes=["impact", "level"], seed=1, **options)
+    frame, new = treated(plan)[:110], apply_treatments(plan, x[:1])
+    expected = logit(0.8) - logit(y.mean())
+    np.testing.assert_allclose(new["g_catB"], expected, atol=0.15)
+    np.testing.assert_allclose(frame["g_catB"], expected, atol=0.4)
+    assert (frame.filter(like="_lev_") == new.filter(like="_lev_").iloc[0]).all(axis=None)
+
+
+def test_fills_and_collars_are_the_same_in_the_cross_frame_and_for_new_rows():
+    x = pd.DataFrame({"v": [*np.arange(96.0) ** 2, *[np.nan] * 4], "y": np.arange(100.0) % 7})
+    plan = treat(x, collar_prob=0.05, seed=1)
+    assert_frame_equal(apply_treatments(plan, x[1:]), treated(plan)[1:])

@@ -92,19 +92,19 @@ def test_a_config_is_frozen_and_evolves():
 WITHOUT_EXTRAS = """
 import runpy, sys
 
-extras = "sklearn skops glmnet lightgbm matplotlib pyarrow openpyxl pyreadstat rdata distributed"
+extras = "sklearn skops glmnet lightgbm matplotlib python_calamine arff pyreadstat rdata distributed"
 sys.modules.update(dict.fromkeys(extras.split()))
 from pyrtemis import *
 
 script = runpy.run_module("pyrtemis", run_name="__main__")
 x, glm = script["voters"], {"hyperparameters": setup_GLM(), "verbosity": 0}
-open("table.parquet", "wb").close()
+open("table.xlsx", "wb").close()
 for call in [
     lambda: train(x),
     lambda: train(x, hyperparameters=setup_GLMNET()),
     lambda: train(x, hyperparameters=setup_LightGBM()),
     lambda: plot_roc(train(x, **glm)),
-    lambda: read("table.parquet"),
+    lambda: read("table.xlsx"),
     lambda: train(x, outer_resampling_config=setup_KFold(), execution_config=setup_DaskExecution()),
 ]:
     try:

@@ -15,6 +15,7 @@ from pyrtemis.core.records import Record
 from pyrtemis.data.columns import Kind
 from pyrtemis.data.dtypes import NUMBER_KINDS, as_column
 from pyrtemis.data.frames import as_frame
+from pyrtemis.data.spellings import describe_spellings, spellings
 
 _R_CLASSES = {Kind.DOUBLE: "numeric", Kind.DATE: "Date", Kind.DATETIME: "POSIXct"}
 """Where the class's name is not the kind's."""
@@ -26,7 +27,8 @@ class CheckData(Record):
 
     `n_factor` includes `n_ordered`. `classes_na` counts the columns with missing values by R
     class. `na_feature_pct` and `na_case_pct` hold shares from 0 to 1, and `Case` is a 0-based
-    position. What was not asked for is None.
+    position. What was not asked for is None. `spellings` holds, by column, the labels that differ
+    only in case or spaces.
     """
 
     object_class: str = "data.frame"
@@ -47,6 +49,7 @@ class CheckData(Record):
     na_feature_pct: pd.DataFrame | None
     na_case_pct: pd.DataFrame | None
     n_na_last_col: int
+    spellings: dict[str, list[list[str]]]
 
     def __str__(self) -> str:
         size = f"{counted(self.n_rows, 'row')} and {counted(self.n_cols, 'column')}"
@@ -75,6 +78,8 @@ class CheckData(Record):
         yield _count(self.n_constant, "constant feature")
         if self.n_duplicates is not None:
             yield _count(self.n_duplicates, "duplicate case")
+        for name, groups in self.spellings.items():
+            yield f"Labels that differ only in case or spaces in {describe_spellings(name, groups)}"
         if self.classes_na is None:
             yield "0 missing values"
             return
@@ -94,6 +99,8 @@ class CheckData(Record):
             yield f"Remove the constant feature{'s' * (self.n_constant > 1)}."
         if self.n_duplicates:
             yield f"Consider removing the duplicate case{'s' * (self.n_duplicates > 1)}."
+        if self.spellings:
+            yield "Merge the labels that are spellings of one."
         if self.n_na:
             yield (
                 "Consider using algorithms that can handle missingness or imputing missing values."
@@ -134,9 +141,11 @@ def check_data(
     incomplete: Counter[str] = Counter()
     na_by_column: dict[str, int] = {}
     na_by_row = np.zeros(n_rows, np.int32) if flag("get_na_case_pct", get_na_case_pct) else None
-    columns, n_constant, n_missing = [], 0, 0
+    columns, alike, n_constant, n_missing = [], {}, 0, 0
     for label, series in frame.items():
-        kind, values, missing = _comparable(str(label), series)
+        kind, values, missing, labels = _comparable(str(label), series)
+        if groups := spellings(labels):
+            alike[str(label)] = groups
         kinds[kind] += 1
         columns.append(values)
         if n_missing := int(np.count_nonzero(missing)):
@@ -173,18 +182,19 @@ def check_data(
             else _shares("Case", np.flatnonzero(na_by_row), na_by_row[na_by_row > 0], n_cols)
         ),
         n_na_last_col=n_missing,
+        spellings=alike,
     )
 
 
-def _comparable(name: str, series: "pd.Series[Any]") -> tuple[Kind, Array, Bools]:
-    """A column's kind, numbers that are equal where its values are, and its missing rows."""
+def _comparable(name: str, series: "pd.Series[Any]") -> tuple[Kind, Array, Bools, tuple[str, ...]]:
+    """A column's kind, numbers that are equal where its values are, its gaps and its labels."""
     if NUMBER_KINDS.get(series.dtype.kind) is Kind.INTEGER:
         # Long identifiers, which a model would refuse, are still worth checking.
         plain = isinstance(series.dtype, np.dtype)
         values = series.to_numpy() if plain else series.array.factorize()[0]
-        return Kind.INTEGER, values, np.asarray(pd.isna(series.array))
+        return Kind.INTEGER, values, np.asarray(pd.isna(series.array)), ()
     column = as_column(name, series)
-    return column.kind, column.values, column.is_missing()
+    return column.kind, column.values, column.is_missing(), column.levels
 
 
 def _n_duplicates(columns: list[Array]) -> int:

@@ -206,14 +206,16 @@ def conform(column: Column, trained: Field) -> Column:
         return Column(trained, column.values)
     if then in TIMES and now in TIMES:
         return _conform_times(column, trained)
-    fix = "pd.to_datetime(...)" if then in TIMES else _CONVERSIONS[then in LABELLED]
+    fix = f"Or convert it first, with pd.to_{'datetime' if then in TIMES else 'numeric'}(...)."
+    if then in LABELLED:
+        fix = (
+            f"Or read it with character={[column.name]}. Turning the numbers back into text is not "
+            "safe: 250.10 has become 250.1, and 02139 has become 2139."
+        )
     raise DataTypeError(
-        f"Column {column.name!r} was {then} in training but is now {now}. "
-        f"Convert it first, for example with {fix}."
+        f"Column {column.name!r} was {then} in training but is now {now}. If the rows come from "
+        f"a file, pass its path in place of the table, and it is read by the training types. {fix}"
     )
-
-
-_CONVERSIONS = {True: ".astype(str)", False: "pd.to_numeric(...)"}
 
 
 def _reads_as_levels(column: Column, trained: Field) -> bool:

@@ -46,3 +46,12 @@ def test_duplicates_can_be_left_out():
 def test_an_empty_table_has_no_issues(x):
     found = check_data(x, get_na_case_pct=True, get_na_feature_pct=True)
     assert (found.n_rows, found.n_constant, found.n_duplicates, found.n_na) == (0, 0, 0, 0)
+
+
+@pytest.mark.parametrize("dtype", [object, "category"])
+def test_spellings_of_one_label_are_named(dtype):
+    x = pd.DataFrame({"sex": ["MALE", "Male", "male ", "Female"], "k": list("abcd")}, dtype=dtype)
+    found = check_data(x)
+    assert found.spellings == {"sex": [["MALE", "Male", "male "]]}
+    assert "only in case or spaces in 'sex' ('MALE' / 'Male' / 'male ')" in str(found)
+    assert "Everything looks good" not in str(found)

@@ -1,41 +1,33 @@
-"""The type of a column of text cells, as `fread` gives it, and the cells that spoil one."""
+"""The one place where cells get their types: `fread`'s, and those that spreadsheets show."""
 
 import re
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from attrs import evolve, frozen
-from pandas.api.extensions import ExtensionArray
+import pyarrow as pa
+import pyarrow.compute as pc
+from attrs import frozen
 
-from pyrtemis.core.errors import quoted
-from pyrtemis.files.tables.layout import THOUSANDS, implied_dec
+from pyrtemis.data.columns import NUMERIC, TIMES, Kind
+from pyrtemis.files.tables import notation
+from pyrtemis.files.tables.notation import CODE, DATE, NO_VALUE, NUMBER
+from pyrtemis.files.tables.options import ReadOptions
 
-_SAMPLE = 200
-"""The rows, spread over a column, that show whether it is plain text."""
+DATE_ADVICE = "Say how dates are written, as in date_format='%d/%m/%Y' or '%m/%d/%y'"
 
-_PLAIN_DTYPES: dict[str, tuple[Any, Any]] = {
-    "f": ("float64", "float64"),
-    "i": ("int64", "Int64"),
-    "b": ("bool", "boolean"),
-}
+_SAMPLE = 32
 _LOGICALS = {"true": True, "false": False}
-_DATE = re.compile(r"\d{4}-\d\d?-\d\d?([T ]\d\d?:\d\d(:\d\d(\.\d+)?)? ?(Z|[+-]\d\d(:?\d\d)?)?)?")
-_LOCAL_DATE = re.compile(r"\d{1,4}([./ -])(\d\d?|[A-Za-z]{3})\1\d{2,4}( \d\d?:\d\d.*)?")
-"""Such as 01/02/2024, which could be in January or February."""
-_HAS_ZONE = re.compile(r":\d\d(\.\d+)? ?[Z+-]")
-_INTEGER = re.compile(r"[+-]?\d+", re.ASCII)
-_NOT_A_QUANTITY = re.compile(r"0\d+([.,]\d+)?|[+-]?\d{16,}")
-"""A leading zero, or perhaps more digits than a double holds."""
-_CODE = re.compile(r"[A-Z]+[-_/. ]?\d.*|[A-Za-z]+[-_]?\d+|\d+[A-Z]+|\d+ ?\+|\d+ ?- ?\d+")
-"""Such as V57, 85123A, 3+ and 5-10."""
-_DRESSED_NUMBER = re.compile(
-    r"['(+\u2212\u2013-]?[$€£¥]?\s?-?"
-    r"(\d+|\d{1,3}([,.'\u2019\s]\d{3})+|\d\d?(,\d\d)+,\d{3}|(?=[.,]\d))([.,]\d+)?([eE][+-]?\d+)?"
-    r"\s?[%$€£¥]?[)-]?|[+-]?(?i:inf(inity)?)"
-)
-"""A number as a person or a spreadsheet writes it: 1,5 or 265,000 or $5 or 5% or (5)."""
-_NO_VALUE = re.compile(r"(?i)n[./]?a\.?|n\.?d\.?|nan|null|none|missing|unknown|#.*|[\W_]+")
+_PLAIN = [
+    (pa.int64(), NUMERIC, re.compile(r"(-?\d+\n)+")),
+    (pa.float64(), NUMERIC, re.compile(r"(?i)((-?[\d.,]+(e[+-]?\d+)?|-?inf|nan)\n)+")),
+    (pa.timestamp("us"), TIMES, re.compile(r"(\d{4}-\d\d-\d\d([T ][\d:.]{5,})?\n)+")),
+]
+"""What Arrow can cast, with a pattern for a sample that has a cell on each line."""
 
 
 class StrayCellError(Exception):
@@ -45,116 +37,151 @@ class StrayCellError(Exception):
         self.cells, self.expected = cells, expected
 
 
-@frozen
+@frozen(slots=False)
 class CellReader:
-    """Reads cells by a file's way of writing numbers and missing values."""
+    """Reads columns of text. `head` holds the file's first rows, which show its habits."""
 
-    na_strings: tuple[str, ...]
-    dec: str
-    thousands: str | None
+    options: ReadOptions
+    sep: str = ","
+    head: Iterable[list[str]] = ()
 
-    def read(self, distinct: "pd.Index[str]", *, as_text: bool) -> tuple[ExtensionArray, str]:
-        """A column's distinct cells as values, and any code or date that kept them as text."""
-        cells = distinct.str.strip(" ")
-        present = ~cells.isin(["", *self.na_strings])
-        values, example = cells[present].array, ""
-        if not as_text and not is_plain_text(pd.Series(values)):
-            typed = self._typed(values.tolist())
-            values, example = (values, typed) if isinstance(typed, str) else (typed, "")
-        if not present.all():
-            values = values.take(np.where(present, present.cumsum() - 1, -1), allow_fill=True)
-        return values, example
+    def read(self, name: str, cells: pa.ChunkedArray) -> tuple[pa.ChunkedArray, str]:
+        """A column's values, and any code or doubtful date that kept them as text."""
+        kind = self.options.kind_of(name)
+        if (values := self._cast(cells, kind)) is not None:
+            return values, ""
+        # Spaces may hide that a cell is missing. So may a level of another column in training.
+        if not (trimmed := pc.ascii_trim(cells, " ")).equals(cells) or self.options.trained:
+            is_missing = pc.is_in(trimmed, pa.array(self.options.missing_in(name)))
+            cells = pc.if_else(is_missing, None, trimmed)
+        if kind is not Kind.CHARACTER and cells.null_count == len(cells):
+            return pa.nulls(len(cells), pa.bool_()), ""  # In R, NA alone is logical.
+        if kind is Kind.CHARACTER or (kind is None and self._is_plain_text(_sample(cells))):
+            return cells, ""
+        if (values := self._cast(cells, kind)) is not None:
+            return values, ""
+        distinct = cells.unique().drop_null()
+        if isinstance(values := self._values(distinct.to_pylist(), kind), str):
+            return cells, values
+        return values.take(pc.index_in(cells, distinct)), ""
 
-    def explain(self, stray: StrayCellError, place: str, column: str) -> str:
-        """Where the first stray cell is, and the arguments that would read it."""
-        first, *others = stray.cells
-        readers = {f"dec={mark!r}": evolve(self, dec=mark, thousands=None) for mark in ",."} | {
-            f"thousands={mark!r}": evolve(self, dec=implied_dec(mark) or self.dec, thousands=mark)
-            for mark in THOUSANDS
-            if mark in " ".join(first.split())
-        }
-        fixes = [fix for fix, reader in readers.items() if reader._number().fullmatch(first)]
-        if fixes:
-            fix = f"If the file writes numbers so, pass {' or '.join(fixes)}. Otherwise mend it"
-        elif _DRESSED_NUMBER.fullmatch(first):
-            fix = "Write it with digits and a plain minus sign alone"
-        else:
-            missing = [*self.na_strings, *stray.cells[:8]]
-            fix = f"If that means missing, pass na_strings={missing!r}. Otherwise mend the file"
-        return (
-            f"{place} has {first[:80]!r} in column {column!r}, which is not {stray.expected}"
-            f"{f' (nor is {quoted(others, 3)})' if others else ''}. "
-            f"{fix}, or pass character={[column]!r} to read the column as text."
+    def _is_plain_text(self, sample: list[str]) -> bool:
+        """Whether a sample shows words, and nothing like a number, a date or a logical."""
+        words = [cell for cell in sample if not NO_VALUE.fullmatch(cell)]
+        typed = (cell.lower() in _LOGICALS or notation.is_value(cell) for cell in words)
+        return bool(words) and not any(typed) and self._in_date_format(words) is None
+
+    def _cast(self, cells: pa.ChunkedArray, kind: Kind | None) -> pa.ChunkedArray | None:
+        """The values of a column that needs no respelling and holds no code."""
+        lines = "\n".join([*(sample := _sample(cells)), ""])
+        fitting = (
+            to for to, kinds, form in _PLAIN if kind in {None, *kinds} and form.fullmatch(lines)
         )
+        if not (to := next(fitting, None)) or self._in_date_format(sample) is not None:
+            return None
+        with suppress(pa.ArrowInvalid):
+            if pa.types.is_timestamp(to):
+                return cells.cast(to)
+            if to == pa.float64() and (dec := self._dec(sample)) != ".":
+                if pc.any(pc.match_substring(cells, ".")).as_py():
+                    return None
+                cells = pc.replace_substring(cells, dec, ".")
+            values = cells.cast(to)
+            largest = np.fmax.reduce(np.abs(values.to_numpy(), dtype=float), initial=0)
+            return None if largest >= 2**53 or _has_leading_zero(cells) else values
+        return None
 
-    def _typed(self, cells: list[str]) -> ExtensionArray | str:
-        """The values or, for a column that stays text, a code or date in it, or else ""."""
-        if all(cell.lower() in _LOGICALS for cell in cells):
-            return pd.array([_LOGICALS[cell.lower()] for cell in cells], dtype="boolean")
-        if _mostly(cells, _DATE):
-            return self._dates(cells)
-        if code := next(filter(_is_code_of_digits, cells), ""):
+    def _values(self, cells: list[str], kind: Kind | None) -> pa.Array | str:
+        """Each distinct cell's value or, for text, the cell that made it so, or else ""."""
+        if kind is Kind.LOGICAL or (kind is None and all(c.lower() in _LOGICALS for c in cells)):
+            known = _LOGICALS | {"1": True, "0": False, "1.0": True, "0.0": False}
+            return _checked(cells, [known.get(cell.lower()) for cell in cells], "TRUE or FALSE")
+        if kind in NUMERIC:
+            return self._numbers(cells, kind)
+        if (times := self._in_date_format(cells)) is not None:
+            return _checked(cells, times, "a date like the others")
+        if kind in TIMES or _mostly(cells, map(DATE.fullmatch, cells)):
+            return self._dates(cells, kind)
+        return next(filter(notation.is_code_of_digits, cells), "") or self._numbers(cells, kind)
+
+    def _in_date_format(self, cells: list[str]) -> pd.DatetimeIndex | None:
+        """The times, if most cells fit `date_format` and no other looks like a date."""
+        if not (form := self.options.date_format):
+            return None
+        times = pd.to_datetime(cells, format=form, errors="coerce", utc="%z" in form)
+        has_other = any(map(DATE.fullmatch, compress(cells, times.isna())))
+        return times if _mostly(cells, times.notna()) and not has_other else None
+
+    def _dates(self, cells: list[str], kind: Kind | None) -> pa.Array | str:
+        """Dates, where one reading alone fits. If any has a time zone, all are in UTC, as in R."""
+        form = self.options.date_format or ""
+        dates = list(map(DATE.fullmatch, cells))
+        orders = [form.startswith("%d")] if form[:2] in ("%d", "%m") else [True, False]
+        readings = [[notation.iso_date(d, order) if d else "" for d in dates] for order in orders]
+        zoned = any(date["zone"] for date in dates if date)
+        times = [pd.to_datetime(r, format="ISO8601", errors="coerce", utc=zoned) for r in readings]
+        best, other = min(times, key=lambda reading: np.sum(reading.isna())), times[-1]
+        if kind is None and np.mean(best.isna()) > 0.5 and not _mostly(cells, best.notna()):
+            return ""
+        doubts = [] if other.hasnans else list(compress(cells, other != best))
+        if "%y" not in form or len(orders) > 1:
+            doubts += [date[0] for date in dates if date and notation.lacks_century(date)]
+        if doubts and kind:
+            raise StrayCellError(doubts[:1], f"a date with one reading. {DATE_ADVICE}")
+        return doubts[0] if doubts else _checked(cells, best, "a date like the others")
+
+    def _numbers(self, cells: list[str], kind: Kind | None) -> pa.Array | str:
+        if kind is None and not _mostly(cells, map(NUMBER.fullmatch, cells)):
+            return ""
+        dec, thousands = self._dec(cells), self.options.thousands or ""
+        if not thousands and self._proven_dec(cells):
+            thousands = notation.thousands_marks(cells, dec)
+        plain = notation.plain_numbers(cells, dec, thousands)
+        strays = (cell for cell, number in zip(cells, plain, strict=True) if number is None)
+        if kind is None and (code := next(filter(CODE.fullmatch, strays), "")):
             return code
-        number = self._number()
-        if strays := [cell for cell in cells if not number.fullmatch(cell)]:
-            if not _mostly(cells, _DRESSED_NUMBER):
-                return cells[0] if _mostly(cells, _LOCAL_DATE) else ""
-            if code := next(filter(_CODE.fullmatch, strays), ""):
-                return code
-            raise StrayCellError(strays, "a plain number")
-        ungrouped = (re.sub(self._group_mark(), "", c) for c in cells) if self.thousands else cells
-        plain = [cell.replace(self.dec, ".") for cell in ungrouped]
-        if all(_INTEGER.fullmatch(cell) and abs(float(cell)) < 2**53 for cell in plain):
-            return pd.array(list(map(int, plain)), dtype="Int64")
-        return pd.array(list(map(float, plain)), dtype="float64")
+        whole = all(n and re.fullmatch(r"-?\d{1,16}", n) and abs(int(n)) < 2**53 for n in plain)
+        return _checked(cells, plain, "a plain number").cast(pa.int64() if whole else pa.float64())
 
-    def _group_mark(self) -> str:
-        """A pattern for the thousands mark. A space stands for the no-break spaces too."""
-        return "[ \u00a0\u202f]" if self.thousands == " " else re.escape(self.thousands or "")
+    def _dec(self, cells: list[str]) -> str:
+        """Unless proven, a point. But files with semicolons come from lands of either habit."""
+        if self.sep == "," and "," not in "".join(cells):
+            return self.options.stated_dec or "."
+        return self._proven_dec(cells) or (notation.NO_MARK if self.sep == ";" else ".")
 
-    def _number(self) -> re.Pattern[str]:
-        whole = rf"\d+|\d{{1,3}}({self._group_mark()}\d{{3}})+" if self.thousands else r"\d+"
-        digits = rf"({whole})([{self.dec}]\d*)?|[{self.dec}]\d+"
-        return re.compile(rf"[+-]?(({digits})(e[+-]?\d+)?|inf(inity)?|nan)", re.I | re.ASCII)
+    def _proven_dec(self, cells: list[str]) -> str | None:
+        return self.options.stated_dec or notation.decimal_mark(cells, self.sep) or self._habit
 
-    def _dates(self, cells: list[str]) -> ExtensionArray:
-        """ISO dates and times. If any has a time zone, all are in UTC, as in R."""
-        iso = [cell if _DATE.fullmatch(cell) else None for cell in cells]
-        times = pd.to_datetime(pd.Index(iso), format="ISO8601", errors="coerce", utc=True)
-        if strays := [cells[position] for position in np.flatnonzero(times.isna())]:
-            raise StrayCellError(strays, "a date that pandas can hold")
-        return (times if any(map(_HAS_ZONE.search, cells)) else times.tz_localize(None)).array
+    @cached_property
+    def _habit(self) -> str | None:
+        return notation.decimal_mark((c.strip() for cells in self.head for c in cells), self.sep)
 
 
-def _is_code_of_digits(cell: str) -> bool:
-    if not _NOT_A_QUANTITY.fullmatch(cell):
-        return False
-    return cell.startswith("0") or abs(float(cell)) >= 2**53
+def _has_leading_zero(cells: pa.ChunkedArray) -> bool:
+    """Whether a 0 and then no decimal point start a cell. Arrow's own search is 4 times slower."""
+    for chunk in filter(len, cells.chunks):
+        _, offsets, octets = chunk.buffers()
+        ends = np.frombuffer(offsets, np.int32)[chunk.offset :][: len(chunk) + 1]
+        if len(text := np.frombuffer(octets, np.uint8)) > 1:
+            first, second = (part.take(ends[:-1], mode="clip") for part in (text, text[1:]))
+            if ((first == ord("0")) & (second >= ord("0")) & (np.diff(ends) > 1)).any():
+                return True
+    return False
 
 
-def _mostly(cells: list[str], pattern: re.Pattern[str]) -> bool:
-    """Whether over half of the cells match, not counting words for "no value"."""
-    others = [cell for cell in cells if not pattern.fullmatch(cell)]
-    return len(cells) - len(others) > sum(not _NO_VALUE.fullmatch(cell) for cell in others)
+def _sample(cells: pa.ChunkedArray) -> list[str]:
+    """Some filled cells: a column's first, and its last."""
+    ends = cells[:_SAMPLE].to_pylist() + cells[-_SAMPLE:].to_pylist()
+    return list(filter(None, dict.fromkeys(ends))) or cells.drop_null()[:_SAMPLE].to_pylist()
 
 
-def is_plain_text(column: "pd.Series[Any]") -> bool:
-    """Whether a sample shows words, and nothing like a number, a date or a logical."""
-    cells = column.array[:: len(column) // _SAMPLE + 1].to_numpy(object, na_value="")
-    sample = {cell for cell in set(cells) if cell and not _NO_VALUE.fullmatch(cell)}
-    patterns = (_DRESSED_NUMBER, _DATE, _LOCAL_DATE)
-    return bool(sample) and not any(
-        cell.lower() in _LOGICALS or any(pattern.fullmatch(cell) for pattern in patterns)
-        for cell in sample
-    )
+def _mostly(cells: list[str], fits: Iterable[object]) -> bool:
+    """Whether over half of the cells fit, not counting words for "no value"."""
+    others = [cell for cell, fit in zip(cells, fits, strict=True) if not fit]
+    return len(cells) - len(others) > sum(not NO_VALUE.fullmatch(cell) for cell in others)
 
 
-def plain_values(column: "pd.Series[Any]") -> "pd.Series[Any]":
-    """A column in pandas's default dtypes. Only integers and booleans with gaps stay nullable."""
-    dtype = column.dtype
-    if isinstance(dtype, pd.StringDtype) and dtype.na_value is pd.NA:
-        return pd.Series(column.to_numpy(object, na_value=np.nan), column.index)
-    if dtype.kind not in _PLAIN_DTYPES:
-        return column
-    complete, with_gaps = _PLAIN_DTYPES[dtype.kind]
-    return column if dtype == complete else column.astype(with_gaps if column.hasnans else complete)
+def _checked(cells: list[str], values: Any, expected: str) -> pa.Array:
+    if strays := list(compress(cells, pd.isna(values))):
+        raise StrayCellError(strays, expected)
+    return pa.array(values)

@@ -1,176 +1,167 @@
-"""Delimited text as a table: pandas parses it, and what pandas would misread is caught here."""
+"""Delimited text. Arrow cuts it into cells; Python's `csv` only looks at rows, to judge them."""
 
 import csv
 import re
-import warnings
-from contextlib import nullcontext, suppress
-from io import BytesIO, StringIO
-from itertools import islice
-from pathlib import Path
-from typing import Any
+from collections import Counter
+from collections.abc import Iterator
+from functools import partial
+from io import TextIOWrapper
 
 import numpy as np
 import pandas as pd
-from attrs import evolve
-from pandas.api.types import infer_dtype
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
 
-from pyrtemis.core.errors import ConfigError, FileError, counted, listed, suggestion
-from pyrtemis.core.notices import DataWarning, say, warn
-from pyrtemis.files.tables.cells import CellReader, StrayCellError, is_plain_text, plain_values
-from pyrtemis.files.tables.layout import Layout, TextOptions, find_layout, n_used
-from pyrtemis.files.tables.survey import HIDDEN_ZERO, Survey, hide_leading_zeros, survey
+from pyrtemis.core.arrays import Bools
+from pyrtemis.core.errors import FileError, counted
+from pyrtemis.files.tables.grid import to_frame
+from pyrtemis.files.tables.layout import Layout, Row, find_layout, first_rows
+from pyrtemis.files.tables.notation import is_value
+from pyrtemis.files.tables.options import ReadOptions
+from pyrtemis.files.tables.sources import Source
 
-_LARGE_BYTES = 2**22
-# Before 3.1, pandas's default keeps 17 digits, zeros included: 0.000000000000000012 becomes 0.
-_ROUNDS_DIGITS = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
-
-
-def read_delimited(
-    content: Path | bytes, options: TextOptions, verbosity: int, *, is_sheet: bool = False
-) -> pd.DataFrame:
-    """Read UTF-8 text. Errors are worded to follow "Cannot read the file: "."""
-    layout = find_layout(content, options, is_sheet=is_sheet)
-    if layout.dec == options.thousands:
-        raise ConfigError(f"dec and thousands must differ, but both are {layout.dec!r}.")
-    names = [name or f"V{position + 1}" for position, name in enumerate(layout.names)]
-    for name in set(options.character) - set(names):
-        raise FileError(f"character= names {name!r}, which is no column. {suggestion(name, names)}")
-    as_text = [position for position, name in enumerate(names) if name in options.character]
-    found = survey(layout.text)
-    untidy = found.has_padding or found.has_leading_zeros
-    reader = CellReader(options.na_strings, layout.dec, options.thousands)
-
-    columns, notes = {}, []
-    for position, cells in enumerate(_parse_checked(layout, found, options, as_text)):
-        name, values = names[position], plain_values(cells)
-        if position not in as_text and pd.isna(cells.array[:1]).all() and not cells.count():
-            if not layout.names[position]:
-                continue
-            values = pd.Series([None] * len(cells), dtype="boolean")  # In R, NA alone is logical.
-        elif cells.dtype.kind == "O" and (untidy or not is_plain_text(cells)):
-            rows, distinct = cells.array.factorize()
-            texts = pd.Index(distinct).str.replace(HIDDEN_ZERO, "0", regex=False)
-            try:
-                typed, example = reader.read(texts, as_text=position in as_text)
-            except StrayCellError as stray:
-                place = layout.place_of(stray.cells[0], position)
-                raise FileError(reader.explain(stray, place, name)) from None
-            values = plain_values(pd.Series(typed.take(rows, allow_fill=True), copy=False))
-            notes += [f"{name} ({example})"] * bool(example)
-        columns[position] = values.array
-    frame = pd.DataFrame(columns, copy=False)
-    frame.columns = pd.Index([names[position] for position in columns])
-
-    if layout.n_title_rows:
-        say(verbosity, f"Skipped {counted(layout.n_title_rows, 'line')} above the header.")
-    if notes:
-        say(verbosity, f"Read as text, not as numbers or dates: {listed(notes)}.")
-    if frame.size and re.fullmatch(r"(?i)(grand )?totals?:?", str(frame.iat[-1, 0])):
-        warn(DataWarning, "The last row is named as a total. If it is one, drop it: x.iloc[:-1].")
-    return frame
+_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+_FROM_WRITE_TABLE = re.compile(rb'"[^"\r\n]*"( +"|\r?\n"[^"\r\n]*" [^ ,;|\t])')
 
 
-def _parse_checked(
-    layout: Layout, found: Survey, options: TextOptions, as_text: list[int]
-) -> "list[pd.Series[Any]]":
-    """Parse the text as it is or, at any sign of a blank or ragged row, after checking each row."""
-    # pandas drops the blank lines that are a lone column's missing values.
-    if not layout.has_one_column:
-        with suppress(pd.errors.ParserError):
-            columns = _parse(layout, found, options, as_text)
-            if _is_regular(columns, layout, found):
-                return columns
-    return _parse(_rewritten(layout), found, options, as_text)
+def read_delimited(source: Source, options: ReadOptions) -> pd.DataFrame:
+    if not options.is_utf8:
+        source = source.holding(source.read().decode(options.encoding).encode())
+    if b"\0" in source.read(2**16):
+        raise FileError(
+            "it holds zero bytes, so it is either in a format that read() does not know, or text "
+            "whose encoding must be named, as in encoding='utf-16'."
+        )
+    sep, quote = options.sep or _separator(source, options), options.quote
+    if (n_quotes := _count_quotes(source, sep, quote)) is None or sep == " ":
+        source = source.holding(_tidied(source.read(), sep, quote))
+    layout = find_layout(partial(_rows, source, sep, quote), options, sep)
+    table, has_misfits = _cells(source, layout, has_quotes=n_quotes != 0)
+    if has_misfits or n_quotes is None or options.skip_rows or _has_empty_row(table):
+        table = table.filter(_is_case(layout, _rows(source, sep, quote, strict=True)))
+    return to_frame(table.columns, layout)
 
 
-def _parse(
-    layout: Layout, found: Survey, options: TextOptions, as_text: list[int]
-) -> "list[pd.Series[Any]]":
-    """Each column as numbers, booleans or text."""
-    text = layout.text
-    content = hide_leading_zeros(text) if found.has_leading_zeros else text.content
-    in_chunks = found.n_bytes > _LARGE_BYTES
-    arguments: dict[str, Any] = {
-        "sep": text.sep,
-        "quotechar": text.quote,
-        "skipinitialspace": text.padded,
-        "decimal": layout.dec,
-        "skiprows": layout.first_row,
-        "names": range(len(layout.names)),
-        "na_values": ["", *options.na_strings],
-        "keep_default_na": False,
-        "compression": None,
-        "low_memory": in_chunks,
-    }
-    if _ROUNDS_DIGITS:
-        arguments["float_precision"] = "round_trip"
-
-    def read_csv(**more: Any) -> "dict[Any, pd.Series[Any]]":
-        # Given a path, pandas can parse on several threads.
-        source = content if isinstance(content, Path) else BytesIO(content)
-        return dict(pd.read_csv(source, **arguments, **more).items())
-
-    # pandas warns of a column whose chunks differ in type. Such a column is read again, as text.
-    quiet = warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning)
-    with quiet if in_chunks else nullcontext():
-        parsed = read_csv(dtype=dict.fromkeys(as_text, str) or None)
-    columns = {i: _settled(cells, layout.has_decimals(i)) for i, cells in parsed.items()}
-    if again := [position for position, cells in columns.items() if cells is None]:
-        columns |= read_csv(dtype=str, usecols=again)
-    return [cells for cells in columns.values() if cells is not None]
+def _cells(source: Source, layout: Layout, *, has_quotes: bool) -> tuple[pa.Table, bool]:
+    """The rows that are as wide as the table, as text, and whether there are others."""
+    texts = {str(position): pa.string() for position in range(len(layout.names))}
+    misfits: dict[int, str] = {}
+    if not layout.head:
+        return pa.schema(texts).empty_table(), False
+    with source.open_native() as stream:
+        table = arrow_csv.read_csv(
+            stream,
+            arrow_csv.ReadOptions(
+                column_names=list(texts),
+                skip_rows=next(layout.rows())[0] - 1,
+                block_size=min(2**20 + 2**12 * len(texts), 2**30),
+            ),
+            arrow_csv.ParseOptions(
+                delimiter=layout.sep,
+                quote_char=layout.options.quote,
+                newlines_in_values=has_quotes,
+                ignore_empty_lines=not layout.has_one_column,
+                invalid_row_handler=lambda row: misfits.setdefault(row.actual_columns, "skip"),
+            ),
+            arrow_csv.ConvertOptions(
+                column_types=texts,
+                null_values=layout.options.missing_in(*layout.names),
+                strings_can_be_null=True,
+                check_utf8=False,
+            ),
+        )
+    return table, bool(misfits)
 
 
-def _settled(cells: "pd.Series[Any]", has_decimals: bool) -> "pd.Series[Any] | None":
-    """The column with the type that its gaps took from it, or None if only its text can tell."""
-    if cells.dtype == object:
-        inferred = infer_dtype(cells)
-        if inferred == "boolean":
-            return cells.astype("boolean")
-        return cells if inferred in ("string", "empty") else None
-    if cells.dtype.kind not in "iuf" or has_decimals:
-        return cells
-    values = cells.to_numpy()
-    if len(values) and (np.fmax.reduce(values) >= 2**53 or np.fmin.reduce(values) <= -(2**53)):
-        return None
-    if cells.dtype.kind == "f" and (gaps := np.isnan(values)).any():
-        whole = np.where(gaps, 0, values).astype(np.int64)
-        if ((whole == values) | gaps).all():
-            return pd.Series(pd.arrays.IntegerArray(whole, gaps), copy=False)
-    return cells
+def _rows(source: Source, sep: str, quote: str, *, strict: bool = False) -> Iterator[Row]:
+    with TextIOWrapper(source.open(), "utf-8-sig", newline="") as lines:
+        reader, line = csv.reader(lines, delimiter=sep, quotechar=quote, strict=strict), 1
+        try:
+            for cells in reader:
+                yield line, cells
+                line = reader.line_num + 1
+        except csv.Error as error:
+            raise FileError(
+                f"line {line} has a quotation mark that is not closed where its cell ends, or "
+                f"an overlong cell ({error}). Mend the line, or pass another mark as quote=."
+            ) from None
 
 
-def _is_regular(columns: "list[pd.Series[Any]]", layout: Layout, found: Survey) -> bool:
-    """Whether each row is surely one whole line of data.
+def _separator(source: Source, options: ReadOptions) -> str:
+    """The mark that splits the most rows alike. Spaces also stand in cells, so they need proof."""
 
-    pandas keeps a row of empty cells, lets a stray quotation mark swallow lines, fills a short
-    row with missing values, and cuts off a long row that begins a chunk.
-    """
-    blank = np.flatnonzero(pd.isna(columns[-1].array))
-    for cells in columns if len(blank) else ():
-        blank = blank[pd.isna(cells.array.take(blank))]
-    sep = layout.text.sep
-    above = islice(layout.text.rows(), layout.first_row)
-    n_expected = sum(sep.join(cells).count(sep) for _, cells in above)
-    n_expected += len(columns[0]) * (len(columns) - 1)
-    for cells in columns:
-        if found.has_quotes and cells.dtype.kind == "O":
-            counts = cells.value_counts(sort=False)
-            texts = counts.index.tolist()
-            if "\n" in "".join(texts):
-                return False
-            n_expected += int(np.dot([text.count(sep) for text in texts], counts))
-    return not len(blank) and found.n_separators == n_expected
+    def split(source: Source, sep: str) -> tuple[int, list[list[str]]]:
+        rows = [cells for _, cells in first_rows(_rows(source, sep, options.quote), options)]
+        widths = Counter(map(len, rows))
+        width = max(widths, key=lambda width: (widths[width], width), default=1)
+        return widths[width] * (width > 1), rows
+
+    if _FROM_WRITE_TABLE.match(start := source.read(2**16)):
+        return " "
+    # A comma comes last, since it is the likeliest to stand inside a cell.
+    counts = {sep: split(source, sep)[0] for sep in "\t;|," if sep.encode() in start}
+    if any(counts.values()):
+        return max(counts, key=counts.__getitem__)
+    n_alike, rows = split(source.holding(_tidied(source.read(), " ", options.quote)), " ")
+    n_values = sum(is_value(c) for cells in rows if not is_value(" ".join(cells)) for c in cells)
+    is_table = n_alike == len(rows) > 1 and (n_values or len(rows[0]) > 2)
+    return " " if is_table or n_values > 1.5 * len(rows) else ","
 
 
-def _rewritten(layout: Layout) -> Layout:
-    """The data rows alone, each checked, without the blank ones."""
-    text, lines, n_blank = layout.text, StringIO(), 0
-    writer = csv.writer(lines, delimiter=text.sep, quotechar=text.quote, quoting=csv.QUOTE_ALL)
-    for place, cells in layout.data_rows(strict=True):
-        layout.check_width(place, cells)
-        if n_used(cells):
-            writer.writerows([*[[""] * len(cells)] * n_blank, cells])
-            n_blank = 0
-        elif layout.has_one_column:
-            n_blank += 1  # As in R, a blank row between its values is a missing value.
-    return evolve(layout, text=evolve(text, content=lines.getvalue().encode()), first_row=0)
+def _count_quotes(source: Source, sep: str, quote: str) -> int | None:
+    """None, unless each pair of them encloses a whole cell or stands for one inside it."""
+    is_edge, n, paired = np.isin(np.arange(256), list(f"{sep}{quote}\r\n".encode())), 0, True
+    with source.open() as stream:
+        while block := stream.read(2**17) + stream.readline():
+            if not block.isascii():
+                block.decode()  # Far quicker than Arrow's check of each cell.
+            if quote.encode() in block:
+                octets = np.frombuffer(block.removeprefix(_BYTE_ORDER_MARK) + b"\n", np.uint8)
+                outside = np.flatnonzero(octets == ord(quote))
+                outside[n % 2 :: 2] -= 1
+                outside[1 - n % 2 :: 2] += 1
+                n += len(outside)
+                paired &= bool(is_edge.take(octets.take(outside)).all())
+    return n if paired and n % 2 == 0 else None
+
+
+def _tidied(content: bytes, sep: str, quote: str) -> bytes:
+    """Without the spaces that pad cells or line them up, and with R's `\\"` as `""`."""
+    q, ends, starts = (
+        re.escape(quote),
+        rf"\r\n{re.escape(sep)}",
+        rf"\r\n{re.escape(sep.strip(' '))}",
+    )
+    content = re.sub(rf"\\{q}(?=[^{ends}])".encode(), quote.encode() * 2, content)
+    cell = rf"(?<![^ {ends}])(?:{q}[^{q}]*{q})+"
+    spaces = rf"({cell})|(?<![^{starts}]) +|(?<! ) +(?![^{ends}])"
+    return re.sub(spaces.encode(), rb"\1", content.removeprefix(_BYTE_ORDER_MARK))
+
+
+def _has_empty_row(table: pa.Table) -> bool:
+    """Whether some row is blank, or else holds missing values alone."""
+    is_empty = True
+    for cells in table.itercolumns():
+        is_empty = pc.and_(is_empty, pc.ascii_is_space(cells).fill_null(True))
+        if not pc.any(is_empty).as_py():
+            return False
+    return True
+
+
+def _is_case(layout: Layout, rows: Iterator[Row]) -> Bools:
+    """For each row that Arrow kept. A case that it did not keep is an error."""
+    width, first = len(layout.names), next(layout.rows(), (np.inf,))[0]
+    kept = (0, width) if layout.has_one_column else (width,)
+    lines = [n for n, cells in rows if n >= first and len(cells) in kept and layout.head]
+    cases = []
+    for line, cells in layout.cases():
+        if len(cells) != width:
+            raise FileError(
+                f"line {line} has {counted(len(cells), 'cell')}, but the table has "
+                f"{counted(width, 'column')}: {layout.sep.join(cells)[:80]!r}. "
+                f"{layout.skipping([line])}. A cell that holds {layout.sep!r} must be in quotes. "
+                "If the separator, quotes or header were mistaken, pass sep=, quote= or skip=."
+            )
+        cases.append(line)
+    return np.isin(lines, cases)

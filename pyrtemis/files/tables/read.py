@@ -1,59 +1,25 @@
-"""`read()`: a table from a file of any common format."""
+"""`read()`: a table from a file of any common format. `new_rows()`: the same, for a model."""
 
-import codecs
-import gzip
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
-from zipfile import ZipFile
+from typing import Any
 
 import pandas as pd
 
-from pyrtemis.core.errors import ConfigError, FileError, PyrtemisError, SizeError, quoted
-from pyrtemis.core.notices import one_warning_per_cause, say
-from pyrtemis.core.options import (
-    Rule,
-    choice,
-    either,
-    flag,
-    instance,
-    integer,
-    many,
-    optional,
-    text,
-)
+from pyrtemis.core.errors import DataError, DataTypeError, FileError, SizeError, quoted
+from pyrtemis.core.notices import DataWarning, one_warning_per_cause, say, warn
+from pyrtemis.core.options import flag, instance, optional
 from pyrtemis.data.columns import Kind
 from pyrtemis.data.dtypes import as_column, to_pandas
-from pyrtemis.files.tables.delimited import read_delimited
-from pyrtemis.files.tables.layout import THOUSANDS, TextOptions, implied_dec
-from pyrtemis.files.tables.typed_files import read_labelled, read_parquet, read_rds
-from pyrtemis.files.tables.workbook import read_sheet
+from pyrtemis.data.frames import as_frame
+from pyrtemis.data.spellings import MAX_LABELS, describe_spellings, spellings
+from pyrtemis.data.table import Schema
+from pyrtemis.files.tables.formats import load
+from pyrtemis.files.tables.options import ReadOptions
 
-MAX_BYTES = 2_000_000_000
-MAX_WORKBOOK_BYTES = 200_000_000
-"""Unpacked. A workbook takes far more time and memory for its size than any other format."""
-
-_TYPED_READERS = {
-    ".parquet": read_parquet,
-    ".rds": read_rds,
-    ".dta": read_labelled,
-    ".sav": read_labelled,
-    ".zsav": read_labelled,
-}
-_WORKBOOKS = {".xlsx", ".xlsm"}
-_UNSUPPORTED = {".arff", ".feather", ".json", ".jsonl", ".ods", ".rda", ".rdata", ".xls", ".zip"}
-
-
-def _mark(value: object) -> str:
-    mark: str = text.parse(value)
-    if not re.fullmatch(r"[\t -/:-@\[-`{-~]", mark):
-        raise ValueError
-    return mark
-
-
-_MARK = Rule("one punctuation mark, a space or a tab", _mark)
 _PATH = instance(str | PathLike, "a file's path")
 
 
@@ -70,8 +36,10 @@ def read(
     quote: str = '"',
     dec: str | None = None,
     thousands: str | None = None,
+    date_format: str | None = None,
     na_strings: str | Iterable[str] = "NA",
     skip: int | None = None,
+    skip_rows: int | Iterable[int] | None = None,
     header: bool | None = None,
     character: str | Iterable[str] = (),
     encoding: str = "utf-8",
@@ -79,119 +47,145 @@ def read(
 ) -> pd.DataFrame:
     """Read a table from a file of up to 2 GB, with the column types that R's `fread` gives.
 
-    The name's ending picks the format: `.xlsx`, `.parquet`, `.rds`, `.dta` and `.sav` need the
-    `io` extra, and any other file is delimited text, which may be packed as `.gz`. A file that
-    could be misread, such as one with `n/a` among numbers, gets an error that says what to pass.
+    The name's ending picks the format. Parquet, Feather and delimited text need no extra;
+    workbooks and the files of R, Stata, SPSS, SAS and Weka need `io`. Any of them may be packed
+    as `.gz`, `.bz2`, `.xz` or `.zip`. A file that could be misread, such as one with `n/a` among
+    numbers, gets an error that says what to pass.
 
-    - `path`: the file, within the folder `datadir` if that is given.
+    - `path`: the file, or a folder of Parquet parts; within `datadir` if that is given.
     - `remove_duplicates`: keep only the first of identical rows.
     - `character2factor`: make a factor of each text column.
     - `clean_colnames`: replace spaces and punctuation in names with `_`, as R does by default.
     - `sheet`: a workbook's sheet, by name or 0-based position.
-    - `sep`: the separator. By default, whichever of comma, semicolon, tab and `|` fits.
+    - `sep`: the separator. By default, whichever of comma, semicolon, tab, `|` and spaces fits.
     - `quote`: the mark around cells that hold the separator.
-    - `dec`, `thousands`: the marks in numbers. By default `dec` is the one that the file uses.
+    - `dec`, `thousands`: the marks in numbers. By default, those that the file proves.
+    - `date_format`: how dates are written, as in `"%d/%m/%Y"`. Needed only where two readings fit.
     - `na_strings`: the cells that are missing, besides empty ones.
     - `skip`: the number of lines above the header. By default, titles are found and skipped.
+    - `skip_rows`: the rows that are no cases, by the numbers that an editor or spreadsheet shows.
     - `header`: whether the first row holds names. Needed only where it looks like data.
     - `character`: the columns to keep as text.
-    - `encoding`: the encoding of delimited text, such as `"cp1252"` or `"utf-16"`.
+    - `encoding`: the encoding of the file's text, such as `"cp1252"` or `"utf-16"`.
     - `verbosity`: 0 silences the messages.
     """
+    given: dict[str, Any] = {
+        "sheet": sheet,
+        "sep": sep,
+        "quote": quote,
+        "dec": dec,
+        "thousands": thousands,
+        "date_format": date_format,
+        "na_strings": na_strings,
+        "skip": skip,
+        "skip_rows": skip_rows,
+        "header": header,
+        "character": character,
+        "encoding": encoding,
+    }
     file = Path(optional(_PATH)("datadir", datadir) or "", Path(_PATH("path", path)).expanduser())
-    sheet = either(text, integer(0))("sheet", sheet)
-    thousands = optional(choice(*THOUSANDS))("thousands", thousands)
-    options = TextOptions(
-        sep=optional(_MARK)("sep", sep),
-        quote=_MARK("quote", quote),
-        dec=optional(choice(".", ","))("dec", dec) or implied_dec(thousands),
-        thousands=thousands,
-        na_strings=many(text)("na_strings", na_strings),
-        skip=optional(integer(0))("skip", skip),
-        header=optional(flag)("header", header),
-        character=many(text)("character", character),
-    )
-    try:
-        encoding = codecs.lookup(text("encoding", encoding)).name
-    except LookupError:
-        raise ConfigError(f"encoding={encoding!r} is unknown. Try 'cp1252' or 'utf-16'.") from None
-
-    try:
-        x = _load(file.expanduser().absolute(), sheet, options, encoding, verbosity)
-        x.columns = _column_names(x.columns, flag("clean_colnames", clean_colnames))
-    except (FileError, SizeError) as error:
-        raise type(error)(f"Cannot read {file}: {error}") from error.__cause__
+    options = ReadOptions(**given, verbosity=verbosity)
+    x = _read(file, options, clean=flag("clean_colnames", clean_colnames))
     say(verbosity, f"Read in {len(x):,} x {x.shape[1]:,} from {file.name}.")
+    texts = x.columns[[dtype.kind == "O" for dtype in x.dtypes]]
+    for name in texts:
+        _warn_of_spellings(name, x[name])
     if flag("remove_duplicates", remove_duplicates):
         x = x.drop_duplicates(ignore_index=isinstance(x.index, pd.RangeIndex))
     if flag("character2factor", character2factor):
-        for name in x.columns[[dtype.kind == "O" for dtype in x.dtypes]]:
-            if (column := as_column(name, x[name])).kind is Kind.CHARACTER:
-                x[name] = to_pandas(column.as_factor())
+        for name in texts:
+            if _is_text(x[name]):
+                x[name] = to_pandas(as_column(name, x[name]).as_factor())
     return x
 
 
-def _load(
-    file: Path, sheet: str | int, options: TextOptions, encoding: str, verbosity: int
-) -> pd.DataFrame:
-    ending = file.suffix.lower()
-    if not file.is_file():
-        raise FileError(
-            f"there is no such file on this computer. The working folder is {Path.cwd()}."
-        )
-    if ending in _UNSUPPORTED:
-        raise FileError(f"{ending} files are not supported. Save it as CSV, .xlsx or Parquet.")
-    _check_size(file.stat().st_size, MAX_BYTES)
+def new_rows(source: object, trained: Schema, argument: str) -> pd.DataFrame:
+    """The rows that a fitted object is to score: a table, a dict of one case's values, or a path.
+
+    Text in a file or a dict is read as the kind that its column had in training, so a code such as
+    250.10 stays as it is written. No other column is a cause for refusal.
+    """
+    if isinstance(source, Mapping):
+        return _one_case(source, ReadOptions(trained=trained), argument)
+    if not isinstance(source, str | PathLike):
+        return as_frame(source, argument)
+    options = ReadOptions(trained=trained, header=True)
     try:
-        if ending in _TYPED_READERS:
-            return _TYPED_READERS[ending](file)
-        if ending in _WORKBOOKS:
-            with ZipFile(file) as parts:
-                _check_size(sum(part.file_size for part in parts.filelist), MAX_WORKBOOK_BYTES)
-            return read_sheet(file, sheet, options, verbosity)
-        return read_delimited(_as_utf8(file, encoding), options, verbosity)
-    except (PyrtemisError, MemoryError):
-        raise
-    except UnicodeError:
+        return _read(Path(source), options)
+    except FileError as error:
+        if "=" not in str(error):
+            raise
+        texts = [name for name in trained.names if options.kind_of(name) is Kind.CHARACTER]
+        kept = f", with character={texts!r} to keep text as it is written" * bool(texts)
         raise FileError(
-            f"its text is not {encoding}. Name its encoding: Excel on Windows saves CSV as "
-            "encoding='cp1252' in western countries, and Unicode text as encoding='utf-16'."
-        ) from None
-    except OSError as error:
-        raise FileError(f"{error.strerror or error}.") from error
-    except Exception as error:  # The libraries share no class of error for a damaged file.
-        raise FileError(
-            f"it is damaged, or not what its name says ({error!r:.200}). Save or copy it again."
-        ) from error
+            f"{error} Those are arguments of read(): call it{kept}, and pass its table as "
+            f"{argument}."
+        ) from error.__cause__
 
 
-def _check_size(n_bytes: int, limit: int) -> None:
-    if n_bytes > limit:
-        raise SizeError(
-            f"its contents are past the limit of {limit // 10**6:,} MB for this format. "
-            "Read the part that you need with pandas or polars, and pass on that table."
+def _one_case(case: Mapping[Any, Any], options: ReadOptions, argument: str) -> pd.DataFrame:
+    import pyarrow as pa
+
+    from pyrtemis.files.tables.cells import CellReader, StrayCellError
+    from pyrtemis.files.tables.columns import from_arrow
+
+    row = {}
+    for name, value in case.items():
+        if pd.api.types.is_list_like(value) and options.needs(name):
+            raise DataTypeError(
+                f"{argument} is a dict, which stands for one case, but {name!r} holds a "
+                f"{type(value).__name__}. For several cases, pass pd.DataFrame({argument})."
+            )
+        row[name] = [value]
+        if isinstance(value, str) and options.needs(name):
+            try:
+                row[name] = from_arrow(
+                    CellReader(options).read(name, pa.chunked_array([[value]]))[0]
+                )
+            except StrayCellError as stray:
+                raise DataError(
+                    f"{argument} has {value!r} for {name!r}, which is not {stray.expected}. "
+                    "Give a value of the type that it had in training, or None if it is missing."
+                ) from None
+    return as_frame(pd.DataFrame(row, pd.RangeIndex(1)), argument)
+
+
+def _read(file: Path, options: ReadOptions, *, clean: bool = False) -> pd.DataFrame:
+    try:
+        x = load(file.expanduser().absolute(), options)
+        names = [str(name) for name in x.columns]
+        x.columns = pd.Index([*map(_cleaned, names, range(1, len(names) + 1))] if clean else names)
+        counts = Counter(x.columns.tolist())
+        if repeated := [name for name, n in counts.items() if n > 1 and options.needs(name)]:
+            raise FileError(
+                f"more than one column is named {quoted(repeated)}"
+                f"{' after clean_colnames' * clean}. Rename one in the file or, for a text or a "
+                "sheet, pass header=False and skip=1 to number the columns."
+            )
+    except (FileError, SizeError) as error:
+        raise type(error)(f"Cannot read {file}: {error}") from error.__cause__
+    return x if x.columns.is_unique else x.loc[:, ~x.columns.duplicated()]
+
+
+def _cleaned(name: str, number: int) -> str:
+    return re.sub(r"^(?=[0-9])", "V_", "_".join(re.findall(r"[^\W_]+", name))) or f"V{number}"
+
+
+def _is_text(column: "pd.Series[Any] | pd.Index[Any]") -> bool:
+    return pd.api.types.infer_dtype(column) == "string"
+
+
+def _warn_of_spellings(name: str, column: "pd.Series[Any]") -> None:
+    if isinstance(column.array, pd.Categorical):
+        labels = column.array.categories.tolist()
+    elif _is_text(column) and len(column.array[: MAX_LABELS + 1].unique()) <= MAX_LABELS:
+        labels = column.array.unique().tolist()
+    else:
+        return
+    if groups := spellings(labels):
+        warn(
+            DataWarning,
+            "Some labels differ only in case or spaces, and were kept apart: {}. If they are one "
+            "label, merge them, as in x[name].str.strip().str.lower().",
+            [describe_spellings(name, groups)],
         )
-
-
-def _as_utf8(file: Path, encoding: str) -> Path | bytes:
-    if file.suffix.lower() == ".gz":
-        content = bytearray()
-        with gzip.open(file) as stream:
-            while block := stream.read(2**20):
-                content += block
-                _check_size(len(content), MAX_BYTES)
-        return content.decode(encoding).encode()
-    return file if encoding == "utf-8" else file.read_bytes().decode(encoding).encode()
-
-
-def _column_names(given: Iterable[object], clean: bool) -> "pd.Index[str]":
-    names = [str(name) for name in given]
-    if clean:
-        words = ("_".join(re.findall(r"[^\W_]+", name)) for name in names)
-        names = [re.sub(r"^(?=[0-9])", "V_", name) or f"V{i}" for i, name in enumerate(words, 1)]
-    if repeated := [name for name, n in Counter(names).items() if n > 1]:
-        raise FileError(
-            f"more than one column is named {quoted(repeated)}{' after clean_colnames' * clean}. "
-            "Rename one in the file, or pass header=False and skip=1 to number the columns."
-        )
-    return pd.Index(names)

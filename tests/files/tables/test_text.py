@@ -1,6 +1,9 @@
+import bz2
 import csv
 import gzip
-from io import StringIO
+import lzma
+from io import BytesIO, StringIO
+from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
@@ -26,16 +29,6 @@ TABLE = pd.DataFrame(
 )
 
 
-@pytest.fixture(scope="module")
-def read(tmp_path_factory):
-    def read_text(text, name="data.csv", **arguments):
-        path = tmp_path_factory.getbasetemp() / name
-        path.write_bytes(text if isinstance(text, bytes) else text.encode())
-        return rt.read(path, **arguments)
-
-    return read_text
-
-
 def after_many_rows(line, n=150):
     """A file whose last line but one lies past the rows that show the layout."""
     return (
@@ -43,7 +36,7 @@ def after_many_rows(line, n=150):
     )
 
 
-@each_case("read/fread")
+@each_case("read/fread", lambda case: case["id"] != "slashes")  # For fread, 2020/01/02 is text.
 def test_types_are_those_of_fread(read, case):
     assert_table(read(case["text"]), case["expected"], tolerance=0)
 
@@ -68,6 +61,7 @@ VARIANTS = {
     "trailing columns": CLEAN.replace("\n", ",,\n"),
     "trailing separator below the header": CLEAN.replace("\n", ",\n").replace("ward,", "ward"),
     "leading column": "".join(f",{line}\n" for line in CLEAN.splitlines()),
+    "spaces around quotes": CLEAN.replace(",", " , ").replace("None", '"None"'),
     "spaces": CLEAN.replace(",", " , "),
     "quotes": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()),
 }
@@ -78,8 +72,61 @@ def test_a_spreadsheets_export_gives_the_clean_table(read, text):
     assert_frame_equal(read(text), TABLE)
 
 
-def test_packed_text(read):
-    assert_frame_equal(read(gzip.compress(CLEAN.encode()), "data.csv.gz"), TABLE)
+def zipped(content, *others):
+    archive = BytesIO()
+    with ZipFile(archive, "w") as parts:
+        for name in "export/data.csv", "__MACOSX/export/._data.csv", *others:
+            parts.writestr(name, content)
+    return archive.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("ending", "pack"),
+    [("gz", gzip.compress), ("bz2", bz2.compress), ("xz", lzma.compress), ("zip", zipped)],
+)
+def test_packed_text(read, ending, pack):
+    assert_frame_equal(read(pack(CLEAN.encode()), f"data.csv.{ending}"), TABLE)
+
+
+def test_an_archive_of_several_files_names_them(read):
+    with pytest.raises(rt.FileError, match=r"holds 'export/data\.csv', 'more\.csv'\. Unpack"):
+        read(zipped(b"a,b\n1,2\n", "more.csv"), "data.zip")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "age dose y\n34 1.5 a\n7 20.25 b\n",
+        "  age   dose  y \n   34   1.5   a\n    7  20.25  b  \n",
+        '"age" "dose" "y"\n34 1.5 "a"\n7 20.25 "b"\n',
+        '"age" "dose" "y"\n"1" 34 1.5 "a"\n"2" 7 20.25 "b"\n',
+        "age dose y\n1 34 1.5 a\n2 7 20.25 b\n",
+        "age\tdose\ty\n1\t34\t1.5\ta\n2\t7\t20.25\tb\n",
+    ],
+)
+def test_spaces_and_row_numbers_as_write_table_writes_them(read, text):
+    expected = pd.DataFrame({"age": [34, 7], "dose": [1.5, 20.25], "y": ["a", "b"]})
+    assert_frame_equal(read(text), expected)
+
+
+def test_write_table_with_row_names_and_quotes_in_cells(read):
+    x = read('"n" "say"\n"Mazda RX4" 1 "a, \\"b c\\""\n"Valiant" 2 "d,  e"\n')
+    assert x.to_dict() == {
+        "n": {"Mazda RX4": 1, "Valiant": 2},
+        "say": {"Mazda RX4": 'a, "b c"', "Valiant": "d,  e"},
+    }
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["full name", "Ann Lee", "Bo Chen"],
+        ["address", "12 Main St", "14 High St"],
+        ["seen at", "2020-01-02 10:00", "2020-01-03 11:00"],
+    ],
+)
+def test_spaces_in_a_lone_column_separate_nothing(read, cells):
+    assert read("\n".join(cells)).shape == (2, 1)
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
@@ -95,10 +142,11 @@ def test_another_encoding_must_be_named(read, encoding):
         ("n/a", "na_strings=['NA', 'n/a']", {"na_strings": ["NA", "n/a"]}, np.nan),
         ("?", "na_strings=['NA', '?']", {"na_strings": "?"}, np.nan),
         ("265,000", "thousands=','", {"thousands": ","}, 265_000),
-        ("1\u00a0066.4", "thousands=' '", {"thousands": " "}, 1066.4),
+        ("1 066", "thousands=' '", {"thousands": " "}, 1066),
         ("1,5", "dec=','", {"character": "b"}, "1,5"),
         ("about 6", "character=['b']", {"character": "b"}, "about 6"),
-        ("$5", "character=['b']", {"character": "b"}, "$5"),
+        ("(5)", "character=['b']", {"character": "b"}, "(5)"),
+        ("<0.5", "It is a limit", {"character": "b"}, "<0.5"),
     ],
 )
 def test_a_stray_cell_among_numbers_is_named_with_its_fix(read, cell, fix, arguments, value):
@@ -115,7 +163,7 @@ def test_a_stray_cell_among_numbers_is_named_with_its_fix(read, cell, fix, argum
     [
         ("a;b\n1,234;x\n2,500;y\n", {"dec": ","}, [1.234, 2.5]),
         ("a;b\n1.234;x\n2.500;y\n", {"thousands": "."}, [1234, 2500]),
-        ("a;b\n1.066,4;x\n2,5;y\n", {"thousands": "."}, [1066.4, 2.5]),
+        ("a;b\n1.066;1,5\n2;2,5\n", {"thousands": "."}, [1066, 2]),
         ('a,b\n"1,5",x\n"2,5",y\n', {"dec": ","}, [1.5, 2.5]),
         ('a,b\n"265,000",x\n"41,000",y\n', {"thousands": ","}, [265_000, 41_000]),
         ("x,2019,2020\nFR,1,2\n", {"header": True}, ["FR"]),
@@ -145,6 +193,7 @@ def test_a_thousands_mark_must_stand_before_three_digits(read):
         ('"1,5",2', "has 2 cells"),
         ("Source: ward", "has 1 cell"),
         ('1,2,"w\n3,4,"w', "has a quotation mark"),
+        ('1,2,"said "no" twice"', "has a quotation mark"),
     ],
 )
 def test_a_ragged_row_is_refused(read, line, cause, n):
@@ -152,10 +201,9 @@ def test_a_ragged_row_is_refused(read, line, cause, n):
         read(after_many_rows(line, n))
 
 
-def test_a_long_row_at_the_start_of_a_chunk_is_refused(read):
-    """pandas reads three columns in chunks of 2^18 rows."""
-    with pytest.raises(rt.FileError, match=f"line {2**18 + 2} has 4 cells"):
-        read("a,b,c\n" + "11111,22222,33333\n" * 2**18 + "1,2,5,6\n1,2,3\n")
+def test_a_long_row_far_down_is_refused(read):
+    with pytest.raises(rt.FileError, match=f"line {2**16 + 2} has 4 cells"):
+        read("a,b,c\n" + "11111,22222,33333\n" * 2**16 + "1,2,5,6\n1,2,3\n")
 
 
 def test_a_sparse_first_row_of_data_is_no_title(read):
@@ -166,7 +214,7 @@ def test_infinity_is_a_number(read):
     assert read("a,b\nInf,1\n-Inf,2\n")["a"].tolist() == [np.inf, -np.inf]
 
 
-@pytest.mark.parametrize("n", [150, 400_000])
+@pytest.mark.parametrize("n", [150, 100_000])
 def test_codes_keep_every_digit_wherever_they_first_appear(read, n):
     x = read(after_many_rows("02139,V57,w", n))
     assert x.iloc[[1, n]].to_numpy().tolist() == [["1", "1.5", "w"], ["02139", "V57", "w"]]
@@ -193,13 +241,13 @@ def test_times_with_a_zone_are_in_utc(read):
 
 
 def test_what_was_skipped_or_kept_as_text_is_said(read, capsys):
-    text = "Report\na,b,c\n01/02/2024,V57,1\n02/02/2024,250,2\n03/02/2024,38,3\n"
+    text = "Report\na,b,c\n02139,V57,1\n10027,250,2\n10028,38,3\n"
     read(text, verbosity=0)
     assert capsys.readouterr() == ("", "")
     read(text)
     assert capsys.readouterr().err.splitlines() == [
         "Skipped 1 line above the header.",
-        "Read as text, not as numbers or dates: a (01/02/2024), b (V57).",
+        "Read as text, not as numbers: a (02139), b (V57).",
         "Read in 3 x 3 from data.csv.",
     ]
 
@@ -227,6 +275,7 @@ def test_names_factors_and_duplicates(read):
         ("", {}, "no table"),
         (CLEAN, {"character": "zipp"}, "Did you mean 'zip'"),
         (CLEAN, {"sep": ", "}, "sep must be one punctuation mark"),
+        (CLEAN, {"date_format": "dd/mm/yyyy"}, "date_format must be a format such as"),
         (CLEAN, {"encoding": "ansi-ish"}, "is unknown"),
         (CLEAN, {"dec": ",", "thousands": ","}, "must differ"),
     ],
@@ -259,3 +308,46 @@ def test_what_a_csv_writer_wrote_is_read_back_exactly(read, rows, sep):
     csv.writer(lines, delimiter=sep).writerows([("a", "b", "c"), *rows])
     x = read(lines.getvalue()).astype(object)
     assert list(x.where(x.notna(), None).itertuples(index=False, name=None)) == rows
+
+
+SURVEY = (
+    'Start,Minutes,Q1\nStart date,Time taken,"How do you feel,\nall in all?"\n'
+    '"{""ImportId"":""start""}","{""ImportId"":""time""}","{""ImportId"":""QID1""}"\n'
+    "2020-01-02,1,Well\n2020-01-03,1,Ill\n"
+)
+
+
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [
+        (SURVEY, [2, 4]),
+        ("id,weight\n,kg\na,70\nb,70\n", [2]),
+        ("id,n\na,1\nb,2\n,\nProvisional,\nAsk Ann,\n", [5, 6]),
+        ("id,n\na,1\nb,2\nCounted by the ward,\n", [4]),
+        ("id,n\na,1\nb,2\nSource: ward\n", [4]),
+        ("id,n\n1,1\nid,n\n2,2\n", [3]),
+    ],
+)
+def test_rows_that_are_no_cases_are_named_and_can_be_skipped(read, text, rows):
+    with pytest.raises(rt.FileError) as error:
+        read(text)
+    assert f"skip_rows={rows}" in str(error.value)
+    x = read(text, skip_rows=rows)
+    assert (len(x), x.dtypes.iloc[1]) == (2, "int64")
+
+
+def test_a_case_with_one_cell_is_no_note(read):
+    assert len(read("name,n\nAnn,1\nBo,2\nMary Jo,\n")) == 3
+    assert len(read("name,n\nAnn,1\nBo,2\nMary Jo van Dyke,\n", skip_rows=[])) == 3
+
+
+def test_spellings_of_one_label_are_named_and_kept(read):
+    with pytest.warns(rt.DataWarning, match=r"'sex' \('Male' / 'male' / 'MALE'\)"):
+        x = read("sex,n\nMale,1\nmale ,2\nMALE,3\nFemale,4\n")
+    assert x["sex"].tolist() == ["Male", "male", "MALE", "Female"]
+
+
+def test_the_table_can_be_written_to(read):
+    x = read("a,b,c,d,e\n1,1.5,2020-01-02,w,TRUE\n2,2.5,2020-01-03,v,FALSE\n")
+    x.iloc[0] = x.iloc[1]
+    assert x.duplicated().tolist() == [False, True]

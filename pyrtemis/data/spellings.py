@@ -1,0 +1,23 @@
+"""Labels that differ only in case or spaces, and so may be one label."""
+
+from collections import defaultdict
+from collections.abc import Collection
+
+from pyrtemis.core.errors import listed
+
+MAX_LABELS = 10_000
+"""A column with more distinct values holds names or free text, and is not searched."""
+
+
+def spellings(labels: Collection[object]) -> list[list[str]]:
+    """Each set of such labels, among distinct ones."""
+    alike = defaultdict(list)
+    for label in labels if len(labels) <= MAX_LABELS else ():
+        if isinstance(label, str):
+            alike[" ".join(label.casefold().split())].append(label)
+    return [group for group in alike.values() if len(group) > 1]
+
+
+def describe_spellings(name: str, groups: list[list[str]]) -> str:
+    """Such as `'sex' ('Male' / 'MALE', 'f' / 'F')`."""
+    return f"{name!r} ({listed((' / '.join(map(repr, group[:6])) for group in groups), 3)})"

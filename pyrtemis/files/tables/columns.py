@@ -1,0 +1,93 @@
+"""Columns as `read()` hands them over, whatever format they came from."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pyrtemis.core.errors import FileError
+from pyrtemis.core.notices import DataWarning, warn
+from pyrtemis.data.dtypes import label_of
+from pyrtemis.files.tables.options import ReadOptions
+
+_NULLABLE = {
+    pa.int64(): pd.Int64Dtype(),
+    pa.uint64(): pd.UInt64Dtype(),
+    pa.bool_(): pd.BooleanDtype(),
+}
+
+
+def from_arrow(values: pa.Array | pa.ChunkedArray) -> Any:
+    """An array in pandas's default dtypes. Only integers and booleans with gaps are nullable."""
+    if pa.types.is_floating(values.type):
+        values = values.cast(pa.float64())
+    elif pa.types.is_integer(values.type) and values.type != pa.uint64():
+        values = values.cast(pa.int64())
+    if values.type in _NULLABLE and values.null_count:
+        return values.to_pandas(types_mapper=_NULLABLE.get).array
+    column = values.to_pandas(date_as_object=False)
+    if column.dtype == object:
+        return column.to_numpy(na_value=np.nan, copy=True)  # Before pandas 3, text is objects.
+    # Arrow lends its memory where it can, but the caller may write to the table.
+    is_lent = getattr(values, "num_chunks", 1) == 1 and column.dtype.kind != "O"
+    return (
+        column.array.copy() if is_lent or isinstance(column.array, pd.Categorical) else column.array
+    )
+
+
+def from_seconds(name: str, seconds: Any, unit: str) -> Any:
+    """Times since 1970 as `datetime64`, or lengths of time as `timedelta64`."""
+    if (beyond := np.abs(seconds) > 9e12).any():
+        raise FileError(
+            f"column {name!r} holds a date or time that cannot be one ({seconds[beyond][0]:g} "
+            "seconds). Make it missing, or store the column as plain numbers."
+        )
+    whole = np.floor(seconds)
+    return whole.astype(f"{unit}[s]") + np.round((seconds - whole) * 1e6).astype("timedelta64[us]")
+
+
+def with_labels(
+    name: str,
+    values: pa.Array,
+    labels: Mapping[Any, str],
+    missing: list[tuple[Any, Any]],
+    options: ReadOptions,
+) -> Any:
+    """A factor if every value has a label, with its levels in the order of their codes.
+
+    Codes within the ranges `missing` are missing. New rows follow the training rows, whichever of
+    their own values have labels.
+    """
+    for low, high in missing:
+        within = pc.and_(pc.greater_equal(values, low), pc.less_equal(values, high))
+        values = pc.if_else(within, None, values)
+        labels = {code: label for code, label in labels.items() if not low <= code <= high}
+    codes = pd.Series(from_arrow(values), copy=False)
+    labelled = codes.isin(list(labels))
+    trained = options.trained[name] if options.trained and name in options.trained else None
+    if trained is None:
+        is_factor = bool(labels) and labelled.sum() == codes.count()
+    else:
+        is_factor = not set(labels.values()).isdisjoint(trained.levels)
+    if is_factor:
+        named = {code: label_of(code) for code in codes.dropna().unique()} | dict(labels)
+        return pd.Categorical(codes.map(named), list(dict.fromkeys(map(named.get, sorted(named)))))
+    if labelled.any() and options.trained is None:
+        code = codes[labelled].iloc[0]
+        warn(
+            DataWarning,
+            "Only some values have labels in {}, so the values were kept and the labels left "
+            "out. Set any that stand for 'no answer' to missing.",
+            [f"{name!r} ({label_of(code)} is {labels[code]!r})"],
+        )
+    return codes.array
+
+
+def frame_of(columns: list[tuple[str, Any]], index: Any = None) -> pd.DataFrame:
+    """A table that keeps columns of one name apart, for `read()` to report."""
+    x = pd.DataFrame(dict(enumerate(values for _, values in columns)), index, copy=False)
+    x.columns = pd.Index([name for name, _ in columns])
+    return x

@@ -1,0 +1,76 @@
+"""The cells of a text or a sheet as a table, with what the caller must be told of them."""
+
+import re
+
+import pandas as pd
+import pyarrow as pa
+
+from pyrtemis.core.errors import FileError, listed, quoted
+from pyrtemis.core.notices import DataWarning, say, warn
+from pyrtemis.core.threads import in_threads
+from pyrtemis.files.tables.cells import DATE_ADVICE, CellReader, StrayCellError
+from pyrtemis.files.tables.columns import frame_of, from_arrow
+from pyrtemis.files.tables.layout import Layout, check_for_other_rows
+from pyrtemis.files.tables.notation import DATE, NO_VALUE, NUMBER
+
+_ROWS_FOR_THREADS = 20_000
+
+
+def to_frame(columns: list[pa.ChunkedArray], layout: Layout) -> pd.DataFrame:
+    options, n_rows = layout.options, len(columns[0])
+    last = [cell for cells in columns if n_rows and (cell := (cells[-1].as_py() or "").strip())]
+    check_for_other_rows(layout, last)
+    if last and re.fullmatch(r"(?i)(grand )?totals?:?", last[0]):
+        warn(DataWarning, "The last row is named as a total. If it is one, drop it: x.iloc[:-1].")
+    reader = CellReader(options, layout.sep or ",", [cells for _, cells in layout.head])
+
+    def read(position: int) -> tuple[str, object, str]:
+        name, cells = layout.names[position] or f"V{position + 1}", columns[position]
+        try:
+            cells, example = reader.read(name, cells)
+        except StrayCellError as stray:
+            if options.needs(name):
+                raise FileError(_explain(stray, name, position, layout)) from None
+        return name, from_arrow(cells), example if options.needs(name) else ""
+
+    # An empty column without a name is no column.
+    used = [
+        i
+        for i, n in enumerate(layout.names)
+        if n or "".join(columns[i].unique().drop_null().tolist()).strip()
+    ]
+    found = in_threads(read, used, pa.cpu_count() if n_rows > _ROWS_FOR_THREADS else 1)
+    if dates := [f"{name!r} ({cell})" for name, _, cell in found if DATE.fullmatch(cell)]:
+        cause = "The dates in {} have more than one reading, so they stay text."
+        warn(DataWarning, f"{cause} {DATE_ADVICE}.", dates)
+    if codes := [
+        f"{name} ({cell})" for name, _, cell in found if cell and not DATE.fullmatch(cell)
+    ]:
+        say(options.verbosity, f"Read as text, not as numbers: {listed(codes)}.")
+    x = frame_of([(name, values) for name, values, _ in found])
+    if layout.has_row_names:
+        rows, x = x.iloc[:, 0], x.iloc[:, 1:]
+        return x if rows.dtype.kind == "i" else x.set_axis(pd.Index(rows.array))
+    return x
+
+
+def _explain(stray: StrayCellError, name: str, position: int, layout: Layout) -> str:
+    """Where the first stray cell is, and the arguments that would read it."""
+    (first, *others), options = stray.cells, layout.options
+    number = next(n for n, cells in layout.cases() if cells[position].strip(" ") == first)
+    words = [c for c in stray.cells if NO_VALUE.fullmatch(c) or not re.search(r"[\d<>≤≥]", c)]
+    fix = f"{layout.skipping([number])}. Otherwise mend it"
+    if first[0] in "<>≤≥":
+        fix = "It is a limit, beyond which the value lies. Put a number in its place"
+    elif NUMBER.fullmatch(first) and (marks := re.findall(r"\d([.,'\s])\d", first)):
+        fixes = [f"dec={marks[-1]!r}"] * (marks[-1] in ".,")
+        fixes += [f"thousands={marks[0].strip() or ' '!r}"] * bool(re.search(r"\d\D\d{3}\b", first))
+        fix = f"If the file writes numbers so, pass {' or '.join(fixes)}. Otherwise mend it"
+    elif first in words:
+        fix = f"If that means missing, pass na_strings={[*options.na_strings, *words[:8]]}. {fix}"
+    if options.trained is None:
+        fix += f", or pass character={[name]} to read the column as text"
+    return (
+        f"{layout.place(number)} has {first[:80]!r} in column {name!r}, which is not "
+        f"{stray.expected}{f' (nor is {quoted(others, 3)})' if others else ''}. {fix}."
+    )

@@ -92,7 +92,7 @@ def test_a_config_is_frozen_and_evolves():
 WITHOUT_EXTRAS = """
 import runpy, sys
 
-extras = "sklearn skops glmnet lightgbm matplotlib python_calamine arff pyreadstat rdata distributed"
+extras = "sklearn skops glmnet lightgbm matplotlib python_calamine pyreadstat rdata distributed"
 sys.modules.update(dict.fromkeys(extras.split()))
 from pyrtemis import *
 

@@ -17,16 +17,16 @@ from pyrtemis.files.tables.options import ReadOptions
 from pyrtemis.files.tables.sources import MAX_BYTES, Source, check_size
 
 
-def read_parquet(source: Source, _: ReadOptions) -> pd.DataFrame:
-    return _to_frame(_parquet(source))
+def read_parquet(source: Source, options: ReadOptions) -> pd.DataFrame:
+    return _to_frame(_parquet(source), options)
 
 
-def read_feather(source: Source, _: ReadOptions) -> pd.DataFrame:
+def read_feather(source: Source, options: ReadOptions) -> pd.DataFrame:
     with source.open_native() as stream:
         if source.read(4) == b"FEA1":
             raise FileError("Feather files from before 2020 are not supported. Save it again.")
         reader = pa.ipc.open_file if source.read(6) == b"ARROW1" else pa.ipc.open_stream
-        return _to_frame(reader(stream).read_all())
+        return _to_frame(reader(stream).read_all(), options)
 
 
 def read_parquet_folder(source: Source, options: ReadOptions) -> pd.DataFrame:
@@ -55,7 +55,7 @@ def read_parquet_folder(source: Source, options: ReadOptions) -> pd.DataFrame:
         with suppress(StrayCellError):
             values, _ = CellReader(options).read(key, table[key])
             table = table.set_column(table.column_names.index(key), key, values)
-    return _to_frame(table)
+    return _to_frame(table, options)
 
 
 def _in_counting_order(path: Path) -> str:
@@ -71,7 +71,7 @@ def _parquet(source: Source) -> pa.Table:
         ).read()
 
 
-def _to_frame(table: pa.Table) -> pd.DataFrame:
+def _to_frame(table: pa.Table, options: ReadOptions) -> pd.DataFrame:
     """With what pandas noted, if it wrote the file: the index, the factors and `attrs`."""
     notes = table.schema.pandas_metadata or {}
     stored_index = [name for name in notes.get("index_columns", ()) if name in table.column_names]
@@ -83,7 +83,15 @@ def _to_frame(table: pa.Table) -> pd.DataFrame:
             continue
         if isinstance(values.type, pa.BaseExtensionType) and "pandas" not in str(values.type):
             values = values.cast(values.type.storage_type)
-        column = from_arrow(values)
+        try:
+            column = from_arrow(values)
+        except (ValueError, NotImplementedError, OverflowError) as error:
+            if not options.needs(name):
+                continue
+            raise FileError(
+                f"column {name!r} holds values that pandas cannot ({error}). Save the table "
+                "without it."
+            ) from error
         # Parquet keeps the levels of text alone. Those of other factors are their sorted values.
         if note.get("pandas_type") == "categorical" and not isinstance(column, pd.Categorical):
             levels = from_arrow(values.drop_null().unique().sort())

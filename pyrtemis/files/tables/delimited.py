@@ -30,12 +30,16 @@ def read_delimited(source: Source, options: ReadOptions) -> pd.DataFrame:
         source = source.holding(source.read().decode(options.encoding).encode())
     if b"\0" in source.read(2**16):
         raise FileError(
-            "it holds zero bytes, so it is either in a format that read() does not know, or text "
+            "it holds zero bytes. It is damaged, or in a format that read() does not know, or text "
             "whose encoding must be named, as in encoding='utf-16'."
         )
     sep, quote = options.sep or _separator(source, options), options.quote
     if (n_quotes := _count_quotes(source, sep, quote)) is None or sep == " ":
-        source = source.holding(_tidied(source.read(), sep, quote))
+        content = source.read()
+        # R's write.table escapes a quotation mark, where other programs double it.
+        if n_quotes is None and not re.search(rb'[^\\\s,;|]""', content):
+            content = content.replace(b'\\"', b'""')
+        source = source.holding(_tidied(content, sep, quote))
     layout = find_layout(partial(_rows, source, sep, quote), options, sep)
     table, has_misfits = _cells(source, layout, has_quotes=n_quotes != 0)
     if has_misfits or n_quotes is None or options.skip_rows or _has_empty_row(table):
@@ -89,23 +93,23 @@ def _rows(source: Source, sep: str, quote: str, *, strict: bool = False) -> Iter
 
 
 def _separator(source: Source, options: ReadOptions) -> str:
-    """The mark that splits the most rows alike. Spaces also stand in cells, so they need proof."""
+    """The mark that splits rows most alike. Spaces also stand in cells, so they need proof."""
 
-    def split(source: Source, sep: str) -> tuple[int, list[list[str]]]:
+    def split(source: Source, sep: str) -> tuple[float, list[list[str]]]:
         rows = [cells for _, cells in first_rows(_rows(source, sep, options.quote), options)]
         widths = Counter(map(len, rows))
         width = max(widths, key=lambda width: (widths[width], width), default=1)
-        return widths[width] * (width > 1), rows
+        return widths[width] / len(rows) if width > 1 else 0, rows
 
     if _FROM_WRITE_TABLE.match(start := source.read(2**16)):
         return " "
     # A comma comes last, since it is the likeliest to stand inside a cell.
-    counts = {sep: split(source, sep)[0] for sep in "\t;|," if sep.encode() in start}
-    if any(counts.values()):
-        return max(counts, key=counts.__getitem__)
-    n_alike, rows = split(source.holding(_tidied(source.read(), " ", options.quote)), " ")
+    shares = {sep: split(source, sep)[0] for sep in "\t;|," if sep.encode() in start}
+    if any(shares.values()):
+        return max(shares, key=shares.__getitem__)
+    share, rows = split(source.holding(_tidied(source.read(), " ", options.quote)), " ")
     n_values = sum(is_value(c) for cells in rows if not is_value(" ".join(cells)) for c in cells)
-    is_table = n_alike == len(rows) > 1 and (n_values or len(rows[0]) > 2)
+    is_table = share == 1 < len(rows) and (n_values or len(rows[0]) > 2)
     return " " if is_table or n_values > 1.5 * len(rows) else ","
 
 
@@ -127,13 +131,12 @@ def _count_quotes(source: Source, sep: str, quote: str) -> int | None:
 
 
 def _tidied(content: bytes, sep: str, quote: str) -> bytes:
-    """Without the spaces that pad cells or line them up, and with R's `\\"` as `""`."""
+    """Without the spaces that pad cells or line them up."""
     q, ends, starts = (
         re.escape(quote),
         rf"\r\n{re.escape(sep)}",
         rf"\r\n{re.escape(sep.strip(' '))}",
     )
-    content = re.sub(rf"\\{q}(?=[^{ends}])".encode(), quote.encode() * 2, content)
     cell = rf"(?<![^ {ends}])(?:{q}[^{q}]*{q})+"
     spaces = rf"({cell})|(?<![^{starts}]) +|(?<! ) +(?![^{ends}])"
     return re.sub(spaces.encode(), rb"\1", content.removeprefix(_BYTE_ORDER_MARK))
@@ -160,8 +163,9 @@ def _is_case(layout: Layout, rows: Iterator[Row]) -> Bools:
             raise FileError(
                 f"line {line} has {counted(len(cells), 'cell')}, but the table has "
                 f"{counted(width, 'column')}: {layout.sep.join(cells)[:80]!r}. "
-                f"{layout.skipping([line])}. A cell that holds {layout.sep!r} must be in quotes. "
-                "If the separator, quotes or header were mistaken, pass sep=, quote= or skip=."
+                f"Mend it; a cell that holds {layout.sep!r} must be in quotes. If the separator, "
+                "quotes or header were mistaken, pass sep=, quote= or skip=. "
+                f"{layout.skipping([line])}."
             )
         cases.append(line)
     return np.isin(lines, cases)

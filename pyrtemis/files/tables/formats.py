@@ -49,6 +49,11 @@ def load(path: Path, options: ReadOptions) -> pd.DataFrame:
             f"its text is not {options.encoding}. Name its encoding: Excel on Windows saves CSV as "
             "encoding='cp1252' in western countries, and Unicode text as encoding='utf-16'."
         ) from None
+    except NotImplementedError as error:
+        raise FileError(
+            f"it holds something that is not supported ({error!s:.200}). Save the table alone, "
+            "with columns of numbers, text, factors and dates."
+        ) from error
     except Exception as error:  # The libraries share no class of error for a damaged file.
         if isinstance(error, OSError) and error.strerror:
             raise FileError(f"{error.strerror}.") from error

@@ -22,7 +22,7 @@ with needs_extra("io", "Reading a workbook"):
 MAX_WORKBOOK_BYTES = 200_000_000
 """Unpacked. A workbook takes far more time and memory for its size than any other format."""
 
-_CELL = re.compile(r'<c r="([A-Z]+)(\d+)"([^>]*)>(<f[^>]*(?:/>|>[^<]*<[^>]*>))?(?:<v>([^<]*))?')
+_CELL = re.compile(r'<c r="([A-Z]+)(\d+)"([^>]*)>(<f[^>]*/>|<f[^<]*<[^>]*>)?(?:<v>([^<]*))?')
 
 
 def read_sheet(source: Source, options: ReadOptions) -> pd.DataFrame:

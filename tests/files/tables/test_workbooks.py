@@ -78,6 +78,15 @@ def test_a_formulas_placeholder_is_no_result(tmp_path):
     assert rt.read(written(tmp_path, rows, B2=35), skip_rows=3)["bmi"].tolist() == [35]
 
 
+def test_a_formula_that_excel_shares_between_cells(tmp_path):
+    with ZipFile(written(tmp_path, [["kg", "bmi"], [70], [80]], B2=35, B3=40)) as old:
+        parts = {name: old.read(name) for name in old.namelist()}
+    with ZipFile(tmp_path / "x.xlsx", "w") as new:
+        for name, xml in parts.items():
+            new.writestr(name, xml.replace(b"<f>A2*2</f><v>40", b'<f t="shared" si="0"/><v>40'))
+    assert rt.read(tmp_path / "x.xlsx")["bmi"].tolist() == [35, 40]
+
+
 def test_a_carriage_return_in_a_cell(tmp_path):
     assert rt.read(written(tmp_path, [["a", "n"], ["x\r\ny", 1]]))["a"][0] == "x\r\ny"
 

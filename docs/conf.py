@@ -4,6 +4,8 @@ import inspect
 import re
 from importlib import import_module
 
+from pyrtemis.extend import Rule
+
 project = "pyrtemis"
 copyright = "The pyrtemis developers"
 extensions = ["myst_parser"]
@@ -14,7 +16,8 @@ include_patterns = ["README.md", "docs/*.md", "vignettes/*.md"]
 myst_enable_extensions = ["deflist"]
 myst_heading_anchors = 3
 
-MODULES = ["pyrtemis", "pyrtemis.r", "pyrtemis.vtreat", "pyrtemis.sklearn", "pyrtemis.parity"]
+MODULES = ["pyrtemis"]
+MODULES += [f"pyrtemis.{name}" for name in ("r", "vtreat", "sklearn", "parity", "extend")]
 
 
 def call_form(name, member):
@@ -30,6 +33,8 @@ def call_form(name, member):
 
 
 def entry(name, member):
+    if isinstance(member, Rule):
+        return f"### {name}\n\nThe rule of an option that takes {member.expects}.\n"
     called = name.startswith("setup_") or not inspect.isclass(member)
     call = f"```py\n{call_form(name, member)}\n```\n\n" if called else ""
     # An option's paragraph becomes an item of a definition list.

@@ -8,4 +8,4 @@ import lazy_loader
 __getattr__, __dir__, _names = lazy_loader.attach_stub(__name__, __file__)
 
 # `from pyrtemis import *` must not rebind a caller's `r` or `sklearn`.
-__all__ = [name for name in _names if name not in {"parity", "r", "sklearn", "vtreat"}]
+__all__ = [name for name in _names if name not in {"extend", "parity", "r", "sklearn", "vtreat"}]

@@ -17,9 +17,12 @@ from pyrtemis.data.columns import NUMERIC, TIMES, Column, Field
 from pyrtemis.data.dtypes import as_column
 from pyrtemis.data.frames import as_frame, positions_of, to_frame, to_table, to_table_like
 from pyrtemis.data.table import Schema, Table
-from pyrtemis.outcomes.cases import Cases, as_groups, as_outcome
+from pyrtemis.outcomes.base import Outcome
+from pyrtemis.outcomes.cases import Cases, as_groups
+from pyrtemis.outcomes.reading import as_outcome
 from pyrtemis.resampling.configs import CustomConfig, ResamplerConfig
-from pyrtemis.resampling.resampler import Resampler
+from pyrtemis.resampling.context import Context
+from pyrtemis.resampling.splits import Splits
 from pyrtemis.steps.preprocessing.config import SupervisedPreprocessorConfig
 from pyrtemis.steps.preprocessing.options import ColumnOptions
 from pyrtemis.steps.treatments.config import TreatmentsConfig
@@ -56,15 +59,15 @@ def _per_row(name: str, values: Any, n_rows: int) -> Any:
     return values.array if isinstance(values, pd.Series) else values
 
 
-def _outcome(y: Any, n_rows: int, target_type: str) -> Column:
+def _outcome(y: Any, n_rows: int, target_type: str) -> Outcome:
     """`y` as classes or numbers. In scikit-learn, classes most often come numbered."""
     column = as_outcome(as_column("y", _per_row("y", y, n_rows)))
     if _TARGET_TYPE("target_type", target_type) == "continuous" and column.kind not in NUMERIC:
         raise ConfigError('y holds classes, but target_type is "continuous". Leave it out.')
     if target_type == "auto" and column.kind in NUMERIC and not (column.values % 1).any():
         numbered = len(pd.unique(column.values)) <= _MOST_NUMBERED_CLASSES
-        return column.as_factor() if numbered else column
-    return column.as_factor() if target_type == "classes" else column
+        return as_outcome(column.as_factor()) if numbered else column
+    return as_outcome(column.as_factor()) if target_type == "classes" else column
 
 
 def _groups(groups: Any, n_rows: int) -> Ints:
@@ -177,7 +180,7 @@ class PreprocessorTransformer(_Transformer):
             config = SupervisedPreprocessorConfig(**{k: v for k, v in options if k in known or v})
         frame = self._frame(X, fitting=True)
         x = to_table(frame)
-        self.preprocessor_, result = config.learn(Cases(x))
+        self.preprocessor_, result = config.learn(Cases(x), Context())
         excluded = [x.schema[name] for name in self.preprocessor_.excluded]
         self._needed = Schema((*self.preprocessor_.schema, *excluded))
         self._names_out = result.names
@@ -234,7 +237,7 @@ class TreatmentsTransformer(_Transformer):
         cases = checked_cases(frame, self._names_in, outcome, weights)
         cases = evolve(cases, groups=None if groups is None else _groups(groups, n))
         with one_warning_per_cause():
-            self.treatments_, result = config.learn(cases)
+            self.treatments_, result = config.learn(cases, Context())
         self._names_out = result.names
         return _output(result, frame.index)
 
@@ -270,18 +273,16 @@ class ResamplerCV(BaseCrossValidator):  # type: ignore[misc]
 
         The config's `stratify_var` and `id_strat` name columns of `X` to use instead.
         """
-        resampler = self._resample(X, y, groups)
-        for position, rows in enumerate(resampler.resamples):
-            yield rows, resampler.held_out(position)
+        yield from (self._resample(X, y, groups))
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         """The number of resamples. Only leave-one-out needs the arguments."""
         if isinstance(self.config, CustomConfig):
             return len(self.config.resamples)
         n_resamples: int | None = getattr(self.config, "n_resamples", None)
-        return n_resamples or len(self._resample(X, y, groups).resamples)
+        return n_resamples or len(self._resample(X, y, groups))
 
-    def _resample(self, X: Any, y: Any, groups: Any) -> Resampler:
+    def _resample(self, X: Any, y: Any, groups: Any) -> Splits:
         if X is None:
             raise DataError("X is None, so there are no rows to split. Pass the features.")
         config: ResamplerConfig = self.config
@@ -294,7 +295,7 @@ class ResamplerCV(BaseCrossValidator):  # type: ignore[misc]
             strata = Column(Field("y"), np.zeros(n))
         else:
             strata = _outcome(y, n, self.target_type)
-        return config.split(strata, None if groups is None else _groups(groups, n))
+        return config.draw(strata, None if groups is None else _groups(groups, n))
 
 
 def _named_column(X: Any, name: str) -> "pd.Series[Any]":

@@ -4,12 +4,15 @@ import ast
 import inspect
 import subprocess
 import sys
+from collections import Counter
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import attrs
 import pytest
 
 import pyrtemis
+from pyrtemis.training.config import TrainOptions
 
 SOURCE = Path(pyrtemis.__file__).parent
 LAYERS = [
@@ -19,10 +22,15 @@ LAYERS = [
     {"outcomes"},
     {"resampling", "metrics", "linear", "trees"},
     {"steps", "learners"},
-    {"composing", "tuning", "execution", "training", "audit"},
-    {"assessing", "files"},
+    {"execution"},
+    {"composing"},
+    {"tuning"},
+    {"audit"},
+    {"training"},
+    {"files"},
+    {"applying", "assessing"},
     {"plots", "parity"},
-    {"__init__", "__main__", "supervised", "r", "vtreat", "sklearn"},
+    {"__init__", "__main__", "supervised", "extend", "r", "vtreat", "sklearn"},
 ]
 STEPS_AND_LEARNERS = 5
 DEPTH = {part: depth for depth, parts in enumerate(LAYERS) for part in parts}
@@ -45,6 +53,30 @@ def test_imports_run_down_the_layers():
         ceiling = DEPTH[own] - (DEPTH[own] == STEPS_AND_LEARNERS)
         upward += [(path, p) for p in imported_parts(path) if p != own and DEPTH[p] > ceiling]
     assert upward == []
+
+
+def test_no_modules_import_each_other_and_no_classes_share_a_name():
+    imports, names = {}, Counter()
+    for path in SOURCE.rglob("*.py"):
+        nodes = list(ast.walk(ast.parse(path.read_text(encoding="utf-8"))))
+        module = ".".join(path.relative_to(SOURCE.parent).with_suffix("").parts)
+        froms = [node for node in nodes if isinstance(node, ast.ImportFrom)]
+        imports[module] = {n.module for n in froms} | {
+            f"{n.module}.{a.name}" for n in froms for a in n.names
+        }
+        names.update(node.name.lstrip("_") for node in nodes if isinstance(node, ast.ClassDef))
+    TopologicalSorter(imports).prepare()
+    assert [name for name, n in names.items() if n > 1] == []
+
+
+def test_train_shows_and_types_every_option_of_its_config():
+    shown = set(inspect.signature(pyrtemis.train).parameters)
+    assert shown == {"x", "outer_resampling_config", *TrainOptions.__annotations__}
+    assert all(f"`{name}`" in pyrtemis.train.__doc__ for name in shown)
+    with pytest.raises(
+        pyrtemis.ConfigTypeError, match=r"no argument 'group'. Did you mean 'groups'"
+    ):
+        pyrtemis.train(None, group="id")
 
 
 @pytest.mark.parametrize("name", pyrtemis.__all__)
@@ -94,6 +126,9 @@ import runpy, sys
 
 extras = "sklearn skops glmnet lightgbm matplotlib python_calamine pyreadstat rdata distributed"
 sys.modules.update(dict.fromkeys(extras.split()))
+from collections import Counter
+from graphlib import TopologicalSorter
+from pyrtemis.training.config import TrainOptions
 from pyrtemis import *
 
 script = runpy.run_module("pyrtemis", run_name="__main__")

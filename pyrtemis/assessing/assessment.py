@@ -1,44 +1,18 @@
 """A single or resampled model, in the one form that the parts of a review read."""
 
 import math
-from collections.abc import Sequence
+from functools import cached_property
+from statistics import fmean
 
-import numpy as np
 from attrs import frozen
 
-from pyrtemis.core.arrays import Floats, Ints
 from pyrtemis.core.records import NamedList
-from pyrtemis.data.columns import Column
-from pyrtemis.metrics.results import Metrics, evaluate
-from pyrtemis.metrics.scores import headline_metric
+from pyrtemis.metrics.metric import Metric, is_ours
+from pyrtemis.metrics.results import Metrics
+from pyrtemis.metrics.scoring import Scoring
 from pyrtemis.training.resampled import SupervisedRes
 from pyrtemis.training.results import Scored, Supervised
-
-
-@frozen(eq=False)
-class Test:
-    """The test rows that a model could score. `training` is the outcome that it was fitted on.
-
-    `groups` is None unless some of these rows share one.
-    """
-
-    y: Column
-    predictions: Floats
-    metrics: Metrics
-    training: Column
-    groups: Ints | None
-
-    @classmethod
-    def of(cls, model: Supervised) -> "Test":
-        test = model.samples["test"]
-        predictions = test.predictions.reshape(len(test.predictions), -1)
-        rows = np.flatnonzero(~np.isnan(predictions).any(axis=1))
-        training, groups = model.samples["training"].y, test.truth.groups
-        if groups is not None:
-            groups = groups[rows if test.rows is None else test.rows[rows]]
-            distinct, groups = np.unique(groups, return_inverse=True)
-            groups = groups if len(distinct) < len(rows) else None
-        return cls(test.y.take(rows), test.predictions[rows], test.metrics, training, groups)
+from pyrtemis.training.verbs import models_of
 
 
 @frozen(eq=False)
@@ -76,7 +50,15 @@ class Assessment:
 
     @property
     def headline(self) -> str:
-        return headline_metric(len(self.classes))
+        return self.mod.outcome.headline_metric
+
+    @cached_property
+    def tests(self) -> list[Scoring]:
+        """The test rows that each model could score."""
+        return [test.scoring() for test in self.samples("test")]
+
+    def pooled(self, sample: str) -> Metrics:
+        return Scored.pooled(self.samples(sample)).metrics
 
     def samples(self, sample: str) -> list[Scored]:
         return [model.samples[sample] for model in self.models if sample in model.samples]
@@ -86,12 +68,16 @@ def scores_of(mod: Supervised | SupervisedRes, sample: str) -> dict[str, float]:
     """A sample's metrics as the model prints them: across resamples, their means."""
     if isinstance(mod, SupervisedRes):
         return dict(mod[f"metrics_{sample}"].mean_metrics.items())
-    if sample in mod.samples:
-        return mod.samples[sample].metrics.scores
-    return dict.fromkeys(mod.samples["training"].metrics.scores, math.nan)
+    if sample in mod.metrics:
+        return mod.metrics[sample].scores
+    return dict.fromkeys(mod.metrics["training"].scores, math.nan)
 
 
-def pooled_metrics(samples: Sequence[Scored | Test], predictions: Sequence[Floats] = ()) -> Metrics:
-    """The metrics of several samples' `predictions` (by default, their own) taken together."""
-    y = Column(samples[0].y.field, np.concatenate([sample.y.values for sample in samples]))
-    return evaluate(y, np.concatenate(predictions or [s.predictions for s in samples]), None)
+def score_of(mod: Supervised | SupervisedRes, metric: Metric) -> float:
+    """Any metric of the test rows, taken across resamples as the printed ones are."""
+    if metric.name in mod.outcome.printed_metrics and is_ours(metric):
+        return scores_of(mod, "test")[metric.name]
+    tests = [model.samples["test"] for model in models_of(mod, "score")]
+    if isinstance(mod, SupervisedRes) and mod.metrics_test.pooled is not None:
+        tests = [Scored.pooled(tests)]
+    return fmean(metric.score(test.scoring()) for test in tests)

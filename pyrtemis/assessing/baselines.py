@@ -5,12 +5,14 @@ import math
 import numpy as np
 from attrs import evolve, frozen
 
-from pyrtemis.assessing.assessment import Assessment, Test, pooled_metrics
+from pyrtemis.assessing.assessment import Assessment
 from pyrtemis.assessing.sections import Performance
 from pyrtemis.core.arrays import Floats
+from pyrtemis.metrics.catalog import metric_named
 from pyrtemis.metrics.intervals import Interval, gain_test, mcnemar_p
-from pyrtemis.metrics.results import evaluate
-from pyrtemis.metrics.scores import HIGHER_IS_BETTER, predicted_classes
+from pyrtemis.metrics.results import measure
+from pyrtemis.metrics.scoring import Scoring
+from pyrtemis.outcomes.base import Outcome, Prediction
 
 _REFERENCES = {
     "accuracy": "majority class",
@@ -51,12 +53,12 @@ class AgainstBaseline:
 def baselines(model: Assessment, performance: dict[str, Performance]) -> dict[str, AgainstBaseline]:
     if not model.is_tested:
         return {}
-    tests = [Test.of(each) for each in model.models]
-    guesses = [_guess(test) for test in tests]
-    each = [
-        evaluate(test.y, guess, None).scores for test, guess in zip(tests, guesses, strict=True)
-    ]
-    pooled = pooled_metrics(tests, guesses).scores if model.tests_single_cases else {}
+    tests, trained = model.tests, model.samples("training")
+    guesses = [fit.y.baseline(len(test.y)) for fit, test in zip(trained, tests, strict=True)]
+    each = [measure(test.y, guess).scores for test, guess in zip(tests, guesses, strict=True)]
+    pooled = {}
+    if model.tests_single_cases:
+        pooled = measure(Outcome.joined([t.y for t in tests]), Prediction.joined(guesses)).scores
     rows = {}
     for metric in (name for name in _REFERENCES if name in performance):
         theirs = np.array([scores[metric] for scores in each])
@@ -65,7 +67,7 @@ def baselines(model: Assessment, performance: dict[str, Performance]) -> dict[st
             baseline = 1 / len(model.classes)
         row = _described(performance[metric], baseline)
         if model.is_resampled:
-            ours = np.array([test.metrics.scores[metric] for test in tests])
+            ours = np.array([test.metrics.scores[metric] for test in model.samples("test")])
             row = evolve(row, resamples_better=_n_better(metric, ours, theirs))
         elif model.has_intervals:
             row = _tested(row, tests[0], guesses[0], model.level)
@@ -73,15 +75,8 @@ def baselines(model: Assessment, performance: dict[str, Performance]) -> dict[st
     return rows
 
 
-def _guess(test: Test) -> Floats:
-    """The training rows' mean, or their share of each class, as every test row's prediction."""
-    y = test.training
-    shares = y.level_counts() / len(y) if y.levels else y.values.mean()
-    return np.full(test.predictions.shape, shares[1] if len(y.levels) == 2 else shares)
-
-
 def _described(row: Performance, baseline: float) -> AgainstBaseline:
-    is_loss = not HIGHER_IS_BETTER[row.metric]
+    is_loss = not metric_named(row.metric).maximize
     return AgainstBaseline(
         metric=row.metric,
         reference=_REFERENCES[row.metric],
@@ -97,17 +92,19 @@ def _described(row: Performance, baseline: float) -> AgainstBaseline:
 def _n_better(metric: str, ours: Floats, theirs: Floats) -> int | None:
     if np.isnan(ours).all():
         return None
-    gains = ours - theirs if HIGHER_IS_BETTER[metric] else theirs - ours
+    gains = ours - theirs if metric_named(metric).maximize else theirs - ours
     # A model that kept no feature is the baseline, to within rounding.
     return int(np.count_nonzero(gains > _ROUNDING * np.abs(theirs)))
 
 
-def _tested(row: AgainstBaseline, test: Test, guess: Floats, level: float) -> AgainstBaseline:
+def _tested(
+    row: AgainstBaseline, test: Scoring, guess: Prediction, level: float
+) -> AgainstBaseline:
     if row.metric == "rsq" or math.isnan(row.model):
         return row
     by_group = "" if test.groups is None else ", by group"
     if row.metric == "accuracy":
-        ours, theirs = (predicted_classes(p) == test.y.values for p in (test.predictions, guess))
+        ours, theirs = (labels == test.y.values for labels in (test.labels, guess.labels()))
         p_value = mcnemar_p(ours, theirs, test.groups)
         outcome = _verdict((row.difference, row.difference) if p_value < 1 - level else (0, 0))
         method = f"McNemar test{by_group}" if by_group else "exact McNemar test"
@@ -117,8 +114,10 @@ def _tested(row: AgainstBaseline, test: Test, guess: Floats, level: float) -> Ag
         gain, p_value = (row.model_lower - row.baseline, row.model_upper - row.baseline), math.nan
     else:
         method, power = "paired t test", 1 if row.metric == "mae" else 2
-        true = test.y.values == 1 if test.y.levels else test.y.values
-        gain, p_value = gain_test(true, test.predictions, guess, power, test.groups, level)
+        true = test.y.values == 1 if row.metric == "brier_score" else test.y.values
+        gain, p_value = gain_test(
+            true, test.prediction.values, guess.values, power, test.groups, level
+        )
     row = evolve(row, difference_lower=gain[0], difference_upper=gain[1], p_value=p_value)
     return evolve(row, method=method + by_group, outcome=_verdict(gain))
 

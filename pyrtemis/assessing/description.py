@@ -1,10 +1,9 @@
 """`describe()`: a model in a few sentences."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from pyrtemis.assessing.assessment import scores_of
-from pyrtemis.core.errors import counted
+from pyrtemis.assessing.wording import metric_name
 from pyrtemis.core.notices import write_line
 from pyrtemis.core.numbers import dd_sci
 from pyrtemis.core.options import integer
@@ -28,31 +27,17 @@ def describe(mod: Supervised | SupervisedRes, verbosity: int = 1) -> str:
 
 def _procedure(model: Supervised) -> Iterator[str]:
     yield f"{model.hyperparameters.description} was used for {model.type.lower()}."
-    configs: dict[str, Any] = model.pipeline.recipe.steps
-    if "preprocessor" in configs:
-        steps = ", ".join(configs["preprocessor"].describe())
-        yield f"Preprocessing was applied{steps and f' ({steps})'}."
-    if "treatment" in configs:
-        yield f"Features were treated using {configs['treatment'].describe()}."
-    if "selection" in configs:
-        yield f"Selection kept {configs['selection'].describe()}."
-    if (step := model.decomposition) is not None:
-        before, after = counted(len(step.features), "numeric feature"), counted(step.k, "component")
-        change = f"{before} to {after}".replace(",", "")
-        yield f"Decomposition was performed using {step.algorithm}, reducing {change}."
-    if model.tuner is not None:
-        yield f"Hyperparameter tuning was performed using {model.tuner.tuner_config.describe()}."
+    yield from (telling.sentence for telling in model.predictor.told())
 
 
 def _results(mod: Supervised | SupervisedRes) -> str:
-    metric, name, on = "rsq", "R-squared", "on"
-    if mod.outcome.levels:
-        metric, name, on = "balanced_accuracy", "balanced accuracy", "in"
+    metric = mod.outcome.reported_metric
+    name, on = ("R-squared", "on") if metric == "rsq" else (metric_name(metric), "in")
     training, test = (dd_sci(scores_of(mod, sample)[metric]) for sample in ("training", "test"))
     text = f"{name} was {training} {on} the training set"
     if isinstance(mod, SupervisedRes):
         tested = "test set" if mod.metrics_test.pooled is None else "pooled test sets"
         return f"Mean {text} and {test} {on} the {tested} across {mod.outer_resampler.describe()}."
-    if "test" in mod.samples:
+    if "test" in mod.metrics:
         text += f" and {test} {on} the test set"
     return f"{text[0].upper()}{text[1:]}."

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pyrtemis.assessing.assessment import Assessment, Test
+from pyrtemis.assessing.assessment import Assessment
 from pyrtemis.assessing.baselines import AgainstBaseline
 from pyrtemis.assessing.sections import Performance, Sample, Tuned
 from pyrtemis.assessing.wording import (
@@ -20,8 +20,8 @@ from pyrtemis.assessing.wording import (
 )
 from pyrtemis.core.arrays import Array
 from pyrtemis.core.errors import counted, listed, quoted
+from pyrtemis.metrics.catalog import metric_named
 from pyrtemis.metrics.results import ClassificationMetrics
-from pyrtemis.metrics.scores import HIGHER_IS_BETTER
 from pyrtemis.training.results import Supervised
 
 _NOT_FOR_WIDE_TABLES = {"GLM", "GAM", "KNN", "CART"}
@@ -61,7 +61,7 @@ def no_test_set() -> Finding:
 
 def single_split(model: Assessment, row: Performance, sample: Sample) -> Iterator[Finding]:
     name, cases = metric_name(row.metric), counted(sample.n_test, "case")
-    if (groups := Test.of(model.models[0]).groups) is not None:
+    if (groups := model.tests[0].groups) is not None:
         cases += f" in {counted(int(groups.max()) + 1, 'group')}. Intervals and tests are by group"
     yield Finding(
         "SINGLE_SPLIT",
@@ -89,7 +89,7 @@ def single_split(model: Assessment, row: Performance, sample: Sample) -> Iterato
         "Any value in that range is consistent with this test set.",
         "Report the interval with the estimate. More test cases would narrow it.",
     )
-    if row.training > row.upper if HIGHER_IS_BETTER[row.metric] else row.training < row.lower:
+    if row.training > row.upper if metric_named(row.metric).maximize else row.training < row.lower:
         yield Finding(
             "GENERALIZATION_GAP",
             WARNING,
@@ -161,8 +161,8 @@ def dimensions(model: Assessment, sample: Sample, least: float) -> Iterator[Find
 
 
 def predictions(model: Assessment) -> Iterator[Finding]:
-    tests = {name: Test.of(each) for name, each in model.models.items()}
-    n_test = sum(len(scored.predictions) for scored in model.samples("test"))
+    tests = dict(zip(model.models.keys(), model.tests, strict=True))
+    n_test = sum(len(scored.prediction) for scored in model.samples("test"))
     if n_unscored := n_test - sum(len(test.y) for test in tests.values()):
         yield Finding(
             "UNSCORED_CASES",
@@ -172,7 +172,7 @@ def predictions(model: Assessment) -> Iterator[Finding]:
             "Train with preprocessor_config=setup_SupervisedPreprocessor(impute=True).",
         )
     varied = [name for name, test in tests.items() if _varies(test.y.values)]
-    constant = [name for name in varied if not _varies(tests[name].predictions)]
+    constant = [name for name in varied if not _varies(tests[name].prediction.values)]
     if constant:
         yield Finding(
             "CONSTANT_PREDICTIONS",
@@ -181,7 +181,9 @@ def predictions(model: Assessment) -> Iterator[Finding]:
             "There, the model made no use of the features.",
             "Check that the features carry signal, and that no penalty or step removes them all.",
         )
-    tables = [t.metrics for t in tests.values() if isinstance(t.metrics, ClassificationMetrics)]
+    tables = [
+        t.metrics for t in model.samples("test") if isinstance(t.metrics, ClassificationMetrics)
+    ]
     if not tables:
         return
     levels, total = np.array(tables[0].levels), np.sum([each.counts for each in tables], axis=0)
@@ -285,7 +287,7 @@ def class_weights(model: Assessment) -> Iterator[Finding]:
 def _weighing_options(fit: Supervised) -> Iterator[str]:
     """The options, of the learner or of an estimator in it, that weigh one class above another."""
     options = fit.hyperparameters.options()
-    if options["ifw"] and np.ptp(fit.samples["training"].y.level_counts()):
+    if fit.hyperparameters.balances_classes() and np.ptp(fit.samples["training"].y.level_counts()):
         yield "ifw=True"
     if "estimator" in options:
         for name, value in options["estimator"].get_params().items():

@@ -7,16 +7,17 @@ import numpy as np
 import pandas as pd
 from attrs import evolve, frozen
 
-from pyrtemis.assessing.assessment import scores_of
+from pyrtemis.assessing.assessment import score_of
 from pyrtemis.assessing.wording import figure, metric_name, span
 from pyrtemis.core.arrays import Floats, Ints
 from pyrtemis.core.errors import ConfigError, DataError, counted
 from pyrtemis.core.notices import gather_warnings
 from pyrtemis.core.records import Record
 from pyrtemis.data.frames import positions_of
+from pyrtemis.execution.splits import context_within, execution_of
 from pyrtemis.execution.tasks import run_tasks
-from pyrtemis.metrics.results import chosen_metric
-from pyrtemis.metrics.scores import HIGHER_IS_BETTER
+from pyrtemis.metrics.catalog import chosen_metric
+from pyrtemis.metrics.metric import Metric
 from pyrtemis.outcomes.cases import Cases
 from pyrtemis.resampling.groups import Groups
 from pyrtemis.training.config import SuperConfig
@@ -39,11 +40,12 @@ class PermutationTest(Record):
     observed: float
     null: Floats
     shuffled: str
+    maximize: bool
 
     @property
     def n_as_good(self) -> int:
         """The shuffles that did at least as well. To be safe, one whose metric is NA counts too."""
-        gains = (self.null - self.observed) * (1 if HIGHER_IS_BETTER[self.metric] else -1)
+        gains = (self.null - self.observed) * (1 if self.maximize else -1)
         return int(np.count_nonzero(~(gains < -_ROUNDING * abs(self.observed))))
 
     @property
@@ -69,7 +71,7 @@ class PermutationTest(Record):
 
 
 def prepare_shuffles(config: SuperConfig, frames: dict[str, pd.DataFrame], weights: Any) -> Job:
-    """As `prepare`, but the test rows get their groups too, as they will be shuffled."""
+    """As `prepare`, but the test rows need their groups too, as they will be shuffled."""
     if config.outer_resampling_config is None and "test" not in frames:
         raise ConfigError(
             "permutation_test() compares test results. "
@@ -79,60 +81,51 @@ def prepare_shuffles(config: SuperConfig, frames: dict[str, pd.DataFrame], weigh
         raise ConfigError("permutation_test() saves no model. Leave out outdir.")
     held_out = {"test": frames["test"]} if "test" in frames else {}
     job = prepare(config, frames["training"], held_out, weights)
-    if not held_out or (name := config.group_column()) is None:
-        return job
-    positions_of(frames["test"], [name], "dat_test")
-    test = job.held_out["test"]
-    grouped = evolve(test.cases, groups=test.truth.groups)
-    return evolve(job, held_out={"test": Dataset(grouped, test.truth)})
+    if held_out and (name := config.group_column()) is not None:
+        positions_of(frames["test"], [name], "dat_test")
+    return job
 
 
-def run_shuffles(job: Job, n_permutations: int, metric: str | None) -> PermutationTest:
-    config, cases = job.config, job.training.cases
-    metric = chosen_metric(metric, cases.outcome)
-    observed = _checked_score(scores_of(fit_and_test(job), "test"), metric)
-    # The recorded execution config holds no client, so it can be sent to workers.
-    quiet = evolve(job, config=evolve(config, verbosity=0), execution=config["execution_config"])
+def run_shuffles(job: Job, n_permutations: int, given: Any) -> PermutationTest:
+    cases, execution = job.training.cases, execution_of(job.context)
+    metric = chosen_metric(given, cases.outcome)
+    if math.isnan(observed := score_of(fit_and_test(job), metric)):
+        raise DataError(
+            f"Test {metric_name(metric.name)} is NA on the real outcomes, so there is nothing to "
+            "test. Choose another metric; review() of the trained model says why."
+        )
     null = run_tasks(
-        job.execution,
+        execution,
         _rerun,
-        (quiet, metric),
+        # The recorded execution config holds no client, so it can be sent to workers.
+        (evolve(job, context=evolve(job.context, execution=execution.recorded())), metric),
         [f"Permutation {number}" for number in range(1, n_permutations + 1)],
         table=cases.x,
-        progress="Permutations" if config.verbosity > 0 else None,
-        tolerant=job.execution.on_error == "continue",
+        progress="Permutations" if job.config.verbosity > 0 else None,
+        tolerant=execution.on_error == "continue",
     )
     values = np.array([null.get(position, math.nan) for position in range(n_permutations)])
-    return PermutationTest(metric, observed, values, _unit(cases))
+    return PermutationTest(metric.name, observed, values, _unit(cases), metric.maximize)
 
 
-def _checked_score(scores: dict[str, float], metric: str) -> float:
-    if math.isnan(scores[metric]):
-        raise DataError(
-            f"Test {metric_name(metric)} is NA on the real outcomes, so there is nothing to test. "
-            "Choose another metric; review() of the trained model says why."
-        )
-    return scores[metric]
-
-
-def _rerun(shared: tuple[Job, str], position: int, n_threads: int) -> float:
+def _rerun(shared: tuple[Job, Metric], position: int, n_threads: int) -> float:
     job, metric = shared
-    config, cases = job.config, job.training.cases
-    cases = evolve(cases, seed=(*cases.seed, position))
-    random = np.random.default_rng(cases.seed_for("shuffle"))
-    outer: Any = config.outer_resampling_config
+    context = context_within(job.context, position, n_threads)
+    random = np.random.default_rng(context.seed_for("shuffle"))
+    outer: Any = job.config.outer_resampling_config
     if getattr(outer, "seed", 0) is None:
-        # It would draw from R's stream, which is another in each worker.
-        outer = evolve(outer, seed=cases.seed_for("outer splits"))
+        # It could draw from R's stream, which is another in each worker.
+        outer = evolve(outer, seed=context.seed_for("outer splits"))
     rerun = Job(
-        evolve(config, outer_resampling_config=outer),
-        job.execution.inside_task(n_threads),
-        _shuffled(Dataset(cases, job.training.truth), random),
+        evolve(job.config, outer_resampling_config=outer),
+        job.learner,
+        context,
+        _shuffled(job.training, random),
         {sample: _shuffled(dataset, random) for sample, dataset in job.held_out.items()},
     )
     # A warning about shuffled outcomes says nothing of the real ones.
     with gather_warnings():
-        return scores_of(fit_and_test(rerun), "test")[metric]
+        return score_of(fit_and_test(rerun), metric)
 
 
 def _unit(cases: Cases) -> str:
@@ -144,7 +137,9 @@ def _unit(cases: Cases) -> str:
 
 
 def _shuffled(dataset: Dataset, random: np.random.Generator) -> Dataset:
-    y = dataset.cases.outcome.take(_donors(dataset.cases, random))
+    y = dataset.cases.outcome.take(
+        _donors(evolve(dataset.cases, groups=dataset.truth.groups), random)
+    )
     return Dataset(evolve(dataset.cases, y=y), evolve(dataset.truth, y=y))
 
 

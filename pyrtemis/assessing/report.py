@@ -16,7 +16,7 @@ from pyrtemis.core.html import html_report
 from pyrtemis.core.records import Record
 from pyrtemis.data.dtypes import label_of
 from pyrtemis.files.paths import writing
-from pyrtemis.metrics.text import label
+from pyrtemis.metrics.catalog import label
 
 _WIDTH = 88
 _FINDINGS, _LIMITATIONS = "Findings", "Limitations"

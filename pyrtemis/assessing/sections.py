@@ -8,19 +8,16 @@ import numpy as np
 import pandas as pd
 from attrs import asdict, frozen
 
-from pyrtemis.assessing.assessment import Assessment, Test, pooled_metrics, scores_of
+from pyrtemis.assessing.assessment import Assessment, scores_of
 from pyrtemis.core.listing import listing
 from pyrtemis.core.records import Record
-from pyrtemis.data.columns import Column, Field
+from pyrtemis.data.columns import Column
+from pyrtemis.metrics.catalog import metric_named
 from pyrtemis.metrics.intervals import (
     UNSET,
     Interval,
-    auc_interval,
-    balanced_accuracy_interval,
-    loss_interval,
-    proportion_interval,
 )
-from pyrtemis.metrics.scores import predicted_classes
+from pyrtemis.outcomes.base import Outcome
 from pyrtemis.training.resampled import SupervisedRes
 from pyrtemis.training.results import Scored
 from pyrtemis.tuning.space import Axis
@@ -52,9 +49,9 @@ class Sample(Record):
         return listing(asdict(self), classes=False)
 
 
-def _distinct_outcomes(outcome: Field, samples: list[Scored]) -> Column:
+def _distinct_outcomes(outcome: Outcome, samples: list[Scored]) -> Column:
     """The outcome of each case that is in any of these samples of one table."""
-    y = samples[0].truth.y if samples else Column(outcome, np.empty(0, dtype=np.int32))
+    y = samples[0].truth.y if samples else outcome
     seen = np.zeros(len(y), dtype=bool)
     for scored in samples:
         seen[slice(None) if scored.rows is None else scored.rows] = True
@@ -66,18 +63,18 @@ def sizes(model: Assessment) -> tuple[Sample, pd.DataFrame | None]:
     mod, tests = model.mod, model.samples("test")
     outcomes = (_distinct_outcomes(mod.outcome, [scored]) for scored in model.samples("training"))
     counts = np.array([y.level_counts() if model.classes else [len(y)] for y in outcomes])
-    widths = np.array([len(each.pipeline.xnames) for each in model.models])
+    widths = np.array([len(each.xnames) for each in model.models])
     tested = _distinct_outcomes(mod.outcome, tests)
     steps = [each.decomposition for each in model.models if each.decomposition is not None]
     sample = Sample(
         n_training=int(counts.sum(axis=1).min()),
-        n_test=sum(len(test.predictions) for test in tests),
+        n_test=sum(len(test.prediction) for test in tests),
         n_test_cases=len(tested),
         n_resamples=len(model.models) if model.is_resampled else None,
         n_resamples_requested=(
             len(mod.outer_resampler.resamples) if isinstance(mod, SupervisedRes) else None
         ),
-        n_predictors=len(model.models[0].pipeline.schema),
+        n_predictors=len(model.models[0].predictor.schema),
         n_learner_columns=int(widths.max()),
         n_components=max((step.k for step in steps), default=None),
         decomposition=steps[0].algorithm if steps else None,
@@ -112,9 +109,10 @@ def performance(model: Assessment, sample: Sample) -> dict[str, Performance]:
         training_sd = dict(model.mod.metrics_training.sd_metrics)
         test_sd = dict(model.mod.metrics_test.sd_metrics)
         if sample.n_test == sample.n_test_cases:
-            pooled = pooled_metrics(model.samples("test")).scores
+            pooled = model.pooled("test").scores
     elif model.has_intervals:
-        intervals = _intervals(Test.of(model.models[0]), model.level)
+        known = {name: metric_named(name).interval for name in test}
+        intervals = {k: own(model.tests[0], model.level) for k, own in known.items() if own}
     return {
         name: Performance(
             name,
@@ -127,36 +125,6 @@ def performance(model: Assessment, sample: Sample) -> dict[str, Performance]:
         )
         for name in training
     }
-
-
-def _intervals(test: Test, level: float) -> dict[str, Interval]:
-    if test.y.levels:
-        return _class_intervals(test, level)
-    errors = test.y.values - test.predictions
-    mae, mse = (loss_interval(errors, power, test.groups, level) for power in (1, 2))
-    return {"mae": mae, "mse": mse, "rmse": tuple(np.sqrt(mse))}
-
-
-def _class_intervals(test: Test, level: float) -> dict[str, Interval]:
-    true, called, groups = test.y.values, predicted_classes(test.predictions), test.groups
-    hits, n_classes = true == called, len(test.y.levels)
-    intervals = {
-        "balanced_accuracy": balanced_accuracy_interval(true, called, n_classes, groups, level),
-        "accuracy": proportion_interval(hits, groups, level),
-    }
-    if n_classes == 2:
-        intervals["auc"] = auc_interval(true == 1, test.predictions, groups, level)
-        shares = {
-            "sensitivity": true == 1,
-            "specificity": true == 0,
-            "ppv": called == 1,
-            "npv": called == 0,
-        }
-        for name, rows in shares.items():
-            intervals[name] = proportion_interval(
-                hits[rows], None if groups is None else groups[rows], level
-            )
-    return intervals
 
 
 @frozen

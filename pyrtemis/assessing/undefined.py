@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from pyrtemis.assessing.assessment import Assessment, pooled_metrics
+from pyrtemis.assessing.assessment import Assessment
 from pyrtemis.assessing.wording import NOTE, Finding, figure, joined, metric_name
 from pyrtemis.core.errors import listed, quoted
 from pyrtemis.metrics.results import ClassificationMetrics, Metrics
@@ -17,13 +17,13 @@ def undefined_metrics(model: Assessment) -> Iterator[Finding]:
         each = {name: fit.samples[sample].metrics for name, fit in model.models.items()}
         is_mean = model.is_resampled
         if sample == "test" and model.tests_single_cases:
-            each, is_mean = {"": pooled_metrics(model.samples(sample))}, False
+            each, is_mean = {"": model.pooled(sample)}, False
         found: dict[str, tuple[dict[str, None], dict[str, None]]] = {}
         for name, metrics in each.items():
             for metric, cause in _causes(metrics):
                 names, resamples = found.setdefault(cause, ({}, {}))
                 names[metric] = resamples[name] = None
-        pooled = pooled_metrics(model.samples(sample)).scores if found and is_mean else None
+        pooled = model.pooled(sample).scores if found and is_mean else None
         for cause, (names, resamples) in found.items():
             yield _finding(sample, list(names), cause, list(resamples), pooled)
 

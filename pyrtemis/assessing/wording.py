@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from attrs import frozen
 
 from pyrtemis.core.numbers import dd_sci
-from pyrtemis.metrics.text import label
+from pyrtemis.metrics.catalog import label
 
 WARNING, NOTE = "warning", "note"
 

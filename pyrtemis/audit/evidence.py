@@ -16,8 +16,8 @@ from pyrtemis.audit.suspects import Identifier, Proxy, find_suspects
 from pyrtemis.audit.traces import traces_of_means
 from pyrtemis.core.arrays import Ints
 from pyrtemis.core.storage import stored
-from pyrtemis.data.columns import Column
 from pyrtemis.data.table import Table
+from pyrtemis.outcomes.base import Outcome
 from pyrtemis.outcomes.cases import Cases
 from pyrtemis.resampling.resampler import Resampler
 from pyrtemis.steps.preprocessing.options import ColumnOptions
@@ -66,7 +66,7 @@ def _stacked(parts: list[Cases]) -> Cases:
     codes = np.empty((len(schema.code_fields), numbers.shape[1]), dtype=np.int32)
     for row, field in zip(codes, schema.code_fields, strict=True):
         np.concatenate([part.x[field.name].codes_in(field) for part in parts], out=row)
-    y = Column(parts[0].outcome.field, np.concatenate([part.outcome.values for part in parts]))
+    y = Outcome.joined([part.outcome for part in parts])
     groups = parts[0].groups
     if groups is not None:
         # Held-out rows are known to share no group with the training rows.
@@ -98,7 +98,7 @@ def _gather(
 
 def _favour_a_class(cases: Cases) -> bool:
     """Whether one class's rows weigh clearly more than another's. Rows of weight 0 are absent."""
-    if cases.weights is None or not cases.n_classes:
+    if cases.weights is None or not cases.outcome.levels:
         return False
     y = cases.outcome.values
     means = np.bincount(y, cases.weights) / np.bincount(y, cases.weights > 0)

@@ -115,7 +115,10 @@ def find_suspects(
     cases: Cases, sides: Ints, sample: Ints
 ) -> tuple[tuple[Identifier, ...], tuple[Proxy, ...]]:
     """Look among the rows of `sample`, which are in random order."""
-    if len(sample) < 2 or not (outcome := _Comparable.of(cases.outcome.take(sample))).chance:
+    if (
+        len(sample) < 2
+        or not (outcome := _Comparable.of(cases.outcome.response.take(sample))).chance
+    ):
         return (), ()
     identifiers, proxies, n_features = [], [], len(cases.x.names)
     for column in _screen(cases, sample, outcome):

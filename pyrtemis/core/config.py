@@ -4,12 +4,15 @@ from collections.abc import Mapping
 from inspect import cleandoc
 from typing import Any, ClassVar, Self
 
-from attrs import NOTHING, Attribute, Factory, fields, frozen
+from attrs import NOTHING, Attribute, Factory, evolve, fields, frozen
 
 from pyrtemis.core.errors import ConfigTypeError, suggestion
 from pyrtemis.core.listing import listing
 from pyrtemis.core.options import Candidates
 from pyrtemis.core.records import Record
+
+Path = tuple[str | int, ...]
+"""Where an option lies among nested configs, such as `("steps", "selection", "k")`."""
 
 
 @frozen(kw_only=True)
@@ -58,8 +61,38 @@ class Config(Record):
         options = self.options().items()
         return {name: value.values for name, value in options if isinstance(value, Candidates)}
 
+    def parts(self) -> dict[Path, "Config"]:
+        """The configs within this one, which an option holds alone, or in a dict or tuple."""
+        parts: dict[Path, object] = {}
+        for name, value in self.options().items():
+            if isinstance(value, dict | tuple):
+                items = value.items() if isinstance(value, dict) else enumerate(value)
+                parts |= {(name, key): item for key, item in items if isinstance(item, Config)}
+            else:
+                parts[name,] = value
+        return {path: part for path, part in parts.items() if isinstance(part, Config)}
+
+    def with_options(self, changes: Mapping[Path, object]) -> Self:
+        """A copy with new values at some paths, which may run through its parts."""
+        changed: Self = _replaced(self, changes)
+        return changed
+
     def __str__(self) -> str:
         return f"<{type(self).__name__}>\n{listing(self.options())}"
+
+
+def _replaced(holder: Any, changes: Mapping[Path, object]) -> Any:
+    if () in changes or not changes:
+        return changes.get((), holder)
+    new = {
+        key: _replaced(holder[key], {path[1:]: v for path, v in changes.items() if path[0] == key})
+        for key in {path[0] for path in changes}
+    }
+    if isinstance(holder, Config):
+        return evolve(holder, **new)  # type: ignore[arg-type]
+    if isinstance(holder, dict):
+        return holder | new
+    return tuple(new.get(position, item) for position, item in enumerate(holder))
 
 
 def _documented(spec: "Attribute[Any]") -> str:

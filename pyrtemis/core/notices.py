@@ -25,7 +25,7 @@ class DataWarning(PyrtemisWarning):
 
 
 class UnseenLevelWarning(DataWarning):
-    """New rows hold a level that the training rows did not."""
+    """New rows hold a level, or a gap, that the training rows did not."""
 
 
 class UnscoredWarning(DataWarning):
@@ -59,6 +59,11 @@ class Notices:
             known = self.causes.setdefault(cause, Counter())
             for name, n in subjects.items():
                 known[name] = max(known[name], n)
+
+    def subjects(self, category: type[Warning]) -> dict[str, int]:
+        """Those of all the causes of one category."""
+        own = (subjects for (kind, _), subjects in self.causes.items() if kind is category)
+        return {name: n for subjects in own for name, n in subjects.items()}
 
     def relay(self, *, skip: tuple[type[Warning], ...] = ()) -> None:
         """Pass these on to the enclosing `gather_warnings`, or to the user if there is none."""

@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 import pandas as pd
-from attrs import Attribute, Converter, field, frozen
+from attrs import NOTHING, Attribute, Converter, field, frozen
 
 from pyrtemis.core.errors import ConfigError, ConfigTypeError, quoted
 from pyrtemis.core.numbers import as_character
@@ -88,6 +88,11 @@ def option(default: T, doc: str, rule: Rule, *, tunable: bool = False) -> T:
     converter = Converter(convert, takes_field=True)
     metadata = {"doc": doc, "rule": rule, "tunable": tunable}
     return field(default=default, converter=converter, metadata=metadata)
+
+
+def required(doc: str, rule: Rule) -> Any:
+    """An option with no default."""
+    return option(NOTHING, doc, rule)
 
 
 def _typed(value: object, kind: Any) -> Any:

@@ -1,7 +1,7 @@
 """The base of objects that print as R prints them, and R's named list."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, Generic, TypeVar, overload
+from typing import Any, Generic, NamedTuple, TypeVar, overload
 
 from attrs import frozen
 
@@ -85,3 +85,10 @@ class NamedList(Sequence[T], Generic[T]):
 
     def __repr__(self) -> str:
         return f"<NamedList of {len(self)}: {listed(self._names, 12)}>"
+
+
+class Telling(NamedTuple):
+    """One stage of a procedure, as a line of the summary and as a sentence of `describe()`."""
+
+    line: str
+    sentence: str

@@ -19,18 +19,23 @@ class Component:
     tag: str
     version: int
     upgrade: Upgrade | None
+    observed: tuple[str, ...]
 
 
 _BY_TAG: dict[str, Component] = {}
 
 
-def stored(tag: str, version: int = 1, upgrade: Upgrade | None = None) -> Callable[[K], K]:
+def stored(
+    tag: str, version: int = 1, upgrade: Upgrade | None = None, observed: tuple[str, ...] = ()
+) -> Callable[[K], K]:
     """Let `save` and `load` take an attrs class whose fields hold plain data or such classes.
 
     - `tag`: the class's name in files, for ever. Start your own with your package's name and a dot.
     - `version`: raise it when a field is renamed, removed or changes its meaning. A new field with
       a default needs no new version.
     - `upgrade`: given an older version and its fields by name, returns the next version's fields.
+    - `observed`: the fields that tell of single rows and are not needed to predict. They are stored
+      apart, and need defaults.
     """
 
     def register(kind: K) -> K:
@@ -40,7 +45,8 @@ def stored(tag: str, version: int = 1, upgrade: Upgrade | None = None) -> Callab
         if version > 1 and upgrade is None:
             raise ConfigError(f"Version {version} of {tag!r} needs an upgrade from the older ones.")
         # On the class itself, so that a copy which a worker sends back can be saved too.
-        kind.__stored__ = _BY_TAG[tag] = Component(kind, tag, version, upgrade)  # type: ignore[attr-defined]
+        _BY_TAG[tag] = Component(kind, tag, version, upgrade, observed)
+        kind.__stored__ = _BY_TAG[tag]  # type: ignore[attr-defined]
         return kind
 
     return register

@@ -95,7 +95,6 @@ class Field:
         return Field(self.name, self.kind, (*self.levels, *new), categories)
 
 
-@stored("Column")
 @frozen(eq=False)
 class Column:
     """A field with its values. The values are shared between tables, and never written to."""

@@ -1,8 +1,9 @@
 """The table that steps and learners work on: two numpy blocks and a schema."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 from attrs import frozen
@@ -77,17 +78,22 @@ class Table:
     """Columns of equal length. Each is one contiguous row of `numbers` or of `codes`.
 
     So a fold is two `take` calls however many columns there are, and a step can work on all
-    numbers at once. Tables share their blocks, so a step writes only to arrays that it has made,
-    or to the numbers of a table that is `disposable`.
+    numbers at once. Tables share their blocks, so none is ever written to once it is made.
     """
 
     schema: Schema
-    numbers: Floats
-    """float64, one row per `schema.number_fields`; NaN is missing."""
+    _numbers: Floats | Callable[[], Floats]
     codes: Ints
     """int32, one row per `schema.code_fields`; -1 is missing."""
-    disposable: bool = False
-    """Whether nothing reads `numbers` after the next step, which may then save a copy of them."""
+
+    @cached_property
+    def numbers(self) -> Floats:
+        """float64, one row per `schema.number_fields`; NaN is missing."""
+        return self._numbers() if callable(self._numbers) else self._numbers
+
+    def copy_of_numbers(self) -> Floats:
+        """A block of the caller's own. From a fold that has not been read, it is the only copy."""
+        return self._numbers() if callable(self._numbers) else self._numbers.copy()
 
     @classmethod
     def empty(cls, schema: Schema, n_rows: int) -> "Table":
@@ -109,11 +115,11 @@ class Table:
 
     @property
     def n_rows(self) -> int:
-        return int(self.numbers.shape[1])
+        return int(self.codes.shape[1])
 
     @property
     def n_cells(self) -> int:
-        return self.numbers.size + self.codes.size
+        return self.n_rows * len(self.schema)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -133,8 +139,23 @@ class Table:
         """The columns of some kinds, in order."""
         return [self[field.name] for field in self.schema if field.kind in kinds]
 
+    def unusable(self, *, missing: bool) -> dict[str, int]:
+        """The number of infinite values, and of missing ones if asked, in each column with any."""
+        # A sum is finite only if all its terms are.
+        with np.errstate(over="ignore", invalid="ignore"):
+            doubtful = np.flatnonzero(~np.isfinite(self.numbers.sum(axis=1))).tolist()
+        is_bad = (lambda values: ~np.isfinite(values)) if missing else np.isinf
+        fields = self.schema.number_fields
+        counts = {fields[row].name: int(is_bad(self.numbers[row]).sum()) for row in doubtful}
+        if missing and self.codes.min(initial=0) < 0:
+            gaps = (self.codes < 0).sum(axis=1).tolist()
+            counts |= {f.name: n for f, n in zip(self.schema.code_fields, gaps, strict=True)}
+        return {name: counts[name] for name in self.names if counts.get(name)} if counts else {}
+
     def take(self, rows: Ints) -> "Table":
-        return Table(self.schema, self.numbers.take(rows, axis=1), self.codes.take(rows, axis=1))
+        """Some rows. Their numbers are copied when they are first read."""
+        numbers: Any = partial(self.numbers.take, rows, axis=1)
+        return Table(self.schema, numbers, self.codes.take(rows, axis=1))
 
     def select(self, names: Sequence[str]) -> "Table":
         """The named columns, in that order."""

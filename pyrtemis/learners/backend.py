@@ -17,20 +17,16 @@ from pyrtemis.data.table import Table
 from pyrtemis.learners.base import Model
 from pyrtemis.linear.design import Design
 from pyrtemis.linear.scales import weight_unit
+from pyrtemis.outcomes.base import Prediction
 from pyrtemis.outcomes.cases import Cases
+from pyrtemis.outcomes.classes import BinaryPrediction, MulticlassPrediction
+from pyrtemis.outcomes.numbers import NumericPrediction
 
 
-def weighing_rows(cases: Cases) -> Cases:
-    """The rows of positive weight, with their weights at an ordinary scale.
-
-    No other row may shape a split, a scale or a list of levels.
-    """
+def with_usual_weights(cases: Cases) -> Cases:
+    """The same cases, with their weights at an ordinary scale."""
     if (weights := cases.weights) is None:
         return cases
-    if not weights.all():
-        rows = np.flatnonzero(weights)
-        cases = evolve(cases.take(rows, 0), seed=cases.seed)
-        weights = weights[rows]
     return evolve(cases, weights=weights / weight_unit(weights))
 
 
@@ -38,14 +34,6 @@ def in_blocks(score: Callable[[Array], Floats], rows: Array, n_rows: int) -> Flo
     """Score `n_rows` at a time, so that a long prediction can be cancelled."""
     step = max(n_rows, 1)
     return np.concatenate(in_threads(score, np.split(rows, range(step, len(rows), step)), 1))
-
-
-def grouped_folds(cases: Cases, n_folds: int) -> Ints:
-    """A random fold for each row, the same for all rows of a group."""
-    ids = np.arange(cases.n_rows) if cases.groups is None else cases.groups
-    distinct, groups = np.unique(ids, return_inverse=True)
-    order = np.random.default_rng(cases.seed_for("inner folds")).permutation(len(distinct))
-    return order[groups] % n_folds
 
 
 @stored("Target")
@@ -77,14 +65,16 @@ class Target:
             return np.searchsorted(self.present, y.values)
         return (y.values - self.center) / self.spread
 
-    def decode(self, scores: Floats) -> Floats:
+    def decode(self, scores: Floats) -> Prediction:
         """`Model.predict`'s result, from `width` scores per row."""
         if not self.n_classes:
-            return scores[:, 0] * self.spread + self.center
+            return NumericPrediction(scores[:, 0] * self.spread + self.center)
         probabilities = np.zeros((len(scores), self.n_classes))
         probabilities[:, self.present] = scores
         probabilities[np.isnan(scores[:, 0])] = np.nan
-        return probabilities[:, 1].copy() if self.n_classes == 2 else probabilities
+        if self.n_classes == 2:
+            return BinaryPrediction(probabilities[:, 1].copy())
+        return MulticlassPrediction(probabilities)
 
 
 def spread_of(values: Floats) -> Floats:
@@ -152,7 +142,7 @@ class OneHotModel(Model):
     def score(self, rows: Floats) -> Floats:
         """`target.width` scores for each of one or more coded rows."""
 
-    def predict(self, x: Table) -> Floats:
+    def predict(self, x: Table) -> Prediction:
         rows = self.coding.rows(x)
         scores = np.full((len(rows), self.target.width), np.nan)
         if (complete := np.isfinite(rows).all(axis=1)).any():

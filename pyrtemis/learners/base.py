@@ -4,15 +4,20 @@ from abc import ABC, abstractmethod
 from typing import Any, ClassVar
 
 import pandas as pd
-from attrs import fields, frozen
+from attrs import frozen
 
-from pyrtemis.core.arrays import Floats
-from pyrtemis.core.config import Config
-from pyrtemis.core.listing import listing
-from pyrtemis.core.options import flag, option
+from pyrtemis.core.config import Config, Path
+from pyrtemis.core.errors import DataError, quoted
 from pyrtemis.core.records import Record
 from pyrtemis.data.table import Table
+from pyrtemis.outcomes.base import Outcome, Prediction
 from pyrtemis.outcomes.cases import Cases
+from pyrtemis.outcomes.classes import BinaryOutcome, MulticlassOutcome
+from pyrtemis.outcomes.numbers import NumericOutcome
+from pyrtemis.resampling.context import Context
+
+STANDARDIZED = "Standardized coefficient"
+"""The name of a coefficient times the standard deviation of its column in the training rows."""
 
 
 @frozen(eq=False)
@@ -20,13 +25,23 @@ class Model(Record, ABC):
     """A fitted learner."""
 
     @abstractmethod
-    def predict(self, x: Table) -> Floats:
+    def predict(self, x: Table) -> Prediction:
         """Score rows that have the training columns, though a factor's levels may differ.
 
-        Regression gives one value per row, two classes the probability of the second, and more
-        classes a row of probabilities, 0 for a class that training lacked. A row that cannot
-        be scored gets NaN; the caller warns of it.
+        A class that training lacked gets probability 0. A row that cannot be scored gets NaN; the
+        caller warns of it.
         """
+
+    def transform(self, x: Table) -> Table:
+        """The rows as the innermost model takes them. `predict` is this, and then `finish`."""
+        return x
+
+    def finish(self, x: Table) -> Prediction:
+        return self.predict(x)
+
+    def ignored(self) -> set[str]:
+        """Columns that it takes in and drops unread."""
+        return set()
 
     def varimp(self) -> "pd.Series[float] | None":
         """The importance of each variable, named after its measure, if the learner has one."""
@@ -36,40 +51,78 @@ class Model(Record, ABC):
         """`varimp()` on a scale that the variables' units do not change, and so fit to rank."""
         return self.varimp()
 
-    def found(self) -> dict[str, float]:
-        """The values that this fit found for the options in `Hyperparameters.searched()`."""
+    def found(self) -> dict[str, Any]:
+        """The values that this fit found for the options in `Learner.searched()`."""
         return {}
 
 
-STANDARDIZED = "Standardized coefficient"
-"""The name of a coefficient times the standard deviation of its column in the training rows."""
+@frozen(eq=False)
+class Fitted:
+    """A model, with the rows that `Model.finish` takes. Training rows may be cross-fitted."""
 
-
-def ifw_option() -> bool:
-    return option(False, "Weigh cases so that all classes count equally.", flag, tunable=True)
+    model: Model
+    training: Table
+    """The rows of positive weight."""
+    validation: Table | None
 
 
 @frozen(kw_only=True)
-class Hyperparameters(Config, ABC):
-    """The options of a learner. Every subclass declares `ifw`, which `train()` turns to weights."""
+class Learner(Config, ABC):
+    """The options of anything that fits a model. A wrapper's options hold other learners."""
 
-    description: ClassVar[str]
-    """The learner's long name, as rtemis prints it."""
-    multiclass: ClassVar[bool] = True
-    takes_missing: ClassVar[bool] = False
-    """Whether features may be missing. If not, `fit` is given none that are, nor any infinity."""
+    description: ClassVar[str] = "A learner of your own"
+    """Its long name, for the summary."""
+    outcomes: ClassVar[tuple[type[Outcome], ...]] = NumericOutcome, BinaryOutcome, MulticlassOutcome
+    """The kinds of outcome that it takes."""
+
+    @abstractmethod
+    def fit(self, cases: Cases, context: Context) -> Model:
+        """Fit on `cases`, which it does not write to. Every option has a single value."""
+
+    def fitted(self, cases: Cases, context: Context) -> Fitted:
+        cases, validation = cases.weighing(), context.validation
+        return Fitted(
+            self.fit(cases, context), cases.x, None if validation is None else validation.x
+        )
 
     @property
     def algorithm(self) -> str:
-        return self.setup_name().removeprefix("setup_")
+        return self.core.setup_name().removeprefix("setup_")
 
-    @abstractmethod
-    def fit(self, cases: Cases, validation: Cases | None, n_threads: int) -> Model:
-        """Fit on `cases`, with options that are all single values, on at most `n_threads`.
+    @property
+    def core(self) -> "Learner":
+        """The learner within any steps, tuning and the like."""
+        return self
 
-        `validation` is an inner split's held-out rows, for early stopping. It is given only
-        while tuning, and is never test rows.
+    def members(self) -> dict[Path, "Learner"]:
+        return {path: part for path, part in self.parts().items() if isinstance(part, Learner)}
+
+    def check(self, cases: Cases) -> None:
+        """Refuse, before any work, cases that it or a learner within it cannot take."""
+        if not isinstance(y := cases.outcome, self.outcomes):
+            takes = " or ".join(kind.holds for kind in self.outcomes)
+            has = f"holds {y.holds}"
+            if y.levels and BinaryOutcome in self.outcomes:
+                takes, has = "at most two classes", f"has {len(y.levels)} ({quoted(y.levels, 4)})"
+            raise DataError(
+                f"{self.algorithm} takes {takes}, but the outcome {y.name!r} {has}. Use another "
+                "learner, such as setup_GLMNET() or setup_Ranger(), or move the real outcome to "
+                "the last column with set_outcome()."
+            )
+        for member in self.members().values():
+            member.check(cases)
+
+    def balances_classes(self) -> bool:
+        """Whether it, or a candidate of it, weighs cases so that all classes count equally."""
+        return any(member.balances_classes() for member in self.members().values())
+
+    def searched(self) -> dict[str, Path]:
+        """Where the unset options lie that a fit finds for itself, such as a number of rounds.
+
+        `train()` then fits on each tuning split, aggregates `Model.found()`, and fits once more
+        with those values set.
         """
+        return {}
 
     def fits_at_once(self, x: Table) -> int | None:
         """A limit, to spare memory, on the resamples of `x` that are fitted side by side.
@@ -77,37 +130,3 @@ class Hyperparameters(Config, ABC):
         Only a learner that can keep the other cores busy within one fit should set one.
         """
         return None
-
-    def searched(self) -> tuple[str, ...]:
-        """Unset options that a fit finds for itself, such as a penalty or a number of rounds.
-
-        `train()` then fits on each tuning split, aggregates `Model.found()`, and fits once more
-        with those values set.
-        """
-        return ()
-
-    def __str__(self) -> str:
-        options = {name.removesuffix("_"): value for name, value in self.options().items()}
-        searched = [name.removesuffix("_") for name in (*self.candidates(), *self.searched())]
-        n_tunable = sum(spec.metadata["tunable"] for spec in fields(type(self)))
-        given = {name: value for name, value in options.items() if value is not None}
-        items: dict[str, Any] = {"hyperparameters": given}
-        if unset := [name for name in options if name not in given]:
-            items["unset"] = ", ".join(unset)
-        items |= {
-            "tunable_hyperparameters": n_tunable,
-            "fixed_hyperparameters": len(options) - n_tunable,
-            "tuned": 0 if searched else -1,
-            "resampled": 0,
-            "n_workers": 1,
-        }
-        return f"<{type(self).__name__}>\n{listing(items)}\n\n  {_tuning_note(searched)}\n"
-
-
-def _tuning_note(names: list[str]) -> str:
-    if not names:
-        return "No search values defined for tunable hyperparameters."
-    if len(names) == 1:
-        return f"Hyperparameter {names[0]} needs tuning."
-    last = f"{',' if len(names) > 2 else ''} and {names[-1]}"
-    return f"Hyperparameters {', '.join(names[:-1])}{last} need tuning."

@@ -12,10 +12,13 @@ from pyrtemis.core.errors import needs_extra
 from pyrtemis.core.options import integer, number, option, optional
 from pyrtemis.core.storage import stored
 from pyrtemis.data.table import Table
-from pyrtemis.learners.backend import Target, weighing_rows
-from pyrtemis.learners.base import Hyperparameters, Model, ifw_option
+from pyrtemis.learners.backend import Target, with_usual_weights
+from pyrtemis.learners.base import Model
+from pyrtemis.learners.hyperparameters import Hyperparameters, ifw_option
 from pyrtemis.learners.trees import Narrowed
+from pyrtemis.outcomes.base import Prediction
 from pyrtemis.outcomes.cases import Cases
+from pyrtemis.resampling.context import Context
 from pyrtemis.trees.arrays import Trees
 
 _LEAF = -1
@@ -33,7 +36,7 @@ class CARTModel(Model):
     tree: Trees
     importance: Floats
 
-    def predict(self, x: Table) -> Floats:
+    def predict(self, x: Table) -> Prediction:
         return self.target.decode(self.tree.mean(-self.coding.rows(x)))
 
     def varimp(self) -> "pd.Series[float]":
@@ -73,23 +76,23 @@ class CARTHyperparameters(Hyperparameters):
     )
     ifw: bool = ifw_option()
 
-    def fit(self, cases: Cases, validation: Cases | None, n_threads: int) -> CARTModel:
+    def estimate(self, cases: Cases, context: Context) -> CARTModel:
         with needs_extra("sklearn", "setup_CART()"):
             from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
-        cases = weighing_rows(cases)
+        cases = with_usual_weights(cases)
         target = Target.learn(cases.outcome, standardize=True)
         coding, rows = Narrowed.learn(cases, by_outcome=True)
-        grower = (DecisionTreeClassifier if cases.n_classes else DecisionTreeRegressor)(
+        grower = (DecisionTreeClassifier if cases.outcome.levels else DecisionTreeRegressor)(
             max_depth=self.maxdepth,
             min_samples_split=max(self.minsplit, 2),
             min_samples_leaf=self.minbucket,
-            random_state=cases.seed_for("CART"),
+            random_state=context.seed_for("CART"),
         )
         # rpart sends a value on the threshold up, and scikit-learn down, so the signs are turned.
         tree = grower.fit(-rows, target.encode(cases.outcome), cases.weights).tree_
         impurity = tree.impurity * tree.weighted_n_node_samples
         wrong = (1 - tree.value[:, 0].max(axis=1)) * tree.weighted_n_node_samples
-        splits = _pruned(tree, wrong if cases.n_classes else impurity, self.cp, self.prune_cp)
+        splits = _pruned(tree, wrong if cases.outcome.levels else impurity, self.cp, self.prune_cp)
         high, low = tree.children_left, tree.children_right
         kept = np.sort(np.concatenate([[0], high[splits], low[splits]]))
         gains = (impurity - impurity[high] - impurity[low])[splits] * target.spread**2

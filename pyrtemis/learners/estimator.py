@@ -18,12 +18,18 @@ from pyrtemis.learners.backend import (
     Target,
     in_blocks,
     openmp_threads,
-    weighing_rows,
     weighted_spreads,
+    with_usual_weights,
 )
-from pyrtemis.learners.base import STANDARDIZED, Hyperparameters, Model, ifw_option
-from pyrtemis.learners.estimator_parts import name_of, prepare, weight_argument
+from pyrtemis.learners.base import STANDARDIZED, Model
+from pyrtemis.learners.estimator_parts import has_own_rule, name_of, prepare, weight_argument
+from pyrtemis.learners.hyperparameters import Hyperparameters, ifw_option
+from pyrtemis.outcomes.base import Prediction
 from pyrtemis.outcomes.cases import Cases
+from pyrtemis.outcomes.classes import (
+    ClassPrediction,
+)
+from pyrtemis.resampling.context import Context
 
 _ROWS_PER_BLOCK = 10_000
 
@@ -39,23 +45,30 @@ class SklearnModel(Model):
     n_threads: int
     spreads: Floats | None = None
     """Each column's standard deviation, if the estimator has coefficients."""
+    has_own_rule: bool = False
 
-    def predict(self, x: Table) -> Floats:
-        rows = self.coding.rows(x)
-        scores = np.full((len(rows), self.target.width), np.nan)
-        complete = np.isfinite(rows).all(axis=1)
-        if complete.any():
-            scores[complete] = self._score(rows[complete])
-        if (gappy := ~complete & ~np.isinf(rows).any(axis=1)).any():
-            # A pipeline's tags do not tell whether it takes missing values, so it is asked.
-            with suppress(ValueError):
-                scores[gappy] = self._score(rows[gappy])
-        return self.target.decode(scores)
+    def predict(self, x: Table) -> Prediction:
+        rows, method = self.coding.rows(x), "predict_proba" if self.target.n_classes else "predict"
+        prediction = self.target.decode(self._scores(method, rows, self.target.width))
+        if not isinstance(prediction, ClassPrediction) or not self.has_own_rule:
+            return prediction
+        labels = np.nan_to_num(self._scores("predict", rows, 1)[:, 0]).astype(np.intp)
+        return prediction.labelled(self.target.present[labels])
 
-    def _score(self, rows: Floats) -> Floats:
-        method = self.estimator.predict_proba if self.target.n_classes else self.estimator.predict
-        with openmp_threads(self.n_threads):
-            return in_blocks(method, rows, _ROWS_PER_BLOCK).reshape(len(rows), self.target.width)
+    def _scores(self, method: str, rows: Floats, width: int) -> Floats:
+        scores = np.full((len(rows), width), np.nan)
+
+        def score(chosen: Any) -> None:
+            if chosen.any():
+                with openmp_threads(self.n_threads):
+                    own = in_blocks(getattr(self.estimator, method), rows[chosen], _ROWS_PER_BLOCK)
+                scores[chosen] = own.reshape(-1, width)
+
+        score(complete := np.isfinite(rows).all(axis=1))
+        # A pipeline's tags do not tell whether it takes missing values, so it is asked.
+        with suppress(ValueError):
+            score(~complete & ~np.isinf(rows).any(axis=1))
+        return scores
 
     def varimp(self) -> "pd.Series[float] | None":
         if hasattr(self.estimator, "feature_importances_"):
@@ -101,40 +114,44 @@ class SklearnHyperparameters(Hyperparameters):
     )
     ifw: bool = ifw_option()
 
-    def fit(self, cases: Cases, validation: Cases | None, n_threads: int) -> SklearnModel:
+    def estimate(self, cases: Cases, context: Context) -> SklearnModel:
         from sklearn.dummy import DummyClassifier
 
-        cases = weighing_rows(cases)
+        cases = with_usual_weights(cases)
         self._check_task(cases)
         check_magnitudes([field.name for field in cases.x.schema.number_fields], cases.x.numbers)
         target = Target.learn(cases.outcome)
         coding, rows = OneHotCoding.learn(cases, center=False, scale=False)
         estimator = _unfitted_copy(self.estimator)
-        prepare(estimator, cases, n_threads)
+        prepare(estimator, cases, context)
         if len(target.present) == 1:
             estimator = DummyClassifier()
         name = name_of(estimator)
         weights = {} if cases.weights is None else {weight_argument(estimator): cases.weights}
         try:
-            with openmp_threads(n_threads):
+            with openmp_threads(context.n_threads):
                 estimator.fit(rows, target.encode(cases.outcome), **weights)
         except ValueError as error:
             gaps = [column.name for column in cases.x if column.is_missing().any()]
             hint = f" Column {gaps[0]!r} has missing values: impute them first." if gaps else ""
             cause = str(error).strip().partition("\n")[0]
             raise FitError(f"{name} could not be fitted: {cause}{hint}") from error
-        if cases.n_classes and not hasattr(estimator, "predict_proba"):
+        if cases.outcome.levels and not hasattr(estimator, "predict_proba"):
             raise ConfigError(
                 f"{name} gives no probabilities, which classification needs. "
                 f"Wrap it: CalibratedClassifierCV({name}(...), ensemble=False)."
             )
         spreads = weighted_spreads(rows.T, cases.weights) if hasattr(estimator, "coef_") else None
-        return SklearnModel(coding, target, estimator, n_threads, spreads)
+        return SklearnModel(
+            coding, target, estimator, context.n_threads, spreads, has_own_rule(estimator)
+        )
 
     def _check_task(self, cases: Cases) -> None:
         from sklearn.utils import get_tags
 
-        holds, wanted = ("classes", "classifier") if cases.n_classes else ("numbers", "regressor")
+        holds, wanted = (
+            ("classes", "classifier") if cases.outcome.levels else ("numbers", "regressor")
+        )
         if (get_tags(self.estimator).estimator_type or "regressor") != wanted:
             raise ConfigError(
                 f"The outcome {cases.outcome.name!r} holds {holds}, but {name_of(self.estimator)} "

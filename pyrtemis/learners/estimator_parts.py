@@ -5,13 +5,14 @@ from functools import partial
 from inspect import isfunction, signature
 from typing import Any
 
-import numpy as np
+from attrs import evolve
 
 from pyrtemis.core.errors import ConfigError
-from pyrtemis.learners.backend import grouped_folds
 from pyrtemis.outcomes.cases import Cases
+from pyrtemis.resampling.context import Context
 
 _DEFAULT_FOLDS = 5
+_OWN_RULES = {"FixedThresholdClassifier", "TunedThresholdClassifierCV", "SVC", "NuSVC"}
 _PASS_ON_ALL_ROWS = {
     *("Pipeline", "FeatureUnion", "ColumnTransformer", "SelectFromModel", "RFE"),
     *("VotingClassifier", "VotingRegressor", "TransformedTargetRegressor"),
@@ -33,29 +34,40 @@ def name_of(estimator: Any) -> str:
     return type(_last_step(estimator)[1]).__name__
 
 
-def prepare(estimator: Any, cases: Cases, n_threads: int) -> None:
+def prepare(estimator: Any, cases: Cases, context: Context) -> None:
     """Seed a copy, let it start no more than `n_threads` jobs, and keep its groups together."""
-    given = estimator.get_params()
+    given, n_threads = estimator.get_params(), context.n_threads
     changes: dict[str, Any] = {}
     for name in sorted(given, key=lambda name: name.count("__")):
         argument, value = name.rpartition("__")[2], given[name]
         if argument == "random_state" and value is None:
-            changes[name] = cases.seed_for(name)
+            changes[name] = context.seed_for(name)
         elif argument == "n_jobs" and value is not None:
             # Nested jobs multiply, so the outermost gets all the threads.
             changes[name] = min(value, n_threads) if value > 0 else n_threads
             n_threads = 1
         elif isfunction(value) and "random_state" in signature(value).parameters:
-            changes[name] = partial(value, random_state=cases.seed_for(name))
+            changes[name] = partial(value, random_state=context.seed_for(name))
         elif argument in ("param_grid", "param_distributions"):
             for candidate in _candidates(value):
-                prepare(candidate, Cases(cases.x, seed=cases.seed), n_threads)
+                prepare(candidate, Cases(cases.x), evolve(context, n_threads=n_threads))
         elif argument == "cv":
             if getattr(value, "random_state", 0) is None and getattr(value, "shuffle", True):
-                value.random_state = cases.seed_for(name)
+                value.random_state = context.seed_for(name)
             if cases.groups is not None and _sees_all_rows(name, estimator, given):
-                changes[name] = _by_group(value, cases)
+                changes[name] = _by_group(value, cases, context)
     estimator.set_params(**changes)
+
+
+def has_own_rule(estimator: Any) -> bool:
+    """Whether a fitted classifier's labels may be other than its likeliest classes."""
+    estimator = getattr(estimator, "best_estimator_", estimator)
+    parts = (type(part) for part in (estimator, *estimator.get_params().values()))
+    return any(
+        kind.__name__ in _OWN_RULES or not kind.__module__.startswith("sklearn.")
+        for kind in parts
+        if hasattr(kind, "predict")
+    )
 
 
 def _candidates(grid: Any) -> Iterator[Any]:
@@ -76,18 +88,18 @@ def _sees_all_rows(argument: str, estimator: Any, given: dict[str, Any]) -> bool
     )
 
 
-def _by_group(cv: Any, cases: Cases) -> Any:
+def _by_group(cv: Any, cases: Cases, context: Context) -> Any:
     """Splits like those of `cv`, but of whole groups. An order in time, or given rows, stay."""
     from sklearn import model_selection as ms
 
     if isinstance(cv, ms.KFold | ms.StratifiedKFold):
         cv = cv.n_splits
     if isinstance(cv, int | None):
-        return ms.PredefinedSplit(grouped_folds(cases, cv or _DEFAULT_FOLDS))
+        return ms.PredefinedSplit(context.folds(cases, cv or _DEFAULT_FOLDS).of_row)
     if isinstance(cv, ms.RepeatedKFold | ms.RepeatedStratifiedKFold):
-        repeats = (cases.take(np.arange(cases.n_rows), i) for i in range(cv.n_repeats))
         n_folds = cv.get_n_splits() // cv.n_repeats
-        return [split for each in repeats for split in _by_group(n_folds, each).split()]
+        repeats = (context.folds(cases, n_folds, f"repeat {i}") for i in range(cv.n_repeats))
+        return [tuple(split) for folds in repeats for split in folds]
     if isinstance(cv, ms.LeaveOneOut):
         cv = ms.LeaveOneGroupOut()
     elif isinstance(cv, ms.ShuffleSplit | ms.StratifiedShuffleSplit):

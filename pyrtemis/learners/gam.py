@@ -14,13 +14,18 @@ from pyrtemis.core.options import integer, option
 from pyrtemis.core.storage import stored
 from pyrtemis.data.limits import MAX_MAGNITUDE, check_cells, check_magnitudes, widest_feature
 from pyrtemis.data.table import Table
-from pyrtemis.learners.backend import weighing_rows
-from pyrtemis.learners.base import Hyperparameters, Model, ifw_option
+from pyrtemis.learners.backend import with_usual_weights
+from pyrtemis.learners.base import Model
+from pyrtemis.learners.hyperparameters import Hyperparameters, ifw_option
 from pyrtemis.linear.design import Design
-from pyrtemis.linear.logistic import probability
+from pyrtemis.linear.family import FAMILIES, usual_family
 from pyrtemis.linear.smoothing import fit_smooth
 from pyrtemis.linear.splines import Spline
+from pyrtemis.outcomes.base import Prediction
 from pyrtemis.outcomes.cases import Cases
+from pyrtemis.outcomes.classes import BinaryOutcome
+from pyrtemis.outcomes.numbers import NumericOutcome
+from pyrtemis.resampling.context import Context
 
 _MOST_COEFFICIENTS = 1000
 
@@ -59,7 +64,7 @@ class GAMModel(Model):
 
     basis: Basis
     centers: Floats
-    binary: bool
+    family: str
     coefficients: Floats
     covariance: Floats
     degrees_of_freedom: Floats
@@ -71,9 +76,8 @@ class GAMModel(Model):
         columns[:, ~np.isfinite(columns).all(axis=0)] = np.nan
         return columns
 
-    def predict(self, x: Table) -> Floats:
-        link = self.coefficients @ self._columns(x)
-        return probability(link) if self.binary else link
+    def predict(self, x: Table) -> Prediction:
+        return FAMILIES[self.family].prediction(self.coefficients @ self._columns(x))
 
     def se(self, x: Table) -> Floats:
         """The standard error of each prediction, on the scale of the link."""
@@ -91,7 +95,7 @@ class GAMModel(Model):
         return pd.Series(shares, list(self.basis.design.features), name="Partial_Effect_Variance")
 
     def __str__(self) -> str:
-        items = {"family": "binomial" if self.binary else "gaussian", "edf": self.edf.to_dict()}
+        items = {"family": self.family, "edf": self.edf.to_dict()}
         return f"<GAMModel>\n{listing(items, classes=False, limit=12)}"
 
 
@@ -105,7 +109,7 @@ class GAMHyperparameters(Hyperparameters):
     """
 
     description: ClassVar[str] = "Generalized Additive Model"
-    multiclass: ClassVar[bool] = False
+    outcomes = NumericOutcome, BinaryOutcome
 
     k: int = option(
         5,
@@ -116,23 +120,23 @@ class GAMHyperparameters(Hyperparameters):
     )
     ifw: bool = ifw_option()
 
-    def fit(self, cases: Cases, validation: Cases | None, n_threads: int) -> GAMModel:
-        cases = weighing_rows(cases)
+    def estimate(self, cases: Cases, context: Context) -> GAMModel:
+        cases = with_usual_weights(cases)
         basis = self._basis(cases)
         x, owners = basis.matrix(cases.x), basis.owners
         centers = x.mean(axis=1)
         x -= centers[:, None]
         terms = _terms(basis)
         spreads = _spreads(x, terms)
-        binary, y = cases.n_classes > 0, cases.outcome.values.astype(np.float64)
-        origin, unit = (0, 1) if binary else (y.mean(), y.std() or 1)
+        family, y = usual_family(cases.outcome), cases.outcome.values.astype(np.float64)
+        origin, unit = (y.mean(), y.std() or 1) if family.is_linear else (0, 1)
         fit = fit_smooth(
             np.vstack([np.ones(cases.n_rows), x / spreads[:, None]]),
             np.append(0, terms),
             (y - origin) / unit,
             np.ones(cases.n_rows) if cases.weights is None else cases.weights,
-            binary,
-            cases.groups,
+            family,
+            cases.declared_groups,
         )
         if fit.diverging[1:].any():
             warn(
@@ -149,7 +153,7 @@ class GAMHyperparameters(Hyperparameters):
         return GAMModel(
             basis,
             centers,
-            binary,
+            family.name,
             coefficients,
             fit.covariance * np.outer(units, units),
             np.array([fit.edf[1:][owners == i].sum() for i in features]),

@@ -13,12 +13,18 @@ from pyrtemis.core.notices import FitWarning, SeparationWarning, warn
 from pyrtemis.core.storage import stored
 from pyrtemis.data.limits import MAX_MAGNITUDE, widest_feature
 from pyrtemis.data.table import Table
-from pyrtemis.learners.base import STANDARDIZED, Hyperparameters, Model, ifw_option
+from pyrtemis.learners.base import STANDARDIZED, Model
+from pyrtemis.learners.hyperparameters import Hyperparameters, ifw_option
 from pyrtemis.linear.design import Design, LinearPredictor
+from pyrtemis.linear.family import FAMILIES, usual_family
 from pyrtemis.linear.glm import GLMFit, fit_glm
-from pyrtemis.linear.logistic import MAX_ITERATIONS, probability
+from pyrtemis.linear.logistic import MAX_ITERATIONS
 from pyrtemis.linear.scales import check_not_vanishing
+from pyrtemis.outcomes.base import Prediction
 from pyrtemis.outcomes.cases import Cases
+from pyrtemis.outcomes.classes import BinaryOutcome
+from pyrtemis.outcomes.numbers import NumericOutcome
+from pyrtemis.resampling.context import Context
 
 MAX_COEFFICIENTS = 5_000
 """Time grows with the cube of this number, and memory with its square."""
@@ -33,7 +39,7 @@ class GLMHyperparameters(Hyperparameters):
     """Linear or logistic regression, with the coefficients that R's `glm` gives."""
 
     description = "GLM (generalized linear model)"
-    multiclass = False
+    outcomes = NumericOutcome, BinaryOutcome
 
     ifw: bool = ifw_option()
 
@@ -46,7 +52,7 @@ class GLMHyperparameters(Hyperparameters):
         spare = 3 * 8 * n_columns - row - _RESULT_BYTES_PER_ROW
         return max(spare // (row + n_columns + _WORKING_BYTES_PER_ROW), 1)
 
-    def fit(self, cases: Cases, validation: Cases | None, n_threads: int) -> "GLM":
+    def estimate(self, cases: Cases, context: Context) -> "GLM":
         design = Design.learn(cases.x, cases.weights)
         if design.n_columns >= MAX_COEFFICIENTS:
             raise SizeError(
@@ -55,12 +61,11 @@ class GLMHyperparameters(Hyperparameters):
             )
         y = cases.outcome.values.astype(np.float64, copy=False)
         # No one reads the standard errors of a fit that only scores a candidate.
-        groups = cases.groups if validation is None else None
+        groups = cases.declared_groups if context.validation is None else None
         # The solver looks for overflow itself, and says what to do.
         with np.errstate(over="ignore", invalid="ignore"):
-            matrix, columns = design.with_intercept(cases.x, n_threads)
-            binomial = cases.n_classes > 0
-            fit = fit_glm(matrix, columns, y, cases.weights, binomial=binomial, groups=groups)
+            matrix, columns = design.with_intercept(cases.x, context.n_threads)
+            fit = fit_glm(matrix, columns, y, cases.weights, usual_family(cases.outcome), groups)
         if not np.abs(fit.coefficients).max() < MAX_MAGNITUDE:
             check_not_vanishing(cases.x)
         if fit.divergence is not None:
@@ -117,9 +122,8 @@ class GLM(Model):
         usable = np.where(np.isnan(self.fit.coefficients), 0, self.fit.coefficients)
         return self.design.predictor(usable[0], usable[1:])
 
-    def predict(self, x: Table) -> Floats:
-        eta = self._predictor(x)
-        return probability(eta) if self.fit.binomial else eta
+    def predict(self, x: Table) -> Prediction:
+        return FAMILIES[self.fit.family].prediction(self._predictor(x))
 
     def se(self, x: Table) -> Floats:
         """The standard error of each row's linear predictor."""
@@ -147,7 +151,7 @@ class GLM(Model):
         fit, estimate = self.fit, self.coef()
         error = fit.standard_errors(fit.covariance_root)
         statistic = estimate / error
-        normal = fit.binomial and fit.sandwich is None
+        normal = not FAMILIES[fit.family].has_dispersion and fit.sandwich is None
         df = fit.df_residual if fit.sandwich is None else fit.sandwich.df
         letter, below = "z" if normal else "t", -statistic.abs().to_numpy()
         columns = {
@@ -161,5 +165,4 @@ class GLM(Model):
         return pd.DataFrame(columns)[estimate.notna().to_numpy()]
 
     def __str__(self) -> str:
-        family = "binomial" if self.fit.binomial else "gaussian"
-        return f"<GLM: {family}>\n{self.coef().to_string(na_rep='NA')}"
+        return f"<GLM: {self.fit.family}>\n{self.coef().to_string(na_rep='NA')}"

@@ -8,6 +8,7 @@ import pandas as pd
 from attrs import frozen
 
 from pyrtemis.core.arrays import Floats, Ints
+from pyrtemis.core.config import Path
 from pyrtemis.core.errors import ConfigError, DataError, counted, listed
 from pyrtemis.core.listing import listing
 from pyrtemis.core.notices import FitWarning, warn
@@ -16,12 +17,17 @@ from pyrtemis.core.storage import stored
 from pyrtemis.data.columns import DISCRETE, Kind
 from pyrtemis.data.limits import check_magnitudes
 from pyrtemis.data.table import Table
-from pyrtemis.learners.backend import grouped_folds, weighing_rows, weighted_spreads
-from pyrtemis.learners.base import STANDARDIZED, Hyperparameters, Model, ifw_option
+from pyrtemis.learners.backend import weighted_spreads
+from pyrtemis.learners.base import STANDARDIZED, Model
+from pyrtemis.learners.hyperparameters import Hyperparameters, ifw_option
 from pyrtemis.linear.design import Design, Levels
 from pyrtemis.linear.elastic_net import ElasticNet, PathRows, response
 from pyrtemis.linear.scales import check_not_vanishing
+from pyrtemis.outcomes.base import Prediction
 from pyrtemis.outcomes.cases import Cases
+from pyrtemis.outcomes.classes import BinaryPrediction, MulticlassPrediction
+from pyrtemis.outcomes.numbers import NumericPrediction
+from pyrtemis.resampling.context import Context
 
 _N_FOLDS = 10
 
@@ -39,11 +45,13 @@ class GLMNETModel(Model):
     spreads: Floats | None = None
     """Each column's standard deviation."""
 
-    def predict(self, x: Table) -> Floats:
+    def predict(self, x: Table) -> Prediction:
         matrix = self.design.matrix(x)
         fitted = response(self.family, self.coefficients, matrix)
         fitted[:, ~np.isfinite(matrix).all(axis=0)] = np.nan
-        return fitted.T if len(self.classes) > 2 else fitted[-1]
+        if len(self.classes) > 2:
+            return MulticlassPrediction(fitted.T)
+        return (BinaryPrediction if self.classes else NumericPrediction)(fitted[-1])
 
     def coef(self) -> "pd.Series[float] | pd.DataFrame":
         """The coefficients, on the features' own scales; if multinomial, a column per class."""
@@ -120,16 +128,16 @@ class GLMNETHyperparameters(Hyperparameters):
                 "penalty_factor needs a value above 0. For no penalty, use lambda_=0."
             )
 
-    def searched(self) -> tuple[str, ...]:
-        return ("lambda_",) if self.lambda_ is None else ()
+    def searched(self) -> dict[str, Path]:
+        return {"lambda_": ("lambda_",)} if self.lambda_ is None else {}
 
-    def fit(self, cases: Cases, validation: Cases | None, n_threads: int) -> GLMNETModel:
+    def estimate(self, cases: Cases, context: Context) -> GLMNETModel:
         check_magnitudes([field.name for field in cases.x.schema.number_fields], cases.x.numbers)
         check_not_vanishing(cases.x)
         design = Design.learn(cases.x, cases.weights)
         net = ElasticNet(
             family=self._family(cases),
-            n_classes=cases.n_classes,
+            n_classes=len(cases.outcome.levels),
             penalty_factor=self._penalty_factor(design, cases.x),
             alpha=self.alpha,
             nlambda=self.nlambda,
@@ -138,11 +146,8 @@ class GLMNETHyperparameters(Hyperparameters):
         )
         weights = np.ones(cases.n_rows) if cases.weights is None else cases.weights
         sample = PathRows(design.matrix(cases.x), cases.outcome.values, weights)
-        rows = np.flatnonzero(weights)
-        if len(rows) < cases.n_rows:
-            sample = sample.take(rows)
         if (lambda_ := self.lambda_) is None:
-            search = net.cross_validate(sample, _folds(cases))
+            search = net.cross_validate(sample, _folds(cases, context))
             path, lambda_ = search.path, search.best(self.which_lambda_cv)
         else:
             path = net.fit(sample, lambda_)
@@ -157,7 +162,7 @@ class GLMNETHyperparameters(Hyperparameters):
         return GLMNETModel(design, net.family, cases.outcome.levels, lambda_, coefficients, spreads)
 
     def _family(self, cases: Cases) -> str:
-        y, n_classes = cases.outcome, cases.n_classes
+        y, n_classes = cases.outcome, len(cases.outcome.levels)
         by_type = {0: ("gaussian", "poisson"), 2: ("binomial", "multinomial")}
         suited = by_type.get(n_classes, ("multinomial",))
         if self.family not in (None, *suited):
@@ -201,9 +206,9 @@ def _with_every_level(x: Table) -> Design:
     return Design(x.names, factors)
 
 
-def _folds(cases: Cases) -> Ints:
+def _folds(cases: Cases, context: Context) -> Ints:
     """A fold for each row of positive weight."""
-    folds = grouped_folds(weighing_rows(cases), _N_FOLDS)
+    folds = context.folds(cases, _N_FOLDS).of_row
     if (n_folds := len(np.unique(folds))) < 3:
         unit = "case" if cases.groups is None else "group"
         raise DataError(

@@ -19,10 +19,11 @@ from pyrtemis.learners.backend import (
     OneHotModel,
     Target,
     openmp_threads,
-    weighing_rows,
+    with_usual_weights,
 )
-from pyrtemis.learners.base import Hyperparameters, ifw_option
+from pyrtemis.learners.hyperparameters import Hyperparameters, ifw_option
 from pyrtemis.outcomes.cases import Cases
+from pyrtemis.resampling.context import Context
 
 _KERNELS: dict[str, Callable[[Floats], Floats]] = {
     "rectangular": np.ones_like,
@@ -151,8 +152,8 @@ class KNNHyperparameters(Hyperparameters):
     scale: bool = option(True, "Divide each column by its standard deviation.", flag)
     ifw: bool = ifw_option()
 
-    def fit(self, cases: Cases, validation: Cases | None, n_threads: int) -> KNNModel:
-        cases = weighing_rows(cases)
+    def estimate(self, cases: Cases, context: Context) -> KNNModel:
+        cases = with_usual_weights(cases)
         if self.k >= cases.n_rows:
             raise ConfigError(
                 f"k is {self.k}, but must be below the {counted(cases.n_rows, 'training case')}. "
@@ -160,14 +161,22 @@ class KNNHyperparameters(Hyperparameters):
             )
         target = Target.learn(cases.outcome)
         coding, rows = OneHotCoding.learn(cases, center=True, scale=self.scale)
-        order = np.random.default_rng(cases.seed_for("KNN")).permutation(cases.n_rows)
+        order = np.random.default_rng(context.seed_for("KNN")).permutation(cases.n_rows)
         # Later copies of a row can never be among the nearest, and would only lengthen each search.
         copies = pd.Series(_distinct(rows)[1][order])
         order = order[copies.groupby(copies).cumcount().to_numpy() <= self.k]
         y = target.encode(cases.outcome)[order]
         weights = np.ones(cases.n_rows) if cases.weights is None else cases.weights[order]
         return KNNModel(
-            coding, target, rows[order], y, weights, self.k, self.kernel, self.distance, n_threads
+            coding,
+            target,
+            rows[order],
+            y,
+            weights,
+            self.k,
+            self.kernel,
+            self.distance,
+            context.n_threads,
         )
 
 

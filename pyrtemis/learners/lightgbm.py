@@ -10,18 +10,21 @@ import pandas as pd
 from attrs import frozen
 
 from pyrtemis.core.arrays import Floats
+from pyrtemis.core.config import Path
 from pyrtemis.core.errors import ConfigError, FitError, needs_extra
 from pyrtemis.core.options import choice, flag, integer, number, option, optional
 from pyrtemis.core.storage import stored
 from pyrtemis.core.threads import check_cancelled
 from pyrtemis.data.table import Table
-from pyrtemis.learners.backend import Target, in_blocks, weighing_rows
+from pyrtemis.learners.backend import Target, in_blocks, with_usual_weights
 from pyrtemis.learners.base import Model
 from pyrtemis.learners.lightgbm_inputs import categories, parameters_for, scaled_target
 from pyrtemis.learners.lightgbm_options import FRACTION, TreeOptions, tunable
 from pyrtemis.learners.trees import Ordinal
 from pyrtemis.linear.scales import check_not_vanishing
+from pyrtemis.outcomes.base import Prediction
 from pyrtemis.outcomes.cases import Cases
+from pyrtemis.resampling.context import Context
 
 _CELLS_PER_THREAD = 100_000
 _WALKS_PER_BLOCK = 5_000_000
@@ -52,7 +55,7 @@ class LightGBMModel(Model):
     def booster(self) -> Any:
         return _lightgbm().Booster(model_str=self.text)
 
-    def predict(self, x: Table) -> Floats:
+    def predict(self, x: Table) -> Prediction:
         if not x.n_rows or len(self.target.present) == 1:
             return self.target.decode(np.ones((x.n_rows, self.target.width)))
         raw = self.baselines is not None
@@ -99,7 +102,7 @@ def _fit(
 ) -> LightGBMModel:
     """Train with `config`'s options, overridden by `settings`."""
     lightgbm = _lightgbm()
-    cases = weighing_rows(cases)
+    cases = with_usual_weights(cases)
     # LightGBM's threads spin while they wait, which on a busy machine can stall a small fit.
     n_threads = min(n_threads, 1 + cases.x.n_cells // _CELLS_PER_THREAD)
     check_not_vanishing(cases.x, _LEAST_FEATURE)
@@ -160,10 +163,10 @@ def _with_baselines(text: str, baselines: list[float]) -> str:
 
 def _judged_rows(validation: Cases, target: Target) -> Cases:
     """Without the rows of a class that training lacks: no number of rounds predicts those."""
-    validation = weighing_rows(validation)
+    validation = with_usual_weights(validation)
     if not target.n_classes:
         return validation
-    return validation.take(np.flatnonzero(np.isin(validation.outcome.values, target.present)), 0)
+    return validation.take(np.flatnonzero(np.isin(validation.outcome.values, target.present)))
 
 
 @stored("LightGBMHyperparameters")
@@ -219,14 +222,14 @@ class LightGBMHyperparameters(TreeOptions):
                 "Give force_nrounds."
             )
 
-    def searched(self) -> tuple[str, ...]:
-        return () if self.force_nrounds or self.nrounds else ("nrounds",)
+    def searched(self) -> dict[str, Path]:
+        return {} if self.force_nrounds or self.nrounds else {"nrounds": ("nrounds",)}
 
-    def fit(self, cases: Cases, validation: Cases | None, n_threads: int) -> LightGBMModel:
+    def estimate(self, cases: Cases, context: Context) -> LightGBMModel:
         if nrounds := self.force_nrounds or self.nrounds:
-            return _fit(self, {}, nrounds, cases, None, n_threads)
+            return _fit(self, {}, nrounds, cases, None, context.n_threads)
         stopping = {"early_stopping_round": self.early_stopping_rounds}
-        return _fit(self, stopping, self.max_nrounds, cases, validation, n_threads)
+        return _fit(self, stopping, self.max_nrounds, cases, context.validation, context.n_threads)
 
 
 @stored("LightRFHyperparameters")
@@ -253,12 +256,12 @@ class LightRFHyperparameters(TreeOptions):
     )
     bagging_fraction: float = tunable(0.623, "The share of cases per tree.", FRACTION)
 
-    def fit(self, cases: Cases, validation: Cases | None, n_threads: int) -> LightGBMModel:
+    def estimate(self, cases: Cases, context: Context) -> LightGBMModel:
         n_features = len(cases.x.names)
-        usual = n_features**0.5 / n_features if cases.n_classes else 0.33
+        usual = n_features**0.5 / n_features if cases.outcome.levels else 0.33
         forest = {"boosting": "rf", "learning_rate": 1, "bagging_freq": 1}
         settings = forest | {"feature_fraction": self.feature_fraction or usual}
-        return _fit(self, settings, self.nrounds, cases, None, n_threads)
+        return _fit(self, settings, self.nrounds, cases, None, context.n_threads)
 
 
 setup_LightGBM = LightGBMHyperparameters

@@ -8,7 +8,7 @@ from attrs import frozen
 
 from pyrtemis.core.errors import ConfigError
 from pyrtemis.core.options import Rule, choice, flag, integer, many, number, option, optional, text
-from pyrtemis.learners.base import Hyperparameters, ifw_option
+from pyrtemis.learners.hyperparameters import Hyperparameters, ifw_option
 
 T = TypeVar("T")
 

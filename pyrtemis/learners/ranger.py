@@ -18,10 +18,13 @@ from pyrtemis.core.options import choice, flag, integer, number, option, optiona
 from pyrtemis.core.storage import stored
 from pyrtemis.core.threads import in_threads
 from pyrtemis.data.table import Table
-from pyrtemis.learners.backend import Target, in_blocks, weighing_rows
-from pyrtemis.learners.base import Hyperparameters, Model, ifw_option
+from pyrtemis.learners.backend import Target, in_blocks, with_usual_weights
+from pyrtemis.learners.base import Model
+from pyrtemis.learners.hyperparameters import Hyperparameters, ifw_option
 from pyrtemis.learners.trees import Narrowed
+from pyrtemis.outcomes.base import Prediction
 from pyrtemis.outcomes.cases import Cases
+from pyrtemis.resampling.context import Context
 from pyrtemis.trees.arrays import Trees
 
 _WALKS_PER_BLOCK = 2_000_000
@@ -37,7 +40,7 @@ class RangerModel(Model):
     trees: Trees
     importance: Floats | None
 
-    def predict(self, x: Table) -> Floats:
+    def predict(self, x: Table) -> Prediction:
         n_rows = _WALKS_PER_BLOCK // len(self.trees.roots)
         return self.target.decode(in_blocks(self.trees.mean, self.coding.rows(x), n_rows))
 
@@ -121,11 +124,11 @@ class RangerHyperparameters(Hyperparameters):
     seed: int | None = option(None, "Used in place of the execution seed.", random_seed)
     ifw: bool = ifw_option()
 
-    def fit(self, cases: Cases, validation: Cases | None, n_threads: int) -> RangerModel:
+    def estimate(self, cases: Cases, context: Context) -> RangerModel:
         with needs_extra("sklearn", "setup_Ranger()"):
             from sklearn import config_context
             from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
-        cases = weighing_rows(cases)
+        cases = with_usual_weights(cases)
         target = Target.learn(cases.outcome, standardize=True)
         coding, rows = Narrowed.learn(cases, by_outcome=self.respect_unordered_factors == "order")
         y = target.encode(cases.outcome)
@@ -133,7 +136,7 @@ class RangerHyperparameters(Hyperparameters):
         n_draws = max(int(fraction * cases.n_rows), 1)
         chances = None if cases.weights is None else cases.weights / cases.weights.sum()
         settings = self._tree_settings(cases, n_draws, chances)
-        grower = DecisionTreeClassifier if cases.n_classes else DecisionTreeRegressor
+        grower = DecisionTreeClassifier if cases.outcome.levels else DecisionTreeRegressor
         # scikit-learn looks for missing values only as a part of checking its input.
         has_missing = bool(np.isnan(rows).any())
 
@@ -149,8 +152,10 @@ class RangerHyperparameters(Hyperparameters):
                 return tree, _shuffling_losses(tree, rows[counts == 0], y[counts == 0], rng)
             return tree, tree.compute_feature_importances(normalize=False) * n_draws
 
-        seed = cases.seed_for("Ranger") if self.seed is None else self.seed
-        grown = in_threads(grow, np.random.SeedSequence(seed).spawn(self.num_trees), n_threads)
+        seed = context.seed_for("Ranger") if self.seed is None else self.seed
+        grown = in_threads(
+            grow, np.random.SeedSequence(seed).spawn(self.num_trees), context.n_threads
+        )
         trees, importances = zip(*grown, strict=True)
         importance = np.mean(importances, axis=0) * target.spread**2
         measured = None if self.importance == "none" else importance
@@ -163,13 +168,13 @@ class RangerHyperparameters(Hyperparameters):
                 f"mtry is {self.mtry}, but the learner gets {counted(n_features, 'feature')}. "
                 "Lower it, or leave it out."
             )
-        if self.splitrule == ("variance" if cases.n_classes else "gini"):
-            task = "classes" if cases.n_classes else "regression"
+        if self.splitrule == ("variance" if cases.outcome.levels else "gini"):
+            task = "classes" if cases.outcome.levels else "regression"
             raise ConfigError(f"splitrule {self.splitrule!r} is not for {task}. Leave it out.")
         # ranger counts a node's draws, and scikit-learn its distinct cases.
         each = np.full(cases.n_rows, 1 / cases.n_rows) if chances is None else chances
         distinct_share = (1 - (1 - each) ** n_draws).sum() / n_draws if self.replace else 1
-        node_size = self.min_node_size or (10 if cases.n_classes else 5)
+        node_size = self.min_node_size or (10 if cases.outcome.levels else 5)
         return {
             "splitter": "random" if self.splitrule == "extratrees" else "best",
             "max_features": self.mtry or math.isqrt(n_features),

@@ -5,6 +5,7 @@ the same way from folds that do not.
 """
 
 from abc import abstractmethod
+from functools import partial
 from itertools import combinations
 from typing import Any, ClassVar
 
@@ -17,19 +18,20 @@ from pyrtemis.core.errors import needs_extra
 from pyrtemis.core.notices import FitWarning, warn
 from pyrtemis.core.options import number, option
 from pyrtemis.core.storage import stored
-from pyrtemis.core.threads import in_threads
+from pyrtemis.core.threads import in_threads, on_own_thread
 from pyrtemis.learners.backend import (
     OneHotCoding,
     OneHotModel,
     Target,
-    grouped_folds,
     in_blocks,
-    weighing_rows,
+    with_usual_weights,
 )
-from pyrtemis.learners.base import Hyperparameters, ifw_option
+from pyrtemis.learners.hyperparameters import Hyperparameters, ifw_option
+from pyrtemis.linear.family import BINOMIAL
 from pyrtemis.linear.glm import fit_glm
 from pyrtemis.linear.matrix import BlockMatrix
 from pyrtemis.outcomes.cases import Cases
+from pyrtemis.resampling.context import Context
 
 # libsvm's own values.
 _N_FOLDS = 5
@@ -139,26 +141,30 @@ class _SVMHyperparameters(Hyperparameters):
     def _kernel(self) -> dict[str, Any]:
         """scikit-learn's arguments for the kernel."""
 
-    def fit(self, cases: Cases, validation: Cases | None, n_threads: int) -> OneHotModel:
+    def estimate(self, cases: Cases, context: Context) -> OneHotModel:
+        # libsvm cannot be interrupted, so the caller waits for it elsewhere.
+        return on_own_thread(partial(self._estimate, cases, context))
+
+    def _estimate(self, cases: Cases, context: Context) -> OneHotModel:
         with needs_extra("sklearn", f"{self.setup_name()}()"):
             from sklearn.svm import SVR
-        cases = weighing_rows(cases)
+        cases = with_usual_weights(cases)
         target = Target.learn(cases.outcome, standardize=True)
         coding, rows = OneHotCoding.learn(cases, center=True, scale=True)
         y = target.encode(cases.outcome)
         # Weights multiply the cost, which their unit must not change.
         weights = np.ones(len(y)) if cases.weights is None else cases.weights / cases.weights.mean()
         settings = {**self._kernel(), "C": self.cost, "max_iter": _MAX_ITERATIONS}
-        if not cases.n_classes:
+        if not cases.outcome.levels:
             machine = SVR(**settings)
             # Or scikit-learn would draw a seed, unused, from numpy's global generator.
             machine.random_state = 0
             return SVMRegressor(coding, target, Machine.of(machine.fit(rows, y, weights)))
-        folds, duels = grouped_folds(cases, _N_FOLDS), []
+        folds, duels = context.folds(cases, _N_FOLDS).of_row, []
         for earlier, later in combinations(range(target.width), 2):
             pair = (y == earlier) | (y == later)
             chosen = rows[pair], y[pair] == later, weights[pair], folds[pair]
-            duels.append(_fit_duel(settings, *chosen, n_threads))
+            duels.append(_fit_duel(settings, *chosen, context.n_threads))
         return SVMClassifier(coding, target, tuple(duels))
 
 
@@ -196,7 +202,7 @@ def _fit_sigmoid(margins: Floats, y: Bools, weights: Floats) -> tuple[float, flo
     targets = np.where(y, 1 - 1 / (y.sum() + 2), 1 / ((~y).sum() + 2))
     shares = np.concatenate([1 - targets, targets]) * np.tile(weights / weights.mean(), 2)
     matrix = BlockMatrix((np.array([np.ones(2 * len(y)), np.tile(margins, 2)]),))
-    fit = fit_glm(matrix, np.arange(2), np.repeat([0.0, 1.0], len(y)), shares, binomial=True)
+    fit = fit_glm(matrix, np.arange(2), np.repeat([0.0, 1.0], len(y)), shares, BINOMIAL)
     intercept, slope = np.nan_to_num(fit.coefficients).tolist()
     return slope, intercept
 

@@ -46,9 +46,9 @@ def _outcome_scores(codes: Floats, cases: Cases) -> Floats:
     levels, y = codes[known].astype(np.intp), cases.outcome.values[known]
     weights = np.ones(len(y)) if cases.weights is None else cases.weights[known]
     totals = np.bincount(levels, weights)
-    if cases.n_classes < 3:
+    if len(cases.outcome.levels) < 3:
         return np.bincount(levels, weights * y) / totals
-    counts = np.zeros((len(totals), cases.n_classes))
+    counts = np.zeros((len(totals), len(cases.outcome.levels)))
     np.add.at(counts, (levels, y), weights)
     shares = counts / totals[:, None] - counts.sum(axis=0) / totals.sum()
     scores: Floats = shares @ np.linalg.eigh(shares.T * totals @ shares)[1][:, -1]

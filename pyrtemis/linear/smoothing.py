@@ -9,7 +9,7 @@ from attrs import frozen
 
 from pyrtemis.core.arrays import Bools, Floats, Ints
 from pyrtemis.core.threads import check_cancelled
-from pyrtemis.linear.logistic import probability
+from pyrtemis.linear.family import BINOMIAL, Family
 from pyrtemis.linear.matrix import BlockMatrix
 from pyrtemis.linear.sandwich import Sandwich
 
@@ -36,14 +36,14 @@ class SmoothFit:
 
 
 def fit_smooth(
-    x: Floats, terms: Ints, y: Floats, weights: Floats, binary: bool, groups: Ints | None
+    x: Floats, terms: Ints, y: Floats, weights: Floats, family: Family, groups: Ints | None
 ) -> SmoothFit:
     """Fit columns `x` (one per row, of a size near 1), with one penalty per smooth term.
 
     `terms` numbers each column's smooth term from 1, in order, after the free columns' 0s.
     With `groups`, the covariance is cluster-robust.
     """
-    problem = _Problem(x, terms, y, weights, binary)
+    problem = _Problem(x, terms, y, weights, family)
     current = problem.fit(np.full(terms.max(), _FIRST_LOG_PENALTY))
     step = _LONGEST_STEP
     for _ in range(_MOST_ROUNDS if terms.any() else 0):
@@ -57,9 +57,9 @@ def fit_smooth(
     penalties = problem.penalties(current.log_penalties)
     inverse = np.linalg.inv(current.gram + np.diag(penalties))
     edf = np.vecdot(inverse, current.gram)
-    dispersion = 1 if binary else current.deviance / (len(y) - edf.sum())
+    dispersion = current.deviance / (len(y) - edf.sum()) if family.has_dispersion else 1
     held_back = inverse @ current.coefficients * _RIDGE * weights.sum()
-    diverging = binary & (np.abs(held_back) > 0.01)
+    diverging = (np.abs(held_back) > 0.01) & (not family.is_linear)
     covariance = inverse * dispersion
     if groups is not None:
         # Of the Bayesian covariance, the part that allows for the bias of smoothing stays.
@@ -73,7 +73,7 @@ class _Problem:
     terms: Ints
     y: Floats
     weights: Floats
-    binary: bool
+    family: Family
 
     def penalties(self, log_penalties: Floats) -> Floats:
         """What is added to the diagonal of the Gram matrix."""
@@ -82,7 +82,7 @@ class _Problem:
 
     def criterion(self, deviance: float, edf: float) -> tuple[float, float, float]:
         """UBRE or log GCV, on the scale of AIC, and its derivatives by deviance and by `edf`."""
-        if self.binary:
+        if not self.family.has_dispersion:
             return deviance + 2 * edf, 1, 2
         n = len(self.y)
         deviance = max(deviance, 1e-12 * self.weights.sum())
@@ -92,18 +92,13 @@ class _Problem:
         check_cancelled()
         penalties = self.penalties(log_penalties)
         coefficients = self._solve(penalties)
-        link, weights = coefficients @ self.x, self.weights
-        if self.binary:
-            mean = probability(link)
-            deviances = 2 * np.logaddexp(0, np.where(self.y, -link, link))
-            working = weights * mean * (1 - mean)
-        else:
-            deviances, working = (self.y - link) ** 2, weights
-        deviance = float(weights @ deviances)
+        mean = self.family.mean(coefficients @ self.x)
+        working = self.family.working_weights(mean, self.weights)
+        deviance = self.family.deviance(self.y, mean, self.weights)
         gram = (self.x * working) @ self.x.T
         inverse = np.linalg.inv(gram + np.diag(penalties))
         drift = np.zeros(len(self.x))
-        if self.binary:
+        if self.family is BINOMIAL:
             leverage = np.einsum("ij,ij->j", (inverse * penalties) @ inverse @ self.x, self.x)
             drift = self.x @ (working * (1 - 2 * mean) * leverage)
         score = self.criterion(deviance, np.vdot(inverse, gram))[0]
@@ -116,7 +111,7 @@ class _Problem:
         from statsmodels.genmod.families import Binomial
 
         penalty = np.diag(penalties / 2)  # statsmodels doubles it.
-        if not self.binary:
+        if self.family.is_linear:
             return np.asarray(penalized_wls(self.y, self.x.T, penalty, self.weights).params)
 
         class Cancellable(Binomial):  # type: ignore[misc]
@@ -149,10 +144,8 @@ class _PenalizedFit:
     def sampling_covariance(self, groups: Ints) -> Floats:
         """The coefficients' cluster-robust covariance, at these penalties."""
         problem = self.problem
-        mean, working = self.coefficients @ problem.x, problem.weights
-        if problem.binary:
-            mean = probability(mean)
-            working = working * mean * (1 - mean)
+        mean = problem.family.mean(self.coefficients @ problem.x)
+        working = problem.family.working_weights(mean, problem.weights)
         penalized = self.gram + np.diag(problem.penalties(self.log_penalties))
         root = np.linalg.inv(np.linalg.cholesky(penalized))
         scores = problem.weights * (problem.y - mean)

@@ -140,12 +140,23 @@ def _share_below(values: Floats, ordered: Floats) -> Floats:
 def loss_interval(errors: Floats, power: int, groups: Ints | None, level: float) -> Interval:
     """The interval of the mean absolute (`power` 1) or squared (2) error."""
     losses = np.abs(errors) ** power
+    if groups is None and len(errors) >= _FEWEST_ROWS and _look_normal(errors):
+        (lower, upper), _ = mean_test(losses, None, level, plain=True)
+        return max(lower, 0.0), upper
     (lower, upper), _ = mean_test(losses, groups, level)
     if power > 1 and len(losses) and (groups is not None or len(losses) < _FEWEST_SQUARES):
         # A sample often lacks the large errors that make up much of the mean square.
         unseen = _UNSEEN_SQUARE * _totals(losses, groups).max()
         (_, upper), _ = mean_test(losses, groups, level, unseen)
     return max(lower, 0.0), upper
+
+
+def _look_normal(errors: Floats) -> bool:
+    """Whether Jarque and Bera's statistic is below its median under normal errors."""
+    with np.errstate(all="ignore"):
+        z = (errors - errors.mean()) / errors.std()
+        skewness, kurtosis = np.mean(z**3), np.mean(z**4)
+    return bool(len(z) * (skewness**2 + max(kurtosis - 3, 0) ** 2 / 4) / 6 <= 2 * math.log(2))
 
 
 def gain_test(
@@ -167,19 +178,21 @@ def gain_test(
         if _n_independent(int(cases.sum()), _among(groups, cases)) < _FEWEST_OF_A_CLASS:
             # The gain hangs on a few cases, and the next could have been any of these rows.
             unseen = np.abs(_totals(gains(rare), groups)).max()
-    elif power > 1 and _n_independent(len(true), groups) < _FEWEST_ROWS:
+    elif power > 1 and _n_independent(len(true), groups) < (
+        _FEWEST_ROWS if _look_normal(true - first) else 2 * _FEWEST_ROWS
+    ):
         unseen = np.abs(_totals(gains(true), groups)).max()
     return mean_test(gains(true), groups, level, unseen)
 
 
 def mean_test(
-    values: Floats, groups: Ints | None, level: float, unseen: float = 0
+    values: Floats, groups: Ints | None, level: float, unseen: float = 0, *, plain: bool = False
 ) -> tuple[Interval, float]:
     """The t interval of a mean, and the p-value of its being 0, as R's `t.test` gives them.
 
     By group, the variance is Bell and McCaffrey's. It also takes in one more group, which is
     `unseen` away from the mean in all. With either, or with too few rows for their skewness, the
-    end on the side of the long tail moves out.
+    end on the side of the long tail moves out, unless `plain`.
     """
     from scipy.special import stdtr, stdtrit
 
@@ -194,7 +207,7 @@ def mean_test(
         error, parts = np.hypot(seen, unseen / n), parts / (seen or 1)
         skewness, shifts = np.square(parts) @ parts, np.zeros(2)
         is_small = n < _FEWEST_ROWS or _ROWS_PER_SQUARED_SKEWNESS * skewness**2 > 1
-        if is_small or unseen or groups is not None:
+        if not plain and (is_small or unseen or groups is not None):
             # Twice the Cornish-Fisher term: a sample that misses the tail understates its skewness.
             shifts = (np.array([-1, 1]) * skewness / 3).clip(0)
         t = stdtrit(df, (1 + level) / 2)

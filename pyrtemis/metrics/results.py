@@ -1,5 +1,6 @@
 """The metrics of one set of predictions."""
 
+from collections.abc import Iterable
 from textwrap import indent
 from typing import Any
 
@@ -7,23 +8,15 @@ import numpy as np
 import pandas as pd
 from attrs import frozen
 
-from pyrtemis.core.arrays import Floats, Ints
-from pyrtemis.core.errors import ConfigError, quoted
+from pyrtemis.core.arrays import Ints
 from pyrtemis.core.numbers import dd_sci
 from pyrtemis.core.records import NamedList, Record
 from pyrtemis.core.storage import stored
-from pyrtemis.data.columns import Column
 from pyrtemis.metrics import text
-from pyrtemis.metrics.scores import (
-    auc,
-    brier_score,
-    class_scores,
-    confusion_counts,
-    headline_metric,
-    overall_scores,
-    predicted_classes,
-    regression_scores,
-)
+from pyrtemis.metrics.catalog import metric_named
+from pyrtemis.metrics.scoring import Scoring, class_rates
+from pyrtemis.outcomes.base import Outcome, Prediction
+from pyrtemis.outcomes.classes import ClassOutcome
 
 
 @stored("RegressionMetrics")
@@ -80,25 +73,9 @@ class ClassificationMetrics(Confusion):
 
     scores: dict[str, float]
 
-    @classmethod
-    def of(
-        cls, true: Column, predicted: Ints, positive_prob: Floats | None, sample: str | None
-    ) -> "ClassificationMetrics":
-        """Score complete rows. Of two levels the second is positive."""
-        levels = true.levels
-        counts = confusion_counts(true.values, predicted, len(levels))
-        if len(levels) == 2:
-            levels, counts = levels[::-1], counts[::-1, ::-1].copy()
-        scores = overall_scores(counts)
-        if positive_prob is not None:
-            positive = true.values == 1
-            scores["auc"] = auc(positive, positive_prob)
-            scores["brier_score"] = brier_score(positive, positive_prob)
-        return cls(sample, levels, counts, scores)
-
     @property
     def metrics(self) -> NamedList[Any]:
-        by_class = pd.DataFrame(list(class_scores(self.counts)))
+        by_class = pd.DataFrame(list(class_rates(self.counts)))
         by_class.insert(0, "level", list(self.levels))
         values = pd.Series(self.scores), by_class, self.positive_class
         return NamedList(("overall", "class", "positive_class"), values)
@@ -111,9 +88,7 @@ class ClassificationMetrics(Confusion):
             *text.score_lines({"Overall": self.scores}),
         ]
         if self.positive_class is None:
-            lines += text.score_lines(
-                dict(zip(self.levels, class_scores(self.counts), strict=True))
-            )
+            lines += text.score_lines(dict(zip(self.levels, class_rates(self.counts), strict=True)))
             return indent("\n".join(lines), pad)
         # rtemis does not indent this line with the others.
         return indent("\n".join(lines), pad) + f"\n\n     Positive Class {self.positive_class}"
@@ -125,26 +100,14 @@ class ClassificationMetrics(Confusion):
 Metrics = RegressionMetrics | ClassificationMetrics
 
 
-def evaluate(y: Column, predictions: Floats, sample: str | None) -> Metrics:
-    """Score a model's values or probabilities, leaving out rows that it could not score."""
-    unscored = np.isnan(predictions if predictions.ndim == 1 else predictions.sum(axis=1))
-    if np.count_nonzero(unscored):
-        y, predictions = y.take(np.flatnonzero(~unscored)), predictions[~unscored]
-    if not y.levels:
-        return RegressionMetrics(sample, regression_scores(y.values, predictions))
-    positive_prob = predictions if predictions.ndim == 1 else None
-    return ClassificationMetrics.of(y, predicted_classes(predictions), positive_prob, sample)
+def measure(y: Outcome, prediction: Prediction, sample: str | None = None) -> Metrics:
+    """The metrics that rtemis prints, over the rows that the model could score."""
+    return measured(Scoring.of(y, prediction), y.printed_metrics, sample)
 
 
-def chosen_metric(metric: str | None, y: Column) -> str:
-    """`metric`, which must be one that the outcome has, or else the outcome's headline metric."""
-    n_classes = len(y.levels)
-    if metric is None:
-        return headline_metric(n_classes)
-    no_predictions = np.empty((0, n_classes) if n_classes > 2 else 0)
-    available = evaluate(y.take(np.empty(0, dtype=np.intp)), no_predictions, None).scores
-    if metric not in available:
-        raise ConfigError(
-            f"The outcome {y.name!r} has no metric {metric!r}. Choose from {quoted(available, 9)}."
-        )
-    return metric
+def measured(rows: Scoring, names: Iterable[str], sample: str | None) -> Metrics:
+    scores = {name: metric_named(name).score(rows) for name in names}
+    if not isinstance(rows.y, ClassOutcome):
+        return RegressionMetrics(sample, scores)
+    levels = rows.y.levels[::-1] if len(rows.counts) == 2 else rows.y.levels
+    return ClassificationMetrics(sample, levels, rows.counts, scores)

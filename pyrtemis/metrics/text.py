@@ -3,18 +3,10 @@
 from collections.abc import Mapping, Sequence
 
 from pyrtemis.core.arrays import Ints
-from pyrtemis.core.notices import legible
 from pyrtemis.core.numbers import dd_sci
+from pyrtemis.metrics.catalog import label
 
-_ACRONYMS = {"mae", "mse", "rmse", "ppv", "npv", "auc"}
 _LABEL_WIDTH = len("Balanced Accuracy")
-
-
-def label(metric: str) -> str:
-    """A metric's printed name."""
-    if metric == "rsq":
-        return legible("R²")
-    return metric.upper() if metric in _ACRONYMS else metric.replace("_", " ").title()
 
 
 def title(*words: str | None) -> str:

@@ -1,6 +1,6 @@
 """Metrics of predictions that the caller brings."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -11,8 +11,15 @@ from pyrtemis.core.notices import DataWarning, warn
 from pyrtemis.core.options import integer, optional, text
 from pyrtemis.data.columns import FACTORS, NUMERIC, Column, Field, Kind
 from pyrtemis.data.dtypes import as_column
-from pyrtemis.metrics.results import ClassificationMetrics, RegressionMetrics
-from pyrtemis.metrics.scores import regression_scores
+from pyrtemis.metrics.results import (
+    ClassificationMetrics,
+    RegressionMetrics,
+    measure,
+    measured,
+)
+from pyrtemis.metrics.scoring import Scoring
+from pyrtemis.outcomes.classes import BinaryOutcome, BinaryPrediction, MulticlassOutcome
+from pyrtemis.outcomes.numbers import NumericOutcome, NumericPrediction
 
 
 def regression_metrics(
@@ -24,8 +31,9 @@ def regression_metrics(
     """
     columns = _aligned(true=true, predicted=predicted)
     rows = _complete_rows(columns)
-    values = [_finite_numbers(column.take(rows)) for column in columns]
-    return RegressionMetrics(optional(text)("sample", sample), regression_scores(*values))
+    y, values = (_finite_numbers(column.take(rows)) for column in columns)
+    outcome, sample = NumericOutcome(Field("true"), y), optional(text)("sample", sample)
+    return cast(RegressionMetrics, measure(outcome, NumericPrediction(values), sample))
 
 
 def classification_metrics(
@@ -50,8 +58,9 @@ def classification_metrics(
     # A column that pandas numbered is named after no class.
     named = getattr(predicted_prob, "name", None)
     if isinstance(predicted_prob, pd.DataFrame) and predicted_prob.shape[1] in (1, 2):
-        predicted_prob = predicted_prob.iloc[:, -1]
-        named, position = predicted_prob.name, position or 2
+        position = position or 2
+        predicted_prob = predicted_prob.iloc[:, min(position, predicted_prob.shape[1]) - 1]
+        named = predicted_prob.name
     # As in R, the probabilities of more than two classes enter no metric.
     if predicted_prob is not None and np.shape(predicted_prob)[1:] <= (2,):
         given["predicted_prob"] = predicted_prob
@@ -61,19 +70,18 @@ def classification_metrics(
     classes = _classes(true, predicted)
     if len(classes.levels) == 2 and (position == 1 if position else named == classes.levels[0]):
         classes = classes.with_levels([1, 0])
-    positive_prob = None
-    if probabilities and len(classes.levels) == 2:
-        positive_prob = _finite_numbers(probabilities[0])
-        if positive_prob.min() < 0 or positive_prob.max() > 1:
+    kind = BinaryOutcome if len(classes.levels) == 2 else MulticlassOutcome
+    y, labels = kind(classes, true.codes_in(classes)), predicted.codes_in(classes)
+    # Without probabilities, the labels' codes are all that the other metrics read.
+    scoring = Scoring(y, NumericPrediction(labels))  # type: ignore[arg-type]
+    names = [name for name in y.printed_metrics if name not in ("auc", "brier_score")]
+    if probabilities and kind is BinaryOutcome:
+        risks, names = _finite_numbers(probabilities[0]), list(y.printed_metrics)
+        if risks.min() < 0 or risks.max() > 1:
             raise DataError("predicted_prob holds values outside 0 to 1. Give probabilities.")
-        if named == classes.levels[0]:
-            positive_prob = 1 - positive_prob
-    return ClassificationMetrics.of(
-        Column(classes, true.codes_in(classes)),
-        predicted.codes_in(classes),
-        positive_prob,
-        optional(text)("sample", sample),
-    )
+        risks = 1 - risks if named == classes.levels[0] else risks
+        scoring = Scoring(y, BinaryPrediction(risks).labelled(labels))
+    return cast(ClassificationMetrics, measured(scoring, names, optional(text)("sample", sample)))
 
 
 def _aligned(**vectors: Any) -> list[Column]:

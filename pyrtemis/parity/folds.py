@@ -30,7 +30,7 @@ def resampler_job(folds: Resampler, frame: pd.DataFrame) -> RJob:
         raise not_the_same("x", f"it has {len(frame):,} rows, not {folds.n_rows:,}")
     [strata] = to_table(frame, [config.strata_column or frame.columns[-1]])
     groups = None if config.id_column is None else as_groups(frame, config.id_column)
-    if not all(map(np.array_equal, config.split(strata, groups).resamples, folds.resamples)):
+    if not all(map(np.array_equal, config.draw(strata, groups).training, folds.resamples)):
         raise not_the_same("x", "the config draws other resamples from it")
     ids = [] if config.id_column == strata.name else id_columns(config.id_column, groups)
     request: dict[str, Any] = {

@@ -12,6 +12,7 @@ from pyrtemis.data.columns import DISCRETE, Kind
 from pyrtemis.data.table import Table
 from pyrtemis.metrics.results import ClassificationMetrics
 from pyrtemis.outcomes.cases import Cases
+from pyrtemis.outcomes.classes import THRESHOLD
 from pyrtemis.parity.job import STOPPED, Known
 from pyrtemis.parity.preprocessors import known_of_new_rows, known_of_training
 from pyrtemis.training.results import Supervised
@@ -56,7 +57,7 @@ def _constants(x: Table) -> list[str]:
 
 
 def _of_learner(model: Supervised, training: Cases) -> Iterator[Known]:
-    learner, x = model.hyperparameters, model.pipeline.transform(training.x)
+    learner, x = model.hyperparameters, model.predictor.model.transform(training.x)
     if learner.algorithm == "GLM" and "weights" in x:
         text = "R's GLM takes a feature named 'weights' for case weights too."
         yield Known(text, ("coefficients", STOPPED))
@@ -71,7 +72,9 @@ def _of_learner(model: Supervised, training: Cases) -> Iterator[Known]:
         if any(not column.as_factor().level_counts().all() for column in x.of_kind(DISCRETE)):
             text = "A level with no training row has a coefficient in R's GLMNET, and none here."
             yield Known(text, ("coefficients",))
-    weighted = training.weights is not None or (training.n_classes and learner["ifw"])
+    weighted = training.weights is not None or (
+        training.outcome.levels and learner.balances_classes()
+    )
     if weighted and learner.algorithm in ("KNN", "LinearSVM", "RadialSVM"):
         yield Known(f"{learner.algorithm} takes weights here, and refuses them in R.", (STOPPED,))
 
@@ -91,7 +94,7 @@ def _of_test_rows(model: Supervised, x: Table, test: Table) -> Iterator[Known]:
             "Here they get the factor's average effect; R fails, or takes them as the first level."
         )
         yield Known(text, ("predictions", STOPPED))
-    if np.isnan(model.samples["test"].predictions).any():
+    if not model.samples["test"].prediction.is_scored.all():
         text = "Test rows that cannot be scored are left out of the metrics here, and not in R."
         yield Known(text, ("predictions", "metrics", STOPPED))
     if test.n_rows == 1:
@@ -105,7 +108,7 @@ def _of_test_rows(model: Supervised, x: Table, test: Table) -> Iterator[Known]:
 def _of_metrics(model: Supervised) -> Iterator[Known]:
     for scored in model.samples.values():
         if isinstance(scored.metrics, ClassificationMetrics):
-            if (np.abs(scored.predictions - 0.5) < 1e-12).any():
+            if (np.abs(scored.prediction.values - THRESHOLD) < 1e-12).any():
                 text = "A probability is 0.5 but for rounding error, which then decides the class."
                 yield Known(text, ("metrics",))
             by_class = scored.metrics.metrics["class"]

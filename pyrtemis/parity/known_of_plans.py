@@ -10,8 +10,8 @@ from pyrtemis.core.errors import quoted
 from pyrtemis.data.columns import LABELLED
 from pyrtemis.data.table import Table
 from pyrtemis.parity.job import ROUNDING, STOPPED, Known
-from pyrtemis.steps.treatments.folds import SplitPlan
 from pyrtemis.steps.treatments.names import r_name
+from pyrtemis.steps.treatments.r_plans import SplitPlan
 from pyrtemis.steps.treatments.r_results import TreatmentPlan
 from pyrtemis.steps.treatments.readers import key_of
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from attrs import evolve, frozen
 
+from pyrtemis.composing.pipeline import Pipeline, PipelineModel
 from pyrtemis.core.arrays import Floats
 from pyrtemis.core.errors import ConfigError, DataError, DataTypeError, quoted
 from pyrtemis.data.columns import DISCRETE, FACTORS, TIMES, Column, Field, Kind
@@ -29,10 +30,10 @@ from pyrtemis.parity.job import (
 from pyrtemis.parity.known_of_fits import known_of_fit
 from pyrtemis.parity.preprocessors import RANDOM_FILLS, config_json, fills_at_random, learned_parts
 from pyrtemis.resampling.configs import CustomConfig
+from pyrtemis.resampling.context import Context
 from pyrtemis.steps.decomposition.pca import PrincipalComponents
 from pyrtemis.training.config import SuperConfig
 from pyrtemis.training.data import held_out_set, training_set
-from pyrtemis.training.pipeline import fit_pipeline
 from pyrtemis.training.resampled import SupervisedRes
 from pyrtemis.training.results import Scored, Supervised
 from pyrtemis.training.verbs import coef
@@ -57,6 +58,7 @@ class _RFit:
     model: Supervised
     training: Cases
     test: Cases | None
+    position: tuple[int, ...] = ()
 
 
 def model_job(
@@ -71,7 +73,7 @@ def model_job(
     request = {
         "package": "rtemis",
         "job": "train",
-        "seed": cases.seed[0],
+        "seed": mod.config["execution_config"].seed,
         "weights": None if cases.weights is None else cases.weights.tolist(),
         "x": table_json(_columns(mod.config, cases, outcome)),
     }
@@ -111,7 +113,12 @@ def _add_single(
     if samples.keys() != mod.samples.keys():
         job.notes.append("The validation rows are not compared.")
     job.request["configs"] = [_options_json(mod, cases.x)]
-    fit = _RFit("", evolve(mod, tuner=None, samples=samples), cases, held_out)
+    fit = _RFit(
+        "",
+        evolve(_untuned(mod), samples=samples, metrics={k: mod.metrics[k] for k in samples}),
+        cases,
+        held_out,
+    )
     job.parts.update(text_part("", fit.model))
     return fit
 
@@ -121,13 +128,13 @@ def _add_resampled(job: RJob, mod: SupervisedRes, cases: Cases, outcome: str) ->
     if lost := sorted({*folds.resamples.keys()} - {*mod.models.keys()}):
         raise ConfigError(f"The resamples {quoted(lost)} failed. Compare a model that lost none.")
     for at, (name, model) in enumerate(mod.models.items()):
-        training, test = cases.take(folds.resamples[at], at), cases.take(folds.held_out(at), at)
+        training, test = map(cases.take, folds.splits[at])
         _check_rows("x", model, model.samples["training"], training)
         _check_rows("x", model, model.samples["test"], test)
-        fits.append(_RFit(name, evolve(model, tuner=None), training, test))
+        fits.append(_RFit(name, _untuned(model), training, test, (at,)))
     config = folds.config
     if is_repeatable(folds) and config.id_column == mod.config.group_column():
-        strata = cases.outcome
+        strata: Column = cases.outcome
         if config.strata_column == strata.name:
             config = evolve(config, stratify_var=outcome)  # type: ignore[call-arg]
         elif config.strata_column is not None:
@@ -156,6 +163,17 @@ def _add_resampled(job: RJob, mod: SupervisedRes, cases: Cases, outcome: str) ->
     return fits
 
 
+def _untuned(model: Supervised) -> Supervised:
+    predictor = evolve(model.predictor, model=model.predictor.layers_of(PipelineModel)[-1])
+    return evolve(model, predictor=predictor)
+
+
+def _pipeline(model: Supervised) -> Pipeline:
+    """The steps and the learner, with any values that tuning chose."""
+    [fitted] = model.predictor.layers_of(PipelineModel)
+    return Pipeline(fitted.configs, fitted.learner)
+
+
 def _check_r_has(config: SuperConfig) -> None:
     for name in "treatment_config", "selection_config":
         if config[name] is not None:
@@ -163,10 +181,12 @@ def _check_r_has(config: SuperConfig) -> None:
                 f"rtemis has no {name}, so R cannot repeat this model. Compare a model without it; "
                 "treatments can be compared alone, as a plan from pyrtemis.vtreat."
             )
-    if config.recipe().learner.algorithm == "Sklearn":
-        raise ConfigError(
-            "R cannot run a scikit-learn estimator. Compare one of rtemis's learners."
-        )
+    learner = config.pipeline().learner
+    if learner.algorithm == "Sklearn" or not type(learner).__module__.startswith(
+        "pyrtemis.learners"
+    ):
+        what = "a scikit-learn estimator" if learner.algorithm == "Sklearn" else "this learner"
+        raise ConfigError(f"R cannot run {what}. Compare one of rtemis's learners.")
 
 
 def _training_cases(mod: Supervised | SupervisedRes, frame: pd.DataFrame, weights: Any) -> Cases:
@@ -176,10 +196,9 @@ def _training_cases(mod: Supervised | SupervisedRes, frame: pd.DataFrame, weight
         weights=config.weights if weights is None else weights,
         groups=config.group_column(),
         positive_class=config.positive_class,
-        seed=config["execution_config"].seed,
     ).cases
     first = mod.models[0] if isinstance(mod, SupervisedRes) else mod
-    trained, truth = first.pipeline.schema, first.samples["training"].truth.y
+    trained, truth = first.predictor.schema, first.samples["training"].truth.y
     if [(f.name, f.kind) for f in cases.x.schema] != [(f.name, f.kind) for f in trained]:
         expected = quoted(f"{field.name} ({field.kind})" for field in trained)
         raise not_the_same("x", f"its features were {expected}")
@@ -201,14 +220,15 @@ def _check_rows(argument: str, model: Supervised, scored: Scored, cases: Cases) 
     y = cases.outcome
     if y.levels != scored.y.levels or not np.array_equal(y.values, scored.y.values):
         raise not_the_same(argument, f"its outcome {y.name!r} is not the model's")
-    if not _close(model.pipeline.predict(cases.x), scored.predictions):
+    if not _close(model.predictor.predict(cases.x).values, scored.prediction.values):
         raise not_the_same(argument, "the model predicts other values from it")
 
 
 def _check_weights(fit: _RFit) -> None:
     """A model keeps no weights, but only the right ones give the same model again."""
-    _, again = fit_pipeline(fit.model.pipeline.recipe, fit.training, n_threads=1)
-    if not _close(again, fit.model.samples["training"].predictions):
+    context = Context((fit.model.config["execution_config"].seed, *fit.position))
+    again = _pipeline(fit.model).fit(fit.training, context).predict(fit.training.x)
+    if not _close(again.values, fit.model.samples["training"].prediction.values):
         raise DataError(
             "Fitting x again gives another model. If train() was given weights, pass the same "
             "ones as weights=; if not, leave them out, and check that x is the same table."
@@ -246,8 +266,7 @@ def _columns(
 
 
 def _options_json(model: Supervised, x: Table) -> dict[str, Any]:
-    """The steps and the learner, with any values that tuning chose."""
-    recipe = model.pipeline.recipe
+    recipe = _pipeline(model)
     options = {"hyperparameters": config_to_json(recipe.learner)}
     if model.preprocessor is not None:
         options["preprocessor_config"] = config_json(model.preprocessor.config, x.names)
@@ -265,7 +284,7 @@ def _fit_parts(name: str, model: Supervised) -> Parts:
         sets = estimates.items() if estimates.ndim == 2 else [("estimates", estimates)]
         parts |= {Place("coefficients", name, label): values for label, values in sets}
     for sample, scored in model.samples.items():
-        parts[Place("predictions", name, sample)] = pd.Series(scored.predictions.ravel())
+        parts[Place("predictions", name, sample)] = pd.Series(scored.prediction.values.ravel())
         parts[Place("metrics", name, sample)] = pd.Series(scored.metrics.scores)
     return parts
 
@@ -278,10 +297,14 @@ def _add_caveats(job: RJob, config: SuperConfig, cases: Cases) -> None:
         )
     if config.tuner_config is not None:
         job.notes.append("R was given the options that tuning chose. The search is not compared.")
-    algorithm, steps = config.recipe().learner.algorithm, list(job.tolerances)
-    if algorithm.endswith("SVM") and cases.n_classes:
+    algorithm, steps = config.pipeline().learner.algorithm, list(job.tolerances)
+    if algorithm.endswith("SVM") and cases.outcome.levels:
         job.notes.append("rtemis can give an SVM's probabilities to the wrong classes.")
-    if algorithm == "LightRF" and cases.n_classes and config.recipe().learner["objective"] is None:
+    if (
+        algorithm == "LightRF"
+        and cases.outcome.levels
+        and config.pipeline().learner["objective"] is None
+    ):
         job.notes.append(
             "LightRF averages class shares here, and log odds in R. Give an objective to get R's."
         )

@@ -23,7 +23,10 @@ from pyrtemis.parity.job import (
     text_part,
 )
 from pyrtemis.parity.known_of_plans import known_of_plan
-from pyrtemis.steps.treatments.folds import SplitPlan, from_held_out
+from pyrtemis.resampling.plans import (
+    from_held_out,
+)
+from pyrtemis.steps.treatments.r_plans import SplitPlan, as_plan
 from pyrtemis.steps.treatments.r_results import Experiment, TreatmentPlan
 
 _KINDS = {"None": "Z", "Numeric": "N", "Binary": "C", "Multinomial": "M"}
@@ -137,7 +140,9 @@ def _score_split(plan: TreatmentPlan) -> Iterator[SplitPlan]:
     """The folds in which codes were tested, if any. As in R, they count only rows with a weight."""
     if plan.score_folds is not None:
         folds = plan.score_folds[plan.score_folds > 0]
-        yield from_held_out([np.flatnonzero(folds == k) for k in np.unique(folds)], len(folds))
+        yield as_plan(
+            from_held_out([np.flatnonzero(folds == k) for k in np.unique(folds)], len(folds))
+        )
 
 
 def _fold_parts(splits: list[SplitPlan]) -> Parts:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from attrs import evolve
 
+from pyrtemis.applying.steps import apply_preprocessor
 from pyrtemis.core.errors import ConfigError, quoted
 from pyrtemis.core.records import NamedList
 from pyrtemis.data.columns import DISCRETE, FACTORS, NUMERIC, TIMES, Kind
@@ -25,7 +26,6 @@ from pyrtemis.parity.job import (
 )
 from pyrtemis.steps.preprocessing.options import ColumnOptions
 from pyrtemis.steps.preprocessing.preprocessor import Preprocessor
-from pyrtemis.steps.preprocessing.verbs import apply_preprocessor
 
 RANDOM_FILLS = "missRanger and micePMM fill at random, so they agree with R only statistically."
 

@@ -12,14 +12,14 @@ from pyrtemis.core.errors import ConfigError, ConfigTypeError, counted, quoted
 from pyrtemis.core.numbers import dd_sci
 from pyrtemis.core.options import choice
 from pyrtemis.core.records import NamedList
-from pyrtemis.metrics.text import label
+from pyrtemis.metrics.catalog import label
 from pyrtemis.plots import canvas
 from pyrtemis.plots.canvas import BLUE, GREY, MARKERS, PALE_BLUE, PALETTE, RED, plain
 from pyrtemis.plots.predictions import best_sample
 from pyrtemis.training.resampled import SupervisedRes
 from pyrtemis.training.results import Supervised
 from pyrtemis.training.verbs import models_of
-from pyrtemis.tuning.grid import GridSearch
+from pyrtemis.tuning.tuner import Search
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -47,12 +47,12 @@ def _option_text(value: object) -> str:
     return f"{value:.4g}" if isinstance(value, float) else str(getattr(value, "__name__", value))
 
 
-def _candidates(searches: list[GridSearch]) -> list[_Combination]:
+def _candidates(searches: list[Search]) -> list[_Combination]:
     tried: dict[str, dict[str, Any]] = {}
     scores, chosen = defaultdict(list), set()
     for search in searches:
         names = [axis.name for axis in search.axes] or search.grid
-        for position, score in enumerate(search.scores[search.metric]):
+        for position, score in enumerate(search.scores.get(searches[0].metric, ())):
             options = {name: search.grid[name][position] for name in names}
             tried[key := repr(options)] = options
             scores[key].append(score)
@@ -138,9 +138,8 @@ def present(models: Any, metric: str | None = None, *, ax: "Axes | None" = None)
     """
     named = _named(models)
     sample, first = _shared_sample(named), models_of(named[0], "present")[0]
-    default = "balanced_accuracy" if first.outcome.levels else "rsq"
     available = choice(*first.samples[sample].metrics.scores)
-    metric = available("metric", default if metric is None else metric)
+    metric = available("metric", first.outcome.reported_metric if metric is None else metric)
     centers, spreads = zip(*(_scores(mod, sample, metric) for mod in named), strict=True)
     ax = canvas.row_axes(ax, canvas.plain_each(named.keys()))
     ax.plot(centers, range(len(named)), "D", color=BLUE, markersize=8, zorder=3)

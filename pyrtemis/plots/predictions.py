@@ -11,9 +11,9 @@ from pyrtemis.core.arrays import Bools, Floats
 from pyrtemis.core.errors import ConfigError, DataError, counted, quoted
 from pyrtemis.core.numbers import dd_sci
 from pyrtemis.core.options import choice, integer
-from pyrtemis.data.columns import Column
-from pyrtemis.metrics.results import ClassificationMetrics, evaluate
-from pyrtemis.metrics.scores import auc, brier_score, roc_points
+from pyrtemis.metrics.ranking import auc, roc_points
+from pyrtemis.metrics.results import ClassificationMetrics, measure
+from pyrtemis.metrics.scoring import Scoring
 from pyrtemis.plots import canvas
 from pyrtemis.plots.canvas import BLUE, GREY, MARKERS, PALE_BLUE, PALETTE, SQUARE, plain
 from pyrtemis.training.resampled import SupervisedRes
@@ -29,28 +29,11 @@ _MOST_COUNTED_CLASSES = 20
 _MOST_NAMED_CLASSES = 40
 
 
-@frozen(eq=False)
-class _ScoredRows:
-    """The outcome and predictions of rows that were scored."""
-
-    y: Column
-    predictions: Floats
-
-    @classmethod
-    def of(cls, parts: list[Scored]) -> "_ScoredRows":
-        y = np.concatenate([part.y.values for part in parts])
-        predictions = np.concatenate([part.predictions for part in parts])
-        scored = np.isfinite(predictions if predictions.ndim == 1 else predictions.sum(axis=1))
-        return cls(Column(parts[0].truth.y.field, y[scored]), predictions[scored])
-
-    def by_class(self) -> Iterator[tuple[str, Bools, Floats]]:
-        """The positive class, or each of more than two: its label, rows and probabilities."""
-        names = canvas.plain_each(self.y.levels)
-        if self.predictions.ndim == 1:
-            yield names[1], self.y.values == 1, self.predictions
-            return
-        for code, level in enumerate(names):
-            yield level, self.y.values == code, self.predictions[:, code]
+def _by_class(rows: Scoring) -> Iterator[tuple[str, Bools, Floats]]:
+    """The positive class, or each of more than two: its label, rows and probabilities."""
+    names = canvas.plain_each(rows.y.levels)
+    for code, probabilities in rows.by_code.items():
+        yield names[code], rows.y.values == code, probabilities
 
 
 @frozen(eq=False)
@@ -60,14 +43,14 @@ class _Plotted:
     mod: Supervised | SupervisedRes
     name: str
     parts: list[Scored]
-    pooled: _ScoredRows
+    pooled: Scoring
 
     @classmethod
     def of(cls, mod: Supervised | SupervisedRes, what: str | None, verb: str) -> "_Plotted":
         models = models_of(mod, verb)
         name = best_sample(models[0]) if what is None else choice(*models[0].samples)("what", what)
         parts = [model.samples[name] for model in models]
-        if not len((pooled := _ScoredRows.of(parts)).y):
+        if not len((pooled := Scored.pooled(parts).scoring()).y):
             raise DataError(
                 f"No {name} row could be scored, so there is nothing to plot. If features are "
                 "missing, train with setup_SupervisedPreprocessor(impute=True)."
@@ -89,7 +72,7 @@ class _Plotted:
         rows = counted(n, "prediction")
         if isinstance(self.mod, SupervisedRes):
             rows += f" from {counted(len(self.parts), 'resample')}"
-        if unscored := sum(len(part.predictions) for part in self.parts) - n:
+        if unscored := sum(len(part.prediction) for part in self.parts) - n:
             rows += f"; {unscored:,} unscored"
         canvas.title(ax, f"{self.mod.algorithm}: {subject}, {self.name} sample", rows, note)
 
@@ -141,7 +124,7 @@ def plot_roc(
     """
     sample = _Plotted.of_classes(mod, what, "plot_roc")
     curves, measure = [], "pooled AUC" if len(sample.parts) > 1 else "AUC"
-    for level, positive, probabilities in sample.pooled.by_class():
+    for level, positive, probabilities in _by_class(sample.pooled):
         if _varies(positive):
             area, points = auc(positive, probabilities), roc_points(positive, probabilities)
             curves.append(_Curve(f"{level} ({measure} {dd_sci(area, 3)})", -area, points))
@@ -154,7 +137,7 @@ def plot_roc(
     ax, note = _draw_classes(ax, curves, marked=False), ""
     if len(sample.parts) > 1 and len(mod.outcome.levels) == 2:
         for part in sample.parts:
-            [(_, positive, probabilities)] = _ScoredRows.of([part]).by_class()
+            [(_, positive, probabilities)] = _by_class(part.scoring())
             if _varies(positive):
                 points, note = roc_points(positive, probabilities), "thin lines: each resample"
                 ax.plot(*points, color=PALE_BLUE, linewidth=0.7, alpha=0.7, zorder=1)
@@ -178,8 +161,11 @@ def plot_calibration(
     """
     sample = _Plotted.of_classes(mod, what, "plot_calibration")
     n_bins, curves = min(integer(1)("n_bins", n_bins), len(sample.pooled.y)), []
-    for level, positive, probabilities in sample.pooled.by_class():
-        brier, points = brier_score(positive, probabilities), _bins(positive, probabilities, n_bins)
+    for level, positive, probabilities in _by_class(sample.pooled):
+        brier, points = (
+            float(np.square(probabilities - positive).mean()),
+            _bins(positive, probabilities, n_bins),
+        )
         curves.append(_Curve(f"{level} (Brier score {dd_sci(brier, 3)})", brier, points))
     ax = _draw_classes(ax, curves, marked=True)
     ax.set(xlabel="Mean predicted probability", ylabel="Observed share")
@@ -204,12 +190,12 @@ def plot_true_pred(
     share of the true class. More than 10,000 points are drawn as a density.
     """
     sample = _Plotted.of(mod, what, "plot_true_pred")
-    metrics = evaluate(sample.pooled.y, sample.pooled.predictions, None)
+    metrics = measure(sample.pooled.y, sample.pooled.prediction)
     if isinstance(metrics, ClassificationMetrics):
         ax = _confusion(ax, metrics)
         sample.title(ax, "confusion matrix")
     else:
-        ax = _scatter(ax, sample.pooled.y.values, sample.pooled.predictions)
+        ax = _scatter(ax, sample.pooled.y.values, sample.pooled.prediction.values)
         rsq, rmse = (dd_sci(metrics.scores[name], 3) for name in ("rsq", "rmse"))
         note = f"{'Pooled ' * (len(sample.parts) > 1)}R² {rsq}, RMSE {rmse}"
         ax.text(0.03, 0.97, note, transform=ax.transAxes, va="top", fontsize="small")

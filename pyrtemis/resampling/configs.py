@@ -19,7 +19,7 @@ from pyrtemis.data.limits import MAX_CELLS
 from pyrtemis.resampling import draws
 from pyrtemis.resampling.draws import Strata
 from pyrtemis.resampling.groups import Groups
-from pyrtemis.resampling.resampler import Resampler
+from pyrtemis.resampling.splits import Splits
 
 MAX_RESAMPLES = 100_000
 MAX_LEAVE_ONE_OUT = 10_000
@@ -74,9 +74,9 @@ class ResamplerConfig(Config):
         """`id_strat`, for the types that have it."""
         return getattr(self, "id_strat", None)
 
-    def split(
+    def draw(
         self, strata: Column, groups: Ints | None = None, *, seed: int | None = None
-    ) -> Resampler:
+    ) -> Splits:
         """Resample the rows of `strata`, keeping together those that share a number in `groups`.
 
         `seed` is used if the config has none. With neither, the global stream is.
@@ -85,16 +85,15 @@ class ResamplerConfig(Config):
         units = strata if grouped is None else grouped.strata(strata)
         self._check_size(len(units), "row" if grouped is None else "group", len(strata))
         own_seed = getattr(self, "seed", None)
-        drawn = self._draw(units, stream(seed if own_seed is None else own_seed))
+        drawn = self._draw_units(units, stream(seed if own_seed is None else own_seed))
         if isinstance(drawn, list):
             training, tests = list(map(grouped.rows_of, drawn)) if grouped else drawn, None
         else:
             training, tests = draws.partition(drawn.take(grouped.of_row) if grouped else drawn)
         names = tuple([f"{self.prefix}_{number}" for number in range(1, len(training) + 1)])
-        test_rows = None if tests is None else NamedList(names, tuple(tests))
-        return Resampler(NamedList(names, tuple(training)), self, len(strata), test_rows)
+        return Splits(NamedList(names, tuple(training)), len(strata), tuple(tests or ()))
 
-    def _draw(self, units: Column, random: Stream) -> list[Ints] | Ints:
+    def _draw_units(self, units: Column, random: Stream) -> list[Ints] | Ints:
         """The training units of each resample or, if each is tested once, the fold of each unit.
 
         A unit is a row, or a group's first row.
@@ -148,7 +147,7 @@ class KFoldConfig(ResamplerConfig):
             )
         super()._check_size(n_units, unit, n_rows)
 
-    def _draw(self, units: Column, random: Stream) -> Ints:
+    def _draw_units(self, units: Column, random: Stream) -> Ints:
         return draws.folds(Strata.of(units, self.strat_n_bins), self.n_resamples, random)
 
 
@@ -167,7 +166,7 @@ class StratSubConfig(ResamplerConfig):
     id_strat: str | None = _id_strat()
     seed: int | None = _seed()
 
-    def _draw(self, units: Column, random: Stream) -> list[Ints]:
+    def _draw_units(self, units: Column, random: Stream) -> list[Ints]:
         strata = Strata.of(units, self.strat_n_bins)
         return draws.subsamples(strata, self.n_resamples, self.train_p, random)
 
@@ -192,7 +191,7 @@ class StratBootConfig(ResamplerConfig):
     id_strat: str | None = _id_strat()
     seed: int | None = _seed()
 
-    def _draw(self, units: Column, random: Stream) -> list[Ints]:
+    def _draw_units(self, units: Column, random: Stream) -> list[Ints]:
         strata = Strata.of(units, self.strat_n_bins)
         subsamples = draws.subsamples(strata, self.n_resamples, self.train_p, random)
         target = self.target_length or 0
@@ -212,7 +211,7 @@ class BootstrapConfig(ResamplerConfig):
     id_strat: str | None = _id_strat()
     seed: int | None = _seed()
 
-    def _draw(self, units: Column, random: Stream) -> list[Ints]:
+    def _draw_units(self, units: Column, random: Stream) -> list[Ints]:
         return draws.bootstraps(len(units), self.n_resamples, random)
 
 
@@ -232,7 +231,7 @@ class LOOCVConfig(ResamplerConfig):
             )
         super()._check_size(n_units, unit, n_rows)
 
-    def _draw(self, units: Column, random: Stream) -> Ints:
+    def _draw_units(self, units: Column, random: Stream) -> Ints:
         return np.arange(len(units))
 
 
@@ -268,17 +267,17 @@ class CustomConfig(ResamplerConfig):
         Rule("a list or dict of lists of 0-based row positions, none empty", _named_positions),
     )
 
-    def split(
+    def draw(
         self, strata: Column, groups: Ints | None = None, *, seed: int | None = None
-    ) -> Resampler:
-        resampler = Resampler(self.resamples, self, len(strata))
+    ) -> Splits:
+        splits = Splits(self.resamples, len(strata))
         for position, (name, rows) in enumerate(self.resamples.items()):
             if rows.max() >= len(strata):
                 raise ConfigError(
                     f"Resample {name!r} holds row {rows.max()}, but the table has "
                     f"{counted(len(strata), 'row')}. Positions start at 0; subtract 1 from R's."
                 )
-            if not len(tested := resampler.held_out(position)):
+            if not len(tested := splits[position].test):
                 raise ConfigError(
                     f"Resample {name!r} trains on every row. Leave out the rows to test on."
                 )
@@ -287,7 +286,7 @@ class CustomConfig(ResamplerConfig):
                     f"Resample {name!r} would test row {tested[leaks][0]} and train on other rows "
                     "of its group. Put all the rows of a group on one side."
                 )
-        return resampler
+        return splits
 
     def __eq__(self, other: object) -> bool:
         return (

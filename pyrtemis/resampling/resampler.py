@@ -1,18 +1,16 @@
 """The result of resampling: the training rows of each resample."""
 
 from textwrap import indent
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import numpy as np
 from attrs import frozen
 
 from pyrtemis.core.arrays import Ints
 from pyrtemis.core.listing import listing
 from pyrtemis.core.records import NamedList, Record
 from pyrtemis.core.storage import stored
-
-if TYPE_CHECKING:
-    from pyrtemis.resampling.configs import ResamplerConfig
+from pyrtemis.resampling.configs import ResamplerConfig
+from pyrtemis.resampling.splits import Splits
 
 _SHOWN_RESAMPLES = 12
 _ROWS_TO_PRINT = 5
@@ -31,11 +29,16 @@ class Resampler(Record):
     The printed form is R's, and counts rows from 1.
     """
 
-    resamples: NamedList[Ints]
-    config: "ResamplerConfig"
-    n_rows: int
-    _test_rows: NamedList[Ints] | None = None
-    """Kept only for folds, where they add up to one list of all rows."""
+    config: ResamplerConfig
+    splits: Splits
+
+    @property
+    def resamples(self) -> NamedList[Ints]:
+        return self.splits.training
+
+    @property
+    def n_rows(self) -> int:
+        return self.splits.n_rows
 
     @property
     def type(self) -> str:
@@ -43,12 +46,8 @@ class Resampler(Record):
         return self.config.type
 
     def held_out(self, position: int | str) -> Ints:
-        """The test rows of the resample with this position or name: those it does not train on."""
-        if self._test_rows is not None:
-            return self._test_rows[position]
-        unused = np.ones(self.n_rows, dtype=bool)
-        unused[self.resamples[position]] = False
-        return unused.nonzero()[0]
+        """The test rows of the resample with this position or name."""
+        return self.splits[position].test
 
     def describe(self) -> str:
         """A phrase such as `10 independent folds`."""

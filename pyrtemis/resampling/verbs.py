@@ -38,10 +38,10 @@ def resample(x: Any, config: ResamplerConfig = _TEN_FOLDS, verbosity: int = 1) -
     if _VERBOSITY("verbosity", verbosity) > 1:
         say(verbosity, str(config))
     if not hasattr(x, "columns") and not isinstance(x, Mapping | Set):
-        return config.split(_vector(x, config))
+        return Resampler(config, config.draw(_vector(x, config)))
     frame = as_frame(x)
     groups = None if config.id_column is None else as_groups(frame, config.id_column)
-    return config.split(_strata(frame, config.strata_column), groups)
+    return Resampler(config, config.draw(_strata(frame, config.strata_column), groups))
 
 
 def _vector(x: Any, config: ResamplerConfig) -> Column:

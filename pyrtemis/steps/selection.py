@@ -23,11 +23,15 @@ from pyrtemis.core.options import (
     option,
     optional,
 )
+from pyrtemis.core.records import Telling
 from pyrtemis.core.storage import stored
 from pyrtemis.data.columns import Field, Kind
 from pyrtemis.data.frames import to_frame, to_series
 from pyrtemis.data.table import Table
 from pyrtemis.outcomes.cases import Cases
+from pyrtemis.outcomes.classes import BinaryOutcome, MulticlassOutcome
+from pyrtemis.outcomes.numbers import NumericOutcome
+from pyrtemis.resampling.context import Context
 from pyrtemis.steps.base import Step, StepConfig
 
 _CELLS_PER_BLOCK = 300_000
@@ -55,6 +59,7 @@ _TESTS: dict[tuple[str, str], dict[str, _Test]] = {
     ("categorical", "numeric"): {"f_test": association.f_test_by_level},
 }
 """The tests for each kind of feature and of outcome. The first is the default."""
+_OUTCOMES = {NumericOutcome: "numeric", BinaryOutcome: "binary", MulticlassOutcome: "multiclass"}
 _ADJUSTMENTS = {
     "none": None,
     "bonferroni": "bonferroni",
@@ -94,6 +99,9 @@ class Selection(Step):
 
     def apply(self, x: Table) -> Table:
         return x.select(self.selected)
+
+    def ignored(self) -> set[str]:
+        return {*self.features}.difference(self.selected)
 
     def __str__(self) -> str:
         total = counted(len(self.features), "feature")
@@ -145,11 +153,11 @@ class FeatureSelectionConfig(StepConfig):
             words += f" with {adjusted}p <= {_in_words(self.p_limit)}"
         return f"{words} by {_in_words(self.method)}"
 
-    def learn(self, cases: Cases) -> tuple[Selection, Table]:
-        x = cases.x
-        if cases.weights is not None and not cases.weights.all():
-            cases.check_weighted()
-            cases = cases.take(np.flatnonzero(cases.weights), 0)
+    def told(self, step: Step) -> Telling:
+        return Telling(f"▽ Selected {self.describe()}.", f"Selection kept {self.describe()}.")
+
+    def learn(self, cases: Cases, context: Context) -> tuple[Selection, Table]:
+        x, cases = cases.x, evolve(cases, y=cases.outcome.response).weighing()
         if isinstance(self.method, str):
             names, tests, result = _tested(self.method, cases)
             order = np.lexsort((-result.evidence, result.p_value))
@@ -235,7 +243,7 @@ def _per_feature(values: Any, names: list[str], score: Callable[..., Any]) -> Fl
 
 def _tested(method: str, cases: Cases) -> tuple[list[str], list[str], Association]:
     """Each feature's name, the name of its test, and the results."""
-    outcome = {0: "numeric", 2: "binary"}.get(cases.n_classes, "multiclass")
+    outcome = _OUTCOMES[type(cases.outcome)]
     weights = np.ones(cases.n_rows) if cases.weights is None else cases.weights
     names: list[str] = []
     tests: list[str] = []

@@ -2,17 +2,19 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, TypedDict
 
 from attrs import evolve, frozen
 
+from pyrtemis.composing.pipeline import Pipeline
+from pyrtemis.composing.wrapper import a_learner
 from pyrtemis.core.config import Config
 from pyrtemis.core.errors import ConfigError, ConfigTypeError, quoted
 from pyrtemis.core.options import Rule, instance, integer, option, optional, text
 from pyrtemis.core.storage import stored
 from pyrtemis.data.dtypes import label_of
 from pyrtemis.execution.configs import ExecutionConfig
-from pyrtemis.learners.base import Hyperparameters
+from pyrtemis.learners.base import Learner
 from pyrtemis.learners.ranger import RangerHyperparameters
 from pyrtemis.resampling.configs import ResamplerConfig
 from pyrtemis.steps.base import StepConfig
@@ -20,8 +22,8 @@ from pyrtemis.steps.decomposition.base import DecompositionConfig
 from pyrtemis.steps.preprocessing.config import PreprocessorConfig, SupervisedPreprocessorConfig
 from pyrtemis.steps.selection import FeatureSelectionConfig
 from pyrtemis.steps.treatments.config import TreatmentsConfig
-from pyrtemis.training.pipeline import Recipe
-from pyrtemis.tuning.grid import GridSearchConfig
+from pyrtemis.tuning.tuned import a_tuner
+from pyrtemis.tuning.tuner import TunerConfig
 
 
 def _made_by(kind: Any, setup: str) -> Rule:
@@ -39,40 +41,52 @@ class SuperConfig(Config):
     dat_training_path: str | None = option(None, "The file of training rows.", _path)
     dat_validation_path: str | None = option(None, "The file of validation rows.", _path)
     dat_test_path: str | None = option(None, "The file of test rows.", _path)
-    weights: str | None = option(None, "The column of case weights.", optional(text))
+    weights: str | None = option(
+        None, "The column of case weights; in `train()`, also one number per row.", optional(text)
+    )
     groups: str | None = option(
-        None, "The column of ids whose rows stay together in every split.", optional(text)
+        None,
+        "A column of ids. It is no feature, and no split separates an id's rows.",
+        optional(text),
     )
     positive_class: str | None = option(
-        None, "The positive one of two classes.", optional(Rule("a class", label_of))
+        None,
+        "The positive one of two classes, by default the second. It makes classes of 0 and 1.",
+        optional(Rule("a class", label_of)),
     )
     preprocessor_config: SupervisedPreprocessorConfig | None = option(
         None,
-        "The first step.",
+        "The first step: imputing, scaling and encoding.",
         _made_by(
             SupervisedPreprocessorConfig | PreprocessorConfig, "setup_SupervisedPreprocessor()"
         ),
     )
     treatment_config: TreatmentsConfig | None = option(
-        None, "The second step.", _made_by(TreatmentsConfig, "setup_Treatments()")
+        None,
+        "The second step: complete numbers from a raw table.",
+        _made_by(TreatmentsConfig, "setup_Treatments()"),
     )
     selection_config: FeatureSelectionConfig | None = option(
-        None, "The third step.", _made_by(FeatureSelectionConfig, "setup_FeatureSelection()")
+        None,
+        "The third step: keeping the best features.",
+        _made_by(FeatureSelectionConfig, "setup_FeatureSelection()"),
     )
     decomposition_config: DecompositionConfig | None = option(
-        None, "The fourth step.", _made_by(DecompositionConfig, "setup_PCA() or setup_ICA()")
+        None,
+        "The fourth step: components of the features.",
+        _made_by(DecompositionConfig, "setup_PCA() or setup_ICA()"),
     )
-    hyperparameters: Hyperparameters | None = option(
+    hyperparameters: Learner | None = option(
         None,
         "The learner; by default, `setup_Ranger()`.",
-        _made_by(Hyperparameters, "a learner's setup function, such as setup_GLM(),"),
+        optional(a_learner),
     )
-    tuner_config: GridSearchConfig | None = option(
-        None, "How to tune, if anything needs it.", _made_by(GridSearchConfig, "setup_GridSearch()")
+    tuner_config: TunerConfig | None = option(
+        None, "How to choose among the values of `tune_over`.", optional(a_tuner)
     )
     outer_resampling_config: ResamplerConfig | None = option(
         None,
-        "The splits on which the whole procedure is tested.",
+        "The splits on which the whole procedure is tested, in place of `dat_test`.",
         _made_by(ResamplerConfig, "a resampler's setup function, such as setup_KFold(),"),
     )
     execution_config: ExecutionConfig | None = option(
@@ -81,7 +95,9 @@ class SuperConfig(Config):
         _made_by(ExecutionConfig, "setup_SerialExecution(), or its like,"),
     )
     question: str | None = option(None, "What the model is meant to answer.", optional(text))
-    outdir: str | None = option(None, "A folder in which to save the run.", _path)
+    outdir: str | None = option(
+        None, "A folder that gets a new subfolder with the model, config and summary.", _path
+    )
     verbosity: int = option(1, "0 for silence; 1 for progress and the summary.", integer())
 
     def __attrs_post_init__(self) -> None:
@@ -131,7 +147,7 @@ class SuperConfig(Config):
         exclude = [names.get(column, column) for column in step.exclude]
         return evolve(self, preprocessor_config=evolve(step, exclude=exclude))
 
-    def recipe(self) -> Recipe:
+    def pipeline(self) -> Pipeline:
         """The steps that are set, in the order in which they run, and the learner."""
         steps: dict[str, StepConfig | None] = {
             "preprocessor": self.preprocessor_config,
@@ -140,7 +156,27 @@ class SuperConfig(Config):
             "decomposition": self.decomposition_config,
         }
         chosen = {stage: step for stage, step in steps.items() if step is not None}
-        return Recipe(chosen, self.hyperparameters or RangerHyperparameters())
+        return Pipeline(chosen, self.hyperparameters or RangerHyperparameters())
 
 
 setup_SuperConfig = SuperConfig
+
+
+class TrainOptions(TypedDict, total=False):
+    """The keyword arguments of `train()` for type checkers. `SuperConfig` declares them."""
+
+    dat_validation: Any
+    dat_test: Any
+    weights: Any
+    groups: str | None
+    positive_class: Any
+    preprocessor_config: SupervisedPreprocessorConfig | None
+    treatment_config: TreatmentsConfig | None
+    selection_config: FeatureSelectionConfig | None
+    decomposition_config: DecompositionConfig | None
+    hyperparameters: Learner | None
+    tuner_config: TunerConfig | None
+    execution_config: ExecutionConfig | None
+    question: str | None
+    outdir: str | os.PathLike[str] | None
+    verbosity: int | None

@@ -14,10 +14,10 @@ from pyrtemis.core.html import html_report
 from pyrtemis.core.notices import legible
 from pyrtemis.core.records import NamedList, Record
 from pyrtemis.core.storage import stored
-from pyrtemis.data.columns import Field
-from pyrtemis.learners.base import Hyperparameters
+from pyrtemis.data.expectations import Expectations
+from pyrtemis.learners.base import Learner
 from pyrtemis.metrics.resampled import MetricsRes, across_resamples
-from pyrtemis.metrics.results import evaluate
+from pyrtemis.outcomes.base import Outcome
 from pyrtemis.resampling.resampler import Resampler
 from pyrtemis.training.config import SuperConfig
 from pyrtemis.training.results import Scored, Supervised, metrics_tables
@@ -62,22 +62,26 @@ class SupervisedRes(Record):
     question = _of_config("question")
 
     @property
-    def outcome(self) -> Field:
+    def outcome(self) -> Outcome:
         return self.models[0].outcome
+
+    @property
+    def expected(self) -> Expectations | None:
+        return self.models[0].expected
 
     @property
     def algorithm(self) -> str:
         return self.models[0].algorithm
 
     @property
-    def hyperparameters(self) -> Hyperparameters:
+    def hyperparameters(self) -> Learner:
         """The learner's options as given. Each of `models` has those that its tuning chose."""
-        return self.config.recipe().learner
+        return self.config.pipeline().learner
 
     @property
     def xnames(self) -> list[str]:
         """The features, before any step."""
-        return list(self.models[0].pipeline.schema.names)
+        return list(self.models[0].predictor.schema.names)
 
     @property
     def resample_ids(self) -> list[str]:
@@ -90,21 +94,18 @@ class SupervisedRes(Record):
 
     @property
     def metrics_test(self) -> MetricsRes:
-        each_alone = all(len(model.samples["test"].predictions) == 1 for model in self.models)
+        each_alone = all(len(model.samples["test"].prediction) == 1 for model in self.models)
         pool = each_alone or self.outer_resampler.type == "LOOCV"
         return across_resamples(
             "Test", self._metrics("test"), self.pooled().metrics if pool else None
         )
 
     def _metrics(self, sample: str) -> NamedList[Any]:
-        return NamedList(self.models.keys(), tuple(m.samples[sample].metrics for m in self.models))
+        return NamedList(self.models.keys(), tuple(m.metrics[sample] for m in self.models))
 
     def pooled(self) -> Scored:
         """Every resample's test predictions, one resample after another."""
-        tests = [model.samples["test"] for model in self.models]
-        rows = np.concatenate([test.rows for test in tests])
-        predictions, truth = np.concatenate([test.predictions for test in tests]), tests[0].truth
-        return Scored(truth, rows, predictions, evaluate(truth.y.take(rows), predictions, "Test"))
+        return Scored.pooled([model.samples["test"] for model in self.models])
 
     @property
     def out_of_fold(self) -> pd.DataFrame:
@@ -114,18 +115,19 @@ class SupervisedRes(Record):
         appears once for each resample that tested it: under K-fold, exactly once.
         """
         pooled = self.pooled()
-        sizes = [len(model.samples["test"].predictions) for model in self.models]
+        sizes = [len(model.samples["test"].prediction) for model in self.models]
         resamples = np.repeat(np.arange(len(sizes)), sizes)
         columns = {
             "resample": pd.Categorical.from_codes(resamples, pd.Index(self.resample_ids)),
             "true": pooled.observed().array,
             "predicted": pooled.predicted().array,
         }
-        if self.outcome.levels:
-            probabilities = pd.DataFrame(pooled.probabilities())
-            columns |= {f"prob_{name}": each.array for name, each in probabilities.items()}
+        columns |= self._probabilities(pooled)
         order = np.argsort(np.asarray(pooled.rows), kind="stable")
         return pd.DataFrame(columns, pooled.index).take(order)
+
+    def _probabilities(self, pooled: Scored) -> dict[str, Any]:
+        return {}
 
     @property
     def selection_frequency(self) -> "pd.Series[float] | None":
@@ -161,7 +163,7 @@ class SupervisedRes(Record):
         return html_report(f"Resampled {self.type} Model", self.procedure(), tables)
 
 
-@stored("RegressionRes")
+@stored("RegressionRes", observed=("evidence",))
 @frozen(eq=False)
 class RegressionRes(SupervisedRes):
     """A regression procedure, tested on outer resamples.
@@ -173,7 +175,7 @@ class RegressionRes(SupervisedRes):
     type = "Regression"
 
 
-@stored("ClassificationRes")
+@stored("ClassificationRes", observed=("evidence",))
 @frozen(eq=False)
 class ClassificationRes(SupervisedRes):
     """A classification procedure on outer resamples: as `RegressionRes`, with probabilities."""
@@ -183,3 +185,7 @@ class ClassificationRes(SupervisedRes):
     predicted_prob_training = _of_each_model("predicted_prob_training")
     predicted_prob_test = _of_each_model("predicted_prob_test")
     positive_class = property(lambda self: self.models[0].positive_class)
+
+    def _probabilities(self, pooled: Scored) -> dict[str, Any]:
+        columns = pd.DataFrame(pooled.probabilities()).items()
+        return {f"prob_{name}": column.array for name, column in columns}

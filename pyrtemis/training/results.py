@@ -1,43 +1,33 @@
 """A model fitted once, with its predictions and metrics for each sample."""
 
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
+import numpy as np
 import pandas as pd
-from attrs import frozen
+from attrs import field, frozen
 
 from pyrtemis.audit.evidence import Evidence
-from pyrtemis.core.arrays import Floats, Ints
-from pyrtemis.core.errors import counted
+from pyrtemis.composing.pipeline import PipelineModel
+from pyrtemis.core.arrays import Ints
 from pyrtemis.core.html import html_report
 from pyrtemis.core.notices import legible
 from pyrtemis.core.records import Record
 from pyrtemis.core.storage import stored
-from pyrtemis.data.columns import Column, Field
+from pyrtemis.data.columns import Column
+from pyrtemis.data.expectations import Expectations
 from pyrtemis.data.frames import to_series
 from pyrtemis.execution.configs import ExecutionConfig
-from pyrtemis.learners.base import Hyperparameters, Model
-from pyrtemis.metrics.results import Metrics
-from pyrtemis.metrics.scores import predicted_classes
-from pyrtemis.metrics.text import label
+from pyrtemis.learners.base import Learner, Model
+from pyrtemis.metrics.catalog import label
+from pyrtemis.metrics.results import Metrics, measure
+from pyrtemis.metrics.scoring import Scoring
+from pyrtemis.outcomes.base import Outcome, Prediction
 from pyrtemis.training.config import SuperConfig
 from pyrtemis.training.data import Truth
-from pyrtemis.training.pipeline import Pipeline
-from pyrtemis.tuning.grid import GridSearch
-
-
-def as_values(outcome: Field, predictions: Floats, index: "pd.Index[Any]") -> Any:
-    """A Series of values or of the positive class's probabilities, or a column per class."""
-    index = index.view()
-    if predictions.ndim == 2:
-        return pd.DataFrame(predictions, index, list(outcome.levels), copy=True)
-    name = outcome.levels[1] if outcome.levels else outcome.name
-    return pd.Series(predictions, index, name=name, copy=True)
-
-
-def as_labels(outcome: Field, predictions: Floats, index: "pd.Index[Any]") -> "pd.Series[Any]":
-    """Predictions on the outcome's own scale: classes, or values."""
-    values = predicted_classes(predictions) if outcome.levels else predictions
-    return to_series(Column(outcome, values), index)
+from pyrtemis.training.predictor import Predictor
+from pyrtemis.tuning.tuned import TunedModel
+from pyrtemis.tuning.tuner import Search
 
 
 @stored("Scored")
@@ -47,7 +37,7 @@ class Scored:
 
     truth: Truth
     rows: Ints | None
-    predictions: Floats
+    prediction: Prediction
     metrics: Metrics
 
     def __attrs_post_init__(self) -> None:
@@ -56,21 +46,37 @@ class Scored:
             self.rows.flags.writeable = False
 
     @property
-    def y(self) -> Column:
+    def y(self) -> Outcome:
         return self.truth.y if self.rows is None else self.truth.y.take(self.rows)
 
     @property
     def index(self) -> "pd.Index[Any]":
         return self.truth.index if self.rows is None else self.truth.index.take(self.rows)
 
+    def scoring(self) -> Scoring:
+        """The rows that got a prediction, with their groups."""
+        groups = self.truth.groups
+        groups = groups if groups is None or self.rows is None else groups.take(self.rows)
+        return Scoring.of(self.y, self.prediction, groups=groups)
+
+    @classmethod
+    def pooled(cls, parts: "Sequence[Scored]") -> "Scored":
+        """Resamples' samples of one table, one after another."""
+        if len(parts) == 1:
+            return parts[0]
+        truth, rows = parts[0].truth, np.concatenate([part.rows for part in parts])
+        prediction = Prediction.joined([part.prediction for part in parts])
+        metrics = measure(truth.y.take(rows), prediction, parts[0].metrics.sample)
+        return cls(truth, rows, prediction, metrics)
+
     def observed(self) -> "pd.Series[Any]":
         return to_series(self.y, self.index)
 
     def predicted(self) -> "pd.Series[Any]":
-        return as_labels(self.truth.y.field, self.predictions, self.index)
+        return to_series(Column(self.truth.y.field, self.prediction.labels()), self.index)
 
     def probabilities(self) -> Any:
-        return as_values(self.truth.y.field, self.predictions, self.index)
+        return self.prediction.to_pandas(self.truth.y.field, self.index)
 
 
 def _of_sample(sample: str, read: Any, doc: str) -> Any:
@@ -92,8 +98,12 @@ def metrics_tables(scores: dict[str, Any], metrics: dict[str, Any]) -> dict[str,
     return tables
 
 
-def _metrics(scored: Scored) -> Metrics:
-    return scored.metrics
+def _metrics_of(sample: str) -> Any:
+    return property(lambda self: self.metrics.get(sample), doc=f"The {sample} rows' metrics.")
+
+
+def _step(stage: str) -> Any:
+    return property(lambda self: self.predictor.steps.get(stage), doc=f"The fitted {stage} step.")
 
 
 @frozen(eq=False)
@@ -104,10 +114,13 @@ class Supervised(Record):
 
     config: SuperConfig
     """What `train()` was asked to do."""
-    pipeline: Pipeline
-    tuner: GridSearch | None
-    samples: dict[str, Scored]
-    """The `training` rows, and the `validation` and `test` rows if there were any."""
+    predictor: Predictor
+    metrics: dict[str, Metrics]
+    """Of the `training` rows, and of the `validation` and `test` rows if there were any."""
+    expected: Expectations | None = None
+    """What the table given to `train()` leads one to expect of new rows."""
+    samples: dict[str, Scored] = field(factory=dict)
+    """The rows behind `metrics`."""
     evidence: Evidence | None = None
     """What `review()` needs for its leakage audit. A resample's own model has none."""
 
@@ -117,13 +130,17 @@ class Supervised(Record):
     predicted_training = _of_sample("training", Scored.predicted, "The predicted outcome")
     predicted_validation = _of_sample("validation", Scored.predicted, "The predicted outcome")
     predicted_test = _of_sample("test", Scored.predicted, "The predicted outcome")
-    metrics_training = _of_sample("training", _metrics, "The metrics")
-    metrics_validation = _of_sample("validation", _metrics, "The metrics")
-    metrics_test = _of_sample("test", _metrics, "The metrics")
+    metrics_training = _metrics_of("training")
+    metrics_validation = _metrics_of("validation")
+    metrics_test = _metrics_of("test")
+    preprocessor = _step("preprocessor")
+    treatments = _step("treatment")
+    selection = _step("selection")
+    decomposition = _step("decomposition")
 
     @property
-    def outcome(self) -> Field:
-        return self.samples["training"].truth.y.field
+    def outcome(self) -> Outcome:
+        return self.predictor.outcome
 
     @property
     def algorithm(self) -> str:
@@ -132,33 +149,21 @@ class Supervised(Record):
     @property
     def model(self) -> Model:
         """The fitted learner, as `coef` and `summary` take it."""
-        return self.pipeline.model
+        return self.predictor.layers[0].inner
 
     @property
-    def hyperparameters(self) -> Hyperparameters:
+    def hyperparameters(self) -> Learner:
         """The learner's options, with the values that tuning chose."""
-        return self.pipeline.recipe.learner
+        return self.predictor.layers[0].learner
 
     @property
     def xnames(self) -> list[str]:
         """The features that the learner got, after every step."""
-        return list(self.pipeline.xnames)
+        return list(self.predictor.layers_of(PipelineModel)[0].xnames)
 
     @property
-    def preprocessor(self) -> Any:
-        return self.pipeline.steps.get("preprocessor")
-
-    @property
-    def treatments(self) -> Any:
-        return self.pipeline.steps.get("treatment")
-
-    @property
-    def selection(self) -> Any:
-        return self.pipeline.steps.get("selection")
-
-    @property
-    def decomposition(self) -> Any:
-        return self.pipeline.steps.get("decomposition")
+    def tuner(self) -> Search | None:
+        return next((layer.search for layer in self.predictor.layers_of(TunedModel)), None)
 
     @property
     def varimp(self) -> "pd.Series[float] | None":
@@ -174,35 +179,20 @@ class Supervised(Record):
 
     def procedure(self) -> list[str]:
         """The summary's lines that say what was done: the learner, each step, and tuning."""
-        configs: dict[str, Any] = self.pipeline.recipe.steps
-        lines = [f"{self.algorithm} ({self.hyperparameters.description})"]
-        if "preprocessor" in configs:
-            words = ", ".join(configs["preprocessor"].describe())
-            lines.append(f"▣ Preprocessed{words and ' using '}{words}.")
-        if "treatment" in configs:
-            lines.append(f"▤ Treated using {configs['treatment'].describe()}.")
-        if "selection" in configs:
-            lines.append(f"▽ Selected {configs['selection'].describe()}.")
-        if (step := self.decomposition) is not None:
-            before, after = counted(len(step.features), "feature"), counted(step.k, "component")
-            lines.append(
-                f"◈ Decomposed {before} to {after} using {step.algorithm}.".replace(",", "")
-            )
-        if self.tuner is not None:
-            lines.append(f"⚙ Tuned using {self.tuner.tuner_config.describe()}.")
-        return [legible(line) for line in lines]
+        learner = f"{self.algorithm} ({self.hyperparameters.description})"
+        return [legible(line) for line in (learner, *(t.line for t in self.predictor.told()))]
 
     def __str__(self) -> str:
         head = "\n".join([f"<{self.type}>", *self.procedure()])
-        return "\n\n".join([head, *(scored.metrics.text("  ") for scored in self.samples.values())])
+        return "\n\n".join([head, *(metrics.text("  ") for metrics in self.metrics.values())])
 
     def _repr_html_(self) -> str:
-        metrics = {name.title(): scored.metrics for name, scored in self.samples.items()}
+        metrics = {name.title(): each for name, each in self.metrics.items()}
         tables = metrics_tables({name: m.scores for name, m in metrics.items()}, metrics)
         return html_report(self.type, self.procedure(), tables)
 
 
-@stored("Regression")
+@stored("Regression", observed=("samples", "evidence"))
 @frozen(eq=False)
 class Regression(Supervised):
     """A regression model.
@@ -215,7 +205,7 @@ class Regression(Supervised):
     type = "Regression"
 
 
-@stored("Classification")
+@stored("Classification", observed=("samples", "evidence"))
 @frozen(eq=False)
 class Classification(Supervised):
     """A classification model: as `Regression`, with `predicted_prob_` for each sample."""
@@ -230,4 +220,4 @@ class Classification(Supervised):
 
     @property
     def positive_class(self) -> str | None:
-        return self.outcome.levels[1] if len(self.outcome.levels) == 2 else None
+        return self.metrics["training"]["positive_class"]  # type: ignore[no-any-return]

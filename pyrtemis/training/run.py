@@ -1,36 +1,38 @@
 """The way from checked tables to a finished model."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from attrs import evolve, frozen
 
 from pyrtemis.audit.evidence import held_out_evidence, resampled_evidence
 from pyrtemis.base_r.random import stream
-from pyrtemis.core.arrays import Floats, Ints
-from pyrtemis.core.errors import ConfigError, DataError, quoted
+from pyrtemis.core.arrays import Ints
+from pyrtemis.core.errors import ConfigError
+from pyrtemis.core.notices import DataWarning, gather_warnings
 from pyrtemis.core.records import NamedList
-from pyrtemis.execution.configs import AutoExecutionConfig, ExecutionConfig
-from pyrtemis.execution.tasks import failures_named, one_blas_thread, run_tasks
-from pyrtemis.metrics.results import Metrics, evaluate
+from pyrtemis.data.expectations import Expectations, watching
+from pyrtemis.execution.blas import one_blas_thread
+from pyrtemis.execution.configs import AutoExecutionConfig
+from pyrtemis.execution.splits import execution_of, run_splits
+from pyrtemis.execution.tasks import failures_named
+from pyrtemis.learners.base import Fitted, Learner
+from pyrtemis.metrics.results import Metrics, measure
+from pyrtemis.outcomes.base import Prediction
 from pyrtemis.outcomes.cases import Cases
 from pyrtemis.resampling.configs import ResamplerConfig
+from pyrtemis.resampling.context import Context
 from pyrtemis.resampling.resampler import Resampler
+from pyrtemis.resampling.splitter import split_cases
 from pyrtemis.training.config import SuperConfig
-from pyrtemis.training.data import (
-    Dataset,
-    Truth,
-    check_groups_apart,
-    held_out_set,
-    split_cases,
-    training_set,
-)
-from pyrtemis.training.pipeline import Pipeline, Recipe, fit_pipeline
-from pyrtemis.training.resampled import ClassificationRes, RegressionRes, SupervisedRes
-from pyrtemis.training.results import Classification, Regression, Scored, Supervised
-from pyrtemis.tuning.grid import GridSearch, GridSearchConfig
-from pyrtemis.tuning.search import tune
+from pyrtemis.training.data import Dataset, Truth, check_groups_apart, held_out_set, training_set
+from pyrtemis.training.predictor import Predictor
+from pyrtemis.training.resampled import SupervisedRes
+from pyrtemis.training.results import Scored, Supervised
+from pyrtemis.tuning.grid import GridSearchConfig
+from pyrtemis.tuning.tuned import tuned_if_needed
 
 
 @frozen(eq=False)
@@ -38,7 +40,9 @@ class Job:
     """One call of `train()`, checked. `config` has its defaults filled in, and can be saved."""
 
     config: SuperConfig
-    execution: ExecutionConfig
+    learner: Learner
+    """The whole procedure."""
+    context: Context
     training: Dataset
     held_out: dict[str, Dataset]
     """The `validation` and `test` sets that were given."""
@@ -53,46 +57,25 @@ def prepare(
             "dat_validation or dat_test. Leave out one or the other."
         )
     config = config.with_exclusions_named(x.columns.tolist())
-    execution, recipe = config.execution_config or AutoExecutionConfig(), config.recipe()
-    groups = config.group_column()
-    training = training_set(
-        x,
-        weights=config.weights if weights is None else weights,
-        groups=groups,
-        positive_class=config.positive_class,
-        seed=execution["seed"],
-    )
-    _check_learner(recipe, training.cases)
-    others = {}
-    for sample, frame in held_out.items():
-        others[sample] = held_out_set(frame, training.cases, groups, f"dat_{sample}")
+    execution, groups = config.execution_config or AutoExecutionConfig(), config.group_column()
+    weights = config.weights if weights is None else weights
+    training = training_set(x, weights=weights, groups=groups, positive_class=config.positive_class)
+    learner = tuned_if_needed(pipeline := config.pipeline(), config.tuner_config)
+    learner.check(training.cases)
+    others = {k: held_out_set(v, training.cases, groups, f"dat_{k}") for k, v in held_out.items()}
     if groups is not None and held_out:
         check_groups_apart({"x": x} | {f"dat_{k}": frame for k, frame in held_out.items()}, groups)
     config = evolve(
         config,
-        hyperparameters=recipe.learner,
-        tuner_config=(config.tuner_config or GridSearchConfig()) if recipe.needs_tuning() else None,
+        hyperparameters=pipeline.learner,
+        tuner_config=None if learner is pipeline else config.tuner_config or GridSearchConfig(),
         execution_config=execution.recorded(),
     )
-    if not recipe.steps.keys() - {"preprocessor"}:
-        n_fits = recipe.learner.fits_at_once(training.cases.x)
-        execution = execution if n_fits is None else execution.at_most(n_fits)
-    return Job(config, execution, training, others)
-
-
-def _check_learner(recipe: Recipe, cases: Cases) -> None:
-    learner, y = recipe.learner, cases.outcome
-    if cases.n_classes > 2 and not learner.multiclass:
-        raise DataError(
-            f"{learner.algorithm} takes at most two classes, but the outcome {y.name!r} has "
-            f"{cases.n_classes} ({quoted(y.levels, 4)}). Use setup_GLMNET() or setup_Ranger(), "
-            "or move the real outcome to the last column with set_outcome()."
-        )
-    if cases.n_classes and cases.weights is not None and learner["ifw"] is not False:
-        raise ConfigError(
-            "weights cannot be combined with ifw=True, which sets weights of its own. "
-            f"Use {learner.setup_name()}(ifw=False)."
-        )
+    if (n_fits := learner.fits_at_once(training.cases.x)) is not None:
+        execution = execution.at_most(n_fits)
+    seed = (execution.seed or 0,)
+    context = Context(seed, execution.n_threads(), None, execution, config.verbosity)
+    return Job(config, learner, context, training, others)
 
 
 def run(job: Job) -> Supervised | SupervisedRes:
@@ -105,81 +88,96 @@ def run(job: Job) -> Supervised | SupervisedRes:
 
 
 def fit_and_test(job: Job) -> Supervised | SupervisedRes:
-    config, cases = job.config, job.training.cases
-    if config.outer_resampling_config is not None:
-        return _run_resampled(job, config.outer_resampling_config)
-    held_out = {sample: dataset.cases for sample, dataset in job.held_out.items()}
+    if job.config.outer_resampling_config is not None:
+        return _run_resampled(job, job.config.outer_resampling_config)
     with one_blas_thread(), failures_named(None):
-        fit = _fit(config, job.execution, config.verbosity, cases, held_out)
+        fit = _fit(job.learner, job.training.cases, job.context)
+        expected = _expected(job, [fit])
+        for sample, dataset in job.held_out.items():
+            with watching(expected, dataset.cases.x, split_from=job.training.cases.n_rows):
+                fit.score(sample, dataset.cases)
     datasets = {"training": job.training, **job.held_out}
-    return _model(config, fit, {sample: (each.truth, None) for sample, each in datasets.items()})
+    return fit.model(job.config, expected, {k: (each.truth, None) for k, each in datasets.items()})
 
 
 def _run_resampled(job: Job, outer: ResamplerConfig) -> SupervisedRes:
-    config, cases, truth = job.config, job.training.cases, job.training.truth
+    cases, truth = job.training.cases, job.training.truth
     # After set_seed, an unseeded resampler draws from R's stream, as in R.
-    seed = None if stream(None).is_seeded else cases.seed_for("outer splits")
+    seed = None if stream(None).is_seeded else job.context.seed_for("outer splits")
     splits = split_cases(outer, cases, seed)
-    names = splits.resamples.keys()
-    fits = run_tasks(
-        job.execution,
-        _fit_resample,
-        (config, cases, splits),
-        names,
-        table=cases.x,
-        progress="Outer resamples" if config.verbosity > 0 else None,
-        tolerant=job.execution.on_error == "continue",
+    fits = run_splits(
+        _fit_split,
+        job.learner,
+        cases,
+        splits,
+        job.context,
+        progress="Outer resamples",
+        tolerant=execution_of(job.context).on_error == "continue",
     )
-    models = []
-    for i, fit in fits.items():
-        rows = {"training": (truth, splits.resamples[i]), "test": (truth, splits.held_out(i))}
-        models.append((names[i], _model(config, fit, rows)))
-    kind = ClassificationRes if cases.n_classes else RegressionRes
-    return kind(config, splits, NamedList.of(models))
+    expected, models = _expected(job, fits.values()), []
+    for position, fit in fits.items():
+        train, test = splits[position]
+        rows = {"training": (truth, train), "test": (truth, test)}
+        models.append((splits.names[position], fit.model(job.config, expected, rows)))
+    kind: type[SupervisedRes] = _of_type(SupervisedRes, truth.y.type)
+    return kind(job.config, Resampler(outer, splits), NamedList.of(models))
 
 
 @frozen(eq=False)
 class _Fit:
     """What comes back from a worker: no rows, only each sample's predictions and metrics."""
 
-    pipeline: Pipeline
-    tuner: GridSearch | None
-    results: dict[str, tuple[Floats, Metrics]]
+    predictor: Predictor
+    results: dict[str, tuple[Prediction, Metrics]]
+
+    def score(self, sample: str, cases: Cases, prediction: Prediction | None = None) -> None:
+        prediction = self.predictor.predict(cases.x) if prediction is None else prediction
+        self.results[sample] = prediction, measure(cases.outcome, prediction, sample.title())
+
+    def model(
+        self,
+        config: SuperConfig,
+        expected: Expectations,
+        rows: Mapping[str, tuple[Truth, Ints | None]],
+    ) -> Supervised:
+        samples = {name: Scored(*rows[name], *result) for name, result in self.results.items()}
+        metrics = {name: scored.metrics for name, scored in samples.items()}
+        kind: type[Supervised] = _of_type(Supervised, self.predictor.outcome.type)
+        return kind(config, self.predictor, metrics, expected, samples)
 
 
-def _fit_resample(
-    shared: tuple[SuperConfig, Cases, Resampler], position: int, n_threads: int
-) -> _Fit:
-    config, cases, splits = shared
-    test = cases.take(splits.held_out(position), position)
-    execution = config["execution_config"].inside_task(n_threads)
-    training = cases.take(splits.resamples[position], position)
-    training = training.with_x(evolve(training.x, disposable=True))
-    return _fit(config, execution, 0, training, {"test": test})
+def _of_type(base: Any, type: str) -> Any:
+    # attrs makes each class anew, and the first may linger.
+    return next(kind for kind in reversed(base.__subclasses__()) if kind.type == type)
 
 
-def _fit(
-    config: SuperConfig,
-    execution: ExecutionConfig,
-    verbosity: int,
-    training: Cases,
-    held_out: dict[str, Cases],
-) -> _Fit:
-    """Tune and fit on `training`. The rows in `held_out` are only predicted and scored."""
-    recipe, tuner = config.recipe(), None
-    if config.tuner_config is not None:
-        recipe, tuner = tune(recipe, training, config.tuner_config, execution, verbosity)
-    pipeline, fitted = fit_pipeline(recipe, training, execution.n_threads())
-    results = {"training": (fitted, evaluate(training.outcome, fitted, "Training"))}
-    for sample, cases in held_out.items():
-        predictions = pipeline.predict(cases.x)
-        results[sample] = predictions, evaluate(cases.outcome, predictions, sample.title())
-    return _Fit(pipeline, tuner, results)
+def _expected(job: Job, fits: Iterable[_Fit]) -> Expectations:
+    ignored = set.intersection(*(fit.predictor.model.ignored() for fit in fits))
+    return Expectations.learn(job.training.cases.x, ignored)
 
 
-def _model(
-    config: SuperConfig, fit: _Fit, rows: Mapping[str, tuple[Truth, Ints | None]]
-) -> Supervised:
-    samples = {sample: Scored(*rows[sample], *result) for sample, result in fit.results.items()}
-    kind = Classification if samples["training"].truth.y.levels else Regression
-    return kind(config, fit.pipeline, fit.tuner, samples)
+def _fit_split(learner: Learner, training: Cases, test: Cases, context: Context) -> _Fit:
+    fit = _fit(learner, training, context)
+    fit.score("test", test)
+    return fit
+
+
+def _fit(learner: Learner, training: Cases, context: Context) -> _Fit:
+    """No held-out row is among the arguments."""
+    fitted = learner.fitted(training, context)
+    schema = training.x.schema.without_dictionaries()
+    fit = _Fit(Predictor(training.outcome.without_rows(), schema, fitted.model), {})
+    fit.score("training", training, _training_prediction(fit.predictor, fitted, training))
+    return fit
+
+
+def _training_prediction(predictor: Predictor, fitted: Fitted, cases: Cases) -> Prediction:
+    """From the rows as the learner got them, which may be cross-fitted, and those of weight 0."""
+    prediction = predictor.checked(fitted.model.finish(fitted.training), fitted.training)
+    if cases.weights is None or cases.weights.all():
+        return prediction
+    with gather_warnings() as notices:
+        idle = predictor.predict(cases.x.take(np.flatnonzero(cases.weights == 0)))
+    notices.relay(skip=(DataWarning,))
+    order = np.argsort(cases.weights == 0, kind="stable")
+    return Prediction.joined([prediction, idle]).take(order.argsort())

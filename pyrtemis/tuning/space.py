@@ -1,91 +1,68 @@
-"""The candidates that `tune_over` asks for, as recipes."""
+"""The options that are tuned, wherever they lie among nested configs, and their combinations."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator
 from itertools import product
-from typing import Any, TypeVar
+from typing import Any
 
 import pandas as pd
-from attrs import evolve, fields_dict, frozen
+from attrs import fields_dict, frozen
 
-from pyrtemis.core.config import Config
-from pyrtemis.core.errors import ConfigTypeError, SizeError
+from pyrtemis.core.config import Config, Path
+from pyrtemis.core.errors import ConfigError, ConfigTypeError, SizeError
 from pyrtemis.core.storage import stored
-from pyrtemis.training.pipeline import Recipe
-
-C = TypeVar("C", bound=Config)
 
 MAX_CANDIDATES = 100_000
-LEARNER = "learner"
+
+Point = tuple[Any, ...]
+"""A candidate: one value for each axis."""
 
 
 @stored("TuningAxis")
 @frozen
 class Axis:
-    """One tuned option. A step's option is named after the step too, as in `selection_k`."""
+    """One tuned option. `bounds` are the least and greatest values that it takes at all."""
 
-    stage: str
-    option: str
+    path: Path
     values: tuple[Any, ...]
     bounds: tuple[float, float]
-    """The least and greatest values that the option takes at all."""
 
     @property
     def name(self) -> str:
-        return self.option if self.stage == LEARNER else f"{self.stage}_{self.option}"
-
-    def value_in(self, recipe: Recipe) -> Any:
-        return getattr(_configs(recipe)[self.stage], self.option)
-
-
-def _configs(recipe: Recipe) -> dict[str, Config]:
-    return {**recipe.steps, LEARNER: recipe.learner}
+        """A step's option is named after the step too, as in `selection_k`."""
+        *holders, option = map(str, self.path)
+        return "_".join([*(key for key in holders if key not in ("steps", "learner")), option])
 
 
-def axes_of(recipe: Recipe) -> tuple[Axis, ...]:
-    return tuple(
-        Axis(stage, name, values, fields_dict(type(config))[name].metadata["rule"].bounds)
-        for stage, config in _configs(recipe).items()
-        for name, values in config.candidates().items()
-    )
+def axes_of(config: Config, path: Path = ()) -> Iterator[Axis]:
+    for name, values in config.candidates().items():
+        if any(isinstance(value, Config) and any(axes_of(value)) for value in values):
+            raise ConfigError(f"A candidate for {name} holds tune_over(). List each one instead.")
+        yield Axis((*path, name), values, fields_dict(type(config))[name].metadata["rule"].bounds)
+    for place, part in config.parts().items():
+        yield from axes_of(part, (*path, *place))
 
 
-def expand(recipe: Recipe) -> list[Recipe]:
-    """Every candidate. Those that share their first steps are adjacent, and share those objects."""
-    _check_size(axis.values for axis in axes_of(recipe))
-    learners = _variants(recipe.learner)
-    return [
-        Recipe(dict(zip(recipe.steps, steps, strict=True)), learner)
-        for steps in product(*map(_variants, recipe.steps.values()))
-        for learner in learners
-    ]
+def every_point(axes: tuple[Axis, ...]) -> list[Point]:
+    """Within a config the first option varies fastest, as in R's `expand.grid`.
 
-
-def _variants(config: C) -> list[C]:
-    """The first option varies fastest, as in R's `expand.grid`."""
-    if not (candidates := dict(reversed(config.candidates().items()))):
-        return [config]
-    combinations = product(*candidates.values())
-    return [evolve(config, **dict(zip(candidates, chosen, strict=True))) for chosen in combinations]
-
-
-def grid_columns(axes: Sequence[Axis], candidates: Sequence[Recipe]) -> dict[str, tuple[Any, ...]]:
-    """Each tuned option's value in each candidate."""
-    return {axis.name: tuple(map(axis.value_in, candidates)) for axis in axes}
-
-
-def _check_size(candidates: Iterable[tuple[Any, ...]]) -> None:
-    if (size := math.prod(map(len, candidates))) > MAX_CANDIDATES:
+    Among configs the last does, so that neighbouring candidates share their first steps.
+    """
+    if (size := math.prod(len(axis.values) for axis in axes)) > MAX_CANDIDATES:
         raise SizeError(
             f"tune_over() asks for {size:,} combinations; the limit is {MAX_CANDIDATES:,}. "
             "Tune fewer options at once."
         )
+    owners = [axis.path[:-1] for axis in axes]
+    order = sorted(range(len(axes)), key=lambda i: (owners.index(owners[i]), -i))
+    places = [order.index(i) for i in range(len(axes))]
+    combinations = product(*(axes[i].values for i in order))
+    return [tuple([values[place] for place in places]) for values in combinations]
 
 
 def tuning_grid(config: Config) -> pd.DataFrame:
     """The combinations that `tune_over` asks for in a learner's or a step's config, one per row."""
     if not isinstance(config, Config):
         raise ConfigTypeError("tuning_grid() takes the config of a learner or of a step.")
-    tuned = config.candidates()
-    _check_size(tuned.values())
-    return pd.DataFrame({name: [each[name] for each in _variants(config)] for name in tuned})
+    points = every_point(axes := tuple(axes_of(config)))
+    return pd.DataFrame({axis.name: [point[i] for point in points] for i, axis in enumerate(axes)})

@@ -12,7 +12,7 @@ from pyrtemis.assessing.assessment import Assessment
 from pyrtemis.assessing.baselines import baselines
 from pyrtemis.assessing.sections import performance
 from pyrtemis.core.records import NamedList
-from pyrtemis.metrics.results import evaluate
+from pyrtemis.metrics.results import measure
 from pyrtemis.training.data import Truth
 from pyrtemis.training.results import Scored
 
@@ -78,9 +78,15 @@ def simulate(scenario, size, n_tested, n_runs, seed=0):
         covers, better, ids = defaultdict(list), defaultdict(list), np.repeat(np.arange(n), size)
         for _ in range(n_runs):
             rows = (rng.integers(N_GROUPS, size=(n, 1)) * size + np.arange(size)).ravel()
-            y, predictions = everyone.y.take(rows), everyone.predictions[rows]
-            test = Scored(Truth(y, None, (), ids), None, predictions, evaluate(y, predictions, ""))
-            found, compared = sections(evolve(mod, samples=mod.samples | {"test": test}))
+            y, predictions = everyone.y.take(rows), everyone.prediction.take(rows)
+            test = Scored(Truth(y, None, (), ids), None, predictions, measure(y, predictions, ""))
+            found, compared = sections(
+                evolve(
+                    mod,
+                    samples=mod.samples | {"test": test},
+                    metrics=mod.metrics | {"test": test.metrics},
+                )
+            )
             for name, row in found.items():
                 if row.lower <= row.upper and not np.isnan(scores[name].test):
                     covers[name].append(row.lower <= scores[name].test <= row.upper)

@@ -50,8 +50,8 @@ def test_selection_is_redone_in_every_rerun():
 
 def test_ties_and_undefined_shuffles_count_against_the_model():
     null = np.array([0.1 + 0.2, 0.2, np.nan, 0.4, 0.5])
-    assert rt.PermutationTest("mse", 0.3, null, "rows").p_value == 4 / 6
-    assert rt.PermutationTest("auc", 0.3, null, "rows").p_value == 5 / 6
+    assert rt.PermutationTest("mse", 0.3, null, "rows", False).p_value == 4 / 6
+    assert rt.PermutationTest("auc", 0.3, null, "rows", True).p_value == 5 / 6
 
 
 def test_workers_change_nothing_even_with_unseeded_folds():

@@ -45,12 +45,9 @@ def test_intervals_and_tests_match_r(case):
     review = rt.review(fit(x, dat_test=test), case["confidence_level"])
     performance, baseline = (t.set_index("metric") for t in (review.performance, review.baseline))
     for metric, ends in case["expected"]["intervals"].items():
-        ours, theirs = performance.loc[metric, ["lower", "upper"]].to_numpy(float), floats(ends)
-        if metric in ("mse", "rmse"):
-            # For 60 squares, R's upper end is too low: see test_intervals.py.
-            assert ours[1] > theirs[1]
-            ours, theirs = ours[:1], theirs[:1]
-        assert_numbers(ours, theirs, 1e-6)
+        assert_numbers(
+            performance.loc[metric, ["lower", "upper"]].astype(float), floats(ends), 1e-6
+        )
     for metric, values in case["expected"]["baseline"].items():
         assert baseline.loc[metric, list(values)].to_dict() == pytest.approx(values, rel=1e-6)
 

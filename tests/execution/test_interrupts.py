@@ -14,7 +14,7 @@ import pyrtemis as rt
 from pyrtemis.core.options import flag, integer, option, text
 from pyrtemis.core.threads import in_threads
 from pyrtemis.execution import configs
-from pyrtemis.learners.base import Hyperparameters
+from pyrtemis.extend import Hyperparameters
 from tests.execution.errands import count, run, wait_until, waiting
 from tests.recorded import table
 
@@ -69,7 +69,7 @@ class EndlessHyperparameters(Hyperparameters):
     level: int = option(0, "", integer(), tunable=True)
     folder: str = option("", "", text)
 
-    def fit(self, cases, validation, n_threads):
+    def estimate(self, cases, context):
         in_threads(lambda i: waiting(Path(self.folder), f"{id(cases)}-{i}", 1), range(9), 2)
 
 

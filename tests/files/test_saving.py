@@ -22,12 +22,13 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import pyrtemis as rt
 from pyrtemis import FileError, load, save
+from pyrtemis.core.release import VERSION
 from pyrtemis.files.models import saving
 from pyrtemis.files.models.classes import name_of
 from pyrtemis.learners.base import Model
 from pyrtemis.steps.base import Step
 from tests.files.examples import EXAMPLES, as_lists, output, patients, quietly, trained
-from tests.recorded import FIXTURES, read_fixture
+from tests.recorded import FIXTURES, floats, read_fixture
 
 SAVED = FIXTURES / "saved"
 
@@ -47,9 +48,9 @@ def members(path):
         return {name: archive.read(name) for name in archive.namelist()}
 
 
-def rewritten(path, change, example="glm_resampled"):
+def rewritten(path, change, source=SAVED / "glm_resampled.pyrtemis"):
     """A sound zip file, whose manifest `change` has edited."""
-    parts = members(SAVED / f"{example}.pyrtemis")
+    parts = members(source)
     manifest = json.loads(parts["pyrtemis.json"])
     change(manifest)
     with zipfile.ZipFile(path, "w") as archive:
@@ -77,6 +78,52 @@ def test_files_of_format_1_still_give_what_they_gave(name, expected):
         close = [pytest.approx(v, rel=1e-9) if isinstance(v, float) else v for v in values]
         assert actual[column] == close
     assert str(loaded)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+@pytest.mark.parametrize(("name", "then"), read_fixture("released_text").items())
+def test_files_of_format_1_print_review_and_save_again(name, then, path):
+    for loaded in (
+        (first := quietly(load, SAVED / f"{name}.pyrtemis")),
+        quietly(reloaded, first, path),
+    ):
+        assert str(loaded) == then["printed"]
+        if "findings" in then:
+            review = rt.review(loaded)
+            assert review.description == then["description"]
+            assert set(then["findings"]) <= set(review.findings["code"])
+            for sample in "training", "test":
+                assert review.performance[sample].tolist() == pytest.approx(
+                    floats(then[sample]), nan_ok=True
+                )
+
+
+def test_a_file_records_its_release_and_keeps_rows_apart(path):
+    save(mod := quietly(EXAMPLES["gam"]), path)
+    parts = members(path)
+    manifest = json.loads(parts["pyrtemis.json"])
+    assert (manifest["format"], manifest["release"]) == (2, VERSION)
+    assert b'"p39"' in parts["observed.json"]
+    with zipfile.ZipFile(path, "w") as archive:
+        for name in "pyrtemis.json", "arrays.bin":
+            assert b"p39" not in parts[name]
+            archive.writestr(name, parts[name])
+    bare = load(path)
+    assert str(bare) == str(mod)
+    pd.testing.assert_frame_equal(output(bare), output(mod))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"version": 2}, "version 2 of Field.*newer"),
+        ({"fields": list("abcde")}, "'a', .* of Field.*newer"),
+    ],
+)
+def test_a_component_from_a_later_release_is_named(change, message, path):
+    save(quietly(EXAMPLES["cart"]), path)
+    with pytest.raises(FileError, match=message):
+        load(rewritten(path, lambda manifest: manifest["classes"]["Field"].update(change), path))
 
 
 def test_every_config_step_and_fitted_learner_has_a_name_in_files():
@@ -110,7 +157,7 @@ def test_what_folds_share_is_stored_once_and_shared_again(path):
     first, second = mod.models
     assert first.config is second.config is mod.config
     assert first.samples["test"].truth is second.samples["training"].truth
-    assert list(members(path)) == ["pyrtemis.json", "arrays.bin"]
+    assert list(members(path)) == ["pyrtemis.json", "observed.json", "arrays.bin", "observed.bin"]
     assert path.read_bytes().count(b'"p39"') == 1
     assert b"pyrtemis.training" not in path.read_bytes()
 
@@ -225,7 +272,9 @@ def test_an_estimator_with_foreign_code_is_refused_by_save_and_by_load(path, mon
 
 
 def test_under_another_scikit_learn_a_warning_or_an_error_names_both(path, monkeypatch):
-    rewritten(path, lambda manifest: manifest.update({"scikit-learn": "0.1"}), "sklearn")
+    rewritten(
+        path, lambda manifest: manifest.update({"scikit-learn": "0.1"}), SAVED / "sklearn.pyrtemis"
+    )
     with pytest.warns(rt.PyrtemisWarning, match=r"saved under scikit-learn 0\.1, and 1\."):
         load(path)
     monkeypatch.setattr("skops.io.loads", full_disk)
@@ -288,9 +337,10 @@ def test_damaged_and_foreign_files_are_refused(damage, message, path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda m: m.update(format=2), "has format 2.*newer pyrtemis"),
-        (lambda m: m["classes"].update({"os.system": []}), "class 'os.system'.*newer"),
-        (lambda m: m["classes"]["Field"].append("unit"), "'unit' of Field.*newer"),
+        (lambda m: m.update(format=3), "has format 3.*newer pyrtemis"),
+        (lambda m: m["classes"].update({"os.system": []}), "'os.system'. Import the module"),
+        (lambda m: m["classes"]["Field"].append("unit"), "altered"),
+        (lambda m: m["classes"].update({"Oracle": []}), "class 'Oracle'.*newer"),
         (lambda m: m["nodes"].append(["array", "|O", "C", 0, 1]), "no array of numbers"),
         (lambda m: m["nodes"].append(["array", "<f8", "C", 0, 10**9]), "altered"),
         (lambda m: m["nodes"].append(["tuple"]), "not a file that save"),

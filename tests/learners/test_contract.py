@@ -39,7 +39,7 @@ JOBS = [
     (name, task)
     for name in NAMES
     for task in TASKS
-    if task != "multiclass" or learner(name, task).multiclass
+    if task != "multiclass" or rt.available_supervised().loc[f"setup_{name}", "multiclass"]
 ]
 each_job = pytest.mark.parametrize(("name", "task"), JOBS)
 each_learner = pytest.mark.parametrize("name", NAMES)
@@ -105,11 +105,9 @@ def test_a_row_with_a_gap_is_scored_or_reported(name, column, value):
     model, new = trained(name, "binary"), new_rows("binary")
     whole = predict(model, new)
     new.loc["r2", column] = value
-    if model.hyperparameters.takes_missing:
+    takes_missing = model.hyperparameters.takes_missing
+    with pytest.warns(rt.UnseenLevelWarning if takes_missing else rt.UnscoredWarning, match=column):
         predicted = predict(model, new)
-    else:
-        with pytest.warns(rt.UnscoredWarning):
-            predicted = predict(model, new)
     assert np.isnan(predicted["r2"]) != model.hyperparameters.takes_missing
     assert_allclose(predicted.drop("r2"), whole.drop("r2"), rtol=1e-10)
 

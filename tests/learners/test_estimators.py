@@ -90,7 +90,7 @@ def test_the_execution_seed_fixes_every_draw(estimator):
 def test_a_members_folds_keep_groups_together(cv):
     x = pd.concat([pd.Series(X.index % 16, name="id"), X], axis=1)
     voters = VotingRegressor([("lasso", LassoCV(cv=cv))])
-    lasso = fit(x, rt.setup_Sklearn(voters), groups="id").model.estimator.estimators_[0]
+    lasso = fit(x, rt.setup_Sklearn(voters), seed=2, groups="id").model.estimator.estimators_[0]
     splits = list(ms.check_cv(lasso.cv).split())
     assert len({tuple(outside) for _, outside in splits}) == 4
     assert not any(set(inside % 16) & set(outside % 16) for inside, outside in splits)

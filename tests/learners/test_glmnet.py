@@ -8,7 +8,7 @@ from pyrtemis import coef, predict, setup_GLMNET, tune_over
 from pyrtemis.data.frames import to_table
 from pyrtemis.linear.design import Design
 from pyrtemis.linear.elastic_net import ElasticNet, PathRows
-from pyrtemis.outcomes.cases import as_outcome
+from pyrtemis.outcomes.reading import as_outcome
 from tests.learners.fitting import TASKS, fit, planted
 from tests.recorded import case_by_id, each_case, read_fixture, table
 

@@ -17,6 +17,7 @@ from sklearn.svm import LinearSVC
 import pyrtemis as rt
 from pyrtemis import predict
 from tests.learners.fitting import fit, planted
+from tests.surprises import expects_surprises
 
 TREES = [
     rt.setup_CART(),
@@ -47,6 +48,7 @@ def test_trees_learn_from_what_is_missing(learner):
     assert_allclose(predict(fit(x, learner), new), [10, 0], atol=0.1)
 
 
+@expects_surprises
 @each(TREES)
 def test_trees_take_a_huge_value_as_any_beyond_their_last_cut(learner):
     model, row = fit(planted("regression"), learner), planted("regression", 1).iloc[[0, 0]]
@@ -236,6 +238,7 @@ def test_an_estimator_that_cannot_do_the_job_is_refused():
         rt.setup_Sklearn(Ridge)
 
 
+@expects_surprises
 def test_missing_values_go_to_an_estimator_that_takes_them():
     x = planted("regression")
     gappy = x.assign(signal=x["signal"].mask(x.index == 3))

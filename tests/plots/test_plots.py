@@ -237,7 +237,7 @@ def test_present_shows_each_resample_and_the_mean():
 
 @pytest.mark.parametrize(("null", "p"), [([0.4, 0.5, 0.5, 0.6, np.nan], 0.333), ([0.5] * 4, 0.2)])
 def test_permutations_are_a_histogram(null, p):
-    ax = rt.plot_permutation(PermutationTest("auc", 0.8, np.array(null), "rows"))
+    ax = rt.plot_permutation(PermutationTest("auc", 0.8, np.array(null), "rows", True))
     assert sum(bar.get_height() for bar in ax.patches) == 4
     assert_array_equal(ax.lines[0].get_xdata(), [0.8, 0.8])
     assert f"p = {p}" in ax.get_title()

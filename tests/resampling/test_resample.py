@@ -14,6 +14,7 @@ from pyrtemis import (
     ConfigTypeError,
     DataError,
     DataTypeError,
+    Resampler,
     SizeError,
     r,
     resample,
@@ -99,14 +100,18 @@ def test_a_seed_disturbs_no_other_generator():
     assert (random.getstate(), pickle.dumps(np.random.get_bit_generator())) == before
 
 
+def split(config, *arguments, **seed):
+    return Resampler(config, config.draw(*arguments, **seed))
+
+
 def test_the_seed_is_the_configs_then_the_callers_then_the_global_one():
     y = as_column("y", range(40))
-    expected = training(setup_KFold(seed=7).split(y))
-    assert training(setup_KFold(seed=7).split(y, seed=8)) == expected
-    assert training(setup_KFold().split(y, seed=7)) == expected
+    expected = training(split(setup_KFold(seed=7), y))
+    assert training(split(setup_KFold(seed=7), y, seed=8)) == expected
+    assert training(split(setup_KFold(), y, seed=7)) == expected
     r.set_seed(7)
-    assert training(setup_KFold().split(y)) == expected
-    assert training(setup_KFold().split(y)) != expected
+    assert training(split(setup_KFold(), y)) == expected
+    assert training(split(setup_KFold(), y)) != expected
 
 
 def test_a_subsample_of_one_row_is_topped_up_from_that_row():
@@ -135,7 +140,7 @@ def test_folds_test_every_row_once(data, values, as_classes):
 )
 def test_no_group_is_on_both_sides(config, more, seed):
     groups = np.array([17, 0, 3, *more])
-    resampler = config.split(as_column("y", np.ones(len(groups))), groups, seed=seed)
+    resampler = split(config, as_column("y", np.ones(len(groups))), groups, seed=seed)
     for rows, test in zip(training(resampler), held_out(resampler), strict=True):
         assert rows
         assert test
@@ -143,7 +148,7 @@ def test_no_group_is_on_both_sides(config, more, seed):
 
 
 def test_leave_one_out_leaves_out_one_group_at_a_time():
-    folds = setup_LOOCV().split(as_column("y", range(5)), np.array([9, 4, 9, 0, 4]))
+    folds = split(setup_LOOCV(), as_column("y", range(5)), np.array([9, 4, 9, 0, 4]))
     assert held_out(folds) == [[0, 2], [1, 4], [3]]
     assert folds.describe() == "3 leave-one-out folds"
 
@@ -213,9 +218,9 @@ def test_bad_input_is_explained(x, config, error, message):
 
 def test_custom_resamples_may_not_split_a_group():
     y, groups = as_column("y", range(4)), np.array([7, 7, 3, 3])
-    assert held_out(setup_Custom([[0, 1]]).split(y, groups)) == [[2, 3]]
+    assert held_out(split(setup_Custom([[0, 1]]), y, groups)) == [[2, 3]]
     with pytest.raises(ConfigError, match="'Custom_1' would test row 3"):
-        setup_Custom([[0, 1, 2]]).split(y, groups)
+        split(setup_Custom([[0, 1, 2]]), y, groups)
 
 
 @pytest.mark.parametrize("rows", [None, [], [[]], [0, 1], [[-1]], [[0.5]], [[True]], "01"])

@@ -9,7 +9,7 @@ from attrs import frozen
 
 from pyrtemis import setup_GLM
 from pyrtemis.core.options import flag, integer, option, optional, text
-from pyrtemis.learners.base import Hyperparameters, Model
+from pyrtemis.extend import Hyperparameters, Model, NumericPrediction
 
 SEEN = []
 
@@ -19,7 +19,7 @@ class Constant(Model):
     value: float
 
     def predict(self, x):
-        return np.full(x.n_rows, self.value)
+        return NumericPrediction(np.full(x.n_rows, self.value))
 
 
 @frozen(kw_only=True)
@@ -30,8 +30,8 @@ class SpyHyperparameters(Hyperparameters):
     ifw: bool = option(False, "", flag)
     level: int = option(0, "The constant that it predicts; 99 fails.", integer(), tunable=True)
 
-    def fit(self, cases, validation, n_threads):
-        SEEN.append((cases, validation))
+    def estimate(self, cases, context):
+        SEEN.append((cases, context.validation))
         if self.level == 99:
             raise ArithmeticError("level 99")
         return Constant(self.level)
@@ -46,12 +46,16 @@ class TroubledHyperparameters(Hyperparameters):
     trouble: str = option("", "", text)
     folder: str | None = option(None, "Where it leaves a file once it has died.", optional(text))
 
-    def fit(self, cases, validation, n_threads):
+    def estimate(self, cases, context):
         if self.trouble == "warn":
             warnings.warn("a backend's own warning", RuntimeWarning, stacklevel=1)
-        if cases.seed[1] == 1 and self.trouble == "fail":
+        if context.seed[1] == 1 and self.trouble == "fail":
             raise ArithmeticError("no luck")
-        if cases.seed[1] == 1 and self.trouble == "die" and not Path(self.folder, "died").exists():
+        if (
+            context.seed[1] == 1
+            and self.trouble == "die"
+            and not Path(self.folder, "died").exists()
+        ):
             Path(self.folder, "died").touch()
             os._exit(1)
-        return setup_GLM().fit(cases, validation, n_threads)
+        return setup_GLM().fit(cases, context)

@@ -5,6 +5,7 @@ import pytest
 import pyrtemis as rt
 from pyrtemis import tune_over
 from pyrtemis.learners import glmnet
+from pyrtemis.steps.treatments import config as treatments
 from tests.printed import assert_numbers
 from tests.recorded import table
 from tests.training import spies
@@ -147,7 +148,7 @@ def test_no_patient_is_split_in_a_tuned_lasso_with_treatments(monkeypatch):
 
         monkeypatch.setattr(owner, name, recording)
 
-    spy(rt.setup_Treatments, "_folds", "cross frame", lambda folds: folds.of_row)
+    spy(treatments, "inner_folds", "cross frame", lambda folds: folds.of_row)
     spy(glmnet, "_folds", "lambda search", lambda folds: folds)
     rng, patients = np.random.default_rng(0), np.tile(np.arange(12.0), 3)
     x = pd.DataFrame({"patient": patients, "who": patients, "ward": rng.choice(list("abcd"), 36)})

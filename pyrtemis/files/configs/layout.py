@@ -7,6 +7,7 @@ from attrs import frozen
 from pyrtemis.core.config import Config
 from pyrtemis.core.errors import ConfigError, ConfigTypeError, suggestion
 from pyrtemis.files.models.classes import class_named, components, name_of
+from pyrtemis.learners.hyperparameters import Hyperparameters
 from pyrtemis.steps.decomposition.base import DecompositionConfig
 from pyrtemis.steps.preprocessing.config import PreprocessorConfig, SupervisedPreprocessorConfig
 from pyrtemis.training.config import SuperConfig
@@ -86,7 +87,11 @@ _BACKENDS = {
     "future": "FutureExecutionConfig",
     "mirai": "FutureExecutionConfig",
 }
-_LEARNERS = {tag.removesuffix("Hyperparameters"): tag for tag in components() if "Hyperp" in tag}
+_LEARNERS = {
+    each.kind.setup_name().removeprefix("setup_"): tag
+    for tag, each in components().items()
+    if each.kind.__module__.startswith("pyrtemis.") and issubclass(each.kind, Hyperparameters)
+}
 _RESAMPLER = Block(
     _configs("KFold", "StratSub", "StratBoot", "Bootstrap", "LOOCV", "Custom"), "type"
 )
@@ -108,7 +113,7 @@ def block_of(kind: type[Config]) -> Block:
     """The block for a class of config, or for the base class of one block's kinds."""
     if kind is DecompositionConfig:
         return BLOCKS["decomposition_config"]
-    if (name := name_of(kind)) is None:
+    if (name := name_of(kind)) is None or not kind.__module__.startswith("pyrtemis."):
         raise ConfigTypeError(f"{kind.__name__} is not one of pyrtemis's, so it has no JSON form.")
     return next(
         (each for each in BLOCKS.values() if name in each.kinds.values()), Block({"": name})

@@ -26,6 +26,7 @@ from pyrtemis.files.configs.layout import (
 from pyrtemis.files.models.classes import name_of
 from pyrtemis.files.paths import reading, writing
 from pyrtemis.learners.lightgbm import LightGBMHyperparameters
+from pyrtemis.metrics.metric import Metric
 
 MAX_BYTES = 100_000_000
 
@@ -76,6 +77,8 @@ def _plain(value: object, what: str) -> Any:
             return value
         case Config():
             return _written(value)
+        case Metric():
+            return value.name
         case Candidates():
             return {"candidates": _plain(value.values, what)}
         case Mapping() | pd.Series() | NamedList():

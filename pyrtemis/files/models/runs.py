@@ -17,7 +17,7 @@ def run_and_save(job: Job) -> Supervised | SupervisedRes:
     """Whatever would stop the saving is looked for first, and never costs a trained model."""
     config = job.config
     pack([config, job.training.truth, *(dataset.truth for dataset in job.held_out.values())])
-    name = f"train_{config.recipe().learner.algorithm}"
+    name = f"train_{config.pipeline().learner.algorithm}"
     folder = _new_folder(a_path("outdir", config.outdir), name)
     try:
         model = run(job)

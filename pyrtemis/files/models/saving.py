@@ -18,15 +18,17 @@ from pyrtemis.core.errors import (
 )
 from pyrtemis.core.notices import PyrtemisWarning, warn
 from pyrtemis.core.records import Record
+from pyrtemis.core.release import VERSION
 from pyrtemis.files.models.classes import name_of
 from pyrtemis.files.models.estimators import dump_estimators, load_estimators, sklearn_version
 from pyrtemis.files.models.graph import Graph, rebuild
 from pyrtemis.files.paths import check_size, reading, writing
 
-FORMAT = 1
+FORMAT = 2
 MAX_BYTES = 4_000_000_000
 
 _MANIFEST, _ARRAYS, _ESTIMATORS = "pyrtemis.json", "arrays.bin", "estimators.skops"
+_OBSERVED, _OBSERVED_ARRAYS = "observed.json", "observed.bin"
 _BYTES_PER_READ = 2**18
 
 
@@ -64,29 +66,38 @@ def save(obj: Any, path: str | PathLike[str], overwrite: bool = False) -> None:
 
 def pack(obj: object) -> tuple[Graph, dict[str, bytes]]:
     """Take an object apart. Returns its graph, and the members of its file but for the arrays."""
-    graph, members = Graph(), {}
+    graph, members = Graph(observed := Graph()), {}
     graph.add(obj)
-    classes = graph.classes()
-    manifest = {"format": FORMAT, "classes": classes, "nodes": graph.nodes}
+    about = {"format": FORMAT, "release": VERSION}
     if graph.estimators:
         members[_ESTIMATORS] = dump_estimators(graph.estimators)
-        manifest["scikit-learn"] = sklearn_version()
-    text = json.dumps(manifest, separators=(",", ":"), check_circular=False, allow_nan=False)
-    return graph, {_MANIFEST: text.encode(), **members}
+        about["scikit-learn"] = sklearn_version()
+    members[_OBSERVED] = _manifest(observed, {})
+    return graph, {_MANIFEST: _manifest(graph, about), **members}
+
+
+def _manifest(graph: Graph, about: dict[str, Any]) -> bytes:
+    manifest = about | {"classes": graph.classes, "nodes": graph.nodes}
+    return json.dumps(
+        manifest, separators=(",", ":"), check_circular=False, allow_nan=False
+    ).encode()
 
 
 def _write(stream: BinaryIO, graph: Graph, members: dict[str, bytes]) -> None:
-    check_size(graph.n_bytes + sum(map(len, members.values())), MAX_BYTES)
+    graphs = {_ARRAYS: graph, _OBSERVED_ARRAYS: graph.observed or Graph()}
+    n_bytes = sum(each.n_bytes for each in graphs.values()) + sum(map(len, members.values()))
+    check_size(n_bytes, MAX_BYTES)
     with ZipFile(stream, "w") as archive:
         # A ZipInfo has a fixed date, so the same object gives the same file.
         for name, content in members.items():
             archive.writestr(ZipInfo(name), content)
-        with archive.open(ZipInfo(_ARRAYS), "w", force_zip64=True) as member:
-            end = 0
-            for start, array in graph.arrays:
-                if start > end:
-                    member.write(bytes(start - end))
-                end = start + member.write(array.ravel().view(np.uint8).data)
+        for name, each in graphs.items():
+            with archive.open(ZipInfo(name), "w", force_zip64=True) as member:
+                end = 0
+                for start, array in each.arrays:
+                    if start > end:
+                        member.write(bytes(start - end))
+                    end = start + member.write(array.ravel().view(np.uint8).data)
     check_size(stream.tell(), MAX_BYTES)
 
 
@@ -123,15 +134,24 @@ def _unpack(archive: ZipFile) -> Record:
         raise _foreign(None)
     check_size(sum(member.file_size for member in archive.filelist), MAX_BYTES)
     manifest = json.loads(_content(archive, _MANIFEST).tobytes())
-    if manifest["format"] != FORMAT:
+    if manifest["format"] not in (1, FORMAT):
         raise FileError(
-            f"it has format {manifest['format']!r:.20}, and this pyrtemis reads format {FORMAT}. "
+            f"it has format {manifest['format']!r:.20}, from pyrtemis "
+            f"{manifest.get('release')!s:.20}, and this one reads up to format {FORMAT}. "
             "Install a newer pyrtemis."
         )
     content, estimators = _content(archive, _ARRAYS), []
     if saved_under := manifest.get("scikit-learn"):
         estimators = load_estimators(_content(archive, _ESTIMATORS).tobytes(), saved_under)
-    obj = rebuild(manifest["nodes"], manifest["classes"], content, estimators)
+    observed, builders = None, {}
+    if manifest["format"] == 1:
+        from pyrtemis.files.models import format1
+
+        manifest["classes"], builders = format1.classes_of(manifest), format1.BUILDERS
+    elif _OBSERVED in archive.namelist():
+        nodes = json.loads(_content(archive, _OBSERVED).tobytes())
+        observed = rebuild(nodes, _content(archive, _OBSERVED_ARRAYS), [])
+    obj = rebuild(manifest, content, estimators, observed, builders)[-1]
     if not isinstance(obj, Record):
         raise _foreign(None)
     return obj

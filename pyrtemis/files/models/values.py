@@ -18,6 +18,7 @@ from pyrtemis.core.errors import ConfigError, needs_extra
 from pyrtemis.core.storage import stored
 from pyrtemis.data.columns import Kind
 from pyrtemis.data.dtypes import zone_name
+from pyrtemis.metrics.metric import METRICS, Metric
 
 
 @stored("UnsavedFunction")
@@ -144,6 +145,11 @@ def _join_arrow(content: Array) -> Any:
     return pd.arrays.ArrowExtensionArray(column)
 
 
+def _join_metric(name: str, maximize: bool, label: str) -> Metric:
+    """A model predicts without its metric, so that need not have been declared."""
+    return METRICS.get(name) or Metric(name, UnsavedFunction(name), maximize, label=label)  # type: ignore[arg-type]
+
+
 CODECS = {
     "tuple": Codec(tuple, iter, lambda *items: items),
     "list": Codec(list, iter, lambda *items: list(items)),
@@ -153,6 +159,7 @@ CODECS = {
         lambda *parts: dict(zip(parts[::2], parts[1::2], strict=True)),
     ),
     "kind": _as_text(Kind, Kind),
+    "metric": Codec(Metric, lambda m: [m.name, m.maximize, m.label], _join_metric),
     "scalar": _in_array(np.number | np.bool_ | np.datetime64, np.array),
     "float": _as_text(float, float),
     "complex": _as_text(complex, complex),

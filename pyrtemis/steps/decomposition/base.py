@@ -1,6 +1,7 @@
 """What every decomposition shares: the features that it takes, and the state that it learns."""
 
 from abc import ABC, abstractmethod
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,12 +11,13 @@ from pyrtemis.core.arrays import Floats
 from pyrtemis.core.errors import DataError, DataTypeError, counted, listed, quoted
 from pyrtemis.core.listing import listing
 from pyrtemis.core.options import integer, many, option, optional, text
-from pyrtemis.core.records import Record
+from pyrtemis.core.records import Record, Telling
 from pyrtemis.core.storage import stored
 from pyrtemis.data.columns import NUMERIC, Field
 from pyrtemis.data.limits import check_magnitudes
 from pyrtemis.data.table import Schema, Table
 from pyrtemis.outcomes.cases import Cases
+from pyrtemis.resampling.context import Context
 from pyrtemis.steps.base import Step, StepConfig
 
 _ROWS_PER_SLICE = 4096
@@ -68,14 +70,22 @@ class DecompositionConfig(StepConfig, ABC):
     def _fit(self, features: tuple[str, ...], block: Floats, seed: int) -> Components:
         """Estimate from a finite block in which some feature varies."""
 
-    def learn(self, cases: Cases) -> tuple["Decomposition", Table]:
+    def learn(self, cases: Cases, context: Context) -> tuple["Decomposition", Table]:
         features = self._features_of(cases.x)
         block = cases.x.select(features).numbers
         self._check_values(features, block)
-        components = self._fit(features, block, cases.seed_for(self.algorithm))
+        components = self._fit(features, block, context.seed_for(self.algorithm))
         config = self if self.features else evolve(self, features=features)
         state = Decomposition(config, components)
         return state, state.apply(cases.x)
+
+    def told(self, step: Any) -> Telling:
+        before, after = len(step.features), counted(step.k, "component").replace(",", "")
+        return Telling(
+            f"◈ Decomposed {before} features to {after} using {self.algorithm}.",
+            f"Decomposition was performed using {self.algorithm}, reducing {before} numeric "
+            f"features to {after}.",
+        )
 
     def _features_of(self, x: Table) -> tuple[str, ...]:
         if self.features is None:

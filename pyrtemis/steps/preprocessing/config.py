@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 from attrs import Attribute, fields_dict, frozen
 
 from pyrtemis.core.options import flag, number, option, optional
+from pyrtemis.core.records import Telling
 from pyrtemis.core.storage import stored
 from pyrtemis.data.table import Table
 from pyrtemis.outcomes.cases import Cases
-from pyrtemis.steps.base import StepConfig
+from pyrtemis.resampling.context import Context
+from pyrtemis.steps.base import Step, StepConfig
 from pyrtemis.steps.preprocessing.filters import constant_features, named_columns
 from pyrtemis.steps.preprocessing.options import IMPUTERS, ColumnOptions
 from pyrtemis.steps.preprocessing.preprocessor import Preprocessor, learn_preprocessor
@@ -72,12 +75,18 @@ class SupervisedPreprocessorConfig(ColumnOptions, StepConfig):
             f"with preprocess(x, {name}=...)."
         )
 
-    def learn(self, cases: Cases) -> tuple[Preprocessor, Table]:
+    def learn(self, cases: Cases, context: Context) -> tuple[Preprocessor, Table]:
         excluded, removed = named_columns(self, cases.x.names)
         removed += constant_features(self, cases.x, [*excluded, *removed])
+        seed = partial(context.seed_for, "impute")
         return learn_preprocessor(
-            self, cases.x, excluded, removed, seed=lambda: cases.seed_for("impute"), n_threads=1
+            self, cases.x, excluded, removed, seed=seed, n_threads=context.n_threads
         )
+
+    def told(self, step: Step) -> Telling:
+        words = ", ".join(self.describe())
+        line = f"▣ Preprocessed{words and ' using '}{words}."
+        return Telling(line, f"Preprocessing was applied{words and f' ({words})'}.")
 
 
 setup_Preprocessor = PreprocessorConfig

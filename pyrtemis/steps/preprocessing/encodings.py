@@ -36,7 +36,7 @@ def _codes(column: Column, known: Field, unseen_became: str) -> Ints:
             UnseenLevelWarning,
             f"Levels that the preprocessor does not know {unseen_became}: {{}}. "
             "Merge rare levels, or list every level in the column's categories.",
-            {f"{known.name}={label}": count for label, count in unseen.items()},
+            {f"{known.name}={label!r}": count for label, count in unseen.items()},
         )
     return codes
 

@@ -11,6 +11,7 @@ from pyrtemis.core.storage import stored
 from pyrtemis.data.columns import FACTORS, LABELLED, TIMES, Column, Field, Kind
 from pyrtemis.data.table import Schema, Table
 from pyrtemis.steps.base import Step
+from pyrtemis.steps.preprocessing.chain import NumbersStep
 from pyrtemis.steps.preprocessing.moments import finite, warn_of_empty
 
 
@@ -53,7 +54,7 @@ class LabelFills(Step):
             changed[field.name] = field
         fields = tuple([changed.get(field.name, field) for field in x.schema.fields])
         schema = x.schema if fields == x.schema.fields else Schema(fields)
-        return Table(schema, x.numbers, codes, x.disposable)
+        return Table(schema, x.numbers, codes)
 
 
 def learn_missing_level(x: Table, label: str, *, imputed: bool) -> LabelFills:
@@ -107,18 +108,14 @@ STATISTICS: dict[str, Callable[[Floats], float]] = {
 
 @stored("NumberFills")
 @frozen(eq=False)
-class NumberFills(Step):
+class NumberFills(NumbersStep):
     """Puts one value in the gaps of each row of `Table.numbers`. NaN leaves them."""
 
     values: Floats
 
-    def apply(self, x: Table) -> Table:
-        gaps = np.isnan(x.numbers)
-        if not gaps.any():
-            return x
-        numbers = x.numbers if x.disposable else x.numbers.copy()
-        np.copyto(numbers, self.values[:, None], where=gaps)
-        return Table(x.schema, numbers, x.codes, disposable=True)
+    def overwrite(self, x: Table) -> Table:
+        np.copyto(x.numbers, self.values[:, None], where=np.isnan(x.numbers))
+        return x
 
 
 @np.errstate(over="ignore", invalid="ignore")

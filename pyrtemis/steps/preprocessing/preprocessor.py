@@ -11,8 +11,10 @@ from pyrtemis.core.errors import DataError, quoted
 from pyrtemis.core.listing import listing
 from pyrtemis.core.records import NamedList
 from pyrtemis.core.storage import stored
+from pyrtemis.data.expectations import Expectations
 from pyrtemis.data.table import Schema, Table
 from pyrtemis.steps.base import Step
+from pyrtemis.steps.preprocessing.chain import Chain
 from pyrtemis.steps.preprocessing.encodings import IntegerCodes, OneHot
 from pyrtemis.steps.preprocessing.filters import CaseFilter
 from pyrtemis.steps.preprocessing.options import ColumnOptions
@@ -30,6 +32,7 @@ class Preprocessor(Step):
       `test` tables. It is None in a model, which keeps no rows.
     - `values`: the learned values that R reports.
     - `schema`: the training columns that `steps` read. The others were `excluded` or `removed`.
+    - `expected`: where `preprocess()` imputes, the columns in which a gap is no surprise.
     """
 
     config: ColumnOptions
@@ -39,12 +42,16 @@ class Preprocessor(Step):
     steps: tuple[Step, ...]
     case_filters: tuple[CaseFilter, ...] = ()
     preprocessed: pd.DataFrame | NamedList[pd.DataFrame] | None = None
+    expected: Expectations | None = None
 
     def apply(self, x: Table) -> Table:
-        result = x.select(self.schema.names)
+        chain = Chain(x.select(self.schema.names))
         for step in self.steps:
-            result = step.apply(result)
-        return _with_excluded(result, x, self.excluded)
+            chain.apply(step)
+        return _with_excluded(chain.x, x, self.excluded)
+
+    def ignored(self) -> tuple[str, ...]:
+        return self.removed
 
     @property
     def values(self) -> NamedList[Any]:

@@ -11,13 +11,13 @@ from pyrtemis.core.notices import DataWarning, warn
 from pyrtemis.core.storage import stored
 from pyrtemis.data.columns import NUMERIC, Field, Kind
 from pyrtemis.data.table import Schema, Table
-from pyrtemis.steps.base import Step
+from pyrtemis.steps.preprocessing.chain import NumbersStep
 from pyrtemis.steps.preprocessing.moments import moments, warn_of_empty
 
 
 @stored("Scaling")
 @frozen(eq=False)
-class Scaling(Step):
+class Scaling(NumbersStep):
     """Subtracts `centers` from the named columns and divides by `coefficients`, where set.
 
     `rows` are the columns' rows in `Table.numbers`.
@@ -28,14 +28,14 @@ class Scaling(Step):
     centers: Floats | None
     coefficients: Floats | None
 
-    def apply(self, x: Table) -> Table:
+    def overwrite(self, x: Table) -> Table:
         centers, coefficients = np.zeros((len(x.numbers), 1)), np.ones((len(x.numbers), 1))
         if self.centers is not None:
             centers[self.rows, 0] = self.centers
         if self.coefficients is not None:
             coefficients[self.rows, 0] = self.coefficients
         with np.errstate(over="ignore"):
-            numbers = np.subtract(x.numbers, centers, out=x.numbers if x.disposable else None)
+            numbers = np.subtract(x.numbers, centers, out=x.numbers)
             numbers /= coefficients
         return Table(as_doubles(x.schema, self.names), numbers, x.codes)
 

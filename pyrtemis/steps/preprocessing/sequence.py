@@ -10,6 +10,7 @@ from pyrtemis.data.columns import NUMERIC, Kind
 from pyrtemis.data.limits import check_cells
 from pyrtemis.data.table import Table
 from pyrtemis.steps.base import Step
+from pyrtemis.steps.preprocessing.chain import Chain
 from pyrtemis.steps.preprocessing.chained import learn_forest_imputer, learn_linear_imputer
 from pyrtemis.steps.preprocessing.conversions import (
     ToDoubles,
@@ -30,16 +31,17 @@ from pyrtemis.steps.preprocessing.options import ColumnOptions
 from pyrtemis.steps.preprocessing.scaling import learn_scaling
 
 
-class _Sequence:
+class _Sequence(Chain):
     """The steps learned so far, and the training rows as those steps leave them."""
 
     def __init__(self, config: ColumnOptions, x: Table, removed: Collection[str]) -> None:
-        self.config, self.x, self.removed = config, x, removed
+        super().__init__(x)
+        self.config, self.removed = config, removed
         self.steps: list[Step] = []
 
     def add(self, step: Step) -> None:
         self.steps.append(step)
-        self.x = step.apply(self.x)
+        self.apply(step)
 
     def names(self, kinds: Collection[Kind]) -> tuple[str, ...]:
         return tuple([field.name for field in self.x.schema if field.kind in kinds])
@@ -91,7 +93,7 @@ def learn_steps(
     if config.scale or config.center:
         centers = run.given("scale_centers") or ({} if config.center else None)
         coefficients = run.given("scale_coefficients") or ({} if config.scale else None)
-        run.add(learn_scaling(run.x, coded, centers, coefficients))
+        run.add(learn_scaling(run.own_numbers(), coded, centers, coefficients))
     if config.one_hot and (fields := encoded_fields(run.x, run.given("one_hot_levels"))):
         run.add(OneHot(fields))
     return tuple(run.steps), run.x
@@ -123,7 +125,7 @@ def _convert_types(run: _Sequence, config: ColumnOptions) -> None:
 
 def _impute(run: _Sequence, config: ColumnOptions, seed: Callable[[], int], n_threads: int) -> None:
     """The mean and mode come last in any case, for the columns that no model can predict."""
-    x = run.x
+    x = run.own_numbers()
     if config.impute_type == "missRanger":
         run.add(learn_forest_imputer(x, config.impute_missRanger_params, seed(), n_threads))
     elif config.impute_type == "micePMM":

@@ -15,8 +15,9 @@ from pyrtemis.core.errors import ConfigError, ConfigTypeError, DataError, counte
 from pyrtemis.core.notices import one_warning_per_cause, say
 from pyrtemis.core.records import NamedList
 from pyrtemis.data.columns import TIMES, Field, Kind
+from pyrtemis.data.expectations import Expectations, watching
 from pyrtemis.data.frames import as_frame, to_frame, to_table, to_table_like
-from pyrtemis.data.marks import Raw, mark, mark_if_same
+from pyrtemis.data.marks import Raw, mark
 from pyrtemis.data.table import Schema, Table
 from pyrtemis.steps.preprocessing.config import PreprocessorConfig
 from pyrtemis.steps.preprocessing.cuts import Cuts
@@ -65,7 +66,8 @@ def preprocess(
     learned, result = learn_preprocessor(
         config, rows.table, excluded, (*named, *dropped), seed=_draw_seed, n_threads=-1
     )
-    learned = evolve(learned, case_filters=case_filters)
+    expected = evolve(Expectations.learn(rows.table, dropped), closed=()) if config.impute else None
+    learned = evolve(learned, case_filters=case_filters, expected=expected)
     # A schema refuses a new column that has the name of an excluded one.
     Schema((*result.schema.fields, *map(Field, excluded)))
     estimated = dict.fromkeys(dropped.values()) | dict(_estimated(learned, rows.table))
@@ -73,30 +75,11 @@ def preprocess(
     tables = {"training": training}
     for name, data in ("validation", dat_validation), ("test", dat_test):
         if data is not None:
-            tables[name] = _replay(learned, data, f"dat_{name}", verbosity)
+            tables[name] = replay(learned, data, f"dat_{name}", verbosity, split_from=len(training))
     _report(config, result, verbosity)
     return evolve(
         learned, preprocessed=NamedList.of(tables.items()) if len(tables) > 1 else training
     )
-
-
-@one_warning_per_cause()
-def apply_preprocessor(
-    preprocessor: Preprocessor, new_data: Any, verbosity: int = 1
-) -> pd.DataFrame:
-    """Transform new rows with what a preprocessor learned. Nothing is estimated from them.
-
-    - `preprocessor`: from `preprocess()`, or a model's `preprocessor`.
-    - `new_data`: a table with the training features, in any order. Other columns are left out.
-      Columns that were excluded or removed need not be there.
-    - `verbosity`: 0 silences messages.
-
-    The result keeps the index. `complete_cases` and `remove_cases_thres` drop rows here too;
-    `remove_duplicates` does not, since a row's result never depends on the other rows.
-    """
-    result = _replay(_checked(preprocessor), new_data, "new_data", verbosity)
-    tables = preprocessor.preprocessed
-    return mark_if_same(result, tables["training"] if isinstance(tables, NamedList) else tables)
 
 
 def preprocessed(x: Preprocessor) -> Any:
@@ -105,7 +88,7 @@ def preprocessed(x: Preprocessor) -> Any:
     If it was given `dat_validation` or `dat_test`, this is a named list of `training`,
     `validation` and `test` tables.
     """
-    if (tables := _checked(x).preprocessed) is None:
+    if (tables := checked_preprocessor(x).preprocessed) is None:
         raise DataError(
             "A model's preprocessor keeps no rows. Use apply_preprocessor(preprocessor, table)."
         )
@@ -121,7 +104,7 @@ def fitted_config(preprocessor: Preprocessor) -> Any:
     `preprocess(new, fitted_config(p))` replays those. It learns anew what a config cannot hold
     (fills, bins, indicators); `apply_preprocessor(p, new)` replays everything.
     """
-    config = _checked(preprocessor).config
+    config = checked_preprocessor(preprocessor).config
     changes = {name: value for name, value in preprocessor.values.items() if value is not None}
     for name in changes.keys() & {"one_hot_levels", "factor2integer_levels"}:
         changes[name] = {column: levels for column, levels in changes[name].items() if levels}
@@ -131,7 +114,7 @@ def fitted_config(preprocessor: Preprocessor) -> Any:
     return evolve(config, **changes)
 
 
-def _checked(preprocessor: object) -> Preprocessor:
+def checked_preprocessor(preprocessor: object) -> Preprocessor:
     if not isinstance(preprocessor, Preprocessor):
         raise ConfigTypeError(
             f"Expected a Preprocessor, not {type(preprocessor).__name__}. Get one from "
@@ -239,7 +222,9 @@ def _raw_numbers(x: Table, names: list[str]) -> Raw | None:
     return Raw.of_numbers(names, x.numbers, [rows[name] for name in names])
 
 
-def _replay(learned: Preprocessor, data: Any, argument: str, verbosity: int) -> pd.DataFrame:
+def replay(
+    learned: Preprocessor, data: Any, argument: str, verbosity: int, split_from: int = 0
+) -> pd.DataFrame:
     frame = as_frame(data, argument)
     rows = _Rows(to_table_like(frame, learned.schema, argument), frame)
     for case_filter in learned.case_filters:
@@ -247,7 +232,8 @@ def _replay(learned: Preprocessor, data: Any, argument: str, verbosity: int) -> 
     known = {*learned.schema.names, *learned.excluded, *learned.removed}
     if others := [name for name in frame.columns.tolist() if name not in known]:
         say(verbosity, f"Left out of {argument}, as training had no such column: {quoted(others)}.")
-    return _as_result(learned.apply(rows.table), rows.frame, learned.excluded, {})
+    with watching(learned.expected, rows.table, split_from=split_from):
+        return _as_result(learned.apply(rows.table), rows.frame, learned.excluded, {})
 
 
 def _as_result(

@@ -16,12 +16,14 @@ from pyrtemis.core.options import (
     random_seed,
     text,
 )
+from pyrtemis.core.records import Telling
 from pyrtemis.core.storage import stored
 from pyrtemis.data.table import Table
 from pyrtemis.outcomes.cases import Cases
-from pyrtemis.steps.base import StepConfig
+from pyrtemis.resampling.context import Context
+from pyrtemis.resampling.splitter import inner_folds
+from pyrtemis.steps.base import Step, StepConfig
 from pyrtemis.steps.treatments.design import DesignRows
-from pyrtemis.steps.treatments.folds import Folds, grouped_plan, rotated_plan
 from pyrtemis.steps.treatments.impacts import (
     EmpiricalBayes,
     Impact,
@@ -148,9 +150,15 @@ class TreatmentsConfig(StepConfig):
             words += f" ({listed(self.codes)})"
         return words if self.prune_sig is None else f"{words} and pruning"
 
-    def learn(self, cases: Cases) -> tuple[Treatments, Table]:
-        seed = cases.seed_for("treatments") if self.seed is None else self.seed
-        return self.learn_with(cases, stream(seed))
+    def told(self, step: Step) -> Telling:
+        words = self.describe()
+        return Telling(f"▤ Treated using {words}.", f"Features were treated using {words}.")
+
+    def learn(self, cases: Cases, context: Context) -> tuple[Treatments, Table]:
+        seed = context.seed_for("treatments") if self.seed is None else self.seed
+        return self.learn_with(
+            evolve(cases, y=None if cases.y is None else cases.y.response), stream(seed)
+        )
 
     def learn_with(self, cases: Cases, draws: Stream) -> tuple[Treatments, Table]:
         """`learn`, with folds drawn from `draws`."""
@@ -166,7 +174,7 @@ class TreatmentsConfig(StepConfig):
             # Such weights are shares. As counts, they would make every level too small to trust.
             cases = evolve(cases, weights=cases.weights / largest)
         rows = DesignRows.of(cases, self._recipe(has_outcome=cases.y is not None))
-        design = rows.design(self._folds(cases, draws))
+        design = rows.design(None if cases.y is None else inner_folds(cases, self.n_folds, draws))
         if self.scale:
             design = design.with_lines(in_folds=True)
         held_out = [cases.y is not None] * len(design.candidates)
@@ -203,15 +211,6 @@ class TreatmentsConfig(StepConfig):
         if self.smoothing == "sigmoid":
             return Sigmoid(self.sigmoid_midpoint, self.sigmoid_width)
         return EmpiricalBayes() if self.smoothing == "empirical_bayes" else RandomEffects()
-
-    def _folds(self, cases: Cases, draws: Stream) -> Folds | None:
-        if cases.y is None:
-            return None
-        if cases.groups is None:
-            plan = rotated_plan(cases.y.values, self.n_folds, draws)
-        else:
-            plan = grouped_plan(cases.groups, cases.y.values, self.n_folds, draws)
-        return Folds.of(plan, cases.n_rows)
 
     def _pruned(self, plan: Treatments) -> Treatments:
         if self.prune_sig is None or not plan.kept:

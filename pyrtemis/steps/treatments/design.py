@@ -8,11 +8,15 @@ from attrs import evolve, frozen
 
 from pyrtemis.core.arrays import Array, Ints
 from pyrtemis.core.errors import DataError, SizeError, counted
+from pyrtemis.core.records import NamedList
 from pyrtemis.data.columns import LABELLED, Column, Field, Kind
 from pyrtemis.data.table import Table
 from pyrtemis.linear.one_variable import Points, finite_logistic, least_squares
 from pyrtemis.outcomes.cases import Cases
-from pyrtemis.steps.treatments.folds import MAX_FOLD_CELLS, Folds
+from pyrtemis.resampling.plans import (
+    MAX_FOLD_CELLS,
+)
+from pyrtemis.resampling.splits import Splits
 from pyrtemis.steps.treatments.levels import BucketSource, LevelSource
 from pyrtemis.steps.treatments.names import distinct, r_name
 from pyrtemis.steps.treatments.numbers import NumberSource
@@ -52,7 +56,7 @@ class DesignRows:
                 f"Treatments need at least 2 rows to learn from, but got {cases.n_rows}. "
                 "To treat new rows, apply a plan that was learned on more."
             )
-        n_classes = 0 if cases.y is None else cases.n_classes
+        n_classes = 0 if cases.y is None else len(cases.y.levels)
         classes = (1,) if n_classes == 2 and not recipe.per_class else tuple(range(n_classes))
         _check_size(cases.n_rows, "rows", 1, classes)
         whole = FitRows.of(cases, classes, np.arange(cases.n_rows))
@@ -71,16 +75,16 @@ class DesignRows:
                 inputs.append(column.values)
         return cls(cases, recipe, classes, whole, tuple(readers), dict(enumerate(inputs)))
 
-    def design(self, folds: Folds | None = None) -> "Draft":
+    def design(self, folds: Splits | None = None) -> "Draft":
         """Learn from all rows, and from each fold's."""
-        folds = folds or Folds([], np.zeros(self.cases.n_rows, dtype=np.intp))
+        folds = folds or Splits(NamedList((), ()), self.cases.n_rows)
         n_slots = sum(
             reader.n_slots for reader in self.readers if not isinstance(reader, NumberReader)
         )
         for size, what in (self.cases.n_rows, "rows"), (n_slots, "levels"):
             _check_size(size, what, len(folds.training) + 1, self.classes)
         samples = [FitRows.of(self.cases, self.classes, rows) for rows in folds.training]
-        fitting = Fitting(self.recipe, [self.whole, *samples], folds.of_row)
+        fitting = Fitting(self.recipe, [self.whole, *samples], folds.of_row + 1)
         sources = [self._source(position, fitting) for position in self.inputs]
         if self.recipe.suit_width:
             candidates = suited(sources, self.whole)

@@ -7,24 +7,26 @@ import pandas as pd
 
 from pyrtemis.core.errors import DataError, quoted
 from pyrtemis.core.notices import LeakageWarning, warn
-from pyrtemis.data.columns import Column
 from pyrtemis.data.dtypes import as_column
+from pyrtemis.data.expectations import watching
 from pyrtemis.data.frames import positions_of, to_frame, to_table, to_table_like
 from pyrtemis.data.marks import mark
 from pyrtemis.data.table import Table
-from pyrtemis.outcomes.cases import Cases, as_outcome, as_weights
+from pyrtemis.outcomes.base import Outcome
+from pyrtemis.outcomes.cases import Cases, as_weights
+from pyrtemis.outcomes.reading import as_outcome
 from pyrtemis.steps.treatments.plan import Treatments
 from pyrtemis.steps.treatments.variables import Clean
 
 _ESTIMATES = {"catP": "prevalence codes", "catD": "deviation codes"}
 
 
-def outcome_column(frame: pd.DataFrame, name: str, argument: str = "x") -> Column:
+def outcome_column(frame: pd.DataFrame, name: str, argument: str = "x") -> Outcome:
     positions_of(frame, [name], argument)
     return as_outcome(as_column(name, frame[name]))
 
 
-def checked_cases(frame: pd.DataFrame, names: list[str], y: Column | None, weights: Any) -> Cases:
+def checked_cases(frame: pd.DataFrame, names: list[str], y: Outcome | None, weights: Any) -> Cases:
     """The named columns of the design rows, if there is something to learn from them."""
     if not names or frame.empty:
         raise DataError(
@@ -56,7 +58,8 @@ def replay(
     extra: Sequence[str] = (),
 ) -> pd.DataFrame:
     """Treat a caller's rows. If they are the design rows, point to `cross_frame`, if given."""
-    inputs = plan.read(to_table_like(frame, plan.needed, argument))
+    with watching(plan.expected, x := to_table_like(frame, plan.needed, argument)):
+        inputs = plan.read(x)
     steps = []
     if plan.was_designed_on(inputs):
         steps = [f"{verb}: {step}" for step in _estimates(plan)]

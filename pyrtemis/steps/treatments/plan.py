@@ -15,6 +15,7 @@ from pyrtemis.core.errors import DataError, counted, listed, suggestion
 from pyrtemis.core.html import html_report
 from pyrtemis.core.storage import stored
 from pyrtemis.data.columns import Field
+from pyrtemis.data.expectations import Expectations
 from pyrtemis.data.table import Schema, Table
 from pyrtemis.steps.base import Step
 from pyrtemis.steps.treatments.readers import LevelReader, Reader, digest
@@ -53,6 +54,8 @@ class Treatments(Step):
     scale: bool = False
     collar: bool = False
     treated: pd.DataFrame | None = None
+    expected: Expectations | None = None
+    """Set by `treat()`. A model watches its new rows itself."""
 
     @cached_property
     def outputs(self) -> list[Variable]:
@@ -75,6 +78,9 @@ class Treatments(Step):
 
     def apply(self, x: Table) -> Table:
         return self.write(self.read(x), x.n_rows)
+
+    def ignored(self) -> set[str]:
+        return {*self.schema.names}.difference(self.needed.names)
 
     def read(self, x: Table) -> dict[int, Array]:
         """What each reader that is needed gives for these rows."""

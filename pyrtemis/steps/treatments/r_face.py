@@ -11,21 +11,22 @@ from pyrtemis.base_r.random import stream
 from pyrtemis.core.arrays import Ints
 from pyrtemis.core.errors import ConfigError, ConfigTypeError, DataError, DataTypeError, suggestion
 from pyrtemis.core.notices import DataWarning, UnseenLevelWarning, warn
-from pyrtemis.data.columns import LOGICAL_LEVELS, NUMERIC, Column, Field, Kind
+from pyrtemis.data.columns import LOGICAL_LEVELS, NUMERIC, Field, Kind
 from pyrtemis.data.dtypes import as_column, label_of
 from pyrtemis.data.frames import as_frame, positions_of
-from pyrtemis.steps.treatments.design import DesignRows, Draft
-from pyrtemis.steps.treatments.folds import (
-    Folds,
-    SplitPlan,
-    checked_plan,
+from pyrtemis.outcomes.base import Outcome
+from pyrtemis.outcomes.classes import BinaryOutcome, MulticlassOutcome
+from pyrtemis.outcomes.numbers import NumericOutcome
+from pyrtemis.resampling.plans import (
     default_plan,
     from_held_out,
     shuffled,
 )
+from pyrtemis.steps.treatments.design import DesignRows, Draft
 from pyrtemis.steps.treatments.frames import checked_cases, outcome_column, replay, training_frame
 from pyrtemis.steps.treatments.plan import Treatments
 from pyrtemis.steps.treatments.r_arguments import as_recipe, check_known, checked
+from pyrtemis.steps.treatments.r_plans import SplitPlan, as_plan, as_splits, checked_plan
 from pyrtemis.steps.treatments.r_results import Experiment, TreatmentPlan
 from pyrtemis.steps.treatments.readers import as_labels
 from pyrtemis.steps.treatments.recipe import R_CODES
@@ -62,7 +63,7 @@ class Call:
         scores, tested = (None, None) if self.kind == "M" else self._scored()[1:]
         split = self._split(np.arange(n_rows))
         scale, collar = self.given["scale"], self.given["doCollar"]
-        design = self.rows.design(Folds.of(split, n_rows)).with_lines(in_folds=scale)
+        design = self.rows.design(as_splits(split, n_rows)).with_lines(in_folds=scale)
         held_out = [scores is not None or v.response is not None for v in design.variables]
         scores = scores or design.scores(held_out)
         plan = self._plan(design, scores, design.constant(held_out), tested)
@@ -82,8 +83,8 @@ class Call:
         if not any(held_out):
             return design, design.scores(held_out), None
         counted = self.rows.whole.rows
-        folds = Folds.of(self._split(counted), self.rows.cases.n_rows, counted)
-        return design, self.rows.design(folds).scores(held_out), folds.of_row
+        folds = as_splits(self._split(counted), self.rows.cases.n_rows, counted)
+        return design, self.rows.design(folds).scores(held_out), folds.of_row + 1
 
     def _split(self, rows: Ints) -> SplitPlan:
         outcome, n_folds = self.rows.cases.outcome, self.given["ncross"]
@@ -92,8 +93,10 @@ class Call:
             shown = np.array(outcome.levels, object)[y] if self.kind == "M" else y.astype(float)
             return checked_plan(split(len(rows), n_folds, self.frame.take(rows), shown), len(rows))
         if self.kind == "M":
-            return from_held_out(shuffled(len(y), min(n_folds, len(y)), stream(None)), len(y))
-        return default_plan(y, n_folds, stream(None))
+            return as_plan(
+                from_held_out(shuffled(len(y), min(n_folds, len(y)), stream(None)), len(y))
+            )
+        return as_plan(default_plan(y, n_folds, stream(None)))
 
     def _plan(
         self, design: Draft, scores: Scores, constant: list[bool], tested: Ints | None
@@ -113,7 +116,7 @@ def _named(value: Any) -> Any:
     return getattr(value, "__name__", "function") if callable(value) else value
 
 
-def _outcome(kind: str, frame: pd.DataFrame, given: Mapping[str, Any]) -> Column:
+def _outcome(kind: str, frame: pd.DataFrame, given: Mapping[str, Any]) -> Outcome:
     y = outcome_column(frame, given["outcomename"], "dframe")
     if kind == "N":
         if y.levels and y.levels != LOGICAL_LEVELS:
@@ -121,10 +124,11 @@ def _outcome(kind: str, frame: pd.DataFrame, given: Mapping[str, Any]) -> Column
                 f"The outcome {y.name!r} holds classes, but N treatments need numbers. "
                 "Use the C function for two classes, or mkCrossFrameMExperiment for more."
             )
-        return Column(Field(y.name), y.values.astype(float))
+        return NumericOutcome(Field(y.name), y.values.astype(float))
     labels = as_labels(y)
     if kind == "M":
-        return labels.keep_levels(np.argsort(np.array(labels.levels, dtype=object)))
+        ordered = labels.keep_levels(np.argsort(np.array(labels.levels, dtype=object)))
+        return MulticlassOutcome(ordered.field, ordered.values)
     target = given["outcometarget"]
     # In R, TRUE equals 1.
     if y.kind in NUMERIC and isinstance(target, bool | np.bool_):
@@ -137,7 +141,7 @@ def _outcome(kind: str, frame: pd.DataFrame, given: Mapping[str, Any]) -> Column
             + suggestion(label, labels.levels)
         )
     is_target = (labels.values == labels.levels.index(label)).astype(np.int32)
-    return Column(Field(y.name, Kind.FACTOR, (f"not {label}", label)), is_target)
+    return BinaryOutcome(Field(y.name, Kind.FACTOR, (f"not {label}", label)), is_target)
 
 
 def prepare(arguments: Mapping[str, Any]) -> pd.DataFrame:

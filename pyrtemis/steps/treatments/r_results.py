@@ -13,8 +13,8 @@ from pyrtemis.core.html import html_report
 from pyrtemis.core.numbers import format_numbers
 from pyrtemis.core.records import Record
 from pyrtemis.core.storage import stored
-from pyrtemis.steps.treatments.folds import SplitPlan
 from pyrtemis.steps.treatments.plan import Treatments
+from pyrtemis.steps.treatments.r_plans import SplitPlan
 from pyrtemis.steps.treatments.score_frame import score_frame
 
 _PRINTED = ("origName", "varName", "code", "rsq", "sig", "extraModelDegrees", "recommended")

@@ -11,37 +11,36 @@ from pyrtemis.core.errors import ConfigError, DataError, counted
 from pyrtemis.core.options import flag, function, integer, optional, text
 from pyrtemis.data.dtypes import as_column
 from pyrtemis.data.frames import as_frame
-from pyrtemis.outcomes.cases import as_groups, as_outcome
-from pyrtemis.steps.treatments.folds import (
-    Folds,
-    SplitPlan,
+from pyrtemis.outcomes.cases import as_groups
+from pyrtemis.outcomes.reading import as_outcome
+from pyrtemis.resampling.plans import (
     check_size,
-    checked_plan,
     default_plan,
     from_held_out,
     grouped_plan,
     shuffled,
     stratified,
 )
+from pyrtemis.steps.treatments.r_plans import SplitPlan, as_plan, as_splits, checked_plan
 from pyrtemis.steps.treatments.readers import as_labels
 
 
 def kWayCrossValidation(nRows: int, nSplits: int, dframe: Any = None, y: Any = None) -> SplitPlan:
     """`nSplits` random folds of `nRows` rows. `dframe` and `y` are not used."""
     n_rows, n_folds = _sizes(nRows, nSplits)
-    return from_held_out(shuffled(n_rows, n_folds, stream(None)), n_rows)
+    return as_plan(from_held_out(shuffled(n_rows, n_folds, stream(None)), n_rows))
 
 
 def kWayStratifiedY(nRows: int, nSplits: int, dframe: Any = None, y: Any = None) -> SplitPlan:
     """`nSplits` random folds that each span the values of `y`. `dframe` is not used."""
     n_rows, n_folds = _sizes(nRows, nSplits)
-    return from_held_out(stratified(_strata(y, n_rows), n_folds, stream(None)), n_rows)
+    return as_plan(from_held_out(stratified(_strata(y, n_rows), n_folds, stream(None)), n_rows))
 
 
 def oneWayHoldout(nRows: int, nSplits: Any = None, dframe: Any = None, y: Any = None) -> SplitPlan:
     """One fold for each row. Only `nRows` is used."""
     n_rows, _ = _sizes(nRows, nRows)
-    return from_held_out(list(np.arange(n_rows)[:, None]), n_rows)
+    return as_plan(from_held_out(list(np.arange(n_rows)[:, None]), n_rows))
 
 
 def makekWayCrossValidationGroupedByColumn(groupingColumnName: str) -> Callable[..., SplitPlan]:
@@ -55,7 +54,9 @@ def makekWayCrossValidationGroupedByColumn(groupingColumnName: str) -> Callable[
         # R numbers the groups in the order of their text.
         labels = as_labels(as_column(name, frame[name]))
         ranks = np.array(labels.levels, dtype=object).argsort().argsort()
-        return grouped_plan(ranks.take(labels.values), _strata(y, n_rows), n_folds, stream(None))
+        return as_plan(
+            grouped_plan(ranks.take(labels.values), _strata(y, n_rows), n_folds, stream(None))
+        )
 
     return split
 
@@ -77,14 +78,14 @@ def buildEvalSets(
     check_size(n_rows, min(n_folds, n_rows))
     strata = _strata(y, n_rows)
     if (split := optional(function)("splitFunction", splitFunction)) is None:
-        return default_plan(strata, n_folds, stream(None))
+        return as_plan(default_plan(strata, n_folds, stream(None)))
     return checked_plan(split(n_rows, n_folds, dframe, y), n_rows)
 
 
 def getSplitPlanAppLabels(nRow: int, plan: SplitPlan) -> Ints:
     """For each of `nRow` rows, the fold of `plan` that holds it out, numbered from 1 as in R."""
     n_rows = integer(2)("nRow", nRow)
-    return Folds.of(checked_plan(plan, n_rows, "plan"), n_rows).of_row
+    return as_splits(checked_plan(plan, n_rows, "plan"), n_rows).of_row + 1
 
 
 def problemAppPlan(nRows: int, nSplits: int | None, appPlan: Any, strictCheck: bool) -> str | None:

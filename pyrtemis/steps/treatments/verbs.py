@@ -12,10 +12,11 @@ from pyrtemis.core.errors import ConfigError, ConfigTypeError, DataError, quoted
 from pyrtemis.core.notices import one_warning_per_cause, say
 from pyrtemis.core.options import optional, text
 from pyrtemis.data.columns import NUMERIC
+from pyrtemis.data.expectations import Expectations
 from pyrtemis.data.frames import as_frame
 from pyrtemis.outcomes.cases import as_groups
 from pyrtemis.steps.treatments.config import TreatmentsConfig
-from pyrtemis.steps.treatments.frames import checked_cases, outcome_column, replay, training_frame
+from pyrtemis.steps.treatments.frames import checked_cases, outcome_column, training_frame
 from pyrtemis.steps.treatments.plan import Treatments
 
 
@@ -65,7 +66,11 @@ def treat(
     say(verbosity, f"Treated using {config.describe()}.")
     if unused := [name for name in cases.x.names if name not in plan.needed]:
         say(verbosity, f"No variable comes from {quoted(unused)}. Print the result to see why.")
-    return evolve(plan, treated=training_frame(plan, table, frame, "treat()"))
+    return evolve(
+        plan,
+        treated=training_frame(plan, table, frame, "treat()"),
+        expected=Expectations.learn(cases.x, plan.ignored()),
+    )
 
 
 def treated(x: Treatments) -> pd.DataFrame:
@@ -73,32 +78,14 @@ def treated(x: Treatments) -> pd.DataFrame:
 
     Fit models on this table, and not on `apply_treatments()` of the same rows.
     """
-    if (frame := _checked(x).treated) is None:
+    if (frame := checked_treatments(x).treated) is None:
         raise DataError(
             "A model's treatments keep no rows. Use apply_treatments(treatments, new_data)."
         )
     return frame.copy(deep=False)
 
 
-@one_warning_per_cause()
-def apply_treatments(treatments: Treatments, new_data: Any, verbosity: int = 1) -> pd.DataFrame:
-    """Treat new rows with what was learned. Nothing is estimated from them.
-
-    - `treatments`: from `treat()`, or from a model.
-    - `new_data`: a table with the training columns, in any order.
-    - `verbosity`: 0 silences messages.
-
-    The result keeps the index. If `new_data` has the outcome, that is the last column.
-    """
-    plan, frame = _checked(treatments), as_frame(new_data, "new_data")
-    known = {*plan.schema.names, plan.outcome and plan.outcome.name}
-    if others := [name for name in frame.columns.tolist() if name not in known]:
-        say(verbosity, f"Left out of new_data, as they were not treated: {quoted(others)}.")
-    cross_fitted = "treated() of treat()" if plan.treated is None else "treated()"
-    return replay(plan, frame, "new_data", "apply_treatments()", cross_fitted)
-
-
-def _checked(treatments: object) -> Treatments:
+def checked_treatments(treatments: object) -> Treatments:
     if not isinstance(treatments, Treatments):
         raise ConfigTypeError(
             f"Expected the result of treat(), not a {type(treatments).__name__}. "

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from pyrtemis import apply_preprocessor, preprocess, preprocessed, r
+from tests.surprises import expects_surprises
 
 NUMBERS = ["a", "b", "count"]
 each_imputer = pytest.mark.parametrize("imputer", ["missRanger", "micePMM"])
@@ -44,6 +45,7 @@ def errors(learned, truth, new):
     return pd.concat([((result[NUMBERS] - truth[NUMBERS]) ** 2).sum(), wrong])
 
 
+@expects_surprises
 @each_imputer
 @pytest.mark.parametrize("gaps_in_training", [True, False])
 def test_they_beat_the_mean_and_mode_on_new_rows(imputer, gaps_in_training):
@@ -75,6 +77,7 @@ def test_with_no_donors_the_fill_is_the_prediction():
     assert result["count"].dtype == np.int64
 
 
+@expects_surprises
 def test_donors_with_the_same_prediction_all_take_part():
     x = pd.DataFrame({"group": ["u", "v"] * 50, "a": np.arange(100.0) + [0, 1000] * 50})
     fills = {

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from pyrtemis import apply_preprocessor, preprocess, preprocessed, r, setup_Preprocessor
 from tests.dtype_forms import FORMS
+from tests.surprises import expects_surprises
 
 pytestmark = pytest.mark.filterwarnings("ignore::pyrtemis.DataWarning")
 seeded = settings(
@@ -98,6 +99,7 @@ def test_dtypes_change_nothing(config, seed, form):
     assert cells(apply_preprocessor(other, new)) == expected
 
 
+@expects_surprises
 @seeded
 @given(configs, seeds)
 def test_test_rows_change_nothing_learned_and_no_input_is_changed(config, seed):

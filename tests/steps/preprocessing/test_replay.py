@@ -13,6 +13,7 @@ from pyrtemis import (
     preprocess,
     preprocessed,
 )
+from tests.surprises import expects_surprises
 
 NA = np.nan
 MEAN_MODE = {"impute": True, "impute_type": "meanMode"}
@@ -39,6 +40,7 @@ def test_fills_come_from_training(new, expected):
     assert replay({"a": [1, 2, 3, NA]}, {"a": new}, **MEAN_MODE)["a"].tolist() == expected
 
 
+@expects_surprises
 def test_a_first_gap_at_prediction_is_filled_with_no_new_column_or_level():
     training = {"ward": pd.Categorical(["icu", "icu", "med"]), "k": [1.0, 2.0, 6.0]}
     options = {"missingness": True, "factorNA2missing": True, **MEAN_MODE}
@@ -47,6 +49,7 @@ def test_a_first_gap_at_prediction_is_filled_with_no_new_column_or_level():
     assert levels(result["ward"]) == ["icu", "med"]
 
 
+@expects_surprises
 def test_a_fill_need_not_be_among_the_new_rows_labels():
     training = {"text": ["u", "u", "v"], "factor": pd.Categorical(["u", "u", "v"])}
     new = {"text": ["v", None], "factor": pd.Categorical(["v", None])}
@@ -54,6 +57,7 @@ def test_a_fill_need_not_be_among_the_new_rows_labels():
     assert result.to_dict("list") == {"text": ["v", "u"], "factor": ["v", "u"]}
 
 
+@expects_surprises
 @pytest.mark.parametrize(("values", "mode"), [([3, 1, 1, 3], 1), ([1, 3, 3, 1], 3)])
 def test_a_tied_mode_is_the_value_that_first_appears_latest(values, mode):
     training = {"number": values, "text": list(map(str, values))}
@@ -61,6 +65,7 @@ def test_a_tied_mode_is_the_value_that_first_appears_latest(values, mode):
     assert result.to_dict("list") == {"number": [mode], "text": [str(mode)]}
 
 
+@expects_surprises
 def test_a_statistic_of_integers_is_rounded():
     result = replay({"a": [1, 2, 2, 6]}, {"a": [None]}, impute_discrete="mean", **MEAN_MODE)
     assert result["a"].tolist() == [3]
@@ -164,7 +169,7 @@ def test_text_is_encoded_as_the_factor_that_it_was_in_training():
 
 def test_an_unseen_level_is_all_zeros_and_rows_keep_their_index():
     learned = fit({"g": pd.Categorical(list("uuvv"))}, one_hot=True)
-    with pytest.warns(UnseenLevelWarning, match=r"g=w \(2 cases\)"):
+    with pytest.warns(UnseenLevelWarning, match=r"g='w' \(2 cases\)"):
         result = apply_preprocessor(learned, pd.DataFrame({"g": list("uwvw")}, index=[9, 3, 3, 0]))
     assert result.to_numpy().tolist() == [[1, 0], [0, 0], [0, 1], [0, 0]]
     assert result.index.tolist() == [9, 3, 3, 0]

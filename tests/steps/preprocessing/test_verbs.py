@@ -25,6 +25,7 @@ from pyrtemis import (
 )
 from pyrtemis.data.frames import to_table
 from pyrtemis.data.marks import estimated_steps
+from pyrtemis.extend import Context
 from pyrtemis.outcomes.cases import Cases
 
 NA = np.nan
@@ -98,7 +99,7 @@ def test_describe_has_rs_words_in_rs_order():
 def test_a_models_preprocessor_keeps_nothing_of_other_rows():
     x = pd.DataFrame({"id": [1, 2, 3], "g": ["u", "v", "held out"], "t": ["a", "b", "held out"]})
     config = setup_SupervisedPreprocessor(unique_len2factor=2, one_hot=True, exclude="id")
-    learned, result = config.learn(Cases(to_table(x).take(np.array([0, 1]))))
+    learned, result = config.learn(Cases(to_table(x).take(np.array([0, 1]))), Context())
     assert result.names == ("g_u", "g_v", "t_a", "t_b", "id")
     assert b"held out" not in pickle.dumps(learned)
     assert apply_preprocessor(learned, x[1:2]).to_numpy().tolist() == [[0, 1, 0, 1, 2]]

@@ -8,6 +8,7 @@ from scipy.special import logit
 from sklearn.ensemble import RandomForestClassifier
 
 from pyrtemis import apply_treatments, treat, treated
+from tests.surprises import expects_surprises
 
 
 def wards(n_rows, seed=0):
@@ -59,6 +60,7 @@ def test_a_flag_of_missing_values_is_kept_if_it_is_affordable_matters_or_stands_
     assert "idle_isBAD" in names(gaps(400))
 
 
+@expects_surprises
 def test_a_column_with_no_effect_is_ranked_and_not_dropped():
     labels = np.repeat(list("dcbaxy"), [30, 20, 20, 10, 2, 2])
     plan = treat(pd.DataFrame({"g": labels, "y": np.resize([0.5, 2], 84)}), seed=1)

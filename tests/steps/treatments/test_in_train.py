@@ -25,10 +25,13 @@ from pyrtemis import (
     tune_over,
 )
 from pyrtemis.data.frames import to_table
-from pyrtemis.outcomes.cases import Cases, as_outcome
+from pyrtemis.extend import Context
+from pyrtemis.outcomes.cases import Cases
+from pyrtemis.outcomes.reading import as_outcome
 from pyrtemis.steps.treatments.design import DesignRows
 from tests.public_data import public_file
 from tests.recorded import table
+from tests.surprises import expects_surprises
 
 pytestmark = pytest.mark.filterwarnings("ignore::pyrtemis.FitWarning")
 
@@ -44,6 +47,7 @@ def fit(x, treatments, learner=None, **options):
     )
 
 
+@expects_surprises
 def test_a_model_is_fitted_on_the_cross_frame_and_replays_the_plan():
     columns = ["num", "colour", "zip", "empty", "y_num"]
     x, new, config = table("vt_mixed")[columns], table("vt_mixed_new"), setup_Treatments(seed=3)
@@ -61,7 +65,7 @@ def test_a_fold_learns_nothing_from_labels_or_classes_that_it_lacks():
     x = to_table(table("vt_mixed")[["zip", "y_multi"]])
     cases = Cases(x.select(["zip"]), as_outcome(x["y_multi"]))
     rows = np.flatnonzero((x["zip"].values > 3) & (cases.y.values > 0))
-    plan, frame = setup_Treatments(codes="impact").learn(cases.take(rows, 0))
+    plan, frame = setup_Treatments(codes="impact").learn(cases.take(rows), Context())
     present = {x["zip"].levels[code] for code in x["zip"].values[rows]}
     assert set(plan.impact_table("zip")["level"]) == present
     assert [name for name in frame.names if "catB" in name] == [
@@ -85,7 +89,7 @@ def test_no_patient_or_copy_is_on_both_sides_of_a_cross_frame(resampler, monkeyp
 
     def watched(rows, folds):
         unit = rows.cases.x["row"].values // visits
-        for number, training in enumerate(folds.training, 1):
+        for number, training in enumerate(folds.training):
             overlaps.append(np.isin(unit[folds.of_row == number], unit[training]).any())
         return design(rows, folds)
 

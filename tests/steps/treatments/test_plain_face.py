@@ -28,6 +28,7 @@ from pyrtemis import (
 from pyrtemis.data.marks import estimated_steps
 from tests.dtype_forms import FORMS
 from tests.recorded import table
+from tests.surprises import expects_surprises
 
 FEATURES = ["num", "skew", "int", "flag", "colour", "size", "pair", "zip", "constant", "empty"]
 TINY = pd.DataFrame({"g": list("uuvv"), "y": [1, 3, 5, 7]})
@@ -104,6 +105,7 @@ def test_auto_prunes_at_one_over_the_number_of_variables():
     assert f"p above {1 / len(scores):.3g}" in str(plan)
 
 
+@expects_surprises
 def test_hash_buckets_are_crc32_and_take_unseen_labels():
     x = pd.DataFrame({"g": [f"id{k}" for k in range(99)]})
     plan = treat(x, outcome=None, codes="hash", n_buckets=8)
@@ -113,6 +115,7 @@ def test_hash_buckets_are_crc32_and_take_unseen_labels():
     assert new.idxmax(axis=1).tolist() == [f"g_hash_{crc32(key) % 8}" for key in keys]
 
 
+@expects_surprises
 def test_numeric_codes_are_levels_in_any_dtype():
     x = pd.DataFrame({"g": [100000, 2, 3] * 2, "y": [9.0, 0, 0] * 2})
     plan = treat(x, categorical="g", codes=["impact", "level"], smoothing=0)
@@ -151,6 +154,7 @@ def test_groups_stay_together():
     assert "id" not in plan.schema
 
 
+@expects_surprises
 def test_design_rows_warn_in_any_order_and_are_marked():
     x = mixed()
     plan = treat(x)
@@ -165,6 +169,7 @@ def test_design_rows_warn_in_any_order_and_are_marked():
     assert estimated_steps(treated(treat(x[["skew", "pair", "y_bin"]]))) == ()
 
 
+@expects_surprises
 @pytest.mark.parametrize("outcome", ["y_bin", "y_num", "y_multi"])
 @pytest.mark.parametrize("form", FORMS)
 def test_every_dtype_gives_the_same_result(form, outcome):
@@ -174,6 +179,7 @@ def test_every_dtype_gives_the_same_result(form, outcome):
     assert_frame_equal(apply_treatments(expected, FORMS[form](new)), apply_treatments(plan, new))
 
 
+@expects_surprises
 def test_a_row_is_treated_alike_alone_and_after_pickling():
     plan = treat(mixed(), scale=True, collar_prob=0.05, rare_count=2)
     new = mixed(name="vt_mixed_new")
@@ -205,12 +211,14 @@ def test_the_summary_says_what_was_dropped():
     assert apply_treatments(plan, new).to_dict("list") == {"a": [1.5], "a_isBAD": [1]}
 
 
+@expects_surprises
 def test_a_first_missing_value_adds_no_column():
     x = pd.DataFrame({"ward": ["icu", "icu", "med"], "k": [1.0, 2, 6]})
     new = apply_treatments(treat(x, outcome=None), pd.DataFrame({"ward": [None], "k": [None]}))
     assert new.to_dict("list") == {"k": [3], "ward_lev_x_icu": [0], "ward_lev_x_med": [0]}
 
 
+@expects_surprises
 def test_an_unseen_level_has_no_impact_and_no_indicator():
     new = pd.DataFrame({"g": ["u", "w"]})
     impacts = apply_treatments(treat(TINY, codes="impact", smoothing=0), new)
@@ -310,6 +318,7 @@ ROW = st.tuples(
 )
 
 
+@expects_surprises
 @settings(derandomize=True, database=None, deadline=None, max_examples=120)
 @given(
     rows=st.lists(ROW, min_size=2, max_size=9),

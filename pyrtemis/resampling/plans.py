@@ -1,37 +1,15 @@
-"""vtreat's split plans, drawn as R draws them, and the folds that a cross frame is built on."""
-
-from typing import Any, TypeAlias
+"""Ways to deal rows into folds: vtreat's, as R draws them, and a quicker one like it."""
 
 import numpy as np
-from attrs import frozen
 
 from pyrtemis.base_r.random import Stream
 from pyrtemis.core.arrays import Array, Ints
-from pyrtemis.core.errors import ConfigError, DataError, SizeError, counted
+from pyrtemis.core.errors import DataError, SizeError, counted
 from pyrtemis.data.limits import MAX_CELLS
-
-SplitPlan: TypeAlias = list[dict[str, Ints]]
-"""For each fold, its `app` rows and the `train` rows that code them."""
+from pyrtemis.resampling.splits import Split, Splits
 
 MAX_FOLD_CELLS = MAX_CELLS // 5
 """The most rows, or levels, times folds and classes. Each takes about five numbers."""
-
-
-@frozen(eq=False)
-class Folds:
-    """Each fold's training rows, and each row's fold, counted from 1."""
-
-    training: list[Ints]
-    of_row: Ints
-
-    @classmethod
-    def of(cls, plan: SplitPlan, n_rows: int, rows: Ints | None = None) -> "Folds":
-        """From a plan on all rows, or on `rows`; the others then belong to no fold."""
-        rows = np.arange(n_rows) if rows is None else rows
-        of_row = np.zeros(n_rows, dtype=np.intp)
-        for number, fold in enumerate(plan, 1):
-            of_row[rows.take(fold["app"])] = number
-        return cls([rows.take(fold["train"]) for fold in plan], of_row)
 
 
 def check_size(n_rows: int, n_folds: int) -> None:
@@ -42,15 +20,15 @@ def check_size(n_rows: int, n_folds: int) -> None:
         )
 
 
-def from_held_out(held_out: list[Ints], n_rows: int) -> SplitPlan:
+def from_held_out(held_out: list[Ints], n_rows: int) -> Splits:
     """The plan in which each fold trains on all other rows."""
     check_size(n_rows, len(held_out))
     plan = []
     for rows in held_out:
         trains = np.ones(n_rows, dtype=bool)
         trains[rows] = False
-        plan.append({"train": np.flatnonzero(trains), "app": rows})
-    return plan
+        plan.append(Split(np.flatnonzero(trains), rows))
+    return Splits.of(plan, n_rows)
 
 
 def _deal(order: Ints, n_folds: int) -> list[Ints]:
@@ -81,14 +59,14 @@ def stratified(y: Array, n_folds: int, draws: Stream) -> list[Ints]:
     return _deal(mixed, n_folds)
 
 
-def default_plan(y: Array, n_folds: int, draws: Stream) -> SplitPlan:
+def default_plan(y: Array, n_folds: int, draws: Stream) -> Splits:
     """vtreat's plan when it is given no split function."""
     if len(y) >= 2 * n_folds:
         return from_held_out(stratified(y, n_folds, draws), len(y))
     return from_held_out(shuffled(len(y), min(n_folds, len(y)), draws), len(y))
 
 
-def rotated_plan(y: Array, n_folds: int, draws: Stream) -> SplitPlan:
+def rotated_plan(y: Array, n_folds: int, draws: Stream) -> Splits:
     """Stratified like vtreat's, but each run of k rows is rotated, which takes one draw, not k."""
     n_rows, n_folds = len(y), min(n_folds, len(y))
     check_size(n_rows, n_folds)
@@ -99,12 +77,12 @@ def rotated_plan(y: Array, n_folds: int, draws: Stream) -> SplitPlan:
     return from_held_out([order.compress(folds == fold) for fold in range(n_folds)], n_rows)
 
 
-def grouped_plan(groups: Array, y: Array, n_folds: int, draws: Stream) -> SplitPlan:
+def grouped_plan(groups: Array, y: Array, n_folds: int, draws: Stream) -> Splits:
     """Whole groups, stratified by their mean outcome, in at most one fold per group."""
     _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     if len(sizes) < 2:
         raise DataError(
-            "Cross-fitting needs at least two groups, but all rows are in one. Check `groups`."
+            "Inner folds need at least two groups, but all rows are in one. Check `groups`."
         )
     check_size(len(y), min(n_folds, len(sizes)))
     held_out = stratified(np.bincount(group, y) / sizes, min(n_folds, len(sizes)), draws)
@@ -113,34 +91,3 @@ def grouped_plan(groups: Array, y: Array, n_folds: int, draws: Stream) -> SplitP
         fold_of_group[members] = number
     fold = fold_of_group.take(group)
     return from_held_out([np.flatnonzero(fold == k) for k in range(len(held_out))], len(y))
-
-
-def checked_plan(given: Any, n_rows: int, source: str = "splitFunction") -> SplitPlan:
-    """The plan that a caller's argument `source` gave, if it holds every row out exactly once."""
-    try:
-        plan = [
-            {part: _positions(fold[part], n_rows) for part in ("train", "app")} for fold in given
-        ]
-        held_out = np.concatenate([fold["app"] for fold in plan])
-    except (TypeError, KeyError, IndexError, ValueError):
-        raise ConfigError(
-            f'{source} must give a list of {{"train": rows, "app": rows}}, where the rows '
-            f"are positions from 0 to {n_rows - 1}, and neither list is empty."
-        ) from None
-    check_size(n_rows, len(plan))
-    if (np.bincount(held_out, minlength=n_rows) != 1).any():
-        raise ConfigError(f"{source} must put every row in the app rows of exactly one fold.")
-    if any(np.isin(fold["app"], fold["train"], kind="table").any() for fold in plan):
-        raise ConfigError(
-            f"{source} put a row in both the train and the app rows of a fold, so that row "
-            "would be coded by its own outcome. Keep the two apart."
-        )
-    return plan
-
-
-def _positions(rows: Any, n_rows: int) -> Ints:
-    positions = np.asarray(rows)
-    is_list = positions.ndim == 1 and positions.dtype.kind in "iu"
-    if not is_list or positions.min() < 0 or positions.max() >= n_rows:
-        raise ValueError
-    return positions.astype(np.intp)

@@ -1,0 +1,126 @@
+"""A finished model's predictions, labels and standard errors for new rows."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pyrtemis.core.errors import ConfigError
+from pyrtemis.core.notices import Notices, gather_warnings, one_warning_per_cause
+from pyrtemis.core.options import choice
+from pyrtemis.core.records import NamedList
+from pyrtemis.core.threads import check_cancelled
+from pyrtemis.data.expectations import blanked, watching
+from pyrtemis.data.frames import to_series, to_table_like
+from pyrtemis.data.table import Schema, Table
+from pyrtemis.files.tables.read import new_rows
+from pyrtemis.outcomes.base import Prediction
+from pyrtemis.training.resampled import SupervisedRes
+from pyrtemis.training.results import Supervised
+from pyrtemis.training.verbs import learner_method, models_of
+
+_CELLS_FOR_MEDIANS = 10_000_000
+
+
+def new_table(models: NamedList[Supervised], newdata: Any) -> tuple[Table, "pd.Index[Any]"]:
+    """The features of the caller's new rows, and their index."""
+    schema, expected = models[0].predictor.schema, models[0].expected
+    empty = () if expected is None else expected.empty
+    typed = (
+        Schema(tuple([field for field in schema if field.name not in empty])) if empty else schema
+    )
+    frame = blanked(new_rows(newdata, typed, "newdata"), empty)
+    return to_table_like(frame, schema, "newdata"), frame.index
+
+
+def each_prediction(models: NamedList[Supervised], x: Table) -> Iterator[Prediction]:
+    merged = Notices()
+    for model in models:
+        check_cancelled()
+        with gather_warnings() as notices:
+            prediction = model.predictor.predict(x)
+        merged.add_from_same_rows(notices)
+        yield prediction
+    merged.relay()
+
+
+def _median(models: NamedList[Supervised], x: Table) -> Prediction:
+    """In blocks of rows, since a median needs every model's prediction at once."""
+    blocks = np.array_split(np.arange(x.n_rows), 1 + x.n_rows * len(models) // _CELLS_FOR_MEDIANS)
+    each = (list(each_prediction(models, x.take(rows))) for rows in blocks)
+    return Prediction.joined([parts[0].median(parts) for parts in each])
+
+
+def predict(
+    mod: Supervised | SupervisedRes,
+    newdata: Any,
+    *,
+    type: str = "avg",
+    avg_fn: str = "mean",
+    on_unseen: str = "warn",
+) -> Any:
+    """Predict one result per row of `newdata`, on its index, replaying every fitted step.
+
+    `newdata` is a table, a file's path, which is read by the training table's types, or a dict of
+    one case's values. Columns are matched by name, and extra ones are ignored. A regression gives
+    a Series. Two classes give a Series of the positive class's probability, named after that class;
+    more give a DataFrame with a column per class. A row that cannot be scored gets NaN, and a
+    warning. A level or a gap that training made unlikely gets a warning too or, with
+    `on_unseen="error"`, is refused.
+
+    A resampled model averages its resamples' predictions, by `avg_fn` ("mean" or "median").
+    `type="all"` gives each of them: a column per resample, or for more than two classes a list of
+    DataFrames. `type="metrics"` gives those as `predictions`, with each row's `mean` and `sd`.
+    """
+    models, type = models_of(mod, "predict"), choice("avg", "all", "metrics")("type", type)
+    by_median = choice("mean", "median")("avg_fn", avg_fn) == "median"
+    x, index = new_table(models, newdata)
+
+    def shaped(prediction: Prediction) -> Any:
+        return prediction.to_pandas(mod.outcome.field, index)
+
+    with watching(mod.expected, x, on_unseen):
+        if type == "avg":
+            return shaped(
+                _median(models, x) if by_median else Prediction.mean(each_prediction(models, x))
+            )
+        each = list(each_prediction(models, x))
+    every: Any = NamedList(models.keys(), tuple(map(shaped, each)))
+    if isinstance(every[0], pd.Series):
+        every = pd.DataFrame(np.transpose([p.values for p in each]), index, list(models.keys()))
+    if type == "all":
+        return every
+    values = np.array([prediction.values for prediction in each])
+    sd = mod.outcome.prediction(values.std(axis=0, ddof=1) if len(each) > 1 else values[0] * np.nan)
+    return NamedList(
+        ("predictions", "mean", "sd"), (every, shaped(Prediction.mean(each)), shaped(sd))
+    )
+
+
+def predict_labels(
+    mod: Supervised | SupervisedRes, newdata: Any, *, on_unseen: str = "warn"
+) -> "pd.Series[Any]":
+    """Predict each row's class, as a Categorical of the outcome's own values.
+
+    That is the positive class from a probability of 0.5 up, or the likeliest of more than two,
+    unless the model has a rule of its own. The arguments are those of `predict()`.
+    """
+    models = models_of(mod, "predict_labels")
+    if not mod.outcome.levels:
+        raise ConfigError(
+            f"The outcome {mod.outcome.name!r} is numeric, so it has no classes. Use predict()."
+        )
+    x, index = new_table(models, newdata)
+    with watching(mod.expected, x, on_unseen):
+        labels = Prediction.mean(each_prediction(models, x)).labels()
+    return to_series(mod.outcome.as_given(labels), index)
+
+
+@one_warning_per_cause()
+def se(mod: Supervised, newdata: Any) -> "pd.Series[float]":
+    """The standard error of a GLM's or GAM's predictions; for classes, of their log odds."""
+    errors = learner_method(mod, "se", "GLM and GAM models")
+    x, index = new_table(models_of(mod, "se"), newdata)
+    with watching(mod.expected, x):
+        return pd.Series(errors(mod.predictor.model.transform(x)), index, name="se")

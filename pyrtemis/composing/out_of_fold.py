@@ -1,0 +1,26 @@
+"""Every training row's prediction by a model that did not see it."""
+
+import numpy as np
+
+from pyrtemis.core.notices import DataWarning, gather_warnings
+from pyrtemis.execution.splits import run_splits
+from pyrtemis.learners.base import Learner
+from pyrtemis.outcomes.base import Prediction
+from pyrtemis.outcomes.cases import Cases
+from pyrtemis.resampling.context import Context
+
+
+def out_of_fold(learner: Learner, cases: Cases, context: Context, n_folds: int = 5) -> Prediction:
+    """Predict each of `cases` from the other folds, refitting all that is inside `learner`."""
+    folds = context.folds(cases, n_folds)
+    parts = run_splits(_predict_fold, learner, cases, folds, context, name="Inner fold {}")
+    rows = np.concatenate([split.test for split in folds])
+    return Prediction.joined(list(parts.values())).take(rows.argsort())
+
+
+def _predict_fold(learner: Learner, training: Cases, test: Cases, context: Context) -> Prediction:
+    with gather_warnings() as notices:
+        prediction = learner.fit(training, context).predict(test.x)
+    # What a held-out row lacked or held says nothing about the model that the caller gets.
+    notices.relay(skip=(DataWarning,))
+    return prediction

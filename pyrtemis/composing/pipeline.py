@@ -1,0 +1,75 @@
+"""Steps, then a learner."""
+
+from attrs import evolve, frozen
+
+from pyrtemis.composing.wrapper import Wrapper, WrapperModel, a_learner
+from pyrtemis.core.config import Path
+from pyrtemis.core.options import by_name, instance, required
+from pyrtemis.core.records import Telling
+from pyrtemis.core.storage import stored
+from pyrtemis.data.table import Table
+from pyrtemis.learners.base import Fitted, Learner
+from pyrtemis.outcomes.cases import Cases
+from pyrtemis.resampling.context import Context
+from pyrtemis.steps.base import Step, StepConfig
+
+
+@stored("PipelineModel")
+@frozen(eq=False)
+class PipelineModel(WrapperModel):
+    """`steps` were learned by the `configs` of the same names. `xnames` are what they gave."""
+
+    configs: dict[str, StepConfig]
+    steps: dict[str, Step]
+    xnames: tuple[str, ...]
+
+    def before(self, x: Table) -> Table:
+        for step in self.steps.values():
+            x = step.apply(x)
+        return x
+
+    def ignored(self) -> set[str]:
+        return super().ignored().union(*(step.ignored() for step in self.steps.values()))
+
+    def told(self) -> list[Telling]:
+        return [config.told(self.steps[stage]) for stage, config in self.configs.items()]
+
+
+@stored("Pipeline")
+@frozen
+class Pipeline(Wrapper):
+    """A learner that first learns some steps, each from the rows as the one before leaves them."""
+
+    steps: dict[str, StepConfig] = required(
+        "The steps, in order. Tuning names a step's option after its key, as in `selection_k`.",
+        by_name(instance(StepConfig, "a step's config")),
+    )
+    learner: Learner = required("What is fitted on their output.", a_learner)
+
+    def searched(self) -> dict[str, Path]:
+        return {name: ("learner", *path) for name, path in self.learner.searched().items()}
+
+    def fits_at_once(self, x: Table) -> int | None:
+        # Any other step changes the table's width beyond telling.
+        return None if self.steps.keys() - {"preprocessor"} else self.learner.fits_at_once(x)
+
+    def fitted(self, cases: Cases, context: Context) -> Fitted:
+        cases, steps = cases.weighing(), {}
+        for stage, config in self.steps.items():
+            steps[stage], cases, context = _learned(config, cases, context)
+        inner = self.learner.fitted(cases, context)
+        model = PipelineModel(self.learner, inner.model, self.steps, steps, cases.x.names)
+        return evolve(inner, model=model)
+
+
+def _learned(config: StepConfig, cases: Cases, context: Context) -> tuple[Step, Cases, Context]:
+    """A step and what it leaves. Neighbouring candidates of a search often share it."""
+    if context.learned is not None and (last := context.learned.get(cases)) and last[0] is config:
+        _, step, left, validation = last
+    else:
+        step, x = config.learn(cases, context)
+        left, validation = cases.with_x(x), context.validation
+        validation = validation and validation.with_x(step.apply(validation.x))
+        if context.learned is not None:
+            context.learned[cases] = config, step, left, validation
+    return step, left, context if validation is None else evolve(context, validation=validation)

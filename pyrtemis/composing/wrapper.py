@@ -1,0 +1,77 @@
+"""What a learner that wraps one other shares, and what its model shares."""
+
+from abc import abstractmethod
+from typing import Any
+
+import pandas as pd
+from attrs import frozen
+
+from pyrtemis.core.options import instance
+from pyrtemis.core.records import Telling
+from pyrtemis.data.table import Table
+from pyrtemis.learners.base import Fitted, Learner, Model
+from pyrtemis.outcomes.base import Prediction
+from pyrtemis.outcomes.cases import Cases
+from pyrtemis.resampling.context import Context
+
+a_learner = instance(Learner, "the result of a learner's setup function, such as setup_GLM(),")
+
+
+@frozen(kw_only=True)
+class Wrapper(Learner):
+    """A learner that does something before or after another, which is its option `learner`."""
+
+    @property
+    def inner(self) -> Learner:
+        return self.learner  # type: ignore[attr-defined,no-any-return]
+
+    @property
+    def core(self) -> Learner:
+        return self.inner.core
+
+    def fit(self, cases: Cases, context: Context) -> Model:
+        return self.fitted(cases, context).model
+
+    @abstractmethod
+    def fitted(self, cases: Cases, context: Context) -> Fitted:
+        """The inner learner's `fitted`, with its model inside a `WrapperModel`."""
+
+
+@frozen(eq=False)
+class WrapperModel(Model):
+    """`inner` was fitted by `learner`. Subclasses change the rows before it, or its prediction."""
+
+    learner: Learner
+    inner: Model
+
+    def before(self, x: Table) -> Table:
+        return x
+
+    def after(self, prediction: Prediction) -> Prediction:
+        return prediction
+
+    @abstractmethod
+    def told(self) -> list[Telling]:
+        """What this wrapper did."""
+
+    def transform(self, x: Table) -> Table:
+        return self.inner.transform(self.before(x))
+
+    def finish(self, x: Table) -> Prediction:
+        return self.after(self.inner.finish(x))
+
+    def predict(self, x: Table) -> Prediction:
+        return self.finish(self.transform(x))
+
+    def ignored(self) -> set[str]:
+        return self.inner.ignored()
+
+    def varimp(self) -> "pd.Series[float] | None":
+        return self.inner.varimp()
+
+    def found(self) -> dict[str, Any]:
+        return self.inner.found()
+
+    def layers(self) -> list["WrapperModel"]:
+        """The wrappers' models, from the innermost to this one."""
+        return [*(self.inner.layers() if isinstance(self.inner, WrapperModel) else ()), self]

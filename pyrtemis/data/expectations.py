@@ -1,0 +1,97 @@
+"""Values in new rows that training made unlikely: a misspelt level, or a gap where none ever was.
+
+A step that fills gaps, or that takes a new level as an average one, would score them in silence.
+"""
+
+import math
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import pandas as pd
+from attrs import frozen
+
+from pyrtemis.core.errors import DataError, counted, listed
+from pyrtemis.core.notices import UnscoredWarning, UnseenLevelWarning, gather_warnings, warn
+from pyrtemis.core.options import choice
+from pyrtemis.core.storage import stored
+from pyrtemis.data.columns import LABELLED, Field
+from pyrtemis.data.table import Table
+
+_UNLIKELY = 0.01
+ON_UNSEEN = choice("warn", "error")
+
+
+@stored("Expectations")
+@frozen(eq=False)
+class Expectations:
+    """The columns in which a gap is no surprise, and the levels of those that seldom gain one."""
+
+    gappy: tuple[str, ...]
+    closed: tuple[Field, ...]
+    empty: tuple[str, ...] = ()
+    """Columns with no value at all, whose type therefore means nothing."""
+
+    @classmethod
+    def learn(cls, x: Table, ignored: Collection[str] = ()) -> "Expectations":
+        closed = []
+        for column in (each for each in x.of_kind(LABELLED) if each.name not in ignored):
+            # The share of rows whose level is theirs alone is the chance of a new one (Good, 1953).
+            if np.count_nonzero(column.level_counts() == 1) <= _UNLIKELY * x.n_rows:
+                closed.append(column.drop_unused().field)
+        gaps = x.unusable(missing=True)
+        return cls(tuple(sorted({*gaps, *ignored})), tuple(closed), empty_columns(x, gaps))
+
+    def surprises(self, x: Table) -> dict[str, int]:
+        """Each such value, in words, with its rows."""
+        found = {
+            f"{field.name}={level!r}": n
+            for field in self.closed
+            if field.name in x
+            for level, n in x[field.name].unseen_in(field).items()
+        }
+        gaps = x.unusable(missing=True).items()
+        return found | {f"{name} missing": n for name, n in gaps if name not in self.gappy}
+
+
+def empty_columns(x: Table, gaps: dict[str, int]) -> tuple[str, ...]:
+    return tuple([name for name, n in gaps.items() if n == x.n_rows and x[name].is_missing().all()])
+
+
+def blanked(frame: pd.DataFrame, names: Collection[str]) -> pd.DataFrame:
+    """New rows, without their values in columns that were empty in training and taught nothing."""
+    return frame.assign(**dict.fromkeys({*names} & {*frame.columns}, np.nan)) if names else frame
+
+
+@contextmanager
+def watching(
+    expected: Expectations | None, x: Table, on_unseen: str = "warn", *, split_from: int = 0
+) -> Iterator[None]:
+    """Report the surprises in `x` that the block, which scores it, does not report itself.
+
+    If `x` may be a random part of a table that left `split_from` rows for training, a value counts
+    only if it has too many rows to have missed those by chance.
+    """
+    refuse = ON_UNSEEN("on_unseen", on_unseen) == "error"
+    with gather_warnings() as notices:
+        yield
+    found = {} if expected is None else expected.surprises(x)
+    if split_from and found:
+        least = math.log(_UNLIKELY) / math.log(x.n_rows / (x.n_rows + split_from))
+        found = {value: n for value, n in found.items() if n >= least}
+    reported = notices.subjects(UnseenLevelWarning)
+    if refuse and (found := reported | found):
+        values = listed(f"{value} ({counted(n, 'case')})" for value, n in found.items())
+        raise DataError(
+            f"The new rows hold what the training rows never did: {values}. Mend those values, "
+            'or score them all the same with on_unseen="warn".'
+        )
+    notices.relay()
+    known = {*reported, *(f"{name} missing" for name in notices.subjects(UnscoredWarning))}
+    if found := {value: n for value, n in found.items() if value not in known}:
+        warn(
+            UnseenLevelWarning,
+            "New rows hold what the training rows never did: {}. They were taken as unknown, so "
+            "their results may be far off. Check them for typing errors.",
+            found,
+        )

@@ -1,0 +1,70 @@
+"""What a metric is, and how one is chosen."""
+
+from collections.abc import Callable
+from typing import Any
+
+import pandas as pd
+from attrs import Factory, field, frozen
+
+from pyrtemis.core.errors import ConfigError
+from pyrtemis.data.frames import to_series
+from pyrtemis.metrics.intervals import Interval
+from pyrtemis.metrics.scoring import Scoring
+from pyrtemis.outcomes.base import Outcome
+
+
+@frozen(repr=False)
+class Metric:
+    """One way to score predictions.
+
+    - `name`: what it is asked for by, and its column in tables.
+    - `score`: from a `Scoring` to a number, or to NaN where it has no value.
+    - `maximize`: whether higher is better.
+    - `outcomes`: the classes of outcome that it fits.
+    - `label`: its printed name.
+    - `interval`: from a `Scoring` of one test set and a confidence level to the two ends.
+    """
+
+    name: str
+    score: Callable[[Scoring], float]
+    maximize: bool
+    outcomes: tuple[type[Outcome], ...] = (Outcome,)
+    label: str = field(default=Factory(lambda m: m.name.replace("_", " ").title(), takes_self=True))
+    interval: Callable[[Scoring, float], Interval] | None = None
+
+    @classmethod
+    def of(cls, function: Callable[..., float], maximize: bool) -> "Metric":
+        """From a function of the true values and of what `predict()` gives, as pandas objects."""
+        name = getattr(function, "__name__", type(function).__name__)
+        return cls(name, _OnPandas(function), maximize)
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+@frozen
+class _OnPandas:
+    function: Callable[..., Any]
+
+    def __call__(self, rows: Scoring) -> float:
+        index = pd.RangeIndex(len(rows.y))
+        given = to_series(rows.y, index), rows.prediction.to_pandas(rows.y.field, index)
+        if rows.weights is None:
+            return float(self.function(*given))
+        return float(self.function(*given, weights=rows.weights.copy()))
+
+
+METRICS: dict[str, Metric] = {}
+"""The metrics that can be asked for by name: ours, and those of a user's imported modules."""
+
+
+def declare(metric: Metric) -> Metric:
+    """Let a metric be asked for by its name, and be found again when a saved model is loaded."""
+    if (known := METRICS.get(metric.name)) and is_ours(known):
+        raise ConfigError(f"pyrtemis has a metric named {metric.name!r}. Choose another name.")
+    METRICS[metric.name] = metric
+    return metric
+
+
+def is_ours(metric: Metric) -> bool:
+    return metric.score.__module__ == "pyrtemis.metrics.catalog"

@@ -1,0 +1,102 @@
+"""An outcome beside its prediction, with what several metrics work out from the two."""
+
+import math
+from collections.abc import Iterator
+from functools import cached_property
+from typing import cast
+
+import numpy as np
+from attrs import frozen
+
+from pyrtemis.core.arrays import Array, Floats, Ints
+from pyrtemis.outcomes.base import Outcome, Prediction
+from pyrtemis.outcomes.classes import ClassPrediction
+
+
+@frozen(eq=False)
+class Scoring:
+    """The rows that a metric is given. `weights` are None unless the caller asked for them.
+
+    `groups` number the rows' groups from 0, and are None if rows are independent.
+    """
+
+    y: Outcome
+    prediction: Prediction
+    weights: Floats | None = None
+    groups: Ints | None = None
+
+    @classmethod
+    def of(
+        cls,
+        y: Outcome,
+        prediction: Prediction,
+        weights: Floats | None = None,
+        groups: Ints | None = None,
+    ) -> "Scoring":
+        """Leaves out the rows that the model could not score."""
+        if not (scored := prediction.is_scored).all():
+            rows = np.flatnonzero(scored)
+            y, prediction = y.take(rows), prediction.take(rows)
+            weights = None if weights is None else weights[rows]
+            groups = None if groups is None else groups[rows]
+        if groups is not None:
+            distinct, groups = np.unique(groups, return_inverse=True)
+            groups = groups if len(distinct) < len(y) else None
+        return cls(y, prediction, weights, groups)
+
+    def mean(self, values: Array) -> float:
+        """Of one value for each row."""
+        if self.weights is None:
+            return ratio(float(values.sum()), len(values))
+        return ratio(float(values @ self.weights), float(self.weights.sum()))
+
+    @cached_property
+    def errors(self) -> Floats:
+        errors: Floats = self.y.values - self.prediction.values
+        return errors
+
+    @cached_property
+    def labels(self) -> Array:
+        return self.prediction.labels()
+
+    @property
+    def by_code(self) -> dict[int, Floats]:
+        """By its code, the probabilities of the positive class, or of each of more than two."""
+        return cast(ClassPrediction, self.prediction).by_class()
+
+    @cached_property
+    def counts(self) -> Array:
+        """True (rows) against predicted classes. As in rtemis, a positive class comes first."""
+        k = len(self.y.levels)
+        cells = np.bincount(self.y.values * k + self.labels, self.weights, k * k)
+        return cells[::-1].reshape(k, k).copy() if k == 2 else cells.reshape(k, k)
+
+    @cached_property
+    def by_class(self) -> list[dict[str, float]]:
+        """The rates of the positive class, or of each of more than two."""
+        rates = class_rates(self.counts)
+        return [next(rates)] if len(self.counts) == 2 else list(rates)
+
+
+def ratio(part: float, whole: float) -> float:
+    """NaN if there is nothing to divide by."""
+    return part / whole if whole else math.nan
+
+
+def class_rates(counts: Array) -> Iterator[dict[str, float]]:
+    """Each class's metrics, against all the others."""
+    cells = counts.tolist()
+    total = sum(map(sum, cells))
+    for k, row in enumerate(cells):
+        hits, n_actual, n_called = row[k], sum(row), sum([other[k] for other in cells])
+        rejections = total - n_actual - n_called + hits
+        sensitivity, specificity = ratio(hits, n_actual), ratio(rejections, total - n_actual)
+        ppv = ratio(hits, n_called)
+        yield {
+            "sensitivity": sensitivity,
+            "specificity": specificity,
+            "balanced_accuracy": (sensitivity + specificity) / 2,
+            "ppv": ppv,
+            "npv": ratio(rejections, total - n_called),
+            "f1": 2 * (ppv * sensitivity) / (ppv + sensitivity) if ppv or sensitivity else 0.0,
+        }

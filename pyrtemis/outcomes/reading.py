@@ -1,0 +1,99 @@
+"""Which kind of outcome a caller's column is, and whether a model can be learned from it."""
+
+import numpy as np
+from attrs import evolve
+
+from pyrtemis.core.errors import (
+    ConfigError,
+    DataError,
+    DataTypeError,
+    SizeError,
+    counted,
+    suggestion,
+)
+from pyrtemis.core.notices import DataWarning, warn
+from pyrtemis.data.columns import DISCRETE, FACTORS, NUMERIC, Column, Kind
+from pyrtemis.data.dtypes import conform, label_of
+from pyrtemis.outcomes.base import Outcome
+from pyrtemis.outcomes.classes import BinaryOutcome, MulticlassOutcome
+from pyrtemis.outcomes.numbers import NumericOutcome
+
+MAX_CLASSES = 1_000
+_MOVE = "move the real outcome to the last column with set_outcome()"
+
+
+def as_outcome(column: Column, positive_class: str | None = None) -> Outcome:
+    """Numbers, or the classes that occur. Two numbers are classes if one is named as positive."""
+    _check_complete(column)
+    if column.kind in NUMERIC and positive_class is None:
+        return NumericOutcome.of(column)
+    factor = column.as_factor()
+    if column.kind in NUMERIC | {Kind.LOGICAL} and len(factor.levels) == 2:
+        own = (False, True) if column.kind is Kind.LOGICAL else np.unique(column.values).tolist()
+        own = tuple(map(int, own)) if column.kind is Kind.INTEGER else tuple(own)
+        field = evolve(factor.field, levels=tuple(map(label_of, own)), categories=own)
+        factor = Column(field, factor.values)
+    used = factor.drop_unused()
+    if positive_class is not None:
+        used = _with_positive(used, positive_class)
+    differs = column.kind is Kind.ORDERED or len(used.levels) < len(factor.levels)
+    given = column.field if column.kind in FACTORS and differs else None
+    kind = BinaryOutcome if len(used.levels) == 2 else MulticlassOutcome
+    return kind(evolve(used.field, kind=Kind.FACTOR), used.values, given)
+
+
+def outcome_like(column: Column, trained: Outcome, argument: str) -> Outcome:
+    """The outcome of held-out rows, with its classes matched to training's by label."""
+    _check_complete(column := conform(column, trained.field))
+    return trained.like(column, argument)
+
+
+def _check_complete(column: Column) -> None:
+    if column.kind not in NUMERIC | DISCRETE:
+        raise DataTypeError(
+            f"The outcome {column.name!r} is of type {column.kind}, but must hold numbers or "
+            f"classes. If it is a feature, {_MOVE}."
+        )
+    numeric = column.kind in NUMERIC
+    if bad := int((~np.isfinite(column.values) if numeric else column.is_missing()).sum()):
+        raise DataError(
+            f"The outcome {column.name!r} is missing{' or infinite' if numeric else ''} in "
+            f"{counted(bad, 'row')}. "
+            f"Drop those rows first, for example with x.dropna(subset=[{column.name!r}])."
+        )
+
+
+def _with_positive(y: Column, positive_class: str) -> Column:
+    if len(y.levels) != 2:
+        raise ConfigError(
+            f"positive_class needs two classes, but the outcome {y.name!r} has "
+            f"{counted(len(y.levels), 'value')}. Leave it out."
+        )
+    if positive_class not in y.levels:
+        raise ConfigError(
+            f"positive_class {positive_class!r} is no class of {y.name!r}. "
+            + suggestion(positive_class, y.levels)
+        )
+    return y if y.levels[1] == positive_class else y.keep_levels(np.array([1, 0]))
+
+
+def check_learnable(y: Outcome) -> None:
+    low, high = y.values.min(), y.values.max()
+    if low == high:
+        value = y.levels[0] if y.levels else float(low)
+        raise DataError(
+            f"The outcome {y.name!r} is {value!r} in every row, so there is nothing to learn. "
+            f"If it is a feature, {_MOVE}."
+        )
+    if len(y.levels) > MAX_CLASSES:
+        raise SizeError(
+            f"The outcome {y.name!r} has {len(y.levels):,} classes; the limit is {MAX_CLASSES:,}. "
+            f"If it holds numbers, convert it with pd.to_numeric(); if it is an id, {_MOVE}."
+        )
+    if not y.levels and (low, high) == (0, 1) and not (y.values % 1).any():
+        warn(
+            DataWarning,
+            f"The outcome {y.name!r} holds only 0 and 1, but it is numeric, so this is a "
+            "regression. To classify, pass positive_class=1, or convert it: "
+            f"x[{y.name!r}].astype('category').",
+        )

@@ -7,7 +7,7 @@ import numpy as np
 
 from pyrtemis.assessing.assessment import Assessment
 from pyrtemis.assessing.baselines import AgainstBaseline
-from pyrtemis.assessing.sections import Performance, Sample, Tuned
+from pyrtemis.assessing.sections import Performance, Sample, TunedOption
 from pyrtemis.assessing.wording import (
     NOTE,
     WARNING,
@@ -295,7 +295,7 @@ def _weighing_options(fit: Supervised) -> Iterator[str]:
                 yield f"the estimator's {name}"
 
 
-def grid_edges(model: Assessment, rows: list[Tuned]) -> Iterator[Finding]:
+def grid_edges(model: Assessment, rows: list[TunedOption]) -> Iterator[Finding]:
     for row in rows:
         if row.n_at_edge:
             where = f"in {row.n_at_edge} of {len(model.models)} resamples"

@@ -12,7 +12,7 @@ from pyrtemis.assessing.audit import leaks
 from pyrtemis.assessing.baselines import AgainstBaseline, baselines
 from pyrtemis.assessing.description import describe
 from pyrtemis.assessing.report import Review
-from pyrtemis.assessing.sections import Performance, Sample, Tuned, performance, sizes, tuning
+from pyrtemis.assessing.sections import Performance, Sample, TunedOption, performance, sizes, tuning
 from pyrtemis.assessing.undefined import undefined_metrics
 from pyrtemis.assessing.wording import WARNING, Finding
 from pyrtemis.core.options import number, optional
@@ -75,7 +75,7 @@ def review(
         class_counts=class_counts,
         performance=_as_frame(Performance, scores.values()),
         baseline=_as_frame(AgainstBaseline, comparisons.values()),
-        tuning=_as_frame(Tuned, tuned),
+        tuning=_as_frame(TunedOption, tuned),
         findings=_as_frame(Finding, sorted(found, key=lambda each: each.severity != WARNING)),
         limitations=(*_LIMITATIONS, *([] if mod.evidence else [_NOT_AUDITED])),
     )
@@ -103,4 +103,4 @@ def _as_frame(kind: Any, rows: Iterable[Any]) -> pd.DataFrame:
     names = [spec.name for spec in fields(kind)]
     cells = [[getattr(row, name) for name in names] for row in rows]
     # Tuned options keep their own types: a whole number stays one beside a fraction.
-    return pd.DataFrame(cells, columns=names, dtype=object if kind is Tuned else None)
+    return pd.DataFrame(cells, columns=names, dtype=object if kind is TunedOption else None)

@@ -128,7 +128,7 @@ def performance(model: Assessment, sample: Sample) -> dict[str, Performance]:
 
 
 @frozen
-class Tuned:
+class TunedOption:
     """One row of the `tuning` section. `selected` is the value that most resamples chose."""
 
     hyperparameter: str
@@ -139,7 +139,7 @@ class Tuned:
     n_at_edge: int
 
 
-def tuning(model: Assessment) -> list[Tuned]:
+def tuning(model: Assessment) -> list[TunedOption]:
     tuners = [each.tuner for each in model.models if each.tuner is not None]
     return [
         _tuned(axis, [tuner.best_hyperparameters[axis.name] for tuner in tuners])
@@ -147,11 +147,11 @@ def tuning(model: Assessment) -> list[Tuned]:
     ]
 
 
-def _tuned(axis: Axis, chosen: list[Any]) -> Tuned:
+def _tuned(axis: Axis, chosen: list[Any]) -> TunedOption:
     numbers = {v for v in axis.values if type(v) in (int, float)}
     low, high = min(numbers, default=math.nan), max(numbers, default=math.nan)
     # Nothing lies past an option's own bound, and every value of a shorter grid is an end.
     edges = [end for end in (low, high) if end not in axis.bounds]
     n_at_edge = sum(value in edges for value in chosen) * (len(numbers) >= _FEWEST_GRID_VALUES)
     [(position, _)] = Counter(map(axis.values.index, chosen)).most_common(1)
-    return Tuned(axis.name, low, high, len(axis.values), axis.values[position], n_at_edge)
+    return TunedOption(axis.name, low, high, len(axis.values), axis.values[position], n_at_edge)

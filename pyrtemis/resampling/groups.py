@@ -5,7 +5,7 @@ import pandas as pd
 from attrs import frozen
 
 from pyrtemis.core.arrays import Ints
-from pyrtemis.data.columns import DISCRETE, Column
+from pyrtemis.data.columns import DISCRETE, MISSING, Column
 
 
 @frozen(eq=False)
@@ -26,16 +26,15 @@ class Groups:
 
         Otherwise subjects who have the event only at a later visit would not be spread over folds.
         """
-        firsts = column.take(self.first_rows)
-        if column.kind not in DISCRETE or (column.values == firsts.values[self.of_row]).all():
-            return firsts
+        if column.kind not in DISCRETE:
+            return column.take(self.first_rows)
         factor = column.as_factor()
-        width = len(factor.levels) + 1
-        groups, codes = np.divmod(np.unique(self.of_row * width + factor.values + 1), width)
-        rarity = np.bincount(codes)[codes] + (codes == 0) * len(column)
-        order = np.lexsort((rarity, groups))
-        chosen = codes[order[np.diff(groups, prepend=-1) > 0]]
-        return Column(factor.field, (chosen - 1).astype(np.int32))
+        # Rarest first, and a missing class, whose code is -1, last.
+        order = np.append(factor.level_counts(), len(column) + 1).argsort(kind="stable")
+        ranks = order.argsort().take(factor.values)
+        np.minimum.at(rarest := ranks.take(self.first_rows), self.of_row, ranks)
+        codes = np.where(order == len(factor.levels), MISSING, order).astype(np.int32)
+        return Column(factor.field, codes.take(rarest))
 
     def rows_of(self, drawn: Ints) -> Ints:
         """The rows of the groups drawn, in order, each as often as its group was drawn."""

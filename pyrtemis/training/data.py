@@ -4,11 +4,12 @@ from itertools import combinations
 from typing import Any
 
 import pandas as pd
-from attrs import frozen
+from attrs import evolve, frozen
 
-from pyrtemis.core.arrays import Ints
+from pyrtemis.core.arrays import Floats, Ints
 from pyrtemis.core.errors import DataError, counted, quoted
 from pyrtemis.core.storage import stored
+from pyrtemis.data.digests import Digests, row_digests
 from pyrtemis.data.dtypes import as_column, label_of
 from pyrtemis.data.expectations import blanked, empty_columns
 from pyrtemis.data.frames import positions_of, to_table, to_table_like
@@ -16,6 +17,7 @@ from pyrtemis.data.marks import estimated_steps
 from pyrtemis.outcomes.base import Outcome
 from pyrtemis.outcomes.cases import Cases, as_groups, as_weights
 from pyrtemis.outcomes.reading import as_outcome, check_learnable, outcome_like
+from pyrtemis.resampling.groups import Groups
 
 
 @stored("Truth")
@@ -28,6 +30,19 @@ class Truth:
     estimated_steps: tuple[str, ...]
     groups: Ints | None = None
     """The number of each row's group, where groups are declared and the table has them."""
+    group_ids: "pd.Index[Any] | None" = None
+    """The id behind each of those numbers."""
+    weights: Floats | None = None
+    digests: Digests | None = None
+    """Of each row's features. This and the three before it are None in a model of format 1."""
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame, cases: Cases, group_column: str | None) -> "Truth":
+        ids = None
+        if cases.groups is not None:
+            ids = pd.Index(frame[group_column].array.take(Groups.of(cases.groups).first_rows))
+        about = cases.groups, ids, cases.weights, row_digests(cases.x)
+        return cls(cases.outcome, frame.index.view(), estimated_steps(frame), *about)
 
 
 @frozen(eq=False)
@@ -64,7 +79,7 @@ def training_set(
         None if weights is None else as_weights(weights, frame),
         None if groups is None else as_groups(frame, groups),
     )
-    return Dataset(cases, Truth(y, frame.index.view(), estimated_steps(frame), cases.groups))
+    return Dataset(cases, Truth.of(frame, cases, groups))
 
 
 def held_out_set(
@@ -79,7 +94,7 @@ def held_out_set(
     empty = empty_columns(training.x, training.x.unusable(missing=True))
     cases = Cases(to_table_like(blanked(frame, empty), training.x.schema, argument), y)
     ids = as_groups(frame, groups) if groups is not None and groups in frame else None
-    return Dataset(cases, Truth(y, frame.index.view(), estimated_steps(frame), ids))
+    return Dataset(cases, Truth.of(frame, evolve(cases, groups=ids), groups))
 
 
 def check_groups_apart(frames: dict[str, pd.DataFrame], name: str) -> None:

@@ -10,6 +10,7 @@ import pytest
 from dateutil.tz import gettz
 
 from pyrtemis import DataError, DataTypeError
+from pyrtemis.data.digests import row_digests
 from pyrtemis.data.dtypes import as_column, zone_name
 from pyrtemis.data.frames import as_frame, to_frame, to_table, to_table_like
 from tests.dtype_forms import FORMS
@@ -158,3 +159,12 @@ def test_the_order_of_rows_does_not_order_a_polars_categorical(labels):
     for column in as_column("y", series), to_table(as_frame(series.to_frame()))["y"]:
         assert column.levels == ("No", "Yes")
         assert [(*column.levels, None)[code] for code in column.values] == labels
+
+
+def test_a_row_has_one_digest_in_any_order_and_dtype():
+    x = pd.DataFrame({"a": [0.0, 1, np.nan, 1], "b": [2, 0, 1, 0], "g": ["u", "v", None, "u"]})
+    table = to_table(x)
+    again = x.assign(a=[-0.0, 1, -np.nan, 1], b=x["b"].astype("Int8"), g=x["g"].astype("category"))
+    digests = row_digests(to_table_like(again[::-1], table.schema))[::-1]
+    assert digests.tolist() == row_digests(table).tolist()
+    assert len(set(digests)) == 4

@@ -32,7 +32,7 @@ from pyrtemis.steps.treatments.readers import (
 from pyrtemis.steps.treatments.recipe import IMPACT_CODES, CodingRules
 from pyrtemis.steps.treatments.samples import FitRows
 from pyrtemis.steps.treatments.scores import Scores, score
-from pyrtemis.steps.treatments.sources import Candidate, Fitting, Source
+from pyrtemis.steps.treatments.sources import Candidate, ColumnCodes, Fitting
 from pyrtemis.steps.treatments.variables import Variable, Writer
 from pyrtemis.steps.treatments.width import suited
 
@@ -102,7 +102,7 @@ class DesignRows:
                 candidates[at] = candidates[at].changed(name=name)
         return Draft(self, fitting, candidates)
 
-    def _source(self, position: int, fitting: Fitting) -> Source:
+    def _source(self, position: int, fitting: Fitting) -> ColumnCodes:
         reader, values = self.readers[position], self.inputs[position]
         if isinstance(reader, LevelReader):
             return LevelSource(reader.source, position, values, fitting, reader)

@@ -15,7 +15,7 @@ from pyrtemis.steps.treatments.readers import BucketReader, LevelReader, key_of
 from pyrtemis.steps.treatments.recipe import CustomCoder
 from pyrtemis.steps.treatments.rounding import flattened
 from pyrtemis.steps.treatments.samples import FitRows, Tally
-from pyrtemis.steps.treatments.sources import Candidate, Source
+from pyrtemis.steps.treatments.sources import Candidate, ColumnCodes
 from pyrtemis.steps.treatments.suppression import level_p_values
 from pyrtemis.steps.treatments.variables import Indicator, Lookup, Variable
 
@@ -23,7 +23,7 @@ _LEAST_RANKED = 5
 
 
 @frozen(eq=False)
-class SlotSource(Source):
+class SlotSource(ColumnCodes):
     """A column whose rows fall in slots. All that it learns comes from sums over each slot."""
 
     reader: LevelReader | BucketReader

@@ -15,14 +15,14 @@ from pyrtemis.linear.one_variable import Points
 from pyrtemis.steps.treatments.recipe import Fill
 from pyrtemis.steps.treatments.rounding import ROUNDING
 from pyrtemis.steps.treatments.samples import FitRows
-from pyrtemis.steps.treatments.sources import Candidate, Source
+from pyrtemis.steps.treatments.sources import Candidate, ColumnCodes
 from pyrtemis.steps.treatments.variables import Clean, Fits, IsBad, Variable
 
 _PROBED_ROWS = 256
 
 
 @frozen(eq=False)
-class NumberSource(Source):
+class NumberSource(ColumnCodes):
     def candidates(self) -> Iterator[Candidate]:
         samples = self.fitting.samples
         if self.fitting.recipe.decide_once:

@@ -8,7 +8,7 @@ from pyrtemis.core.arrays import Floats, Ints
 from pyrtemis.steps.treatments.impacts import ratio
 from pyrtemis.steps.treatments.levels import LevelSource
 from pyrtemis.steps.treatments.samples import FitRows
-from pyrtemis.steps.treatments.sources import Source
+from pyrtemis.steps.treatments.sources import ColumnCodes
 
 _LEVEL = 0.001
 _MOST_CELLS = 1_000_000
@@ -17,7 +17,7 @@ _LEAST_ROWS = 100
 
 
 def joint_only(
-    asked: Sequence[int], sources: Sequence[Source], whole: FitRows, n_cases: float
+    asked: Sequence[int], sources: Sequence[ColumnCodes], whole: FitRows, n_cases: float
 ) -> list[int]:
     """Those of the `asked` positions in `sources` that have a clear effect only beside another."""
     n_rows, n_tests = len(whole.rows), len(asked) * len(sources) * len(whole.responses)
@@ -38,7 +38,7 @@ def joint_only(
     return sorted(found)
 
 
-def _parts(source: Source, rows: Ints) -> Ints:
+def _parts(source: ColumnCodes, rows: Ints) -> Ints:
     """Each row's part of a column: a common level or the rest; for numbers, a side of the mean."""
     values = source.values.take(rows)
     if isinstance(source, LevelSource):

@@ -31,7 +31,7 @@ class Candidate(NamedTuple):
     """
 
     variable: Variable
-    source: "Source"
+    source: "ColumnCodes"
     built: Bools
     unused: str | None = None
     """Why it is only scored, and not written."""
@@ -41,7 +41,7 @@ class Candidate(NamedTuple):
 
 
 @frozen(eq=False)
-class Source(ABC):
+class ColumnCodes(ABC):
     """One column's values in all design rows, as the reader at `position` gave them."""
 
     name: str

@@ -9,7 +9,7 @@ import numpy as np
 from pyrtemis.steps.treatments.levels import LevelSource
 from pyrtemis.steps.treatments.pairs import joint_only
 from pyrtemis.steps.treatments.samples import FitRows
-from pyrtemis.steps.treatments.sources import Candidate, Source
+from pyrtemis.steps.treatments.sources import Candidate, ColumnCodes
 
 _CASES_PER_VARIABLE = 50
 _LEAST_CASES = 5
@@ -37,7 +37,7 @@ class _Choice(NamedTuple):
         return len(self.wide) - len(self.narrow)
 
 
-def suited(sources: Sequence[Source], whole: FitRows) -> list[Candidate]:
+def suited(sources: Sequence[ColumnCodes], whole: FitRows) -> list[Candidate]:
     """Every column's narrow form, or its wide one while there is room, the cheapest first.
 
     A column that clearly matters only together with another is wide in any case.
@@ -84,7 +84,7 @@ def _evidence(candidate: Candidate, response: int) -> float:
     return len(whole.rows) * correlation * abs(correlation)
 
 
-def _of_numbers(source: Source, least: float) -> _Choice:
+def _of_numbers(source: ColumnCodes, least: float) -> _Choice:
     """The flag of missing values is the extra, unless it is all there is or clearly matters."""
     both = list(source.candidates())
     if len(both) < 2:

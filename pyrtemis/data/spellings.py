@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from pyrtemis.core.errors import listed
 
-MAX_LABELS = 10_000
+MAX_LABELS = 1_000
 """A column with more distinct values holds names or free text, and is not searched."""
 
 

@@ -56,13 +56,20 @@ def quoted_csv():
     return reading(mixed_table(200_000, 4, 4), ".csv", write, pd.read_csv)
 
 
+@job("read, CSV, 200,000 x 13 with dates", WRAPPED)
+def csv_with_dates():
+    x = mixed_table(200_000, 6, 5, missing=0.02).round(3)
+    x["seen"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(np.arange(len(x)) % 1500, "D")
+    return reading(x, ".csv", pd.DataFrame.to_csv, partial(pd.read_csv, parse_dates=["seen"]))
+
+
 @job("read, Parquet, 500,000 x 16", WRAPPED)
 def parquet():
     x = mixed_table(500_000, 10, 5, missing=0.02)
     return reading(x, ".parquet", pd.DataFrame.to_parquet, pd.read_parquet)
 
 
-@job("read, Excel, 3,000 x 12", WRAPPED)
+@job("read, Excel, 3,000 x 12", 3.0)
 def workbook():
     return reading(mixed_table(3_000, 6, 5), ".xlsx", pd.DataFrame.to_excel, pd.read_excel)
 

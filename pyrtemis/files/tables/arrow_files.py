@@ -7,7 +7,9 @@ from pathlib import Path
 from urllib.parse import unquote
 
 import pandas as pd
+import pandas.core.arrays.arrow.extension_types  # Tells Arrow of periods and intervals.
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet
 
 from pyrtemis.core.errors import FileError
@@ -66,9 +68,14 @@ def _in_counting_order(path: Path) -> str:
 def _parquet(source: Source) -> pa.Table:
     with source.open_native() as stream:
         # In nanoseconds, the times that Spark writes wrap round beyond the year 2262.
-        return pyarrow.parquet.ParquetFile(
+        file = pyarrow.parquet.ParquetFile(
             stream, coerce_int96_timestamp_unit="us", page_checksum_verification=True
-        ).read()
+        )
+        table = file.read()
+    for name in (column.path for column in file.schema if column.physical_type == "INT96"):
+        if name in table.column_names and (pc.min(pc.year(table[name])).as_py() or 0) < 0:
+            raise FileError(f"column {name!r} holds a time too far off to be stored. Mend it.")
+    return table
 
 
 def _to_frame(table: pa.Table, options: ReadOptions) -> pd.DataFrame:

@@ -86,8 +86,8 @@ class CellReader:
                 if pc.any(pc.match_substring(cells, ".")).as_py():
                     return None
                 cells = pc.replace_substring(cells, dec, ".")
-            values = cells.cast(to)
-            largest = np.fmax.reduce(np.abs(values.to_numpy(), dtype=float), initial=0)
+            numbers = (values := cells.cast(to)).to_numpy()
+            largest = max(float(np.fmax.reduce(numbers)), -float(np.fmin.reduce(numbers)))
             return None if largest >= 2**53 or _has_leading_zero(cells) else values
         return None
 
@@ -158,13 +158,16 @@ class CellReader:
 
 
 def _has_leading_zero(cells: pa.ChunkedArray) -> bool:
-    """Whether a 0 and then no decimal point start a cell. Arrow's own search is 4 times slower."""
-    for chunk in filter(len, cells.chunks):
-        _, offsets, octets = chunk.buffers()
-        ends = np.frombuffer(offsets, np.int32)[chunk.offset :][: len(chunk) + 1]
-        if len(text := np.frombuffer(octets, np.uint8)) > 1:
-            first, second = (part.take(ends[:-1], mode="clip") for part in (text, text[1:]))
-            if ((first == ord("0")) & (second >= ord("0")) & (np.diff(ends) > 1)).any():
+    """Whether a cell starts with 0 and a digit or letter. Arrow's own search is 4 times slower."""
+    for chunk in cells.chunks:
+        _, offsets, text = chunk.buffers()
+        if len(chunk) and len(text) > 1:
+            ends = np.frombuffer(offsets, np.int32, len(chunk) + 1, 4 * chunk.offset)
+            octets = np.frombuffer(text, np.uint8)
+            zeros = np.flatnonzero(octets.take(ends[:-1], mode="clip") == ord("0"))
+            seconds = ends.take(zeros) + 1
+            is_longer = seconds < ends.take(zeros + 1)
+            if (is_longer & (octets.take(seconds, mode="clip") >= ord("0"))).any():
                 return True
     return False
 

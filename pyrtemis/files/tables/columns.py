@@ -28,14 +28,13 @@ def from_arrow(values: pa.Array | pa.ChunkedArray) -> Any:
         values = values.cast(pa.int64())
     if values.type in _NULLABLE and values.null_count:
         return values.to_pandas(types_mapper=_NULLABLE.get).array
+    # Arrow lends its memory where it can, but the caller may write to the table.
+    if values.type in (*_NULLABLE, pa.float64()):
+        return np.require(values.to_numpy(zero_copy_only=False), requirements="W")
     column = values.to_pandas(date_as_object=False)
     if column.dtype == object:
         return column.to_numpy(na_value=np.nan, copy=True)  # Before pandas 3, text is objects.
-    # Arrow lends its memory where it can, but the caller may write to the table.
-    is_lent = getattr(values, "num_chunks", 1) == 1 and column.dtype.kind != "O"
-    return (
-        column.array.copy() if is_lent or isinstance(column.array, pd.Categorical) else column.array
-    )
+    return column.array.copy()
 
 
 def from_seconds(name: str, seconds: Any, unit: str) -> Any:

@@ -59,7 +59,7 @@ def _cells(source: Source, layout: Layout, *, has_quotes: bool) -> tuple[pa.Tabl
             arrow_csv.ReadOptions(
                 column_names=list(texts),
                 skip_rows=next(layout.rows())[0] - 1,
-                block_size=min(2**20 + 2**12 * len(texts), 2**30),
+                block_size=min(2**21 + 2**12 * len(texts), 2**30),
             ),
             arrow_csv.ParseOptions(
                 delimiter=layout.sep,

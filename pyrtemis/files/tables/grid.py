@@ -22,6 +22,8 @@ def to_frame(columns: list[pa.ChunkedArray], layout: Layout) -> pd.DataFrame:
     check_for_other_rows(layout, last)
     if last and re.fullmatch(r"(?i)(grand )?totals?:?", last[0]):
         warn(DataWarning, "The last row is named as a total. If it is one, drop it: x.iloc[:-1].")
+    if layout.has_one_column and " " in layout.names[0] and layout.sep and not options.sep:
+        say(options.verbosity, "Read as one column. If spaces separate its cells, pass sep=' '.")
     reader = CellReader(options, layout.sep or ",", [cells for _, cells in layout.head])
 
     def read(position: int) -> tuple[str, object, str]:
@@ -62,10 +64,13 @@ def _explain(stray: StrayCellError, name: str, position: int, layout: Layout) ->
     fix = f"{layout.skipping([number])}. Otherwise mend it"
     if first[0] in "<>≤≥":
         fix = "It is a limit, beyond which the value lies. Put a number in its place"
+    elif first[-1] in ")-" and NUMBER.fullmatch(first):
+        fix = "If it is negative, write a minus sign before it"
     elif NUMBER.fullmatch(first) and (marks := re.findall(r"\d([.,'\s])\d", first)):
         fixes = [f"dec={marks[-1]!r}"] * (marks[-1] in ".,")
         fixes += [f"thousands={marks[0].strip() or ' '!r}"] * bool(re.search(r"\d\D\d{3}\b", first))
-        fix = f"If the file writes numbers so, pass {' or '.join(fixes)}. Otherwise mend it"
+        fix = f"If the file writes numbers so, pass {' or '.join(fixes)}. "
+        fix += "Otherwise give it the marks and the unit of the others"
     elif first in words:
         fix = f"If that means missing, pass na_strings={[*options.na_strings, *words[:8]]}. {fix}"
     if options.trained is None:

@@ -57,7 +57,10 @@ class Layout:
 
 def _n_used(cells: list[str]) -> int:
     """The number of cells, less the empty ones at the end."""
-    return next((n for n in range(len(cells), 0, -1) if cells[n - 1].strip()), 0)
+    n = len(cells)
+    while n and not cells[n - 1].strip():
+        n -= 1
+    return n
 
 
 def _unskipped(rows: Iterable[Row], options: ReadOptions) -> Iterator[Row]:
@@ -98,7 +101,7 @@ def find_layout(rows: Callable[[], Iterator[Row]], options: ReadOptions, sep: st
     if options.header is None and (value := _value_among_names(layout)):
         raise FileError(
             f"{layout.place(start)} holds values such as {value!r}, so it may be data and not "
-            "column names. Pass header=True or header=False; or skip=, if the header is elsewhere."
+            "column names. Pass header=True or header=False; or skip= or sep=, if it is neither."
         )
     return layout
 

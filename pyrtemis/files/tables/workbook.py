@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 from attrs import evolve
 
-from pyrtemis.core.errors import FileError, listed, needs_extra, quoted
+from pyrtemis.core.errors import FileError, SizeError, listed, needs_extra, quoted
 from pyrtemis.core.notices import say
 from pyrtemis.files.tables.grid import to_frame
 from pyrtemis.files.tables.layout import find_layout
@@ -17,7 +17,7 @@ from pyrtemis.files.tables.options import ReadOptions
 from pyrtemis.files.tables.sources import Source, check_size
 
 with needs_extra("io", "Reading a workbook"):
-    from python_calamine import CalamineWorkbook, SheetTypeEnum
+    from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
 
 MAX_WORKBOOK_BYTES = 200_000_000
 """Unpacked. A workbook takes far more time and memory for its size than any other format."""
@@ -31,7 +31,12 @@ def read_sheet(source: Source, options: ReadOptions) -> pd.DataFrame:
         check_size(sum(p.file_size for p in parts.filelist) if parts else 0, MAX_WORKBOOK_BYTES)
         stream.seek(0)
         book = CalamineWorkbook.from_filelike(stream)
-        sheet = book.get_sheet_by_name(_title(book, options), load_merged_cells=False)
+        try:
+            sheet = book.get_sheet_by_name(_title(book, options), load_merged_cells=False)
+        except CalamineError as error:
+            if "limit" not in str(error):
+                raise
+            raise SizeError(f"{error}. Delete any cell that lies far from the table.") from None
         values: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
         formulas = _mend_from_xml(parts, sheet.name, values) if parts else []
     dec = options.stated_dec or "."

@@ -115,3 +115,9 @@ def test_open_document(tmp_path):
         parts.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
         parts.writestr("content.xml", f'<table:table table:name="One">{table}</table:table>')
     assert rt.read(tmp_path / "x.ods").to_dict("list") == {"dose": [1.5]}
+
+
+def test_a_cell_far_from_the_table_is_past_the_limit(book, tmp_path):
+    book.active["XFD1048576"] = "x"
+    with pytest.raises(rt.SizeError, match="far from the table"):
+        read_book(book, tmp_path)

@@ -3,11 +3,11 @@
 import json
 import re
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from urllib.parse import unquote
 
 import pandas as pd
-import pandas.core.arrays.arrow.extension_types  # Tells Arrow of periods and intervals.
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
@@ -17,6 +17,9 @@ from pyrtemis.files.tables.cells import CellReader, StrayCellError
 from pyrtemis.files.tables.columns import frame_of, from_arrow
 from pyrtemis.files.tables.options import ReadOptions
 from pyrtemis.files.tables.sources import MAX_BYTES, Source, check_size
+
+# Without this, Arrow takes the periods that pandas wrote for integers.
+import_module("pandas.core.arrays.arrow.extension_types")
 
 
 def read_parquet(source: Source, options: ReadOptions) -> pd.DataFrame:

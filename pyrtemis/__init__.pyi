@@ -14,6 +14,7 @@ from .assessing.description import describe as describe
 from .assessing.permutation import PermutationTest as PermutationTest
 from .assessing.report import Review as Review
 from .assessing.review import review as review
+from .assessing.study import evaluate as evaluate
 from .core.errors import ConfigError as ConfigError
 from .core.errors import ConfigTypeError as ConfigTypeError
 from .core.errors import DataError as DataError
@@ -101,7 +102,9 @@ from .steps.treatments.verbs import treat as treat
 from .steps.treatments.verbs import treated as treated
 from .supervised import available_supervised as available_supervised
 from .supervised import permutation_test as permutation_test
+from .supervised import refit as refit
 from .supervised import train as train
+from .supervised import validate as validate
 from .training.config import setup_SuperConfig as setup_SuperConfig
 from .training.resampled import ClassificationRes as ClassificationRes
 from .training.resampled import RegressionRes as RegressionRes

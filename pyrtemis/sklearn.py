@@ -280,7 +280,7 @@ class ResamplerCV(BaseCrossValidator):  # type: ignore[misc]
         if isinstance(self.config, CustomConfig):
             return len(self.config.resamples)
         n_resamples: int | None = getattr(self.config, "n_resamples", None)
-        return n_resamples or len(self._resample(X, y, groups))
+        return (n_resamples or 0) * self.config.repeats or len(self._resample(X, y, groups))
 
     def _resample(self, X: Any, y: Any, groups: Any) -> Splits:
         if X is None:

@@ -1,11 +1,11 @@
-"""The verbs that take tables or files in and fit models: `train` and `permutation_test`."""
+"""The verbs that take tables or files in and fit models: `train`, and those that rerun it."""
 
 from inspect import Parameter, Signature, cleandoc
 from os import PathLike
-from typing import Any, Unpack, overload
+from typing import Any, Unpack, cast, overload
 
 import pandas as pd
-from attrs import fields
+from attrs import evolve, fields
 
 import pyrtemis
 from pyrtemis.assessing.permutation import (
@@ -14,9 +14,11 @@ from pyrtemis.assessing.permutation import (
     prepare_shuffles,
     run_shuffles,
 )
+from pyrtemis.assessing.study import check_same_table
+from pyrtemis.assessing.validation import optimism
 from pyrtemis.core.errors import ConfigError, ConfigTypeError, suggestion
 from pyrtemis.core.notices import one_warning_per_cause, write_line
-from pyrtemis.core.options import integer, optional
+from pyrtemis.core.options import integer, many, optional
 from pyrtemis.data.frames import as_frame, to_table
 from pyrtemis.files.models.runs import run_and_save
 from pyrtemis.files.tables.read import new_rows, read
@@ -28,6 +30,7 @@ from pyrtemis.training.config import SuperConfig, TrainOptions
 from pyrtemis.training.resampled import SupervisedRes
 from pyrtemis.training.results import Supervised
 from pyrtemis.training.run import prepare, run
+from pyrtemis.training.verbs import models_of
 
 _TABLES = {"training": "x", "validation": "dat_validation", "test": "dat_test"}
 _OPTIONS = {spec.name: spec for spec in fields(SuperConfig) if not spec.name.endswith("_path")}
@@ -95,6 +98,64 @@ def permutation_test(
     metric = optional(a_metric)("metric", metric)
     job = prepare_shuffles(*_request(x, train_arguments), train_arguments.get("weights"))
     return run_shuffles(job, n_permutations, metric)
+
+
+def refit(mod: SupervisedRes, x: Any, verbosity: int | None = None) -> Supervised:
+    """Run a resampled procedure once more, on all its rows, for the one model that is to be used.
+
+    Every step is learned, and all tuning done, anew. The result's `assessment` is `mod`, whose test
+    metrics are the estimate of how it will do.
+
+    - `mod`: from `train()` with `outer_resampling_config`.
+    - `x`: the table, or the path, that `mod` was given. Any other table is an error.
+    - `verbosity`: by default, that of `mod`.
+    """
+    if not isinstance(mod, SupervisedRes):
+        raise ConfigTypeError(
+            "refit() takes a model from train(outer_resampling_config=...). Any other is one "
+            "model already."
+        )
+    truth = models_of(mod, "refit")[0].samples["training"].truth
+    # The resampler's id_strat may be what declared the groups.
+    changes = {"outer_resampling_config": None, "outdir": None, "groups": mod.config.group_column()}
+    options = {name: mod.config[name] for name in _OPTIONS} | changes
+    options |= {} if verbosity is None else {"verbosity": verbosity}
+    with one_warning_per_cause():
+        config, frames = _request(x, options)
+        frame = frames["training"]
+        weights = truth.weights if config.weights is None and len(frame) == len(truth.y) else None
+        check_same_table(mod, (job := prepare(config, frame, {}, weights)).training)
+        model = evolve(cast(Supervised, run(job)), assessment=mod)
+    if config.verbosity > 0:
+        write_line(model)
+    return model
+
+
+@one_warning_per_cause()
+def validate(
+    x: Any, n_bootstraps: int = 200, *, metrics: Any = None, **train_arguments: Unpack[TrainOptions]
+) -> pd.DataFrame:
+    """Correct a model's performance on its own rows for optimism, by Harrell's bootstrap.
+
+    The whole procedure is rerun on each bootstrap sample, of groups where they are declared. Its
+    `optimism` is the mean of how much better it does there than on all the rows. Returns a row for
+    each metric, with `apparent`, `optimism` and `corrected`.
+
+    - `x`: as for `train()`.
+    - `n_bootstraps`: the number of samples. The execution seed draws them.
+    - `metrics`: names, or metrics of your own; by default, those of `performance()`.
+    - `train_arguments`: those of `train()`, with no test sample and no outer resampling.
+    """
+    n_bootstraps = integer(2)("n_bootstraps", n_bootstraps)
+    metrics = optional(many(a_metric))("metrics", metrics)
+    config, frames = _request(x, dict(train_arguments))
+    if len(frames) > 1 or config.outer_resampling_config or config.outdir:
+        raise ConfigError(
+            "validate() draws its own samples, and saves no model. Leave out dat_validation, "
+            "dat_test, outer_resampling_config and outdir."
+        )
+    job = prepare(config, frames["training"], {}, train_arguments.get("weights"))
+    return optimism(job, n_bootstraps, metrics)
 
 
 def _request(x: Any, given: dict[str, Any]) -> tuple[SuperConfig, dict[str, pd.DataFrame]]:

@@ -28,7 +28,8 @@ LAYERS = [
     {"audit"},
     {"training"},
     {"files"},
-    {"applying", "assessing"},
+    {"applying"},
+    {"assessing"},
     {"plots", "parity"},
     {"__init__", "__main__", "supervised", "extend", "r", "vtreat", "sklearn"},
 ]

@@ -11,6 +11,7 @@ from pyrtemis.core.notices import Notices, gather_warnings, one_warning_per_caus
 from pyrtemis.core.options import choice
 from pyrtemis.core.records import NamedList
 from pyrtemis.core.threads import check_cancelled
+from pyrtemis.data.columns import Field
 from pyrtemis.data.expectations import blanked, watching
 from pyrtemis.data.frames import to_series, to_table_like
 from pyrtemis.data.table import Schema, Table
@@ -23,15 +24,19 @@ from pyrtemis.training.verbs import learner_method, models_of
 _CELLS_FOR_MEDIANS = 10_000_000
 
 
+def new_frame(model: Supervised, newdata: Any, argument: str, *also: Field) -> pd.DataFrame:
+    """The caller's new rows. Text is read by the types of the features, and of those in `also`."""
+    empty = () if model.expected is None else model.expected.empty
+    schema = model.predictor.schema
+    if empty or also:
+        schema = Schema((*(field for field in schema if field.name not in empty), *also))
+    return blanked(new_rows(newdata, schema, argument), empty)
+
+
 def new_table(models: NamedList[Supervised], newdata: Any) -> tuple[Table, "pd.Index[Any]"]:
     """The features of the caller's new rows, and their index."""
-    schema, expected = models[0].predictor.schema, models[0].expected
-    empty = () if expected is None else expected.empty
-    typed = (
-        Schema(tuple([field for field in schema if field.name not in empty])) if empty else schema
-    )
-    frame = blanked(new_rows(newdata, typed, "newdata"), empty)
-    return to_table_like(frame, schema, "newdata"), frame.index
+    frame = new_frame(models[0], newdata, "newdata")
+    return to_table_like(frame, models[0].predictor.schema, "newdata"), frame.index
 
 
 def each_prediction(models: NamedList[Supervised], x: Table) -> Iterator[Prediction]:
@@ -73,7 +78,10 @@ def predict(
     `type="all"` gives each of them: a column per resample, or for more than two classes a list of
     DataFrames. `type="metrics"` gives those as `predictions`, with each row's `mean` and `sd`.
     """
-    models, type = models_of(mod, "predict"), choice("avg", "all", "metrics")("type", type)
+    models, type = (
+        models_of(mod, "predict", with_rows=False),
+        choice("avg", "all", "metrics")("type", type),
+    )
     by_median = choice("mean", "median")("avg_fn", avg_fn) == "median"
     x, index = new_table(models, newdata)
 
@@ -106,7 +114,7 @@ def predict_labels(
     That is the positive class from a probability of 0.5 up, or the likeliest of more than two,
     unless the model has a rule of its own. The arguments are those of `predict()`.
     """
-    models = models_of(mod, "predict_labels")
+    models = models_of(mod, "predict_labels", with_rows=False)
     if not mod.outcome.levels:
         raise ConfigError(
             f"The outcome {mod.outcome.name!r} is numeric, so it has no classes. Use predict()."
@@ -121,6 +129,6 @@ def predict_labels(
 def se(mod: Supervised, newdata: Any) -> "pd.Series[float]":
     """The standard error of a GLM's or GAM's predictions; for classes, of their log odds."""
     errors = learner_method(mod, "se", "GLM and GAM models")
-    x, index = new_table(models_of(mod, "se"), newdata)
+    x, index = new_table(models_of(mod, "se", with_rows=False), newdata)
     with watching(mod.expected, x):
         return pd.Series(errors(mod.predictor.model.transform(x)), index, name="se")

@@ -18,7 +18,7 @@ def describe(mod: Supervised | SupervisedRes, verbosity: int = 1) -> str:
     - `mod`: from `train()`. For a table, use `check_data()`.
     - `verbosity`: 0 only returns the text.
     """
-    first = models_of(mod, "describe")[0]
+    first = models_of(mod, "describe", with_rows=False)[0]
     text = " ".join([*_procedure(first), _results(mod)])
     if integer()("verbosity", verbosity) > 0:
         write_line(f"{text} ")

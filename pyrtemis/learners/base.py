@@ -22,7 +22,7 @@ STANDARDIZED = "Standardized coefficient"
 
 @frozen(eq=False)
 class Model(Record, ABC):
-    """A fitted learner."""
+    """A fitted learner. One that keeps training rows to predict sets `holds_rows` to True."""
 
     @abstractmethod
     def predict(self, x: Table) -> Prediction:

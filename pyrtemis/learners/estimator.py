@@ -22,7 +22,13 @@ from pyrtemis.learners.backend import (
     with_usual_weights,
 )
 from pyrtemis.learners.base import STANDARDIZED, Model
-from pyrtemis.learners.estimator_parts import has_own_rule, name_of, prepare, weight_argument
+from pyrtemis.learners.estimator_parts import (
+    has_own_rule,
+    keeps_rows,
+    name_of,
+    prepare,
+    weight_argument,
+)
 from pyrtemis.learners.hyperparameters import Hyperparameters, ifw_option
 from pyrtemis.outcomes.base import Prediction
 from pyrtemis.outcomes.cases import Cases
@@ -46,6 +52,10 @@ class SklearnModel(Model):
     spreads: Floats | None = None
     """Each column's standard deviation, if the estimator has coefficients."""
     has_own_rule: bool = False
+
+    @property
+    def holds_rows(self) -> bool:
+        return keeps_rows(self.estimator)
 
     def predict(self, x: Table) -> Prediction:
         rows, method = self.coding.rows(x), "predict_proba" if self.target.n_classes else "predict"

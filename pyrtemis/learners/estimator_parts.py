@@ -13,6 +13,10 @@ from pyrtemis.resampling.context import Context
 
 _DEFAULT_FOLDS = 5
 _OWN_RULES = {"FixedThresholdClassifier", "TunedThresholdClassifierCV", "SVC", "NuSVC"}
+_ROW_ATTRIBUTES = {
+    *("_fit_X", "support_vectors_", "X_train_", "X_fit_", "X_"),
+    *("oob_prediction_", "oob_decision_function_", "labels_", "component_indices_"),
+}
 _PASS_ON_ALL_ROWS = {
     *("Pipeline", "FeatureUnion", "ColumnTransformer", "SelectFromModel", "RFE"),
     *("VotingClassifier", "VotingRegressor", "TransformedTargetRegressor"),
@@ -68,6 +72,18 @@ def has_own_rule(estimator: Any) -> bool:
         for kind in parts
         if hasattr(kind, "predict")
     )
+
+
+def keeps_rows(part: Any) -> bool:
+    """Whether a fitted estimator, or one within it, keeps training rows or their scores."""
+    if isinstance(part, dict | list | tuple):
+        return any(map(keeps_rows, part.values() if isinstance(part, dict) else part))
+    own = (
+        vars(part)
+        if type(part).__module__.startswith("sklearn.") and hasattr(part, "__dict__")
+        else {}
+    )
+    return not _ROW_ATTRIBUTES.isdisjoint(own) or any(map(keeps_rows, own.values()))
 
 
 def _candidates(grid: Any) -> Iterator[Any]:

@@ -50,6 +50,8 @@ _SHORTEST_SEARCH = 256
 class KNNModel(OneHotModel):
     """The coded training rows. They are shuffled, since the first of equally near rows is taken."""
 
+    holds_rows = True
+
     rows: Floats
     y: Array
     weights: Floats

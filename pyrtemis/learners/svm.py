@@ -54,6 +54,10 @@ class Machine:
     vectors: Floats | None = None
     gamma: float = 0.0
 
+    @property
+    def holds_rows(self) -> bool:
+        return self.vectors is not None
+
     @classmethod
     def of(cls, fitted: Any) -> "Machine":
         intercept = float(fitted.intercept_[0])

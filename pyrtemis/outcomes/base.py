@@ -75,6 +75,8 @@ class Outcome(Column, ABC):
     """The metrics that rtemis prints."""
     headline_metric: ClassVar[str]
     """The one that a review leads with, and that tuning optimizes unless it is told otherwise."""
+    loss_metric: ClassVar[str]
+    """A mean loss that is least for the true mean or risk."""
     reported_metric: ClassVar[str]
     """The one that `describe()` and `present()` show."""
 

@@ -111,6 +111,7 @@ class ClassOutcome(Outcome):
 
     type = "Classification"
     headline_metric = reported_metric = "balanced_accuracy"
+    loss_metric = "brier_score"
 
     given: Field | None = None
 
@@ -127,7 +128,7 @@ class ClassOutcome(Outcome):
     def tuning_metric(self, weights: Floats | None) -> tuple[str, str]:
         # A sound model seldom predicts a rare class, so balanced accuracy would reward noise.
         if self.shares(weights).min() < _RARE_SHARE:
-            return "brier_score", f"a class is under {_RARE_SHARE:.0%}"
+            return self.loss_metric, f"a class is under {_RARE_SHARE:.0%}"
         return super().tuning_metric(weights)
 
     def as_given(self, labels: Ints) -> Column:

@@ -35,7 +35,7 @@ class NumericOutcome(Outcome):
     holds = "numbers"
     predicted_as = NumericPrediction
     printed_metrics = "mae", "mse", "rmse", "rsq"
-    headline_metric, reported_metric = "mse", "rsq"
+    headline_metric, loss_metric, reported_metric = "mse", "mse", "rsq"
 
     @classmethod
     def of(cls, column: Column) -> Self:

@@ -23,8 +23,8 @@ def resampler_job(folds: Resampler, frame: pd.DataFrame) -> RJob:
     config = folds.config
     if not is_repeatable(folds):
         raise ConfigError(
-            f"R cannot draw these resamples again, since {config.setup_name()}() had no seed. "
-            "Give the config a seed."
+            f"R cannot draw these resamples again, since {config.setup_name()}() had "
+            + ("no seed. Give the config a seed." if config.repeats == 1 else "n_repeats.")
         )
     if len(frame) != folds.n_rows or frame.empty:
         raise not_the_same("x", f"it has {len(frame):,} rows, not {folds.n_rows:,}")
@@ -44,7 +44,9 @@ def resampler_job(folds: Resampler, frame: pd.DataFrame) -> RJob:
 
 
 def is_repeatable(folds: Resampler) -> bool:
-    return folds.config.options().get("seed", "needs none") is not None
+    return (
+        folds.config.options().get("seed", "needs none") is not None and folds.config.repeats == 1
+    )
 
 
 def id_columns(name: str | None, groups: Ints | None) -> list[Column]:

@@ -146,6 +146,7 @@ def _add_resampled(job: RJob, mod: SupervisedRes, cases: Cases, outcome: str) ->
         config = CustomConfig(folds.resamples)
         del job.tolerances["folds"]
         cause = "rtemis has no groups=" if is_repeatable(folds) else "they had no seed"
+        cause = cause if folds.config.repeats == 1 else "rtemis has no n_repeats"
         job.notes.append(f"R was given our folds, since {cause}.")
     job.request["resampler"] = config_to_json(config)
     if mod.tuner_config is not None:

@@ -71,7 +71,9 @@ def plot_tuning(mod: Supervised | SupervisedRes, *, ax: "Axes | None" = None) ->
     The numeric option with most values runs along the x axis, with a line for each combination
     of the others. Without such an option, or past seven lines, the 20 best candidates are ranked.
     """
-    searches = [model.tuner for model in models_of(mod, "plot_tuning") if model.tuner]
+    searches = [
+        model.tuner for model in models_of(mod, "plot_tuning", with_rows=False) if model.tuner
+    ]
     if not searches:
         raise ConfigError(
             f"This {mod.algorithm} model was not tuned. Give an option several candidates with "

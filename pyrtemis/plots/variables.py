@@ -56,7 +56,7 @@ def plot_varimp(
       standard deviation, so that units do not matter.
     - `ax`: the Axes to draw on and return; by default those of a new figure.
     """
-    models, top = models_of(mod, "plot_varimp"), _TOP("top", top)
+    models, top = models_of(mod, "plot_varimp", with_rows=False), _TOP("top", top)
     each = [model.model.comparable_varimp() for model in models]
     if not (found := [varimp for varimp in each if varimp is not None]):
         raise ConfigError(
@@ -85,7 +85,7 @@ def plot_selection(
     - `mod`: a model trained with `selection_config`. A method with no p-values shows its scores.
     - `top`, `ax`: as in `plot_varimp()`.
     """
-    models, top = models_of(mod, "plot_selection"), _TOP("top", top)
+    models, top = models_of(mod, "plot_selection", with_rows=False), _TOP("top", top)
     if (selection := models[0].selection) is None:
         raise ConfigError(
             "The model has no feature selection to plot. "

@@ -1,6 +1,7 @@
 """The six ways to resample."""
 
 from collections.abc import Mapping
+from itertools import chain
 from typing import Any, ClassVar
 
 import numpy as np
@@ -74,6 +75,11 @@ class ResamplerConfig(Config):
         """`id_strat`, for the types that have it."""
         return getattr(self, "id_strat", None)
 
+    @property
+    def repeats(self) -> int:
+        """`n_repeats`, for the type that has it."""
+        return getattr(self, "n_repeats", 1)
+
     def draw(
         self, strata: Column, groups: Ints | None = None, *, seed: int | None = None
     ) -> Splits:
@@ -85,13 +91,21 @@ class ResamplerConfig(Config):
         units = strata if grouped is None else grouped.strata(strata)
         self._check_size(len(units), "row" if grouped is None else "group", len(strata))
         own_seed = getattr(self, "seed", None)
-        drawn = self._draw_units(units, stream(seed if own_seed is None else own_seed))
+        random = stream(seed if own_seed is None else own_seed)
+        repeats = [self._draw_once(units, grouped, random) for _ in range(self.repeats)]
+        numbers = range(1, len(repeats[0][0]) + 1)
+        ends = ["", *(f"_Repeat_{repeat}" for repeat in range(2, self.repeats + 1))]
+        names = tuple([f"{self.prefix}_{number}{end}" for end in ends for number in numbers])
+        training, tests = (tuple(chain.from_iterable(part)) for part in zip(*repeats, strict=True))
+        return Splits(NamedList(names, training), len(strata), tests)
+
+    def _draw_once(
+        self, units: Column, grouped: Groups | None, random: Stream
+    ) -> tuple[list[Ints], list[Ints]]:
+        drawn = self._draw_units(units, random)
         if isinstance(drawn, list):
-            training, tests = list(map(grouped.rows_of, drawn)) if grouped else drawn, None
-        else:
-            training, tests = draws.partition(drawn.take(grouped.of_row) if grouped else drawn)
-        names = tuple([f"{self.prefix}_{number}" for number in range(1, len(training) + 1)])
-        return Splits(NamedList(names, tuple(training)), len(strata), tuple(tests or ()))
+            return list(map(grouped.rows_of, drawn)) if grouped else drawn, []
+        return draws.partition(drawn.take(grouped.of_row) if grouped else drawn)
 
     def _draw_units(self, units: Column, random: Stream) -> list[Ints] | Ints:
         """The training units of each resample or, if each is tested once, the fold of each unit.
@@ -106,7 +120,7 @@ class ResamplerConfig(Config):
                 f"Cannot resample {counted(n_units, unit)}: it takes one to train on and one to "
                 f"test on. Give at least 2 {unit}s."
             )
-        n_resamples = getattr(self, "n_resamples", None) or n_units
+        n_resamples = (getattr(self, "n_resamples", None) or n_units) * self.repeats
         length = max(n_rows, (getattr(self, "target_length", None) or 0) * n_rows // n_units)
         if n_resamples > MAX_RESAMPLES or n_resamples * length > MAX_CELLS:
             raise SizeError(
@@ -128,7 +142,7 @@ class ResamplerConfig(Config):
 @stored("KFoldConfig")
 @frozen(kw_only=True)
 class KFoldConfig(ResamplerConfig):
-    """Stratified k-fold cross-validation: every row is tested exactly once."""
+    """Stratified k-fold cross-validation: every row is tested once in each repeat."""
 
     prefix = "Fold"
     noun = "independent folds"
@@ -138,6 +152,13 @@ class KFoldConfig(ResamplerConfig):
     strat_n_bins: int = _strat_n_bins()
     id_strat: str | None = _id_strat()
     seed: int | None = _seed()
+    n_repeats: int = option(
+        1, "Draw the folds this many times. The first repeat is R's folds.", integer(1)
+    )
+
+    def options(self) -> dict[str, Any]:
+        """rtemis has no `n_repeats`, so it is shown and written only where it is set."""
+        return {k: v for k, v in super().options().items() if (k, v) != ("n_repeats", 1)}
 
     def _check_size(self, n_units: int, unit: str, n_rows: int) -> None:
         if 2 <= n_units < self.n_resamples:

@@ -3,7 +3,7 @@
 from textwrap import indent
 from typing import Any
 
-from attrs import frozen
+from attrs import Factory, frozen
 
 from pyrtemis.core.arrays import Ints
 from pyrtemis.core.listing import listing
@@ -16,7 +16,7 @@ _SHOWN_RESAMPLES = 12
 _ROWS_TO_PRINT = 5
 
 
-@stored("Resampler")
+@stored("Resampler", observed=("splits",))
 @frozen(eq=False)
 class Resampler(Record):
     """Resamples of a table's rows, as `resample()` returns them.
@@ -30,7 +30,8 @@ class Resampler(Record):
     """
 
     config: ResamplerConfig
-    splits: Splits
+    splits: Splits = Splits(NamedList((), ()), 0)  # noqa: RUF009
+    names: tuple[str, ...] = Factory(lambda self: self.splits.names, takes_self=True)
 
     @property
     def resamples(self) -> NamedList[Ints]:
@@ -51,7 +52,9 @@ class Resampler(Record):
 
     def describe(self) -> str:
         """A phrase such as `10 independent folds`."""
-        return f"{len(self.resamples)} {self.config.noun}"
+        repeats = self.config.repeats
+        once = f"{len(self.names) // repeats} {self.config.noun}"
+        return once if repeats == 1 else f"{repeats} repeats of {once}"
 
     def __getitem__(self, name: int | str) -> Any:
         if isinstance(name, str) and name not in self.resamples.keys():  # noqa: SIM118

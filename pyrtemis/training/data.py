@@ -83,7 +83,11 @@ def training_set(
 
 
 def held_out_set(
-    frame: pd.DataFrame, training: Cases, groups: str | None, argument: str
+    frame: pd.DataFrame,
+    training: Cases,
+    groups: str | None,
+    argument: str,
+    weights: str | None = None,
 ) -> Dataset:
     """Validation or test rows, with their columns and classes matched to training's by name."""
     name = training.outcome.name
@@ -94,7 +98,8 @@ def held_out_set(
     empty = empty_columns(training.x, training.x.unusable(missing=True))
     cases = Cases(to_table_like(blanked(frame, empty), training.x.schema, argument), y)
     ids = as_groups(frame, groups) if groups is not None and groups in frame else None
-    return Dataset(cases, Truth.of(frame, evolve(cases, groups=ids), groups))
+    own = as_weights(frame[weights], frame) if weights is not None and weights in frame else None
+    return Dataset(cases, Truth.of(frame, evolve(cases, weights=own, groups=ids), groups))
 
 
 def check_groups_apart(frames: dict[str, pd.DataFrame], name: str) -> None:

@@ -93,18 +93,23 @@ class SupervisedRes(Record):
         return across_resamples("Training", self._metrics("training"))
 
     @property
+    def holds_rows(self) -> bool:
+        """Whether each resample tests one case or one group, so that its metrics tell of it."""
+        tests = [model.samples["test"] for model in self.models if model.samples]
+        each_alone = bool(tests) and all(len(test.prediction) == 1 for test in tests)
+        return each_alone or self.outer_resampler.type == "LOOCV"
+
+    @property
     def metrics_test(self) -> MetricsRes:
-        each_alone = all(len(model.samples["test"].prediction) == 1 for model in self.models)
-        pool = each_alone or self.outer_resampler.type == "LOOCV"
-        return across_resamples(
-            "Test", self._metrics("test"), self.pooled().metrics if pool else None
-        )
+        pooled = self.pooled().metrics if self.holds_rows else None
+        return across_resamples("Test", self._metrics("test"), pooled)
 
     def _metrics(self, sample: str) -> NamedList[Any]:
         return NamedList(self.models.keys(), tuple(m.metrics[sample] for m in self.models))
 
     def pooled(self) -> Scored:
         """Every resample's test predictions, one resample after another."""
+        self.models[0].check_has_rows("out_of_fold")
         return Scored.pooled([model.samples["test"] for model in self.models])
 
     @property
@@ -145,7 +150,7 @@ class SupervisedRes(Record):
             [(line, n)] = Counter(variants).most_common(1)
             lines.append(line if n == n_models else f"{line[:-1]} in {n} of {n_models} resamples.")
         tested = f"⟳ Tested using {self.outer_resampler.describe()}"
-        if lost := sorted({*self.outer_resampler.resamples.keys()} - {*self.models.keys()}):
+        if lost := sorted({*self.outer_resampler.names} - {*self.models.keys()}):
             tested += f", less {len(lost)} that failed: {listed(lost)}"
         return [*lines, legible(f"{tested}.")]
 

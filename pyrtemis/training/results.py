@@ -10,6 +10,7 @@ from attrs import field, frozen
 from pyrtemis.audit.evidence import Evidence
 from pyrtemis.composing.pipeline import PipelineModel
 from pyrtemis.core.arrays import Ints
+from pyrtemis.core.errors import DataError
 from pyrtemis.core.html import html_report
 from pyrtemis.core.notices import legible
 from pyrtemis.core.records import Record
@@ -123,6 +124,8 @@ class Supervised(Record):
     """The rows behind `metrics`."""
     evidence: Evidence | None = None
     """What `review()` needs for its leakage audit. A resample's own model has none."""
+    assessment: Any = None
+    """For a model from `refit()`, the resampled model that tested its procedure."""
 
     y_training = _of_sample("training", Scored.observed, "The outcome")
     y_validation = _of_sample("validation", Scored.observed, "The outcome")
@@ -177,6 +180,13 @@ class Supervised(Record):
     def question(self) -> str | None:
         return self.config.question
 
+    def check_has_rows(self, user: str) -> None:
+        if not self.samples:
+            raise DataError(
+                f"{user} needs a model's outcomes and predictions, but this one was saved with "
+                "rows=False. Use the file that has them, or score a table with evaluate(mod, new)."
+            )
+
     def procedure(self) -> list[str]:
         """The summary's lines that say what was done: the learner, each step, and tuning."""
         learner = f"{self.algorithm} ({self.hyperparameters.description})"
@@ -184,7 +194,11 @@ class Supervised(Record):
 
     def __str__(self) -> str:
         head = "\n".join([f"<{self.type}>", *self.procedure()])
-        return "\n\n".join([head, *(metrics.text("  ") for metrics in self.metrics.values())])
+        blocks = [head, *(metrics.text("  ") for metrics in self.metrics.values())]
+        if self.assessment is not None:
+            tested = self.assessment.procedure()[-1].replace("Tested", "Its procedure was tested")
+            blocks += [tested, self.assessment.metrics_test.text("  ")]
+        return "\n\n".join(blocks)
 
     def _repr_html_(self) -> str:
         metrics = {name.title(): each for name, each in self.metrics.items()}

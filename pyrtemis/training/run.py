@@ -13,6 +13,7 @@ from pyrtemis.core.arrays import Ints
 from pyrtemis.core.errors import ConfigError
 from pyrtemis.core.notices import DataWarning, gather_warnings
 from pyrtemis.core.records import NamedList
+from pyrtemis.data.dtypes import label_of
 from pyrtemis.data.expectations import Expectations, watching
 from pyrtemis.execution.blas import one_blas_thread
 from pyrtemis.execution.configs import AutoExecutionConfig
@@ -22,7 +23,7 @@ from pyrtemis.learners.base import Fitted, Learner
 from pyrtemis.metrics.results import Metrics, measure
 from pyrtemis.outcomes.base import Prediction
 from pyrtemis.outcomes.cases import Cases
-from pyrtemis.resampling.configs import ResamplerConfig
+from pyrtemis.resampling.configs import LOOCVConfig, ResamplerConfig
 from pyrtemis.resampling.context import Context
 from pyrtemis.resampling.resampler import Resampler
 from pyrtemis.resampling.splitter import split_cases
@@ -62,7 +63,10 @@ def prepare(
     training = training_set(x, weights=weights, groups=groups, positive_class=config.positive_class)
     learner = tuned_if_needed(pipeline := config.pipeline(), config.tuner_config)
     learner.check(training.cases)
-    others = {k: held_out_set(v, training.cases, groups, f"dat_{k}") for k, v in held_out.items()}
+    others = {
+        k: held_out_set(v, training.cases, groups, f"dat_{k}", config.weights)
+        for k, v in held_out.items()
+    }
     if groups is not None and held_out:
         check_groups_apart({"x": x} | {f"dat_{k}": frame for k, frame in held_out.items()}, groups)
     config = evolve(
@@ -105,6 +109,9 @@ def _run_resampled(job: Job, outer: ResamplerConfig) -> SupervisedRes:
     # After set_seed, an unseeded resampler draws from R's stream, as in R.
     seed = None if stream(None).is_seeded else job.context.seed_for("outer splits")
     splits = split_cases(outer, cases, seed)
+    if isinstance(outer, LOOCVConfig) and truth.group_ids is not None:
+        names = tuple(map(label_of, truth.group_ids))
+        splits = evolve(splits, training=NamedList(names, splits.training.values()))
     fits = run_splits(
         _fit_split,
         job.learner,

@@ -11,20 +11,21 @@ from pyrtemis.training.resampled import SupervisedRes
 from pyrtemis.training.results import Supervised
 
 
-def models_of(mod: object, verb: str) -> NamedList[Supervised]:
+def models_of(mod: object, verb: str, *, with_rows: bool = True) -> NamedList[Supervised]:
     """A resampled model's models, or a single model as a list of one."""
-    if isinstance(mod, SupervisedRes):
-        return mod.models
-    if isinstance(mod, Supervised):
-        return NamedList((mod.algorithm,), (mod,))
-    raise ConfigTypeError(f"{verb}() takes a model from train(), not {type(mod).__name__}.")
+    if not isinstance(mod, Supervised | SupervisedRes):
+        raise ConfigTypeError(f"{verb}() takes a model from train(), not {type(mod).__name__}.")
+    models = mod.models if isinstance(mod, SupervisedRes) else NamedList((mod.algorithm,), (mod,))
+    if with_rows:
+        models[0].check_has_rows(f"{verb}()")
+    return models
 
 
 def learner_method(mod: object, name: str, has_it: str) -> Any:
     """A method of the fitted learner, which `mod` is or holds."""
     if isinstance(mod, SupervisedRes):
         raise ConfigTypeError(f"{name}() takes one model. Pick a resample's: mod.models[0].")
-    model = mod if isinstance(mod, Model) else models_of(mod, name)[0].model
+    model = mod if isinstance(mod, Model) else models_of(mod, name, with_rows=False)[0].model
     if not hasattr(model, name):
         raise ConfigTypeError(f"{name}() is for {has_it}. See also get_varimp().")
     return getattr(model, name)
@@ -51,7 +52,9 @@ def get_varimp(mod: Supervised | SupervisedRes) -> "pd.Series[float] | pd.DataFr
 
     A resampled model gives a column per resample, with NaN where that model lacked the variable.
     """
-    each = {name: model.varimp for name, model in models_of(mod, "get_varimp").items()}
+    each = {
+        name: model.varimp for name, model in models_of(mod, "get_varimp", with_rows=False).items()
+    }
     found = {name: varimp for name, varimp in each.items() if varimp is not None}
     if not found:
         return None

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from attrs import fields, fields_dict
+from attrs import fields_dict
 
 from pyrtemis.core.config import Config
 from pyrtemis.core.errors import ConfigError, ConfigTypeError, FileError, quoted, suggestion
@@ -59,8 +59,9 @@ def config_to_json(config: Config) -> dict[str, Any]:
 
 def _written(config: Config) -> dict[str, Any]:
     options = {}
-    for spec in fields(type(config)):
-        value = config[spec.name]
+    specs = fields_dict(type(config))
+    for name, value in config.options().items():
+        spec = specs[name]
         # An option that is left out reads as its default, which for R's outdir is not NULL.
         if value is not None or spec.default is not None or spec.name == "outdir":
             plain = _plain(value, f"{spec.name} of {config.setup_name()}()")

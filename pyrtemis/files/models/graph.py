@@ -50,6 +50,8 @@ class Graph:
     estimators: list[Any] = field(factory=list)
     functions: list[str] = field(factory=list)
     """The names of the functions that were left out."""
+    holders: list[Any] = field(factory=list)
+    """The components that cannot do without single rows."""
     _seen: dict[int, tuple[list[int], object]] = field(factory=dict)
     """By `id`. It holds the value too, or a temporary's `id` could be used again."""
 
@@ -90,6 +92,8 @@ class Graph:
         names = field_names(component.kind)
         if component.tag not in self.classes:
             self.classes[component.tag] = {"version": component.version, "fields": list(names)}
+        if hasattr(component.kind, "holds_rows") and value.holds_rows:
+            self.holders.append(value)
         node: list[Any] = [component.tag]
         for name, attribute in names.items():
             part = getattr(value, attribute)

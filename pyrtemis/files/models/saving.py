@@ -10,6 +10,7 @@ import numpy as np
 from pyrtemis.core.arrays import Array
 from pyrtemis.core.config import Config
 from pyrtemis.core.errors import (
+    ConfigError,
     ConfigTypeError,
     DataTypeError,
     FileError,
@@ -17,12 +18,15 @@ from pyrtemis.core.errors import (
     quoted,
 )
 from pyrtemis.core.notices import PyrtemisWarning, warn
+from pyrtemis.core.options import flag
 from pyrtemis.core.records import Record
 from pyrtemis.core.release import VERSION
 from pyrtemis.files.models.classes import name_of
 from pyrtemis.files.models.estimators import dump_estimators, load_estimators, sklearn_version
 from pyrtemis.files.models.graph import Graph, rebuild
 from pyrtemis.files.paths import check_size, reading, writing
+from pyrtemis.resampling.resampler import Resampler
+from pyrtemis.training.resampled import SupervisedRes
 
 FORMAT = 2
 MAX_BYTES = 4_000_000_000
@@ -32,7 +36,9 @@ _OBSERVED, _OBSERVED_ARRAYS = "observed.json", "observed.bin"
 _BYTES_PER_READ = 2**18
 
 
-def save(obj: Any, path: str | PathLike[str], overwrite: bool = False) -> None:
+def save(
+    obj: Any, path: str | PathLike[str], overwrite: bool = False, *, rows: bool = True
+) -> None:
     """Save a model, preprocessor, treatment plan, decomposition, resampler or config in one file.
 
     The file holds no pickle, and appears only once it is complete. It holds whatever the object
@@ -41,6 +47,8 @@ def save(obj: Any, path: str | PathLike[str], overwrite: bool = False) -> None:
     - `obj`: the object. A function in a model's config is left out, with a warning.
     - `path`: the file to write, by custom ending in `.pyrtemis`.
     - `overwrite`: replace the file if it exists.
+    - `rows`: False leaves out all that was observed of single rows. The model then predicts and
+      keeps its metrics. One that must hold training rows to predict, such as KNN, is refused.
     """
     if not isinstance(obj, Record) or name_of(type(obj)) is None:
         raise DataTypeError(
@@ -54,6 +62,10 @@ def save(obj: Any, path: str | PathLike[str], overwrite: bool = False) -> None:
                 f"The config holds the function {quoted(graph.functions)}, which a file cannot. "
                 "Save it without, and set that option after load() with attrs.evolve()."
             )
+        if not flag("rows", rows):
+            _check_holds_no_rows(obj, graph)
+            graph.observed = None
+            del members[_OBSERVED]
         _write(stream, graph, members)
     if graph.functions:
         warn(
@@ -62,6 +74,21 @@ def save(obj: Any, path: str | PathLike[str], overwrite: bool = False) -> None:
             "as before; only training again from its config needs the function.",
             graph.functions,
         )
+
+
+def _check_holds_no_rows(obj: object, graph: Graph) -> None:
+    for holder in [obj] if isinstance(obj, Resampler) else graph.holders:
+        if isinstance(holder, SupervisedRes):
+            cause = (
+                "under leave-one-out, each resample's metrics tell of one case or group. Assess "
+                "with setup_KFold(), or save attrs.evolve(refit(mod, x), assessment=None)"
+            )
+        else:
+            cause = (
+                f"its {name_of(type(holder))} is made of training rows, as KNN, a radial SVM and "
+                "an imputer that draws from donors are. Use another, or save it with its rows"
+            )
+        raise ConfigError(f"This cannot be saved with rows=False: {cause}.")
 
 
 def pack(obj: object) -> tuple[Graph, dict[str, bytes]]:
@@ -84,7 +111,7 @@ def _manifest(graph: Graph, about: dict[str, Any]) -> bytes:
 
 
 def _write(stream: BinaryIO, graph: Graph, members: dict[str, bytes]) -> None:
-    graphs = {_ARRAYS: graph, _OBSERVED_ARRAYS: graph.observed or Graph()}
+    graphs = {_ARRAYS: graph} | ({_OBSERVED_ARRAYS: graph.observed} if graph.observed else {})
     n_bytes = sum(each.n_bytes for each in graphs.values()) + sum(map(len, members.values()))
     check_size(n_bytes, MAX_BYTES)
     with ZipFile(stream, "w") as archive:

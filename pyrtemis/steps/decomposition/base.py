@@ -124,7 +124,7 @@ class DecompositionConfig(StepConfig, ABC):
         return f"<{self.algorithm} DecompositionConfig>\n{listing(options)}"
 
 
-@stored("Decomposition")
+@stored("Decomposition", observed=("transformed",))
 @frozen(eq=False)
 class Decomposition(Step):
     """A fitted decomposition, from `decomp()` or `train()`.

@@ -68,6 +68,8 @@ def _numbers(column: Column, field: Field) -> Floats:
 class Donors:
     """Training values, in the order of their predictions. One of the `k` nearest is drawn."""
 
+    holds_rows = True
+
     k: int
     predictions: Floats
     values: Floats

@@ -22,7 +22,7 @@ from pyrtemis.steps.preprocessing.scaling import Scaling
 from pyrtemis.steps.preprocessing.sequence import learn_steps
 
 
-@stored("Preprocessor")
+@stored("Preprocessor", observed=("preprocessed",))
 @frozen(eq=False)
 class Preprocessor(Step):
     """What `preprocess()` or `train()` learned. `apply_preprocessor()` replays it.

@@ -25,7 +25,7 @@ from pyrtemis.steps.treatments.scores import Scores
 from pyrtemis.steps.treatments.variables import Lookup, Variable, Writer
 
 
-@stored("Treatments")
+@stored("Treatments", observed=("treated",))
 @frozen(eq=False, kw_only=True)
 class Treatments(Step):
     """What `treat()` or `train()` learned. `apply_treatments()` replays it.

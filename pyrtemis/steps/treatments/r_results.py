@@ -98,6 +98,8 @@ class Experiment(Record):
     - `evalSets`: the folds, each with its `train` and `app` rows, counted from 0.
     """
 
+    holds_rows = True
+
     treatments: TreatmentPlan
     crossFrame: pd.DataFrame
     crossWeights: Floats

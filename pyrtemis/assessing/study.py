@@ -1,0 +1,119 @@
+"""A finished model and a table: the one that it was assessed on, or one from elsewhere."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from attrs import evolve
+
+from pyrtemis.applying.models import new_frame
+from pyrtemis.audit.copies import Copies
+from pyrtemis.core.errors import ConfigTypeError, DataError, counted, quoted
+from pyrtemis.core.notices import LeakageWarning, one_warning_per_cause, warn
+from pyrtemis.data.dtypes import label_of
+from pyrtemis.data.expectations import watching
+from pyrtemis.data.table import Table
+from pyrtemis.metrics.results import measure
+from pyrtemis.outcomes.cases import Cases
+from pyrtemis.training.data import Dataset, Truth, held_out_set
+from pyrtemis.training.resampled import SupervisedRes
+from pyrtemis.training.results import Scored, Supervised
+from pyrtemis.training.verbs import models_of
+
+
+def check_same_table(mod: SupervisedRes, given: Dataset) -> None:
+    """An assessment says nothing of a model that is fitted on other rows."""
+    first = mod.models[0]
+    test, schema, ours = first.samples["test"], first.predictor.schema, given.truth
+    then = test.truth
+
+    def differ(name: str) -> bool:
+        return getattr(then, name) is not None and not np.array_equal(
+            getattr(then, name), getattr(ours, name)
+        )
+
+    if len(ours.y) != len(then.y):
+        cause = f"it has {len(ours.y):,} rows, not {len(then.y):,}"
+    elif given.cases.x.names != schema.names:
+        cause = f"its features are not {quoted(schema.names)}"
+    elif ours.y.levels != then.y.levels or not np.array_equal(ours.y.values, then.y.values):
+        cause = f"its outcome {ours.y.name!r} differs, or the order of its rows"
+    elif columns := [name for name in ("groups", "weights") if differ(name)]:
+        cause = f"its {columns[0]} differ"
+    elif differ("digests"):
+        row = int(np.flatnonzero(np.not_equal(then.digests, ours.digests))[0])  # type: ignore[arg-type]
+        cause = f"its features differ, first in the row at position {row}"
+    else:
+        return
+    raise DataError(
+        f"x is not the table that the model was assessed on: {cause}. Pass that table, or assess "
+        "the procedure on this one with train()."
+    )
+
+
+@one_warning_per_cause()
+def evaluate(mod: Supervised, new: Any) -> Supervised:
+    """Test a finished model on other cases, such as another hospital's. Nothing is refitted.
+
+    Returns the same model with `new` as its test sample, for `review`, `performance`, `compare`
+    and the plots. It warns if `new` holds rows that the model was trained on.
+
+    - `mod`: one model, from `train()`, `refit()` or `load()`.
+    - `new`: a table or a file's path, with the features, the outcome and any column of groups.
+    """
+    if isinstance(mod, SupervisedRes):
+        raise ConfigTypeError("evaluate() takes one model. Fit it with refit(mod, x).")
+    [mod] = models_of(mod, "evaluate", with_rows=False)
+    like, config = Cases(Table.empty(mod.predictor.schema, 0), mod.outcome), mod.config
+    frame = new_frame(mod, new, "new", mod.outcome.field)
+    test = held_out_set(frame, like, config.group_column(), "new", config.weights)
+    copies = None
+    if training := mod.samples.get("training"):
+        _check_groups_apart(training, test.truth, config.group_column())
+        copies = _copies(training, test.truth)
+    with watching(mod.expected, test.cases.x):
+        prediction = mod.predictor.predict(test.cases.x)
+    scored = Scored(test.truth, None, prediction, measure(test.truth.y, prediction, "Test"))
+    # The other evidence was about the rows that were tested before.
+    evidence = mod.evidence and evolve(
+        mod.evidence, copies=copies, identifiers=(), centered=(), given=None
+    )
+    return evolve(
+        mod,
+        metrics=mod.metrics | {"test": scored.metrics},
+        samples=mod.samples | {"test": scored},
+        evidence=evidence,
+    )
+
+
+def _check_groups_apart(training: Scored, new: Truth, name: str | None) -> None:
+    ids, groups = training.truth.group_ids, training.truth.groups
+    if ids is None or groups is None or new.group_ids is None:
+        return
+    trained = set(map(label_of, ids if training.rows is None else ids[groups[training.rows]]))
+    if shared := [label for label in map(label_of, new.group_ids) if label in trained]:
+        raise DataError(
+            f"Column {name!r} of new has {counted(len(shared), 'group')} that the model was "
+            f"trained on ({quoted(shared, 3)}). Drop them or, if they are other subjects with the "
+            f"same ids, tell them apart: new[{name!r}] = 'new ' + new[{name!r}].astype(str)."
+        )
+
+
+def _copies(training: Scored, new: Truth) -> Copies | None:
+    """New rows that equal a training row far more often than training rows equal one another."""
+    digests = training.truth.digests
+    if digests is None or new.digests is None:
+        return None
+    rows = np.arange(len(digests)) if training.rows is None else np.unique(training.rows)
+    trained = pd.MultiIndex.from_arrays([digests[rows], training.truth.y.values[rows]])
+    seen = pd.MultiIndex.from_arrays([new.digests, new.y.values]).isin(trained)
+    chance, n_seen = float(trained.duplicated(keep=False).mean()), int(seen.sum())
+    is_whole = n_seen == len(seen) == len(trained) and digests[rows].sum() == new.digests.sum()
+    if not is_whole and n_seen <= 2 * chance * len(seen) + 2:
+        return None
+    warn(
+        LeakageWarning,
+        f"{n_seen:,} of the {len(seen):,} rows of new are rows that the model was trained on, so "
+        "its test results are too good. Leave those out.",
+    )
+    return Copies(n_seen, len(seen), (0, 0))

@@ -15,6 +15,8 @@ from .assessing.permutation import PermutationTest as PermutationTest
 from .assessing.report import Review as Review
 from .assessing.review import review as review
 from .assessing.study import evaluate as evaluate
+from .composing.calibrated import setup_Calibration as setup_Calibration
+from .composing.thresholds import setup_Threshold as setup_Threshold
 from .core.errors import ConfigError as ConfigError
 from .core.errors import ConfigTypeError as ConfigTypeError
 from .core.errors import DataError as DataError

@@ -1,7 +1,9 @@
 """What a learner, step or metric of your own is written against. The manual has examples."""
 
+from pyrtemis.composing.calibrated import Calibrated
 from pyrtemis.composing.out_of_fold import out_of_fold
 from pyrtemis.composing.pipeline import Pipeline
+from pyrtemis.composing.thresholded import Thresholded
 from pyrtemis.composing.wrapper import a_learner
 from pyrtemis.core.options import (
     Rule,
@@ -39,6 +41,7 @@ from pyrtemis.tuning.tuned import Tuned
 __all__ = [
     "BinaryOutcome",
     "BinaryPrediction",
+    "Calibrated",
     "Cases",
     "Column",
     "Context",
@@ -61,6 +64,7 @@ __all__ = [
     "Step",
     "StepConfig",
     "Table",
+    "Thresholded",
     "Tuned",
     "a_learner",
     "choice",

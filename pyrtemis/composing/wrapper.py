@@ -44,6 +44,11 @@ class WrapperModel(Model):
     learner: Learner
     inner: Model
 
+    @property
+    def threshold(self) -> float | None:
+        """The probability from which it predicts the positive class, if a wrapper has set one."""
+        return self.inner.threshold if isinstance(self.inner, WrapperModel) else None
+
     def before(self, x: Table) -> Table:
         return x
 

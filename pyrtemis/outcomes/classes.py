@@ -50,6 +50,10 @@ class ClassPrediction(Prediction):
 class BinaryPrediction(ClassPrediction):
     """The probability of the positive class, which is predicted where `deciding` is 0 or more."""
 
+    @classmethod
+    def cut_at(cls, probabilities: Floats, threshold: float) -> Self:
+        return cls(probabilities, probabilities - threshold)
+
     @property
     def deciding(self) -> Floats:
         return self.values - THRESHOLD if self.votes is None else self.votes

@@ -182,6 +182,12 @@ def _check_r_has(config: SuperConfig) -> None:
                 f"rtemis has no {name}, so R cannot repeat this model. Compare a model without it; "
                 "treatments can be compared alone, as a plan from pyrtemis.vtreat."
             )
+    for name in "calibration_config", "threshold":
+        if config[name] is not None:
+            raise ConfigError(
+                f"rtemis's train() has no {name}, so R cannot repeat this model. Compare a model "
+                "without it: the learner within is the same."
+            )
     learner = config.pipeline().learner
     if learner.algorithm == "Sklearn" or not type(learner).__module__.startswith(
         "pyrtemis.learners"

@@ -6,10 +6,14 @@ from typing import Any, TypedDict
 
 from attrs import evolve, frozen
 
+from pyrtemis.composing.calibrated import Calibrated, CalibrationConfig, a_calibration
 from pyrtemis.composing.pipeline import Pipeline
+from pyrtemis.composing.thresholded import Thresholded, a_threshold
+from pyrtemis.composing.thresholds import ThresholdConfig
 from pyrtemis.composing.wrapper import a_learner
 from pyrtemis.core.config import Config
 from pyrtemis.core.errors import ConfigError, ConfigTypeError, quoted
+from pyrtemis.core.listing import listing
 from pyrtemis.core.options import Rule, instance, integer, option, optional, text
 from pyrtemis.core.storage import stored
 from pyrtemis.data.dtypes import label_of
@@ -31,6 +35,8 @@ def _made_by(kind: Any, setup: str) -> Rule:
 
 
 _path = optional(Rule("a path", os.fsdecode))
+_LISTED_IF_SET = "calibration_config", "threshold"
+"""Options that apply to some outcomes only."""
 
 
 @stored("SuperConfig")
@@ -84,6 +90,17 @@ class SuperConfig(Config):
     tuner_config: TunerConfig | None = option(
         None, "How to choose among the values of `tune_over`.", optional(a_tuner)
     )
+    calibration_config: CalibrationConfig | None = option(
+        None,
+        "How to recalibrate the probabilities, on out-of-fold predictions of the training rows.",
+        optional(a_calibration),
+    )
+    threshold: float | ThresholdConfig | None = option(
+        None,
+        "The probability, after any calibration, from which the positive class is predicted; by "
+        "default 0.5. `setup_Threshold()` chooses it on out-of-fold predictions.",
+        optional(a_threshold),
+    )
     outer_resampling_config: ResamplerConfig | None = option(
         None,
         "The splits on which the whole procedure is tested, in place of `dat_test`.",
@@ -124,6 +141,11 @@ class SuperConfig(Config):
     def setup_name(cls) -> str:
         return "setup_SuperConfig"
 
+    def __str__(self) -> str:
+        unset = [name for name in _LISTED_IF_SET if self[name] is None]
+        shown = {name: value for name, value in self.options().items() if name not in unset}
+        return f"<SuperConfig>\n{listing(shown)}"
+
     def _resamplers(self) -> Iterable[ResamplerConfig]:
         inner = self.tuner_config.resampler_config if self.tuner_config else None
         return filter(None, [self.outer_resampling_config, inner])
@@ -158,6 +180,12 @@ class SuperConfig(Config):
         chosen = {stage: step for stage, step in steps.items() if step is not None}
         return Pipeline(chosen, self.hyperparameters or RangerHyperparameters())
 
+    def adjusted(self, learner: Learner) -> Learner:
+        """`learner`, with any calibration and then any threshold around it."""
+        if self.calibration_config is not None:
+            learner = Calibrated(learner, self.calibration_config)
+        return learner if self.threshold is None else Thresholded(learner, self.threshold)
+
 
 setup_SuperConfig = SuperConfig
 
@@ -176,6 +204,8 @@ class TrainOptions(TypedDict, total=False):
     decomposition_config: DecompositionConfig | None
     hyperparameters: Learner | None
     tuner_config: TunerConfig | None
+    calibration_config: CalibrationConfig | None
+    threshold: float | ThresholdConfig | None
     execution_config: ExecutionConfig | None
     question: str | None
     outdir: str | os.PathLike[str] | None

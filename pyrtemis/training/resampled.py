@@ -9,6 +9,7 @@ import pandas as pd
 from attrs import frozen
 
 from pyrtemis.audit.evidence import Evidence
+from pyrtemis.composing.thresholded import chosen_cuts
 from pyrtemis.core.errors import listed
 from pyrtemis.core.html import html_report
 from pyrtemis.core.notices import legible
@@ -146,9 +147,10 @@ class SupervisedRes(Record):
     def procedure(self) -> list[str]:
         """The summary's lines that say what was done. Tuning can make the resamples differ."""
         lines, n_models = [], len(self.models)
-        for variants in zip(*(model.procedure() for model in self.models), strict=True):
+        for variants in zip(*(model.stages() for model in self.models), strict=True):
             [(line, n)] = Counter(variants).most_common(1)
             lines.append(line if n == n_models else f"{line[:-1]} in {n} of {n_models} resamples.")
+        lines += chosen_cuts([model.predictor.layers for model in self.models])
         tested = f"⟳ Tested using {self.outer_resampler.describe()}"
         if lost := sorted({*self.outer_resampler.names} - {*self.models.keys()}):
             tested += f", less {len(lost)} that failed: {listed(lost)}"
@@ -189,6 +191,8 @@ class ClassificationRes(SupervisedRes):
 
     predicted_prob_training = _of_each_model("predicted_prob_training")
     predicted_prob_test = _of_each_model("predicted_prob_test")
+    threshold = _of_each_model("threshold")
+    calibration = _of_each_model("calibration")
     positive_class = property(lambda self: self.models[0].positive_class)
 
     def _probabilities(self, pooled: Scored) -> dict[str, Any]:

@@ -8,7 +8,10 @@ import pandas as pd
 from attrs import field, frozen
 
 from pyrtemis.audit.evidence import Evidence
+from pyrtemis.composing.calibrated import CalibratedModel
+from pyrtemis.composing.calibrators import Calibrator
 from pyrtemis.composing.pipeline import PipelineModel
+from pyrtemis.composing.thresholded import chosen_cuts
 from pyrtemis.core.arrays import Ints
 from pyrtemis.core.errors import DataError
 from pyrtemis.core.html import html_report
@@ -24,6 +27,7 @@ from pyrtemis.metrics.catalog import label
 from pyrtemis.metrics.results import Metrics, measure
 from pyrtemis.metrics.scoring import Scoring
 from pyrtemis.outcomes.base import Outcome, Prediction
+from pyrtemis.outcomes.classes import THRESHOLD
 from pyrtemis.training.config import SuperConfig
 from pyrtemis.training.data import Truth
 from pyrtemis.training.predictor import Predictor
@@ -188,7 +192,11 @@ class Supervised(Record):
             )
 
     def procedure(self) -> list[str]:
-        """The summary's lines that say what was done: the learner, each step, and tuning."""
+        """The summary's lines that say what was done, and any threshold that came of it."""
+        return [*self.stages(), *chosen_cuts([self.predictor.layers])]
+
+    def stages(self) -> list[str]:
+        """A line for the learner, each step, and each thing that was done around them."""
         learner = f"{self.algorithm} ({self.hyperparameters.description})"
         return [legible(line) for line in (learner, *(t.line for t in self.predictor.told()))]
 
@@ -235,3 +243,14 @@ class Classification(Supervised):
     @property
     def positive_class(self) -> str | None:
         return self.metrics["training"]["positive_class"]  # type: ignore[no-any-return]
+
+    @property
+    def threshold(self) -> float | None:
+        """The probability from which the positive one of two classes is predicted."""
+        cut = self.predictor.layers[-1].threshold
+        return THRESHOLD if cut is None and self.positive_class is not None else cut
+
+    @property
+    def calibration(self) -> Calibrator | None:
+        """The fitted map from the learner's probabilities to those of `predict()`."""
+        return next((own.calibrator for own in self.predictor.layers_of(CalibratedModel)), None)

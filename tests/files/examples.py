@@ -88,6 +88,12 @@ EXAMPLES = {
         outer_resampling_config=FOLDS,
         verbosity=0,
     ),
+    "calibrated_logistic": lambda: trained(
+        rt.setup_GLM(), calibration_config=rt.setup_Calibration(), threshold=rt.setup_Threshold()
+    ),
+    "calibrated_isotonic": lambda: trained(
+        rt.setup_GLM(), calibration_config=rt.setup_Calibration("isotonic"), threshold=0.3
+    ),
     "glmnet": lambda: trained(rt.setup_GLMNET(lambda_=0.05), "classes"),
     "gam": lambda: trained(rt.setup_GAM(k=3), "numbers", dat_test=patients("numbers", n=9)),
     "cart": lambda: trained(rt.setup_CART(maxdepth=2)),

@@ -102,6 +102,7 @@ BLOCKS = {
     "decomposition_config": Block(_configs("PCA", "ICA"), "algorithm", "config"),
     "hyperparameters": Block(_LEARNERS, "algorithm", "hyperparameters"),
     "tuner_config": Block(_configs("GridSearch"), "type", "config"),
+    "calibration_config": Block({"": "CalibrationConfig"}),
     "resampler_config": _RESAMPLER,
     "outer_resampling_config": _RESAMPLER,
     "execution_config": Block(_BACKENDS | _OURS, "backend"),

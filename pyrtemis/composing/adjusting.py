@@ -1,0 +1,84 @@
+"""What calibration and thresholds share: they learn from a learner's out-of-fold predictions."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+from attrs import evolve, frozen
+
+from pyrtemis.composing.out_of_fold import out_of_fold
+from pyrtemis.composing.wrapper import Wrapper, WrapperModel
+from pyrtemis.core.arrays import Floats
+from pyrtemis.core.errors import DataError
+from pyrtemis.data.table import Table
+from pyrtemis.learners.base import Fitted, Model
+from pyrtemis.metrics.scoring import Scoring
+from pyrtemis.outcomes.cases import Cases
+from pyrtemis.resampling.context import Context
+
+HeldOut = Callable[[], Scoring]
+"""Gives the training rows with their out-of-fold predictions, which are made when first needed."""
+
+
+@frozen(kw_only=True)
+class Adjusting(Wrapper):
+    """A wrapper that leaves the rows alone, and changes what its learner predicts.
+
+    One directly around another shares its out-of-fold predictions, as the inner one adjusts them.
+    That is sound, since an adjustment keeps the rows' order, and so has next to no room to overfit.
+    """
+
+    @abstractmethod
+    def around(self, model: Model, held_out: HeldOut) -> WrapperModel:
+        """The inner learner's model, with the adjustment."""
+
+    def fits_at_once(self, x: Table) -> int | None:
+        return self.inner.fits_at_once(x)
+
+    def fitted(self, cases: Cases, context: Context) -> Fitted:
+        return self._with_held_out(cases, context)[0]
+
+    def _with_held_out(self, cases: Cases, context: Context) -> tuple[Fitted, HeldOut]:
+        if isinstance(self.inner, Adjusting):
+            inner, held_out = self.inner._with_held_out(cases, context)
+        else:
+            inner = self.inner.fitted(cases, context)
+            held_out = cache(lambda: self._held_out(cases.weighing(), context))
+        model = self.around(inner.model, held_out)
+
+        def adjusted() -> Scoring:
+            return evolve(rows := held_out(), prediction=model.after(rows.prediction))
+
+        return evolve(inner, model=model), adjusted
+
+    def _held_out(self, cases: Cases, context: Context) -> Scoring:
+        y = cases.outcome
+        units = np.arange(len(y)) if cases.groups is None else cases.groups
+        found_in = [units[y.values == code] for code in range(len(y.levels))]
+        scarce = [k for k, own in zip(y.levels, found_in, strict=True) if (own == own[:1]).all()]
+        if len(y.levels) - len(scarce) < 2:
+            unit = "row" if cases.declared_groups is None else "group"
+            raise DataError(
+                f"At most one training {unit} has the class {scarce[0]!r} of {y.name!r}, which is "
+                "too few to learn a calibration or a threshold from. Leave out calibration_config, "
+                "and give threshold as a number."
+            )
+        prediction = out_of_fold(self.inner, cases, context)
+        return Scoring.of(y, prediction, cases.weights, cases.groups)
+
+
+def effective_sizes(rows: Scoring) -> list[float]:
+    """For each class, the number of independent, equal cases that its rows are worth (Kish's)."""
+    weights = relative_weights(rows)
+    sizes = []
+    for code in range(len(rows.y.levels)):
+        own = weights * (rows.y.values == code)
+        own = own if rows.groups is None else np.bincount(rows.groups, own)
+        sizes.append(float(own.sum() ** 2 / (own @ own)) if own.any() else 0.0)
+    return sizes
+
+
+def relative_weights(rows: Scoring) -> Floats:
+    """The rows' weights, with a mean of 1."""
+    return np.ones(len(rows.y)) if rows.weights is None else rows.weights / rows.weights.mean()

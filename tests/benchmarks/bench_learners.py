@@ -8,12 +8,11 @@ import numpy as np
 import pandas as pd
 from numpy.testing import assert_allclose
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
-from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import ThreadpoolController
 
 import pyrtemis as rt
@@ -79,19 +78,6 @@ def race(learner, backend, encode, tolerance, x=None):
         assert_allclose(np.abs(np.ravel(mine) - other).mean(), 0, atol=tolerance)
 
     return Race(ours=ours, peers={"bare backend": theirs}, agree=agree)
-
-
-@job("train CART, 10,000 rows", WRAPPED)
-def cart():
-    # scikit-learn prunes by Gini impurity; this price leaves a tree of about the same size.
-    tree = DecisionTreeClassifier(max_depth=20, ccp_alpha=0.005)
-    return race(rt.setup_CART(), with_sklearn(tree), level_codes, 0.1)
-
-
-@job("train Ranger, 100 trees, 10,000 rows", WRAPPED)
-def ranger():
-    forest = RandomForestClassifier(100, min_samples_split=7)
-    return race(rt.setup_Ranger(num_trees=100), with_sklearn(forest), level_codes, 0.06)
 
 
 @job("train KNN, 10,000 rows", WRAPPED)

@@ -10,7 +10,10 @@ from .applying.steps import apply_decomp as apply_decomp
 from .applying.steps import apply_preprocessor as apply_preprocessor
 from .applying.steps import apply_treatments as apply_treatments
 from .assessing.check_data import check_data as check_data
+from .assessing.comparison import ModelComparison as ModelComparison
+from .assessing.comparison import compare as compare
 from .assessing.description import describe as describe
+from .assessing.performance import performance as performance
 from .assessing.permutation import PermutationTest as PermutationTest
 from .assessing.report import Review as Review
 from .assessing.review import review as review

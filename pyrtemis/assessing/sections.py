@@ -13,16 +13,16 @@ from pyrtemis.core.listing import listing
 from pyrtemis.core.records import Record
 from pyrtemis.data.columns import Column
 from pyrtemis.metrics.catalog import metric_named
-from pyrtemis.metrics.intervals import (
-    UNSET,
-    Interval,
-)
+from pyrtemis.metrics.intervals import UNSET, Interval
+from pyrtemis.metrics.uncertainty import interval_of
 from pyrtemis.outcomes.base import Outcome
 from pyrtemis.training.resampled import SupervisedRes
 from pyrtemis.training.results import Scored
 from pyrtemis.tuning.space import Axis
 
 _FEWEST_GRID_VALUES = 3
+_NO_INTERVAL = "f1", "brier_score", "rsq"
+"""rtemis's review gives these none."""
 
 
 @frozen(kw_only=True)
@@ -111,8 +111,8 @@ def performance(model: Assessment, sample: Sample) -> dict[str, Performance]:
         if sample.n_test == sample.n_test_cases:
             pooled = model.pooled("test").scores
     elif model.has_intervals:
-        known = {name: metric_named(name).interval for name in test}
-        intervals = {k: own(model.tests[0], model.level) for k, own in known.items() if own}
+        bounded = (metric_named(name) for name in test if name not in _NO_INTERVAL)
+        intervals = {m.name: interval_of(m, model.tests[0], model.level) for m in bounded}
     return {
         name: Performance(
             name,

@@ -20,22 +20,29 @@ _ROUNDING = 1e-9
 _FEWEST_ROWS = 50
 _FEWEST_SQUARES = 500
 _ROWS_PER_SQUARED_SKEWNESS = 25  # Cochran's rule
-_FEWEST_OF_A_CLASS = 15
+FEWEST_OF_A_CLASS = 15
 _FEWEST_MISRANKED = 6
 _UNSEEN_SQUARE = 2
 """A group is allowed for whose squared errors are this many times the worst that was seen."""
 
 
-def _totals(values: Array, groups: Ints | None) -> Array:
+def totals(values: Array, groups: Ints | None) -> Array:
     """Each group's sum."""
     return values if groups is None else np.bincount(groups, values)
+
+
+def t_quantile(level: float, df: float) -> float:
+    """How many standard errors an interval reaches to each side."""
+    from scipy.special import stdtrit
+
+    return float(stdtrit(df, (1 + level) / 2))
 
 
 def _among(groups: Ints | None, rows: Array) -> Ints | None:
     return None if groups is None else groups[rows]
 
 
-def _n_independent(n_rows: int, groups: Ints | None) -> float:
+def n_independent(n_rows: int, groups: Ints | None) -> float:
     """The rows' worth if those of a group were all alike: Kish's effective number of groups."""
     if groups is None or not n_rows:
         return n_rows
@@ -49,16 +56,16 @@ def _n_effective(hits: Bools, groups: Ints | None) -> float:
     """
     if groups is None:
         return len(hits)
-    size = len(hits) / _n_independent(len(hits), groups)
+    size = len(hits) / n_independent(len(hits), groups)
     share = (hits.sum() + size) / (len(hits) + 2 * size)
-    squares = np.square(_totals(hits - share, groups)).sum() + size**2 * (
+    squares = np.square(totals(hits - share, groups)).sum() + size**2 * (
         share**2 + (1 - share) ** 2
     )
     design_effect = squares / ((len(hits) + 2 * size) * share * (1 - share))
     return len(hits) / float(np.clip(design_effect, 1, size))
 
 
-def _beta_interval(share: float, n: float, level: float) -> Interval:
+def beta_interval(share: float, n: float, level: float) -> Interval:
     from scipy.special import betaincinv
 
     hits, misses, tail = share * n, (1 - share) * n, (1 - level) / 2
@@ -67,9 +74,7 @@ def _beta_interval(share: float, n: float, level: float) -> Interval:
 
 
 def _normal_interval(share: float, variance: float, level: float) -> Interval:
-    from scipy.special import ndtri
-
-    margin = float(ndtri((1 + level) / 2)) * math.sqrt(variance)
+    margin = t_quantile(level, math.inf) * math.sqrt(variance)
     return max(share - margin, 0.0), min(share + margin, 1.0)
 
 
@@ -77,7 +82,7 @@ def proportion_interval(hits: Bools, groups: Ints | None, level: float) -> Inter
     """Clopper and Pearson's, as in R's `binom.test`; by group, Korn and Graubard's form of it."""
     if not len(hits):
         return UNSET
-    return _beta_interval(np.count_nonzero(hits) / len(hits), _n_effective(hits, groups), level)
+    return beta_interval(np.count_nonzero(hits) / len(hits), _n_effective(hits, groups), level)
 
 
 def balanced_accuracy_interval(
@@ -99,8 +104,8 @@ def balanced_accuracy_interval(
     ends = np.array([proportion_interval(hits[rows], groups[rows], level) for rows in classes])
     # A group can hold several classes, whose shares then move together.
     parts = (hits - shares[true]) / sizes[true]
-    apart = sum(np.square(_totals(parts[rows], groups[rows])).sum() for rows in classes)
-    inflation = max(np.square(_totals(parts, groups)).sum() / apart, 1) if apart else 1
+    apart = sum(np.square(totals(parts[rows], groups[rows])).sum() for rows in classes)
+    inflation = max(np.square(totals(parts, groups)).sum() / apart, 1) if apart else 1
     below, above = np.sqrt(np.square(ends.T - shares).sum(axis=1) * inflation) / n_classes
     return max(shares.mean() - below, 0.0), min(shares.mean() + above, 1.0)
 
@@ -111,25 +116,31 @@ def auc_interval(positive: Bools, scores: Floats, groups: Ints | None, level: fl
     By group, with a small class or near an AUC of 1, a normal interval is too short. The AUC is
     then taken as a proportion of as many trials as would give its variance, which is Obuchowski's.
     """
-    cases, controls = (np.flatnonzero(rows) for rows in (positive, ~positive))
-    if min(len(cases), len(controls)) < 2 or scores.min() == scores.max():
+    if not 2 <= np.count_nonzero(positive) <= len(positive) - 2 or scores.min() == scores.max():
         return UNSET
-    cases, controls = (rows[scores[rows].argsort()] for rows in (cases, controls))
-    outranked = _share_below(scores[cases], scores[controls])
-    auc, parts, counts = float(outranked.mean()), np.empty(len(scores)), []
-    outranking = 1 - _share_below(scores[controls], scores[cases])
-    for rows, placements in (cases, outranked), (controls, outranking):
-        counts.append(n := _n_independent(len(rows), _among(groups, rows)))
-        parts[rows] = (placements - auc) / len(rows) * math.sqrt(n / max(n - 1, 1))
-    variance, fewest = float(np.square(_totals(parts, groups)).sum()), min(counts)
+    auc, parts, fewest = placements(positive, scores, groups)
+    variance = float(np.square(parts).sum())
     n_trials = auc * (1 - auc) / variance if variance else 0
     misranked = n_trials * min(auc, 1 - auc)
-    if groups is None and fewest >= _FEWEST_OF_A_CLASS and misranked >= _FEWEST_MISRANKED:
+    if groups is None and fewest >= FEWEST_OF_A_CLASS and misranked >= _FEWEST_MISRANKED:
         return _normal_interval(auc, variance, level)
     # No AUC varies more than a proportion of the smaller class does. That bound gets the weight of
     # two cases, since the variance of a few can be near 0 by chance.
     spread = (fewest / n_trials if n_trials else 1) * (fewest - 1) + 2
-    return _beta_interval(auc, fewest * max((fewest + 1) / spread, 1), level)
+    return beta_interval(auc, fewest * max((fewest + 1) / spread, 1), level)
+
+
+def placements(positive: Bools, scores: Floats, groups: Ints | None) -> tuple[float, Floats, float]:
+    """The AUC, each group's part in its error, and the independent cases of the smaller class."""
+    cases, controls = (np.flatnonzero(rows) for rows in (positive, ~positive))
+    cases, controls = (rows[scores[rows].argsort()] for rows in (cases, controls))
+    outranked = _share_below(scores[cases], scores[controls])
+    auc, parts, counts = float(outranked.mean()), np.empty(len(scores)), []
+    outranking = 1 - _share_below(scores[controls], scores[cases])
+    for rows, shares in (cases, outranked), (controls, outranking):
+        counts.append(n := n_independent(len(rows), _among(groups, rows)))
+        parts[rows] = (shares - auc) / len(rows) * math.sqrt(n / max(n - 1, 1))
+    return auc, totals(parts, groups), min(counts)
 
 
 def _share_below(values: Floats, ordered: Floats) -> Floats:
@@ -146,7 +157,7 @@ def loss_interval(errors: Floats, power: int, groups: Ints | None, level: float)
     (lower, upper), _ = mean_test(losses, groups, level)
     if power > 1 and len(losses) and (groups is not None or len(losses) < _FEWEST_SQUARES):
         # A sample often lacks the large errors that make up much of the mean square.
-        unseen = _UNSEEN_SQUARE * _totals(losses, groups).max()
+        unseen = _UNSEEN_SQUARE * totals(losses, groups).max()
         (_, upper), _ = mean_test(losses, groups, level, unseen)
     return max(lower, 0.0), upper
 
@@ -175,13 +186,13 @@ def gain_test(
     if true.dtype == bool:
         rare = bool(true.mean() < 0.5)
         cases = true == rare
-        if _n_independent(int(cases.sum()), _among(groups, cases)) < _FEWEST_OF_A_CLASS:
+        if n_independent(int(cases.sum()), _among(groups, cases)) < FEWEST_OF_A_CLASS:
             # The gain hangs on a few cases, and the next could have been any of these rows.
-            unseen = np.abs(_totals(gains(rare), groups)).max()
-    elif power > 1 and _n_independent(len(true), groups) < (
+            unseen = np.abs(totals(gains(rare), groups)).max()
+    elif power > 1 and n_independent(len(true), groups) < (
         _FEWEST_ROWS if _look_normal(true - first) else 2 * _FEWEST_ROWS
     ):
-        unseen = np.abs(_totals(gains(true), groups)).max()
+        unseen = np.abs(totals(gains(true), groups)).max()
     return mean_test(gains(true), groups, level, unseen)
 
 
@@ -194,15 +205,15 @@ def mean_test(
     `unseen` away from the mean in all. With either, or with too few rows for their skewness, the
     end on the side of the long tail moves out, unless `plain`.
     """
-    from scipy.special import stdtr, stdtrit
+    from scipy.special import stdtr
 
     n = len(values)
-    if (df := _n_independent(n, groups) - 1) <= 0:
+    if (df := n_independent(n, groups) - 1) <= 0:
         return UNSET, math.nan
     # Constant or huge values leave no p-value, and a warning would add nothing to that.
     with np.errstate(all="ignore"):
         mean, sizes = values.mean(), 1 if groups is None else np.bincount(groups)
-        parts = _totals(values - mean, groups) / np.sqrt(n * (n - sizes))
+        parts = totals(values - mean, groups) / np.sqrt(n * (n - sizes))
         seen = np.sqrt(parts @ parts)
         error, parts = np.hypot(seen, unseen / n), parts / (seen or 1)
         skewness, shifts = np.square(parts) @ parts, np.zeros(2)
@@ -210,7 +221,7 @@ def mean_test(
         if not plain and (is_small or unseen or groups is not None):
             # Twice the Cornish-Fisher term: a sample that misses the tail understates its skewness.
             shifts = (np.array([-1, 1]) * skewness / 3).clip(0)
-        t = stdtrit(df, (1 + level) / 2)
+        t = t_quantile(level, df)
         below, above = error * (t + shifts * (2 * t**2 + 1))
         # The t at which the end that faces 0 would reach it.
         shift = shifts[int(mean < 0)]
@@ -229,6 +240,6 @@ def mcnemar_p(first_right: Bools, second_right: Bools, groups: Ints | None) -> f
     gains = first_right.astype(np.float64) - second_right
     if not (n := np.count_nonzero(gains)):
         return 1.0
-    design_effect = max(np.square(_totals(gains, groups)).sum() / n, 1)
+    design_effect = max(np.square(totals(gains, groups)).sum() / n, 1)
     fewer, more = (n + np.array([-1, 1]) * abs(gains.sum())) / 2 / design_effect
     return min(2 * float(betainc(more, fewer + 1, 0.5)), 1.0)

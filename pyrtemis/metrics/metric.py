@@ -1,5 +1,6 @@
 """What a metric is, and how one is chosen."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -22,7 +23,13 @@ class Metric:
     - `maximize`: whether higher is better.
     - `outcomes`: the classes of outcome that it fits.
     - `label`: its printed name.
-    - `interval`: from a `Scoring` of one test set and a confidence level to the two ends.
+    - `interval`: from a `Scoring` of one test set and a confidence level to the two ends. Without
+      it, or where it gives None, the interval is the bootstrap's.
+    - `paired`: the same for the first of two `Scoring`s less the second, with a p-value.
+    - `bounds`: its least and greatest value.
+    - `target`: its best value, if that is neither. What is optimized is the distance from it.
+    - `pooled`: whether it needs more rows than a fold may have, so that resamples are scored
+      together.
     """
 
     name: str
@@ -30,7 +37,11 @@ class Metric:
     maximize: bool
     outcomes: tuple[type[Outcome], ...] = (Outcome,)
     label: str = field(default=Factory(lambda m: m.name.replace("_", " ").title(), takes_self=True))
-    interval: Callable[[Scoring, float], Interval] | None = None
+    interval: Callable[[Scoring, float], Interval | None] | None = None
+    paired: Callable[[Scoring, Scoring, float], tuple[Interval, float] | None] | None = None
+    bounds: Interval = -math.inf, math.inf
+    target: float | None = None
+    pooled: bool = False
 
     @classmethod
     def of(cls, function: Callable[..., float], maximize: bool) -> "Metric":
@@ -38,8 +49,35 @@ class Metric:
         name = getattr(function, "__name__", type(function).__name__)
         return cls(name, _OnPandas(function), maximize)
 
+    def directed(self) -> "Metric":
+        """Itself if higher or lower is better, or else its distance from `target`."""
+        if self.target is None:
+            return self
+        distance = _Distance(self, self.target)
+        return Metric(
+            *(f"{self.name}_error", distance, False, self.outcomes, f"{self.label} Error"),
+            interval=distance.interval,
+            bounds=(0, math.inf),
+            pooled=self.pooled,
+        )
+
     def __repr__(self) -> str:
         return self.name
+
+
+@frozen
+class _Distance:
+    metric: Metric
+    target: float
+
+    def __call__(self, rows: Scoring) -> float:
+        return abs(self.metric.score(rows) - self.target)
+
+    def interval(self, rows: Scoring, level: float) -> Interval | None:
+        if not (ends := self.metric.interval and self.metric.interval(rows, level)):
+            return None
+        short, over = self.target - ends[0], ends[1] - self.target
+        return max(-short, -over, 0), max(short, over)
 
 
 @frozen

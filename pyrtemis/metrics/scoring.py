@@ -1,14 +1,14 @@
 """An outcome beside its prediction, with what several metrics work out from the two."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import cast
 
 import numpy as np
 from attrs import frozen
 
-from pyrtemis.core.arrays import Array, Floats, Ints
+from pyrtemis.core.arrays import Array, Bools, Floats, Ints
 from pyrtemis.outcomes.base import Outcome, Prediction
 from pyrtemis.outcomes.classes import ClassPrediction
 
@@ -44,6 +44,22 @@ class Scoring:
             groups = groups if len(distinct) < len(y) else None
         return cls(y, prediction, weights, groups)
 
+    def take(self, rows: Ints, groups: Ints | None = None) -> "Scoring":
+        """Some rows, in the `groups` that the caller numbers anew."""
+        weights = None if self.weights is None else self.weights.take(rows)
+        return Scoring(self.y.take(rows), self.prediction.take(rows), weights, groups)
+
+    @staticmethod
+    def joined(parts: Sequence["Scoring"]) -> "Scoring":
+        """The rows of one part after another, with the groups of the first part alone."""
+        weights = [part.weights for part in parts if part.weights is not None]
+        return Scoring(
+            Outcome.joined([part.y for part in parts]),
+            Prediction.joined([part.prediction for part in parts]),
+            np.concatenate(weights) if weights else None,
+            parts[0].groups,
+        )
+
     def mean(self, values: Array) -> float:
         """Of one value for each row."""
         if self.weights is None:
@@ -54,6 +70,12 @@ class Scoring:
     def errors(self) -> Floats:
         errors: Floats = self.y.values - self.prediction.values
         return errors
+
+    @cached_property
+    def positive(self) -> Bools:
+        """Of two classes, the rows of the positive one."""
+        positive: Bools = self.y.values == 1
+        return positive
 
     @cached_property
     def labels(self) -> Array:

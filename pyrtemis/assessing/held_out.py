@@ -1,0 +1,150 @@
+"""A model's test predictions, from one test set or many, and how sure a metric of them is."""
+
+import math
+from functools import cached_property
+from statistics import fmean
+
+import numpy as np
+from attrs import evolve, frozen
+
+from pyrtemis.core.arrays import Bools, Floats, Ints
+from pyrtemis.core.errors import ConfigError
+from pyrtemis.metrics.intervals import UNSET, Interval
+from pyrtemis.metrics.metric import Metric
+from pyrtemis.metrics.scoring import Scoring
+from pyrtemis.metrics.uncertainty import (
+    Paired,
+    degrees_of_freedom,
+    difference_of,
+    interval_of,
+    p_value_of,
+    within,
+)
+from pyrtemis.outcomes.base import Prediction
+from pyrtemis.training.data import Truth
+from pyrtemis.training.resampled import SupervisedRes
+from pyrtemis.training.results import Supervised
+from pyrtemis.training.verbs import models_of
+
+
+def tested_model(mod: Supervised | SupervisedRes, verb: str) -> Supervised | SupervisedRes:
+    """The model if it holds test rows. One from `refit` has its assessment's."""
+    first = models_of(mod, verb)[0]
+    if "test" in first.samples:
+        return mod
+    assessment = getattr(mod, "assessment", None)
+    if "test" not in first.metrics and assessment is not None:
+        return tested_model(assessment, verb)
+    if "test" in first.metrics:
+        raise ConfigError(
+            f"{verb}() needs the test rows' predictions, but this model was saved with "
+            "rows=False. Use the model as it was trained, or test it anew with evaluate()."
+        )
+    raise ConfigError(
+        f"{verb}() needs a test sample, and this model has none. Give train() dat_test or "
+        "outer_resampling_config=setup_KFold(), or use evaluate(mod, new)."
+    )
+
+
+@frozen(eq=False)
+class HeldOut:
+    """Predictions for the `rows` of a table, which repeat if several resamples tested one.
+
+    - `folds`: the resample of each prediction, or None if all are scored together.
+    - `stretch`: how much longer an interval is than if one fixed model had made them all.
+    - `knows_groups`: false if groups were declared, but the test table came without them.
+    """
+
+    truth: Truth
+    rows: Ints
+    prediction: Prediction
+    folds: Ints | None = None
+    stretch: float = 1.0
+    knows_groups: bool = True
+    weights: Floats | None = None
+
+    @classmethod
+    def of(cls, mod: Supervised | SupervisedRes) -> "HeldOut":
+        if isinstance(mod, Supervised):
+            test = mod.samples["test"]
+            known = test.truth.groups is not None or mod.config.group_column() is None
+            rows = np.arange(len(test.prediction)) if test.rows is None else test.rows
+            return cls(test.truth, rows, test.prediction, knows_groups=known)
+        pooled = mod.pooled()
+        sizes = [len(model.samples["test"].prediction) for model in mod.models]
+        folds = None if mod.metrics_test.pooled else np.arange(len(sizes)).repeat(sizes)
+        rows = np.asarray(pooled.rows)
+        return cls(pooled.truth, rows, pooled.prediction, folds, _stretch(mod, rows))
+
+    def where(self, kept: Bools) -> "HeldOut":
+        """Some of the predictions."""
+        at = np.flatnonzero(kept)
+        folds = None if self.folds is None else self.folds[at]
+        return evolve(self, rows=self.rows[at], prediction=self.prediction.take(at), folds=folds)
+
+    @cached_property
+    def scoring(self) -> Scoring:
+        """All the predictions together. Those of one row are one group, if none were declared."""
+        weights = None if self.weights is None else self.weights[self.rows]
+        groups = self.rows if self.truth.groups is None else self.truth.groups[self.rows]
+        return Scoring.of(self.truth.y.take(self.rows), self.prediction, weights, groups)
+
+    @cached_property
+    def _by_fold(self) -> list[Scoring]:
+        if self.folds is None:
+            return []
+        parts = np.split(np.arange(len(self.folds)), np.flatnonzero(np.diff(self.folds)) + 1)
+        each = (
+            evolve(self, rows=self.rows[at], prediction=self.prediction.take(at)) for at in parts
+        )
+        return [fold.scoring for fold in each]
+
+    @property
+    def n_cases(self) -> int:
+        return int(np.count_nonzero(np.bincount(self.rows[self.prediction.is_scored])))
+
+    def estimate(self, metric: Metric) -> float:
+        """The mean over resamples, as a model prints it. Where there is none, the pooled value."""
+        if not self.n_cases:
+            return math.nan
+        each = [] if metric.pooled else [metric.score(fold) for fold in self._by_fold]
+        return fmean(each) if each and np.isfinite(each).all() else metric.score(self.scoring)
+
+    def interval(self, metric: Metric, level: float) -> tuple[float, float, float]:
+        """The estimate, and the two ends."""
+        estimate = self.estimate(metric)
+        if not (self.knows_groups and math.isfinite(estimate)):
+            return estimate, *UNSET
+        ends = interval_of(metric, self.scoring, level)
+        if self.stretch > 1:
+            ends = self._stretched(ends, metric.score(self.scoring), estimate)
+        return estimate, *within(ends, metric.bounds)
+
+    def against(self, other: "HeldOut", metric: Metric, level: float) -> Paired:
+        """The interval of this estimate less that of `other` for the same rows, and a p-value."""
+        if not math.isfinite(difference := self.estimate(metric) - other.estimate(metric)):
+            return UNSET, math.nan
+        ends, p_value = difference_of(metric, self.scoring, other.scoring, level)
+        if self.stretch == 1:
+            return ends, p_value
+        pooled = metric.score(self.scoring) - metric.score(other.scoring)
+        ends = self._stretched(ends, pooled, difference)
+        return ends, p_value_of(difference, ends, level, degrees_of_freedom(self.scoring))
+
+    def _stretched(self, ends: Interval, pooled: float, estimate: float) -> Interval:
+        """Small folds bias some means, and pooling biases others, so it reaches out from both."""
+        below, above = self.stretch * (pooled - ends[0]), self.stretch * (ends[1] - pooled)
+        return min(pooled, estimate) - below, max(pooled, estimate) + above
+
+
+def _stretch(mod: SupervisedRes, tested: Ints) -> float:
+    """Nadeau and Bengio (2003) take a training row to add as much variance as a test row does.
+
+    So the variance grows by the ratio of test to training rows. Each is counted once over all
+    resamples, and test rows by Kish's rule, which makes the ratio 1 for folds.
+    """
+    trained = np.zeros(mod.outer_resampler.n_rows, dtype=bool)
+    for model in mod.models:
+        trained[model.samples["training"].rows] = True
+    n_tested = len(tested) ** 2 / np.square(np.bincount(tested)).sum()
+    return math.sqrt(1 + n_tested / np.count_nonzero(trained))

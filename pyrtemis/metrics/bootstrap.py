@@ -1,0 +1,84 @@
+"""Intervals for any metric, from drawing the test rows again. The draws are always the same."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+from attrs import evolve
+
+from pyrtemis.core.arrays import Floats, Ints
+from pyrtemis.metrics.intervals import UNSET, Interval, n_independent, t_quantile
+from pyrtemis.metrics.scoring import Scoring
+from pyrtemis.outcomes.classes import ClassPrediction
+
+_FEWEST_DRAWS, _MOST_DRAWS, _ROWS_DRAWN = 200, 1000, 1_000_000
+_UNSEEN_UNITS = 2
+"""How many a draw gets on average, as in Agresti and Coull's interval."""
+
+
+def bootstrap_interval(score: Callable[[Scoring], float], rows: Scoring, level: float) -> Interval:
+    """A few events cannot show all that may happen, so draws also get some `_corners`."""
+    n_seen, pool = len(rows.y), Scoring.joined([rows, *_corners(rows)])
+    draws = (score(drawn) for [drawn] in _draws([pool], n_seen))
+    return _interval(score(rows), np.fromiter(draws, float), rows, level)
+
+
+def bootstrap_difference(
+    score: Callable[[Scoring], float], first: Scoring, second: Scoring, level: float
+) -> Interval:
+    """Of the first score less the second. Both get the same rows in each draw."""
+    draws = (score(one) - score(other) for one, other in _draws([first, second], len(first.y)))
+    return _interval(score(first) - score(second), np.fromiter(draws, float), first, level)
+
+
+def _corners(rows: Scoring) -> Iterator[Scoring]:
+    """For each class, a case that is as right as any prediction was, and one that is as wrong."""
+    if not isinstance(rows.prediction, ClassPrediction):
+        return
+    risks = rows.by_code
+    surest = [
+        risks[k].argmax() if k in risks else risks[1].argmin() for k in range(len(rows.counts))
+    ]
+    classes, examples = np.unique(rows.y.values, return_index=True)
+    for shift in 0, 1:
+        labels = (classes + shift) % len(surest)
+        prediction = rows.prediction.take(np.take(surest, labels)).labelled(labels)
+        yield evolve(rows.take(examples), prediction=prediction)
+
+
+def _draws(pools: Sequence[Scoring], n_seen: int) -> Iterator[list[Scoring]]:
+    """Draws of whole groups. Each row past `n_seen` stands for a group of the usual size."""
+    random, groups = np.random.default_rng(0), pools[0].groups
+    n_unseen = len(pools[0].y) - n_seen
+    units = np.arange(n_seen) if groups is None else groups[:n_seen]
+    sizes, order = np.bincount(units), units.argsort(kind="stable")
+    n_units, usual = len(sizes), round(sizes.mean())
+    order = np.append(order, np.arange(n_seen, n_seen + n_unseen).repeat(usual))
+    sizes = np.append(sizes, np.full(n_unseen, usual))
+    starts = sizes.cumsum() - sizes
+    for _ in range(min(max(_ROWS_DRAWN // n_seen, _FEWEST_DRAWS), _MOST_DRAWS)):
+        picked: Ints = random.integers(n_units, size=n_units)
+        if n_unseen:
+            unseen = random.integers(n_unseen, size=random.poisson(_UNSEEN_UNITS))
+            picked = np.append(picked, n_units + unseen)
+        numbers = None
+        if groups is not None:
+            lengths = sizes[picked]
+            numbers = np.arange(len(picked)).repeat(lengths)
+            places = (starts[picked] - lengths.cumsum() + lengths)[numbers]
+            picked = order[places + np.arange(len(numbers))]
+        yield [pool.take(picked, numbers) for pool in pools]
+
+
+def _interval(estimate: float, draws: Floats, rows: Scoring, level: float) -> Interval:
+    """A t interval whose ends each have a standard error of their own, so that it can be skewed.
+
+    That takes far fewer draws than percentiles do, whatever the level.
+    """
+    deviations = draws[np.isfinite(draws)] - estimate
+    df = n_independent(len(rows.y), rows.groups) - 1
+    if not math.isfinite(estimate) or df <= 0 or 2 * len(deviations) < len(draws):
+        return UNSET
+    sides = 2 * np.square([deviations.clip(max=0), deviations.clip(min=0)]).mean(axis=1)
+    below, above = t_quantile(level, df) * np.sqrt(sides.clip(deviations.var()) * (df + 1) / df)
+    return float(estimate - below), float(estimate + above)

@@ -1,0 +1,254 @@
+"""Whether predicted risks are the rates at which events occur, on arrays.
+
+`positive` marks the events. `groups` number each row's group from 0. `weights` are sampling
+weights: their scale changes nothing, and they make no interval shorter.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from pyrtemis.core.arrays import Bools, Floats, Ints
+from pyrtemis.linear.family import BINOMIAL
+from pyrtemis.linear.glm import GLMFit, fit_glm
+from pyrtemis.linear.matrix import BlockMatrix
+from pyrtemis.metrics.intervals import (
+    UNSET,
+    Interval,
+    beta_interval,
+    n_independent,
+    t_quantile,
+    totals,
+)
+
+LEAST_PROBABILITY = 2.0**-52
+"""How near to 0 or 1 a probability is taken to be, at most, before its logarithm is."""
+_SPAN, _STEP = 2 / 3, 0.01
+"""As in R's `lowess`: the share of rows in a window, and of the range between two windows."""
+
+
+def _logits(risks: Floats) -> Floats:
+    risks = risks.clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
+    return np.log(risks / (1 - risks))
+
+
+def _relative(weights: Floats | None, n_rows: int) -> Floats:
+    """Weights that add up to the number of equal rows that they are worth."""
+    if weights is None:
+        return np.ones(n_rows)
+    scaled: Floats = weights / weights.max()
+    scaled *= scaled.sum() / (scaled @ scaled)
+    return scaled
+
+
+def _line(
+    positive: Bools, risks: Floats, weights: Floats | None, groups: Ints | None = None
+) -> GLMFit | None:
+    """The logistic regression of the outcome on the risks' logits, if it has a finite slope."""
+    logits = _logits(risks)
+    counted = True if weights is None else weights > 0
+    cases, controls = logits[positive & counted], logits[~positive & counted]
+    if not (len(cases) and len(controls)):
+        return None
+    if cases.min() >= controls.max() or cases.max() <= controls.min():
+        return None
+    matrix = BlockMatrix((np.array([np.ones(len(logits)), logits]),))
+    relative = None if weights is None else _relative(weights, len(logits))
+    return fit_glm(matrix, np.arange(2), positive.astype(float), relative, BINOMIAL, groups)
+
+
+def slope(positive: Bools, risks: Floats, weights: Floats | None = None) -> float:
+    """Under 1 if the risks are too extreme, and over 1 if they are too near their mean."""
+    fit = _line(positive, risks, weights)
+    return math.nan if fit is None else float(fit.coefficients[1])
+
+
+def slope_interval(
+    positive: Bools, risks: Floats, weights: Floats | None, groups: Ints | None, level: float
+) -> Interval:
+    """Wald's, with the larger of the model's and the sandwich's standard error."""
+    fit = _line(positive, risks, weights, np.arange(len(risks)) if groups is None else groups)
+    if fit is None:
+        return UNSET
+    spread = fit.covariance_root[:, 1:]
+    error = np.maximum(fit.standard_errors(spread)[0], np.linalg.norm(spread))
+    margin = t_quantile(level, n_independent(len(risks), groups) - 1) * error
+    return float(fit.coefficients[1] - margin), float(fit.coefficients[1] + margin)
+
+
+def intercept(positive: Bools, risks: Floats, weights: Floats | None = None) -> float:
+    """With the slope held at 1. Over 0 if the risks are too low."""
+    if not len(risks) or not 0 < (rate := np.average(positive, weights=weights)) < 1:
+        return math.nan
+    return _shift(_logits(risks), weights, float(rate))
+
+
+def _shift(logits: Floats, weights: Floats | None, rate: float) -> float:
+    """What must be added to the logits for the mean risk to be `rate`."""
+    from scipy.optimize import brentq
+    from scipy.special import expit, logit
+
+    def excess(shift: float) -> float:
+        return float(np.average(expit(logits + shift), weights=weights) - rate)
+
+    if math.isinf(target := float(logit(rate))):
+        return target
+    return float(brentq(excess, target - logits.max() - 1, target - logits.min() + 1))
+
+
+def intercept_interval(
+    positive: Bools, risks: Floats, weights: Floats | None, groups: Ints | None, level: float
+) -> Interval:
+    """The intercepts at the two ends of the event rate's interval."""
+    from scipy.special import expit
+
+    if math.isnan(shift := intercept(positive, risks, weights)):
+        return UNSET
+    logits = _logits(risks)
+    lower, upper = _rate_interval(positive, expit(logits + shift), weights, groups, level)
+    return _shift(logits, weights, lower), _shift(logits, weights, upper)
+
+
+def oe_interval(
+    positive: Bools, risks: Floats, weights: Floats | None, groups: Ints | None, level: float
+) -> Interval:
+    """Of observed over expected events: the event rate's interval, over the mean risk."""
+    if not (expected := float(np.average(risks, weights=weights))):
+        return UNSET
+    fitted = risks * (np.average(positive, weights=weights) / expected)
+    lower, upper = _rate_interval(positive, fitted, weights, groups, level)
+    return lower / expected, upper / expected
+
+
+def _rate_interval(
+    positive: Bools, fitted: Floats, weights: Floats | None, groups: Ints | None, level: float
+) -> Interval:
+    """Clopper and Pearson's, for as many trials as would give the variance about `fitted`.
+
+    Few events cannot show how they vary, so one more group of them is allowed for.
+    """
+    weights = _relative(weights, len(fitted))
+    n, sizes = weights.sum(), totals(weights, groups)
+    rate, size = min(float(weights @ positive / n), 1), sizes @ sizes / n
+    squares = np.square(totals(weights * (positive - fitted), groups)).sum()
+    n_trials = n * (n * rate * (1 - rate) + size) / (squares + size**2)
+    n_trials *= (t_quantile(level, math.inf) / t_quantile(level, n / size - 1)) ** 2
+    return beta_interval(rate, n_trials, level) if n_trials > 0 else UNSET
+
+
+class CalibrationCurve(NamedTuple):
+    """The `observed` rate of events at each predicted `risk`, with a pointwise band."""
+
+    risk: Floats
+    observed: Floats
+    lower: Floats
+    upper: Floats
+
+
+def calibration_curve(
+    positive: Bools,
+    risks: Floats,
+    weights: Floats | None = None,
+    groups: Ints | None = None,
+    level: float = 0.95,
+    grid: Floats | None = None,
+) -> CalibrationCurve:
+    """R's `lowess(risks, positive, iter = 0)`, which `rms::val.prob` draws, kept within 0 and 1.
+
+    `grid` is by default 101 even steps from the least risk to the greatest. Outside that range the
+    curve is NaN. Rows that repeat a case, as repeated folds do, should share a group.
+    """
+    curve = _smooth(positive, risks, weights, groups, level)
+    if grid is None:
+        grid = np.linspace(curve.risk[0], curve.risk[-1], 101)
+    lines = (np.interp(grid, curve.risk, line, math.nan, math.nan) for line in curve[1:])
+    return CalibrationCurve(grid, *(line.clip(0, 1) for line in lines))
+
+
+def ici(positive: Bools, risks: Floats, weights: Floats | None = None) -> float:
+    """The integrated calibration index: the mean distance of the risks from the smooth curve."""
+    if not len(risks):
+        return math.nan
+    curve = _smooth(positive, risks, weights)
+    distances = np.abs(np.interp(risks, curve.risk, curve.observed) - risks)
+    return float(np.average(distances, weights=weights))
+
+
+def ici_interval(
+    positive: Bools, risks: Floats, weights: Floats | None, groups: Ints | None, level: float
+) -> Interval:
+    """The index is off by no more than the curve is, on average.
+
+    Noise only adds to the index of a sound model, so no bootstrap interval would hold its 0.
+    """
+    curve, index = _smooth(positive, risks, weights, groups, level), ici(positive, risks, weights)
+    reach = np.interp(risks, curve.risk, (curve.upper - curve.lower) / 2)
+    margin = float(np.average(reach, weights=weights))
+    return index - margin, index + margin
+
+
+def _smooth(
+    positive: Bools,
+    risks: Floats,
+    weights: Floats | None,
+    groups: Ints | None = None,
+    level: float | None = None,
+) -> CalibrationCurve:
+    """Cleveland's (1979) local lines, at the risks that R fits them at. A band needs `level`.
+
+    The band is the wider of Wilson's, which holds where no event was seen, and the sandwich's.
+    """
+    order = risks.argsort()
+    order = order if weights is None else order[weights[order] > 0]
+    x, y = risks[order], positive[order] * 1.0
+    mass = np.ones(len(x)) if weights is None else weights[order] / weights[order].min()
+    knots = _knots(x)
+    fit = np.array([shares @ y[rows] for rows, shares in _windows(x, mass, knots)])
+    if level is None:
+        return CalibrationCurve(knots, fit, fit, fit)
+    residuals, ids = y - np.interp(x, knots, fit), None if groups is None else groups[order]
+    spreads = []
+    for rows, shares in _windows(x, mass, knots):
+        errors = totals(shares * residuals[rows], None if ids is None else ids[rows])
+        spreads.append((shares @ shares, errors @ errors))
+    t = t_quantile(level, n_independent(len(x), ids) - 1)
+    (prior, squared_margin), rate = t**2 * np.array(spreads).T, fit.clip(0, 1)
+    centre = (rate + prior / 2) / (1 + prior)
+    half = np.sqrt(prior * rate * (1 - rate) + prior**2 / 4) / (1 + prior)
+    lower = np.minimum(centre - half, fit - np.sqrt(squared_margin))
+    upper = np.maximum(centre + half, fit + np.sqrt(squared_margin))
+    return CalibrationCurve(knots, fit, lower, upper)
+
+
+def _knots(x: Floats) -> Floats:
+    """From the least of the sorted `x`: each time, the last within a step, or else the next."""
+    knots, step = [x[0]], _STEP * (x[-1] - x[0])
+    while knots[-1] < x[-1]:
+        following, beyond = x.searchsorted([knots[-1], knots[-1] + step], "right")
+        knots.append(x[max(following, beyond - 1)])
+    return np.array(knots)
+
+
+def _windows(x: Floats, mass: Floats, knots: Floats) -> Iterator[tuple[slice, Floats]]:
+    """For each knot, the rows near it, and each one's share in the local line's value there."""
+    reached = mass.cumsum()
+    wanted = min(max(math.floor(_SPAN * reached[-1] + 1e-7), 2), reached[-1])
+    ends = reached.searchsorted(reached - mass + wanted * (1 - 1e-12))
+    right = x[ends[ends < len(x)]]
+    left = x[: len(right)]
+    for knot, nearest in zip(knots, (left + right).searchsorted(2 * knots), strict=True):
+        both = slice(max(nearest - 1, 0), nearest + 1)
+        radius = np.maximum(knot - left[both], right[both] - knot).min()
+        edges = knot + 0.999 * radius * np.array([-1, 1])
+        rows = slice(x.searchsorted(edges[0]), x.searchsorted(edges[1], "right"))
+        offsets = x[rows] - knot
+        distances = np.abs(offsets) / (radius or 1)
+        closeness = np.where(distances > 0.001, 1 - distances * distances * distances, 1)
+        shares = closeness * closeness * closeness * mass[rows]
+        shares /= shares.sum()
+        offsets -= (centre := shares @ offsets)
+        if math.sqrt(variance := (shares * offsets) @ offsets) > 0.001 * (x[-1] - x[0]):
+            shares *= 1 - centre / variance * offsets
+        yield rows, shares

@@ -83,6 +83,13 @@ from .plots.predictions import plot_true_pred as plot_true_pred
 from .plots.variables import plot_impact as plot_impact
 from .plots.variables import plot_selection as plot_selection
 from .plots.variables import plot_varimp as plot_varimp
+from .regions.configs import setup_CQR as setup_CQR
+from .regions.configs import setup_CVPlus as setup_CVPlus
+from .regions.configs import setup_SplitConformal as setup_SplitConformal
+from .regions.results import PredictionInterval as PredictionInterval
+from .regions.results import PredictionSet as PredictionSet
+from .regions.verbs import conformal as conformal
+from .regions.verbs import conformal_metrics as conformal_metrics
 from .resampling.configs import setup_Bootstrap as setup_Bootstrap
 from .resampling.configs import setup_Custom as setup_Custom
 from .resampling.configs import setup_KFold as setup_KFold

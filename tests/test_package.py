@@ -30,6 +30,7 @@ LAYERS = [
     {"files"},
     {"applying"},
     {"assessing"},
+    {"regions"},
     {"plots", "parity"},
     {"__init__", "__main__", "supervised", "extend", "r", "vtreat", "sklearn"},
 ]

@@ -147,6 +147,9 @@ EXAMPLES = {
     "config_auto": lambda: run_config(
         outer_resampling_config=rt.setup_LOOCV(), execution_config=rt.setup_AutoExecution(seed=1)
     ),
+    "split_conformal": lambda: rt.setup_SplitConformal(seed=1),
+    "cv_plus": lambda: rt.setup_CVPlus(seed=1),
+    "cqr": rt.setup_CQR,
     "config_future": lambda: run_config(execution_config=rt.setup_FutureExecution(seed=1)),
     "config_dask": lambda: run_config(execution_config=rt.setup_DaskExecution(seed=1)),
     "metrics_classes": lambda: trained(rt.setup_GLM(), outer_resampling_config=FOLDS).metrics_test,
@@ -175,6 +178,8 @@ def output(obj):
         return pd.DataFrame(dict(obj.resamples.items()))
     if hasattr(obj, "mean_metrics"):
         return obj.mean_metrics.to_frame()
+    if hasattr(obj, "guarantee"):
+        return pd.DataFrame([obj.options()])
     if hasattr(obj, "options"):
         return pd.DataFrame({"seed": [obj.execution_config.seed]})
     if hasattr(obj, "treated"):

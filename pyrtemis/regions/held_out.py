@@ -1,0 +1,151 @@
+"""The rows that regions are calibrated on, and the checks that no model has seen them."""
+
+from typing import Any, cast
+
+import numpy as np
+import pandas as pd
+from attrs import frozen
+from pandas.util import hash_array
+from scipy.special import bdtrc
+
+from pyrtemis.applying.models import new_table
+from pyrtemis.core.arrays import Bools, Floats, Ints
+from pyrtemis.core.errors import ConfigError, DataError, counted
+from pyrtemis.core.notices import DataWarning, warn
+from pyrtemis.data.digests import Digests
+from pyrtemis.data.dtypes import as_column
+from pyrtemis.data.frames import positions_of
+from pyrtemis.data.table import Schema, Table
+from pyrtemis.files.tables.read import new_rows
+from pyrtemis.outcomes.cases import Cases, as_groups
+from pyrtemis.outcomes.reading import outcome_like
+from pyrtemis.regions.yardstick import Yardstick
+from pyrtemis.training.data import Truth, check_groups_apart
+from pyrtemis.training.resampled import SupervisedRes
+from pyrtemis.training.results import Supervised
+from pyrtemis.training.verbs import models_of
+
+_BEYOND_CHANCE = 1e-5
+
+
+@frozen(eq=False)
+class UnseenRows:
+    """`rows` of a table, each with the number of a model that was not trained on it."""
+
+    truth: Truth
+    rows: Ints
+    models: Ints
+
+    @classmethod
+    def whole(cls, truth: Truth) -> "UnseenRows":
+        return cls(truth, np.arange(len(truth.y)), np.zeros(len(truth.y), dtype=np.intp))
+
+    def yardstick(self, scores: Floats, alpha: float) -> tuple[Yardstick, int]:
+        """From a score for each of `rows`. Also gives the number of distinct rows that count."""
+        counts: Bools = ~np.isnan(scores)
+        if unscored := len(np.unique(self.rows[~counts])):
+            text = "Rows with no prediction were left out of the calibration: {}."
+            warn(DataWarning, text, {self.truth.y.name: unscored})
+        if self.truth.weights is not None:
+            counts &= self.truth.weights[self.rows] > 0
+        rows, groups = self.rows[counts], self.truth.groups
+        units = (rows, "row") if groups is None else (groups[rows], "group")
+        yardstick = Yardstick.of(scores[counts], self.models[counts], *units, alpha)
+        return yardstick, int(np.count_nonzero(np.bincount(rows)))
+
+
+def folds_of(mod: SupervisedRes) -> UnseenRows:
+    """Every fold's test rows, one fold after another."""
+    if "test" not in mod.models[0].samples:
+        raise ConfigError(
+            "CV+ needs each row's error, but this model was saved with rows=False. Save it whole."
+        )
+    tests = [model.samples["test"] for model in mod.models]
+    truth, rows = tests[0].truth, np.concatenate([test.rows for test in tests])
+    if np.ptp(np.bincount(rows, minlength=len(truth.y))):
+        raise ConfigError(
+            f"CV+ needs folds that test every row equally often, which these "
+            f"{counted(len(tests), 'resample')} do not. Train with setup_KFold() or setup_LOOCV(), "
+            "and mend any fold that failed."
+        )
+    _check_grouped(mod.config.group_column(), truth, "The model")
+    models = np.repeat(np.arange(len(tests)), [len(test.prediction) for test in tests])
+    return UnseenRows(truth, rows, models)
+
+
+def stored_test_of(mod: Supervised) -> UnseenRows:
+    if "test" not in mod.samples:
+        raise ConfigError(
+            "conformal() needs rows that the model never saw, and this one keeps none. Pass such "
+            "a table as calibration, or train with dat_test or outer_resampling_config."
+        )
+    test = mod.samples["test"]
+    _check_grouped(mod.config.group_column(), test.truth, "The test sample")
+    if test.rows is not None:
+        return UnseenRows(test.truth, test.rows, np.zeros_like(test.rows))
+    _check_unseen(mod, test.truth, "The test sample")
+    return UnseenRows.whole(test.truth)
+
+
+def supplied(mod: Supervised, calibration: Any) -> tuple[UnseenRows, Table]:
+    """The caller's calibration table, less the rows with no outcome, and its features."""
+    name, group = mod.outcome.name, mod.config.group_column()
+    frame = new_rows(calibration, Schema((*mod.predictor.schema, mod.outcome.field)), "calibration")
+    positions_of(frame, [*mod.predictor.schema.names, name], "calibration")
+    if (gaps := as_column(name, frame[name]).is_missing()).any():
+        text = "Rows with a missing outcome were left out of the calibration: {}."
+        warn(DataWarning, text, {name: int(gaps.sum())})
+        frame = frame[~gaps]
+    if frame.empty:
+        raise DataError(f"calibration has no row with a value of {name!r}. Give it some.")
+    x, _ = new_table(models_of(mod, "conformal"), frame)
+    y = outcome_like(as_column(name, frame[name]), mod.outcome, "calibration")
+    groups = as_groups(frame, group) if group is not None and group in frame else None
+    truth = Truth.of(frame, Cases(x, y, groups=groups), group)
+    _check_grouped(group, truth, "calibration")
+    _check_unseen(mod, truth, "calibration")
+    return UnseenRows.whole(truth), x
+
+
+def _check_grouped(group: str | None, truth: Truth, subject: str) -> None:
+    if group is not None and truth.groups is None:
+        raise DataError(
+            f"{subject} has no ids of {group!r}, and rows of one group cannot count as "
+            f"independent. Calibrate on a table that has the column {group!r}."
+        )
+
+
+def _check_unseen(mod: Supervised, held_out: Truth, subject: str) -> None:
+    if (training := mod.samples.get("training")) is None or training.truth.digests is None:
+        return
+    truth = training.truth
+    rows = slice(None) if training.rows is None else training.rows
+    if (group := mod.config.group_column()) and truth.group_ids is not None:
+        assert truth.groups is not None
+        ids = {"x": truth.group_ids[truth.groups[rows]], "calibration": held_out.group_ids}
+        check_groups_apart({k: pd.DataFrame({group: v}) for k, v in ids.items()}, group)
+    if n := n_copied(_cases(truth)[rows], _cases(held_out)):
+        raise DataError(
+            f"{subject} holds {counted(n, 'row')} that the model was trained on. Their errors are "
+            "too small, so regions would cover less than they state. Use rows that it never saw, "
+            "or CV+ on a model with outer_resampling_config."
+        )
+
+
+def _cases(truth: Truth) -> Digests:
+    """A number for each row's features and outcome together."""
+    return cast(Digests, truth.digests) + cast(Digests, hash_array(truth.y.values + 0.0))
+
+
+def n_copied(seen: Digests, new: Digests) -> int:
+    """How many of `new` are among `seen`, or 0 if rows with few distinct values explain that."""
+    if np.array_equal(np.sort(seen), np.sort(new)):
+        return len(new)
+    distinct, counts = np.unique(seen, return_counts=True)
+    # A fresh row equals one that was seen once about as often as a seen row has just one twin
+    # (Good, 1953). The count of such pairs is itself uncertain, so take the most that it may be.
+    pairs = np.count_nonzero(counts == 2)
+    chance = min(2 * (pairs + 3 * np.sqrt(pairs) + 3) / len(seen), 1)
+    hits = int(np.isin(new, distinct[counts == 1]).sum())
+    copied = hits and bdtrc(hits - 1, len(new), chance) < _BEYOND_CHANCE
+    return int(np.isin(new, distinct).sum()) if copied else 0

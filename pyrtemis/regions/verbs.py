@@ -1,0 +1,264 @@
+"""`conformal()` and `conformal_metrics()`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from attrs import frozen
+
+from pyrtemis.applying.models import each_prediction, new_table
+from pyrtemis.base_r.random import stream
+from pyrtemis.core.arrays import Floats
+from pyrtemis.core.errors import ConfigError, DataError, DataTypeError, counted, quoted
+from pyrtemis.core.notices import DataWarning, one_warning_per_cause, say, warn
+from pyrtemis.core.options import instance, integer, optional
+from pyrtemis.core.records import NamedList
+from pyrtemis.data.columns import NUMERIC
+from pyrtemis.data.digests import Digests, row_digests
+from pyrtemis.data.dtypes import as_column
+from pyrtemis.data.expectations import watching
+from pyrtemis.data.table import Table
+from pyrtemis.outcomes.base import Prediction
+from pyrtemis.outcomes.reading import outcome_like
+from pyrtemis.regions.configs import (
+    ConformalConfig,
+    CVPlusConfig,
+    ScoredConfig,
+    SplitConformalConfig,
+)
+from pyrtemis.regions.held_out import UnseenRows, folds_of, stored_test_of, supplied
+from pyrtemis.regions.results import PredictionInterval, PredictionRegion, PredictionSet
+from pyrtemis.regions.scores import conformity_for, draws_of_rows, every_class
+from pyrtemis.regions.yardstick import Yardstick
+from pyrtemis.training.resampled import SupervisedRes
+from pyrtemis.training.results import Supervised
+from pyrtemis.training.verbs import learner_method, models_of
+
+_CONFIG = optional(instance(ConformalConfig, "a conformal config, such as setup_SplitConformal(),"))
+_REGION = instance(PredictionRegion, "the result of conformal()")
+_PREDICTIONS_AT_ONCE = 4_000_000
+
+
+@one_warning_per_cause()
+def conformal(
+    x: Supervised | SupervisedRes,
+    newdata: Any,
+    calibration: Any = None,
+    config: ConformalConfig | None = None,
+    verbosity: int = 1,
+    *,
+    on_unseen: str = "warn",
+) -> Any:
+    """For each new row, an interval or a set of classes that holds its outcome at a stated rate.
+
+    - `x`: a model from `train()` or `refit()`.
+    - `newdata`, `on_unseen`: as for `predict()`. A row that cannot be scored gets no region.
+    - `calibration`: rows that one model never saw, with their outcome and any column of groups.
+      By default its test sample is used.
+    - `config`: `setup_SplitConformal()`, `setup_CVPlus()` or `setup_CQR()`. The default is CV+ for
+      a resampled model, or a refitted one with no other rows, and else split. It has the model's
+      seed.
+    - `verbosity`: 1 or more says on stderr what was calibrated on.
+
+    Gives a `PredictionInterval` or a `PredictionSet`. The rate is an average over rows that are
+    drawn as the held-out ones were; with groups, over rows of new groups.
+    """
+    mod, config = _method(x, calibration, _CONFIG("config", config))
+    verbosity = integer()("verbosity", verbosity)
+    new = _NewRows(mod, *new_table(models_of(mod, "conformal"), newdata), on_unseen, verbosity)
+    if isinstance(config, ScoredConfig):
+        return _from_predictions(new, calibration, config)
+    return _from_quantiles(new, calibration, config)
+
+
+def _method(
+    mod: Supervised | SupervisedRes, calibration: Any, config: ConformalConfig | None
+) -> tuple[Supervised | SupervisedRes, ConformalConfig]:
+    """The model whose errors count, and a method that suits it."""
+    first = models_of(mod, "conformal")[0]
+    has_rows = calibration is not None or "test" in first.samples
+    if isinstance(config, CVPlusConfig) or (config is None and not has_rows):
+        mod = getattr(mod, "assessment", None) or mod
+    resampled = isinstance(mod, SupervisedRes)
+    if config is None:
+        seed = getattr(mod.execution_config, "seed", None) or 0
+        config = (CVPlusConfig if resampled else SplitConformalConfig)(seed=seed)
+    if resampled != isinstance(config, CVPlusConfig):
+        raise ConfigError(
+            f"{config.setup_name()}() is for one model, but this one is resampled. Use "
+            "setup_CVPlus(), or refit() it."
+            if resampled
+            else "setup_CVPlus() needs a model with outer_resampling_config=setup_KFold(). For "
+            "one model, use setup_SplitConformal()."
+        )
+    if resampled and calibration is not None:
+        raise ConfigError(
+            "CV+ calibrates on the model's own folds. Leave calibration out, or refit() the model."
+        )
+    return mod, config
+
+
+@frozen(eq=False)
+class _NewRows:
+    """The rows that `mod` is to give regions."""
+
+    mod: Supervised | SupervisedRes
+    x: Table
+    index: "pd.Index[Any]"
+    on_unseen: str
+    verbosity: int
+
+    @property
+    def models(self) -> NamedList[Supervised]:
+        return models_of(self.mod, "conformal")
+
+    def blocks(self) -> Iterator[tuple[Table, list[Prediction]]]:
+        """Some rows at a time, with each model's prediction: there may be a model for every row."""
+        cells = self.x.n_rows * len(self.models) * max(len(self.mod.outcome.levels), 1)
+        with watching(self.mod.expected, self.x, self.on_unseen):
+            for rows in np.array_split(np.arange(self.x.n_rows), 1 + cells // _PREDICTIONS_AT_ONCE):
+                block = self.x.take(rows)
+                yield block, list(each_prediction(self.models, block))
+
+    def calibrated(
+        self, held_out: UnseenRows, scores: Floats, config: ConformalConfig, score: str
+    ) -> tuple[Yardstick, dict[str, Any]]:
+        """The yardstick, and what a region says of it."""
+        yardstick, n = held_out.yardstick(scores, config.alpha)
+        group = self.mod.config.group_column()
+        by_group = f", by {group!r}: the guarantee is for new groups" if group else ""
+        say(self.verbosity, f"Calibrated on {counted(n, 'held-out case')}{by_group}.")
+        return yardstick, {
+            "outcome": self.mod.outcome,
+            "algorithm": self.mod.algorithm,
+            "config": config,
+            "method": self._method_name(config),
+            "score": score,
+            "q": yardstick.quantile if len(self.models) == 1 else None,
+            "n_calibration": n,
+        }
+
+    def _method_name(self, config: ConformalConfig) -> str:
+        if isinstance(self.mod, Supervised):
+            return config.type.removesuffix("Conformal")
+        if self.mod.outcome.levels:
+            return "CrossConformal"
+        return "JackknifePlus" if self.mod.outer_resampler.type == "LOOCV" else "CVPlus"
+
+    def interval(self, about: dict[str, Any], *ends: Floats) -> PredictionInterval:
+        named = zip(("predicted", "lower", "upper"), ends, strict=True)
+        series: Any = {
+            name: pd.Series(values, self.index.view(), name=name) for name, values in named
+        }
+        return PredictionInterval(**about, **series)
+
+
+def _held_out_predictions(new: _NewRows, calibration: Any) -> tuple[UnseenRows, Prediction]:
+    if isinstance(new.mod, SupervisedRes):
+        held_out = folds_of(new.mod)
+    elif calibration is None:
+        held_out = stored_test_of(new.mod)
+    else:
+        held_out, x = supplied(new.mod, calibration)
+        return held_out, new.mod.predictor.predict(x)
+    return held_out, Prediction.joined([model.samples["test"].prediction for model in new.models])
+
+
+def _from_predictions(new: _NewRows, calibration: Any, config: ScoredConfig) -> PredictionRegion:
+    conformity = conformity_for(new.mod.outcome, config.score)
+    held_out, prediction = _held_out_predictions(new, calibration)
+    y, draws = held_out.truth.y.take(held_out.rows), stream(config.seed).runif(len(prediction))
+    scores = conformity.of_truth(y, prediction, draws)
+    yardstick, about = new.calibrated(held_out, scores, config, conformity.name)
+    parts: list[tuple[Any, ...]] = []
+    if conformity.of_classes is None:
+        for _, each in new.blocks():
+            centers = np.column_stack([prediction.values for prediction in each])
+            ends = -yardstick.upper_ends(-centers), yardstick.upper_ends(centers)
+            parts.append((Prediction.mean(each).values, *ends))
+        return new.interval(about, *map(np.concatenate, zip(*parts, strict=True)))
+    known = _known_rows(new.models[0], held_out)
+    for x, each in new.blocks():
+        draws = draws_of_rows(row_digests(x), config.seed or 0, known)
+        holds = yardstick.admits(conformity.of_classes(every_class(p), draws) for p in each)
+        parts.append((every_class(Prediction.mean(each)), holds))
+    probabilities, holds = map(np.concatenate, zip(*parts, strict=True))
+    table = pd.DataFrame(probabilities, new.index.view(), list(new.mod.outcome.levels))
+    return PredictionSet(**about, predicted_prob=table, holds=holds)
+
+
+def _known_rows(model: Supervised, held_out: UnseenRows) -> Digests:
+    truths = {held_out.truth, *(sample.truth for sample in model.samples.values())}
+    digests = [truth.digests for truth in truths if truth.digests is not None]
+    return np.concatenate([np.empty(0, dtype=np.uint64), *digests])
+
+
+def _from_quantiles(new: _NewRows, calibration: Any, config: ConformalConfig) -> PredictionInterval:
+    [mod] = new.models
+    if not getattr(mod.hyperparameters, "quantreg", False) or mod.outcome.levels:
+        raise ConfigError(
+            f"setup_CQR() needs a regression that predicts quantiles, which this {mod.algorithm} "
+            "model does not. Train with setup_Ranger(quantreg=True), or use setup_SplitConformal()."
+        )
+    if calibration is None:
+        raise ConfigError(
+            "setup_CQR() needs the features of held-out rows, which a model does not keep. Pass "
+            "them, with their outcome, as calibration."
+        )
+
+    def quantiles(x: Table) -> Floats:
+        tails = np.array([config.alpha / 2, 1 - config.alpha / 2])
+        of_learner = learner_method(mod, "quantiles", "forests")
+        return np.transpose(of_learner(mod.predictor.model.transform(x), tails))
+
+    held_out, x = supplied(mod, calibration)
+    (low, high), y = quantiles(x), held_out.truth.y.values
+    yardstick, about = new.calibrated(held_out, np.maximum(low - y, y - high), config, "absolute")
+    with watching(mod.expected, new.x, new.on_unseen):
+        low, high = quantiles(new.x)
+    lower, upper = -yardstick.upper_ends(-low[:, None]), yardstick.upper_ends(high[:, None])
+    # A negative quantile can make the ends cross. They then meet, which covers no less.
+    middle = (low + high) / 2
+    return new.interval(about, middle, np.minimum(lower, middle), np.maximum(upper, middle))
+
+
+@one_warning_per_cause()
+def conformal_metrics(region: PredictionRegion, true_outcome: Any) -> pd.DataFrame:
+    """How often the regions from `conformal()` held `true_outcome`, and their size, as one row.
+
+    Intervals give `coverage`, `mean_width`, `median_width` and `n`. Sets give `coverage`,
+    `mean_set_size`, `singleton_rate`, `empty_rate` and `n`. Rows that lack an outcome or a region
+    are left out, with a warning.
+    """
+    sizes, column = _REGION("region", region).sizes, as_column(region.outcome.name, true_outcome)
+    if len(column) != len(sizes):
+        raise DataError(
+            f"true_outcome has {counted(len(column), 'value')} for "
+            f"{counted(len(sizes), 'region')}. Give one for each row of newdata."
+        )
+    if isinstance(true_outcome, pd.Series) and not true_outcome.index.equals(sizes.index):
+        raise DataError(
+            "true_outcome is a Series on another index than newdata's. Align it with .loc, or "
+            "pass .to_numpy() to match by position."
+        )
+    rows = np.flatnonzero(~column.is_missing() & sizes.notna().to_numpy())
+    if not len(rows):
+        raise DataError(
+            "No row has both a region and a true_outcome, so there is nothing to score."
+        )
+    if not region.outcome.levels and column.kind not in NUMERIC:
+        raise DataTypeError(
+            f"true_outcome must be numbers, as {column.name!r} was, not {column.kind} values. "
+            "Convert it with pd.to_numeric()."
+        )
+    if region.outcome.levels and (unseen := column.unseen_in(region.outcome.field)):
+        raise DataError(
+            f"true_outcome holds {quoted(sorted(unseen))}, but the classes are "
+            f"{quoted(region.outcome.levels)}. Give those labels."
+        )
+    if lacking := len(sizes) - len(rows):
+        text = "Cases with no outcome or no region were left out of the metrics: {}."
+        warn(DataWarning, text, {column.name: lacking})
+    y = outcome_like(column.take(rows), region.outcome, "true_outcome")
+    return pd.DataFrame([region.measured(rows, y) | {"n": len(rows)}])

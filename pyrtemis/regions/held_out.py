@@ -56,10 +56,6 @@ class UnseenRows:
 
 def folds_of(mod: SupervisedRes) -> UnseenRows:
     """Every fold's test rows, one fold after another."""
-    if "test" not in mod.models[0].samples:
-        raise ConfigError(
-            "CV+ needs each row's error, but this model was saved with rows=False. Save it whole."
-        )
     tests = [model.samples["test"] for model in mod.models]
     truth, rows = tests[0].truth, np.concatenate([test.rows for test in tests])
     if np.ptp(np.bincount(rows, minlength=len(truth.y))):
@@ -98,7 +94,7 @@ def supplied(mod: Supervised, calibration: Any) -> tuple[UnseenRows, Table]:
         frame = frame[~gaps]
     if frame.empty:
         raise DataError(f"calibration has no row with a value of {name!r}. Give it some.")
-    x, _ = new_table(models_of(mod, "conformal"), frame)
+    x, _ = new_table(models_of(mod, "conformal", with_rows=False), frame)
     y = outcome_like(as_column(name, frame[name]), mod.outcome, "calibration")
     groups = as_groups(frame, group) if group is not None and group in frame else None
     truth = Truth.of(frame, Cases(x, y, groups=groups), group)

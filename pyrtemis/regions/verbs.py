@@ -66,7 +66,8 @@ def conformal(
     """
     mod, config = _method(x, calibration, _CONFIG("config", config))
     verbosity = integer()("verbosity", verbosity)
-    new = _NewRows(mod, *new_table(models_of(mod, "conformal"), newdata), on_unseen, verbosity)
+    models = models_of(mod, "conformal", with_rows=calibration is None)
+    new = _NewRows(mod, models, *new_table(models, newdata), on_unseen, verbosity)
     if isinstance(config, ScoredConfig):
         return _from_predictions(new, calibration, config)
     return _from_quantiles(new, calibration, config)
@@ -76,10 +77,10 @@ def _method(
     mod: Supervised | SupervisedRes, calibration: Any, config: ConformalConfig | None
 ) -> tuple[Supervised | SupervisedRes, ConformalConfig]:
     """The model whose errors count, and a method that suits it."""
-    first = models_of(mod, "conformal")[0]
+    first = models_of(mod, "conformal", with_rows=False)[0]
     has_rows = calibration is not None or "test" in first.samples
     if isinstance(config, CVPlusConfig) or (config is None and not has_rows):
-        mod = getattr(mod, "assessment", None) or mod
+        mod = first.assessment or mod
     resampled = isinstance(mod, SupervisedRes)
     if config is None:
         seed = getattr(mod.execution_config, "seed", None) or 0
@@ -104,21 +105,18 @@ class _NewRows:
     """The rows that `mod` is to give regions."""
 
     mod: Supervised | SupervisedRes
+    models: NamedList[Supervised]
     x: Table
     index: "pd.Index[Any]"
     on_unseen: str
     verbosity: int
-
-    @property
-    def models(self) -> NamedList[Supervised]:
-        return models_of(self.mod, "conformal")
 
     def blocks(self) -> Iterator[tuple[Table, list[Prediction]]]:
         """Some rows at a time, with each model's prediction: there may be a model for every row."""
         cells = self.x.n_rows * len(self.models) * max(len(self.mod.outcome.levels), 1)
         with watching(self.mod.expected, self.x, self.on_unseen):
             for rows in np.array_split(np.arange(self.x.n_rows), 1 + cells // _PREDICTIONS_AT_ONCE):
-                block = self.x.take(rows)
+                block = self.x if len(rows) == self.x.n_rows else self.x.take(rows)
                 yield block, list(each_prediction(self.models, block))
 
     def calibrated(

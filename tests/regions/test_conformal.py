@@ -289,6 +289,6 @@ def test_repeated_folds_count_each_row_once_and_serve_a_refitted_model(tmp_path)
     assert regions(rt.evaluate(final, NEW), NEW).q == regions(final, NEW, NEW).q
     for bare in mod, final:
         rt.save(bare, path := tmp_path / "model.pyrtemis", overwrite=True, rows=False)
-        with pytest.raises(rt.ConfigError, match=r"rows=False|keeps none"):
+        with pytest.raises(rt.DataError, match="rows=False"):
             regions(rt.load(path), NEW)
     assert regions(rt.load(path), NEW, NEW).q == regions(final, NEW, NEW).q

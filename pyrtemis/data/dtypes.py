@@ -90,8 +90,7 @@ def _as_series(name: str, values: Any) -> "pd.Series[Any]":
 
 def from_polars(series: Any) -> "pd.Series[Any]":
     """A Categorical's levels follow the rows, so they are sorted as text is. An Enum's stay."""
-    with needs_extra("io", "Reading a polars Series"):
-        values = series.to_arrow()
+    values = series.to_arrow()
     if type(series.dtype).__name__ != "Categorical":
         return pd.Series(values, dtype=pd.ArrowDtype(values.type))
     text = as_column("", pd.Series(series.cast(str).to_arrow().to_pandas(), dtype="string"))

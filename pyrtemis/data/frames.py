@@ -32,8 +32,8 @@ def as_frame(x: object, argument: str = "x") -> pd.DataFrame:
         and hasattr(x, "columns")
         and not isinstance(x, pd.DataFrame)
     ):
-        with needs_extra("io", "Reading a polars or Arrow table"):
-            import pyarrow
+        import pyarrow
+
         given: Any = x
         x = frame = pyarrow.table(given).to_pandas(types_mapper=pd.ArrowDtype)
         for series in given.get_columns() if hasattr(given, "get_columns") else ():

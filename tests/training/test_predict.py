@@ -118,3 +118,30 @@ def test_changing_test_rows_changes_nothing_learned(steps, seed):
         for each in (x, changed)
     )
     assert_numbers(rt.predict(second, new), rt.predict(first, new), 1e-12)
+
+
+def test_a_file_and_one_case_are_read_by_the_training_types(tmp_path):
+    x = pd.DataFrame({"code": ["250.10", "250.1", "V45"] * 20, "dose": np.arange(60.0) % 7})
+    x["y"] = x["dose"] + 5 * (x["code"] == "250.10") + np.sin(np.arange(60))
+    new, path = x[:2], tmp_path / "new.csv"
+    new.to_csv(path, index=False)
+    mod = rt.train(x, hyperparameters=rt.setup_GLM(), dat_test=path, verbosity=0)
+    expected = rt.predict(mod, new)
+    assert expected[0] - expected[1] > 3
+    assert rt.predict(mod, path).equals(expected)
+    assert mod.predicted_test.equals(expected)
+    assert rt.predict(mod, {"dose": "0", "code": "250.10"}).equals(expected[:1])
+    assert rt.se(mod, path).equals(rt.se(mod, new))
+    steps = {
+        rt.apply_preprocessor: rt.preprocess(x, scale=True, verbosity=0),
+        rt.apply_treatments: rt.treat(x, verbosity=0),
+    }
+    for apply, step in steps.items():
+        pd.testing.assert_frame_equal(apply(step, path, 0), apply(step, new, 0))
+
+
+def test_a_column_that_was_empty_in_training_may_hold_anything():
+    x = pd.DataFrame({"note": [None] * 30, "a": np.arange(30.0), "y": np.arange(30.0) // 10})
+    new = x[:3].assign(note=["text", None, "more"])
+    mod = rt.train(x, hyperparameters=rt.setup_CART(), dat_test=new, verbosity=0)
+    assert rt.predict(mod, new).tolist() == mod.predicted_test.tolist() == [0, 0, 0]

@@ -138,8 +138,8 @@ def _split_arrow(values: Any) -> list[Any]:
 
 
 def _join_arrow(content: Array) -> Any:
-    with needs_extra("io", "Loading an Arrow index"):
-        import pyarrow
+    import pyarrow
+
     column = pyarrow.ipc.open_stream(content.tobytes()).read_all().column(0)
     column.validate(full=True)
     return pd.arrays.ArrowExtensionArray(column)

@@ -11,7 +11,7 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from pyrtemis.core.arrays import Array, Floats
-from pyrtemis.core.errors import DataError, DataTypeError, needs_extra, quoted
+from pyrtemis.core.errors import DataError, DataTypeError, quoted
 from pyrtemis.core.numbers import as_character
 from pyrtemis.data.columns import (
     FACTORS,

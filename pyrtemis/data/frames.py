@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyrtemis.core.errors import DataError, DataTypeError, needs_extra, quoted, suggestion
+from pyrtemis.core.errors import DataError, DataTypeError, quoted, suggestion
 from pyrtemis.data.columns import LABELLED, NUMERIC, Column, Field, Kind
 from pyrtemis.data.dtypes import (
     NUMBER_KINDS,

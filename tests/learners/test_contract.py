@@ -1,4 +1,4 @@
-"""What every learner must do, through `train()` and `predict()`."""
+"""What every learner and wrapper must do, through `train()` and the verbs that take a model."""
 
 import pickle
 from functools import cache
@@ -12,7 +12,10 @@ from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 
 import pyrtemis as rt
 from pyrtemis import predict
+from pyrtemis.extend import Pipeline
+from pyrtemis.parity import write_for_r
 from tests.learners.fitting import TASKS, fit, planted
+from tests.own import Average, CapConfig
 
 LEARNERS = {
     "CART": rt.setup_CART(minbucket=5),
@@ -213,3 +216,68 @@ def test_a_fit_can_be_cancelled_midway(name, module, n_checks, monkeypatch):
     monkeypatch.setattr(f"pyrtemis.{module}.check_cancelled", check)
     with pytest.raises(KeyboardInterrupt):
         fit(planted("binary"), learner(name, "binary"))
+
+
+PROCEDURES = {name: {"hyperparameters": learner(name, "binary")} for name in NAMES} | {
+    "Tuned": {"hyperparameters": rt.setup_CART(cp=rt.tune_over(0.01, 0.5), minbucket=5)},
+    "Pipeline": {"hyperparameters": Pipeline({"cap": CapConfig()}, LEARNERS["GLM"])},
+    "Average": {"hyperparameters": Average([LEARNERS["GLM"], LEARNERS["CART"]])},
+}
+"""Every learner, and every wrapper, as arguments of `train()`."""
+EVERY_STEP = {
+    "preprocessor_config": rt.setup_SupervisedPreprocessor(impute=True, scale=True),
+    "treatment_config": rt.setup_Treatments(),
+    "selection_config": rt.setup_FeatureSelection(k=4),
+    "decomposition_config": rt.setup_PCA(k=3),
+}
+each_procedure = pytest.mark.parametrize("name", PROCEDURES)
+
+
+def visits():
+    x = planted("binary")
+    x.insert(0, "patient", np.arange(len(x)) // 2)
+    x.insert(0, "weight", 1.0 + np.arange(len(x)) % 3)
+    return x.assign(signal=x["signal"].mask(x.index % 40 == 7))
+
+
+def studied(name, x):
+    folds = rt.setup_Custom([np.arange(160), np.arange(80, 240)])
+    run = {"groups": "patient", "weights": "weight", "outer_resampling_config": folds}
+    return fit(x, **PROCEDURES[name], **EVERY_STEP, **run)
+
+
+@each_procedure
+def test_works_with_groups_weights_every_step_resampling_saving_and_review(name, tmp_path):
+    x = visits()
+    mod = studied(name, x)
+    assert mod.metrics_test.mean_metrics["auc"] > 0.7
+    final = rt.refit(mod, x)
+    rt.save(final, tmp_path / "final.pyrtemis")
+    loaded = rt.load(tmp_path / "final.pyrtemis")
+    assert str(loaded) == str(final)
+    assert predict(loaded, x).equals(predict(final, x))
+    assert str(rt.review(loaded.assessment)) == str(rt.review(mod))
+    assert not rt.review(mod).findings["code"].str.startswith("LEAK").any()
+
+
+@each_procedure
+def test_test_rows_change_nothing_that_is_learned(name):
+    x = visits()
+    altered = x.copy()
+    altered.loc[160:, "y"] = x["y"].map(FLIPPED)
+    altered.loc[160:, ["signal", "weight"]] *= 9
+    first, second = (studied(name, each).models[0] for each in (x, altered))
+    assert predict(first, x).equals(predict(second, x))
+    assert rt.predict_labels(first, x).equals(rt.predict_labels(second, x))
+
+
+@each_procedure
+def test_can_be_compared_with_r_or_says_why_not(name, tmp_path):
+    x = planted("binary").drop(columns="day")
+    mod = fit(x, **PROCEDURES[name])
+    if name in (*LEARNERS, "Tuned"):
+        write_for_r(mod, x, tmp_path)
+        assert list(tmp_path.glob("*.json"))
+    else:
+        with pytest.raises(rt.ConfigError, match=r"R cannot (run|repeat)"):
+            write_for_r(mod, x, tmp_path)

@@ -14,7 +14,7 @@ from attrs import frozen
 from pandas.tseries.frequencies import to_offset
 
 from pyrtemis.core.arrays import Array
-from pyrtemis.core.errors import ConfigError, needs_extra
+from pyrtemis.core.errors import ConfigError
 from pyrtemis.core.storage import stored
 from pyrtemis.data.columns import Kind
 from pyrtemis.data.dtypes import zone_name

@@ -23,7 +23,8 @@ print(add(1), add(0.5))
 
 def run(folder, step):
     (folder / "callee.py").write_text(CALLEE.format(step))
-    (folder / "caller.py").write_text(CALLER)
+    if not (folder / "caller.py").exists():  # Older releases of numba go by a file's time.
+        (folder / "caller.py").write_text(CALLER)
     env = os.environ | {"PYTHONPATH": str(Path(pyrtemis.__file__).parents[1])}
     env |= {"NUMBA_CACHE_DIR": "", "HOME": str(folder), "XDG_CACHE_HOME": str(folder / "Library")}
     command = [sys.executable, "-B", "-c", "import caller"]

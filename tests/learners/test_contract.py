@@ -222,6 +222,11 @@ PROCEDURES = {name: {"hyperparameters": learner(name, "binary")} for name in NAM
     "Tuned": {"hyperparameters": rt.setup_CART(cp=rt.tune_over(0.01, 0.5), minbucket=5)},
     "Pipeline": {"hyperparameters": Pipeline({"cap": CapConfig()}, LEARNERS["GLM"])},
     "Average": {"hyperparameters": Average([LEARNERS["GLM"], LEARNERS["CART"]])},
+    "Calibrated": {
+        "hyperparameters": LEARNERS["GLM"],
+        "calibration_config": rt.setup_Calibration(),
+    },
+    "Thresholded": {"hyperparameters": LEARNERS["GLM"], "threshold": rt.setup_Threshold()},
 }
 """Every learner, and every wrapper, as arguments of `train()`."""
 EVERY_STEP = {

@@ -78,7 +78,10 @@ from .plots.comparisons import plot_permutation as plot_permutation
 from .plots.comparisons import plot_tuning as plot_tuning
 from .plots.comparisons import present as present
 from .plots.predictions import plot_calibration as plot_calibration
+from .plots.predictions import plot_decision_curve as plot_decision_curve
+from .plots.predictions import plot_precision_recall as plot_precision_recall
 from .plots.predictions import plot_roc as plot_roc
+from .plots.predictions import plot_threshold as plot_threshold
 from .plots.predictions import plot_true_pred as plot_true_pred
 from .plots.variables import plot_impact as plot_impact
 from .plots.variables import plot_selection as plot_selection

@@ -1,21 +1,21 @@
 """Plots that compare scores: between candidates, between models, and with chance."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from attrs import frozen
 
+from pyrtemis.assessing.performance import a_level, performance
 from pyrtemis.core.arrays import Floats
-from pyrtemis.core.errors import ConfigError, ConfigTypeError, counted, quoted
+from pyrtemis.core.errors import ConfigError, ConfigTypeError, counted
 from pyrtemis.core.numbers import dd_sci
-from pyrtemis.core.options import choice
-from pyrtemis.core.records import NamedList
-from pyrtemis.metrics.catalog import label
+from pyrtemis.metrics.catalog import label, reported_metrics
+from pyrtemis.metrics.metric import Metric
 from pyrtemis.plots import canvas
 from pyrtemis.plots.canvas import BLUE, GREY, MARKERS, PALE_BLUE, PALETTE, RED, plain
-from pyrtemis.plots.predictions import best_sample
+from pyrtemis.plots.samples import Plotted, plotted
 from pyrtemis.training.resampled import SupervisedRes
 from pyrtemis.training.results import Supervised
 from pyrtemis.training.verbs import models_of
@@ -130,70 +130,55 @@ def _ranking(ax: "Axes | None", candidates: list[_Combination], *, maximize: boo
     return ax
 
 
-def present(models: Any, metric: str | None = None, *, ax: "Axes | None" = None) -> "Axes":
-    """Compare models of one outcome by their test scores.
+def present(
+    models: Any, metric: Any = None, *, confidence_level: float = 0.95, ax: "Axes | None" = None
+) -> "Axes":
+    """Compare models of one outcome by their test scores, with the intervals of `performance()`.
 
-    - `models`: a dict of models by name, or a list. A resampled model shows its mean as it is
-      printed, and a dot for each resample; use one seeded resampler, so that the folds match.
-    - `metric`: by default `"balanced_accuracy"`, or `"rsq"` for a regression.
+    Intervals that overlap do not show that models are equal: `compare()` tests the differences.
+
+    - `models`: a dict of models by name, or a list. A resampled model has a dot for each resample;
+      use one seeded resampler, so that the folds match.
+    - `metric`: any that `performance()` takes; by default `"balanced_accuracy"`, or `"rsq"`.
     - `ax`: the Axes to draw on and return; by default those of a new figure.
     """
-    named = _named(models)
-    sample, first = _shared_sample(named), models_of(named[0], "present")[0]
-    available = choice(*first.samples[sample].metrics.scores)
-    metric = available("metric", first.outcome.reported_metric if metric is None else metric)
-    centers, spreads = zip(*(_scores(mod, sample, metric) for mod in named), strict=True)
-    ax = canvas.row_axes(ax, canvas.plain_each(named.keys()))
-    ax.plot(centers, range(len(named)), "D", color=BLUE, markersize=8, zorder=3)
+    samples, level = plotted(models, None, "present"), a_level("confidence_level", confidence_level)
+    y, name = next((sample.mod.outcome, sample.name) for sample in samples.values())
+    [metric] = reported_metrics([y.reported_metric if metric is None else metric], y)
+    scores = np.array([_score(sample, metric, level) for sample in samples.values()])
+    spreads = [_by_resample(sample, metric) for sample in samples.values()]
+    ax, rows = canvas.row_axes(ax, canvas.plain_each(samples)), range(len(samples))
+    ax.plot(scores[:, 0], rows, "D", color=BLUE, markersize=7, zorder=3)
+    ax.hlines(rows, scores[:, 1], scores[:, 2], color=PALE_BLUE, linewidth=6, zorder=1.8)
     canvas.dots(ax, spreads)
-    for row, center in enumerate(centers):
-        ax.text(1.02, row, dd_sci(center, 3), transform=ax.get_yaxis_transform(), va="center")
-    ax.set_xlabel(label(metric))
+    for row, score in enumerate(scores):
+        center, lower, upper = (dd_sci(value, 3) for value in score)
+        text = center + f" ({lower} to {upper})" * bool(~np.isnan(score[1:]).any())
+        ax.text(1.02, row, text, transform=ax.get_yaxis_transform(), va="center")
+    ax.set_xlabel(metric.label)
     ax.grid(axis="y", color="#EEEEEE")
-    note = "dots: each resample" if any(map(len, spreads)) else ""
-    canvas.title(ax, f"Models of {plain(first.outcome.name)}, {sample} sample", note)
+    notes = {
+        f"bars: {100 * level:g}% intervals": not np.isnan(scores[:, 1:]).all(),
+        "dots: each resample": any(map(len, spreads)),
+    }
+    note = "; ".join(text for text, applies in notes.items() if applies)
+    canvas.title(ax, f"Models of {plain(y.name)}, {name} sample", note)
     return ax
 
 
-def _named(models: Any) -> NamedList[Any]:
-    if isinstance(models, Mapping | NamedList):
-        named = NamedList.of((str(name), mod) for name, mod in models.items())
-    else:
-        mods = list(models) if isinstance(models, list | tuple) else [models]
-        names = [models_of(mod, "present")[0].algorithm for mod in mods]
-        uses = Counter(names)
-        names = [name if uses[name] == 1 else f"{name} [{i}]" for i, name in enumerate(names)]
-        named = NamedList(tuple(names), tuple(mods))
-    if not named:
-        raise ConfigError("present() got no models. Give it a list, or a dict of them by name.")
-    return named
+def _score(sample: Plotted, metric: Metric, level: float) -> Floats:
+    """The estimate and its interval. Only test rows give one."""
+    if sample.name != "test":
+        return np.array([metric.score(sample.pooled), np.nan, np.nan])
+    table = performance(sample.mod, [metric], confidence_level=level)
+    return table[["estimate", "lower", "upper"]].to_numpy()[0]  # type: ignore[no-any-return]
 
 
-def _shared_sample(named: NamedList[Any]) -> str:
-    """The sample on which the models are compared, if they can be."""
-    models = [(name, models_of(mod, "present")[0]) for name, mod in named.items()]
-    (name, first), *others = models
-    for other, model in others:
-        if (first.outcome.name, first.outcome.levels) != (model.outcome.name, model.outcome.levels):
-            raise ConfigError(
-                f"{quoted([name, other])} differ in their outcome or its classes, so their scores "
-                "cannot be compared. Train them on one outcome, with one positive class."
-            )
-        if best_sample(first) != best_sample(model):
-            raise ConfigError(
-                f"{name!r} has {best_sample(first)} scores, but {other!r} has {best_sample(model)} "
-                "scores. Train every model with outer_resampling_config or dat_test."
-            )
-    return best_sample(first)
-
-
-def _scores(mod: Supervised | SupervisedRes, sample: str, metric: str) -> tuple[float, Floats]:
-    """A model's score as it is printed, and that of each resample that has its own."""
-    if isinstance(mod, Supervised):
-        return mod.samples[sample].metrics.scores[metric], np.empty(0)
-    metrics = mod.metrics_test
-    each = np.empty(0) if metrics.pooled else metrics.by_resample[metric].to_numpy()
-    return metrics.mean_metrics[metric], each
+def _by_resample(sample: Plotted, metric: Metric) -> Floats:
+    """The score of each resample, if the estimate is their mean."""
+    if isinstance(sample.mod, Supervised) or metric.pooled or sample.mod.metrics_test.pooled:
+        return np.empty(0)
+    return np.array([metric.score(part.scoring()) for part in sample.parts])
 
 
 def plot_permutation(x: Any, *, ax: "Axes | None" = None) -> "Axes":

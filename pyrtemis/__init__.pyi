@@ -18,6 +18,8 @@ from .assessing.permutation import PermutationTest as PermutationTest
 from .assessing.report import Review as Review
 from .assessing.review import review as review
 from .assessing.study import evaluate as evaluate
+from .calibrating.verbs import available_calibration as available_calibration
+from .calibrating.verbs import calibrate as calibrate
 from .composing.calibrated import setup_Calibration as setup_Calibration
 from .composing.thresholds import setup_Threshold as setup_Threshold
 from .core.errors import ConfigError as ConfigError
@@ -62,6 +64,7 @@ from .learners.estimator import setup_Sklearn as setup_Sklearn
 from .learners.gam import setup_GAM as setup_GAM
 from .learners.glm import setup_GLM as setup_GLM
 from .learners.glmnet import setup_GLMNET as setup_GLMNET
+from .learners.isotonic import setup_Isotonic as setup_Isotonic
 from .learners.knn import setup_KNN as setup_KNN
 from .learners.lightgbm import setup_LightGBM as setup_LightGBM
 from .learners.lightgbm import setup_LightRF as setup_LightRF
@@ -120,6 +123,8 @@ from .supervised import permutation_test as permutation_test
 from .supervised import refit as refit
 from .supervised import train as train
 from .supervised import validate as validate
+from .training.calibrated import CalibratedClassification as CalibratedClassification
+from .training.calibrated import CalibratedClassificationRes as CalibratedClassificationRes
 from .training.config import setup_SuperConfig as setup_SuperConfig
 from .training.resampled import ClassificationRes as ClassificationRes
 from .training.resampled import RegressionRes as RegressionRes

@@ -27,6 +27,7 @@ LAYERS = [
     {"tuning"},
     {"audit"},
     {"training"},
+    {"calibrating"},
     {"files"},
     {"applying"},
     {"assessing"},

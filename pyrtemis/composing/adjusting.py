@@ -10,9 +10,10 @@ from attrs import evolve, frozen
 from pyrtemis.composing.out_of_fold import out_of_fold
 from pyrtemis.composing.wrapper import Wrapper, WrapperModel
 from pyrtemis.core.arrays import Floats
+from pyrtemis.core.config import Path
 from pyrtemis.core.errors import DataError
 from pyrtemis.data.table import Table
-from pyrtemis.learners.base import Fitted, Model
+from pyrtemis.learners.base import Fitted, Learner, Model
 from pyrtemis.metrics.scoring import Scoring
 from pyrtemis.outcomes.cases import Cases
 from pyrtemis.resampling.context import Context
@@ -33,6 +34,9 @@ class Adjusting(Wrapper):
     def around(self, model: Model, held_out: HeldOut) -> WrapperModel:
         """The inner learner's model, with the adjustment."""
 
+    def searched(self) -> dict[str, Path]:
+        return {name: ("learner", *path) for name, path in self.inner.searched().items()}
+
     def fits_at_once(self, x: Table) -> int | None:
         return self.inner.fits_at_once(x)
 
@@ -44,7 +48,11 @@ class Adjusting(Wrapper):
             inner, held_out = self.inner._with_held_out(cases, context)
         else:
             inner = self.inner.fitted(cases, context)
-            held_out = cache(lambda: self._held_out(cases.weighing(), context))
+            # Within a search, the folds take what this fit found, such as its number of rounds.
+            found = inner.model.found()
+            settled = {path: found[name] for name, path in self.inner.searched().items()}
+            learner = self.inner.with_options(settled)
+            held_out = cache(lambda: _held_out(learner, cases.weighing(), context))
         model = self.around(inner.model, held_out)
 
         def adjusted() -> Scoring:
@@ -52,20 +60,21 @@ class Adjusting(Wrapper):
 
         return evolve(inner, model=model), adjusted
 
-    def _held_out(self, cases: Cases, context: Context) -> Scoring:
-        y = cases.outcome
-        units = np.arange(len(y)) if cases.groups is None else cases.groups
-        found_in = [units[y.values == code] for code in range(len(y.levels))]
-        scarce = [k for k, own in zip(y.levels, found_in, strict=True) if (own == own[:1]).all()]
-        if len(y.levels) - len(scarce) < 2:
-            unit = "row" if cases.declared_groups is None else "group"
-            raise DataError(
-                f"At most one training {unit} has the class {scarce[0]!r} of {y.name!r}, which is "
-                "too few to learn a calibration or a threshold from. Leave out calibration_config, "
-                "and give threshold as a number."
-            )
-        prediction = out_of_fold(self.inner, cases, context)
-        return Scoring.of(y, prediction, cases.weights, cases.groups)
+
+def _held_out(learner: Learner, cases: Cases, context: Context) -> Scoring:
+    y = cases.outcome
+    units = np.arange(len(y)) if cases.groups is None else cases.groups
+    found_in = [units[y.values == code] for code in range(len(y.levels))]
+    scarce = [k for k, own in zip(y.levels, found_in, strict=True) if (own == own[:1]).all()]
+    if len(y.levels) - len(scarce) < 2:
+        unit = "row" if cases.declared_groups is None else "group"
+        raise DataError(
+            f"At most one training {unit} has the class {scarce[0]!r} of {y.name!r}, which is "
+            "too few to learn a calibration or a threshold from. Leave out calibration_config, "
+            "and give threshold as a number."
+        )
+    prediction = out_of_fold(learner, cases, context)
+    return Scoring.of(y, prediction, cases.weights, cases.groups)
 
 
 def effective_sizes(rows: Scoring) -> list[float]:

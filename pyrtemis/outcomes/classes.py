@@ -51,8 +51,8 @@ class BinaryPrediction(ClassPrediction):
     """The probability of the positive class, which is predicted where `deciding` is 0 or more."""
 
     @classmethod
-    def cut_at(cls, probabilities: Floats, threshold: float) -> Self:
-        return cls(probabilities, probabilities - threshold)
+    def cut_at(cls, probabilities: Floats, threshold: float | None) -> Self:
+        return cls(probabilities, None if threshold is None else probabilities - threshold)
 
     @property
     def deciding(self) -> Floats:

@@ -32,6 +32,7 @@ from pyrtemis.parity.preprocessors import RANDOM_FILLS, config_json, fills_at_ra
 from pyrtemis.resampling.configs import CustomConfig
 from pyrtemis.resampling.context import Context
 from pyrtemis.steps.decomposition.pca import PrincipalComponents
+from pyrtemis.training.calibrated import CalibratedClassification, CalibratedClassificationRes
 from pyrtemis.training.config import SuperConfig
 from pyrtemis.training.data import held_out_set, training_set
 from pyrtemis.training.resampled import SupervisedRes
@@ -64,6 +65,10 @@ class _RFit:
 def model_job(
     mod: Supervised | SupervisedRes, frame: pd.DataFrame, test: pd.DataFrame | None, weights: Any
 ) -> RJob:
+    if isinstance(mod, CalibratedClassification | CalibratedClassificationRes):
+        raise ConfigError(
+            "R is not asked to calibrate. Compare the model within: mod.uncalibrated."
+        )
     _check_r_has(mod.config)
     cases = _training_cases(mod, frame, weights)
     # rtemis pastes the outcome's name into a formula, where it would run as code.

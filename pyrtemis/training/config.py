@@ -20,13 +20,16 @@ from pyrtemis.data.dtypes import label_of
 from pyrtemis.execution.configs import ExecutionConfig
 from pyrtemis.learners.base import Learner
 from pyrtemis.learners.ranger import RangerHyperparameters
+from pyrtemis.outcomes.base import Outcome
 from pyrtemis.resampling.configs import ResamplerConfig
 from pyrtemis.steps.base import StepConfig
 from pyrtemis.steps.decomposition.base import DecompositionConfig
 from pyrtemis.steps.preprocessing.config import PreprocessorConfig, SupervisedPreprocessorConfig
 from pyrtemis.steps.selection import FeatureSelectionConfig
 from pyrtemis.steps.treatments.config import TreatmentsConfig
-from pyrtemis.tuning.tuned import a_tuner
+from pyrtemis.tuning.grid import GridSearchConfig
+from pyrtemis.tuning.space import axes_of
+from pyrtemis.tuning.tuned import a_tuner, tuned_if_needed
 from pyrtemis.tuning.tuner import TunerConfig
 
 
@@ -180,8 +183,22 @@ class SuperConfig(Config):
         chosen = {stage: step for stage, step in steps.items() if step is not None}
         return Pipeline(chosen, self.hyperparameters or RangerHyperparameters())
 
-    def adjusted(self, learner: Learner) -> Learner:
-        """`learner`, with any calibration and then any threshold around it."""
+    def procedure(self, y: Outcome) -> Learner:
+        """The pipeline with all that is done around it: tuning, calibration and the threshold."""
+        pipeline, tuner = self.pipeline(), self.tuner_config or GridSearchConfig()
+        if (adjusted := self._adjusted(pipeline)) is pipeline or not any(axes_of(pipeline)):
+            return self._adjusted(tuned_if_needed(pipeline, tuner))
+        if tuner.metric is not None or tuner.maximize is not None or not y.levels:
+            # The caller's metric is of what the model finally predicts.
+            return tuned_if_needed(adjusted, tuner)
+        # Labels at 0.5 say little of a model whose probabilities or cut are yet to move.
+        if not pipeline.balances_classes():
+            tuner = evolve(tuner, metric="brier_score")
+        elif len(y.levels) == 2:
+            tuner = evolve(tuner, metric="auc")
+        return self._adjusted(tuned_if_needed(pipeline, tuner))
+
+    def _adjusted(self, learner: Learner) -> Learner:
         if self.calibration_config is not None:
             learner = Calibrated(learner, self.calibration_config)
         return learner if self.threshold is None else Thresholded(learner, self.threshold)

@@ -252,5 +252,6 @@ class Classification(Supervised):
 
     @property
     def calibration(self) -> Calibrator | None:
-        """The fitted map from the learner's probabilities to those of `predict()`."""
-        return next((own.calibrator for own in self.predictor.layers_of(CalibratedModel)), None)
+        """The last map that the probabilities go through, if they are calibrated."""
+        layers = self.predictor.layers_of(CalibratedModel)
+        return layers[-1].calibrator if layers else None

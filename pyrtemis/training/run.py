@@ -61,8 +61,8 @@ def prepare(
     execution, groups = config.execution_config or AutoExecutionConfig(), config.group_column()
     weights = config.weights if weights is None else weights
     training = training_set(x, weights=weights, groups=groups, positive_class=config.positive_class)
-    tuned = tuned_if_needed(pipeline := config.pipeline(), config.tuner_config)
-    learner = config.adjusted(tuned)
+    is_tuned = tuned_if_needed(pipeline := config.pipeline(), None) is not pipeline
+    learner = config.procedure(training.cases.outcome)
     learner.check(training.cases)
     others = {
         k: held_out_set(v, training.cases, groups, f"dat_{k}", config.weights)
@@ -73,7 +73,7 @@ def prepare(
     config = evolve(
         config,
         hyperparameters=pipeline.learner,
-        tuner_config=None if tuned is pipeline else config.tuner_config or GridSearchConfig(),
+        tuner_config=(config.tuner_config or GridSearchConfig()) if is_tuned else None,
         execution_config=execution.recorded(),
     )
     if (n_fits := learner.fits_at_once(training.cases.x)) is not None:

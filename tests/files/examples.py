@@ -94,6 +94,15 @@ EXAMPLES = {
     "calibrated_isotonic": lambda: trained(
         rt.setup_GLM(), calibration_config=rt.setup_Calibration("isotonic"), threshold=0.3
     ),
+    "calibrated_after": lambda: rt.calibrate(
+        trained(rt.setup_GLM(), dat_test=patients(n=9)),
+        np.linspace(0, 1, 6),
+        ["No", "No", "Yes", "No", "Yes", "Yes"],
+        verbosity=0,
+    ),
+    "calibrated_resamples": lambda: rt.calibrate(
+        trained(rt.setup_GLM(), outer_resampling_config=FOLDS), verbosity=0
+    ),
     "glmnet": lambda: trained(rt.setup_GLMNET(lambda_=0.05), "classes"),
     "gam": lambda: trained(rt.setup_GAM(k=3), "numbers", dat_test=patients("numbers", n=9)),
     "cart": lambda: trained(rt.setup_CART(maxdepth=2)),

@@ -58,7 +58,9 @@ def new_rows(task, n_rows=6):
 
 
 def test_every_learner_is_held_to_the_contract():
-    assert {f"setup_{name}" for name in NAMES} == set(rt.available_supervised().index)
+    assert {f"setup_{name}" for name in [*NAMES, "Isotonic"]} == set(
+        rt.available_supervised().index
+    )
 
 
 @each_job

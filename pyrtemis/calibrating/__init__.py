@@ -1,0 +1,1 @@
+"""Calibrating a model that is already trained, as rtemis does."""

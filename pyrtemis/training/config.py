@@ -20,7 +20,6 @@ from pyrtemis.data.dtypes import label_of
 from pyrtemis.execution.configs import ExecutionConfig
 from pyrtemis.learners.base import Learner
 from pyrtemis.learners.ranger import RangerHyperparameters
-from pyrtemis.outcomes.base import Outcome
 from pyrtemis.resampling.configs import ResamplerConfig
 from pyrtemis.steps.base import StepConfig
 from pyrtemis.steps.decomposition.base import DecompositionConfig
@@ -183,20 +182,22 @@ class SuperConfig(Config):
         chosen = {stage: step for stage, step in steps.items() if step is not None}
         return Pipeline(chosen, self.hyperparameters or RangerHyperparameters())
 
-    def procedure(self, y: Outcome) -> Learner:
+    def procedure(self) -> Learner:
         """The pipeline with all that is done around it: tuning, calibration and the threshold."""
         pipeline, tuner = self.pipeline(), self.tuner_config or GridSearchConfig()
         if (adjusted := self._adjusted(pipeline)) is pipeline or not any(axes_of(pipeline)):
             return self._adjusted(tuned_if_needed(pipeline, tuner))
-        if tuner.metric is not None or tuner.maximize is not None or not y.levels:
-            # The caller's metric is of what the model finally predicts.
-            return tuned_if_needed(adjusted, tuner)
-        # Labels at 0.5 say little of a model whose probabilities or cut are yet to move.
-        if not pipeline.balances_classes():
-            tuner = evolve(tuner, metric="brier_score")
-        elif len(y.levels) == 2:
-            tuner = evolve(tuner, metric="auc")
-        return self._adjusted(tuned_if_needed(pipeline, tuner))
+        is_open = tuner.metric is None and tuner.maximize is None
+        is_weighted = pipeline.balances_classes()
+        if is_open:
+            # Labels at 0.5 say little of a model whose probabilities or cut are yet to move.
+            only_ranks = is_weighted and self.calibration_config is None
+            tuner = evolve(tuner, metric="auc" if only_ranks else "brier_score")
+        if is_open and not is_weighted:
+            return self._adjusted(tuned_if_needed(pipeline, tuner))
+        # By any other measure, the folds could choose candidates whose probabilities are on unlike
+        # scales. So each candidate is adjusted on its own, and judged by what it finally predicts.
+        return tuned_if_needed(adjusted, tuner)
 
     def _adjusted(self, learner: Learner) -> Learner:
         if self.calibration_config is not None:

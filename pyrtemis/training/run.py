@@ -62,7 +62,7 @@ def prepare(
     weights = config.weights if weights is None else weights
     training = training_set(x, weights=weights, groups=groups, positive_class=config.positive_class)
     is_tuned = tuned_if_needed(pipeline := config.pipeline(), None) is not pipeline
-    learner = config.procedure(training.cases.outcome)
+    learner = config.procedure()
     learner.check(training.cases)
     others = {
         k: held_out_set(v, training.cases, groups, f"dat_{k}", config.weights)

@@ -149,7 +149,7 @@ def test_both_share_five_folds_that_keep_groups_whole_and_skip_weightless_rows()
 
 @pytest.mark.parametrize("order", list(permutations([Calibrated, Thresholded, Tuned])))
 def test_in_any_order_the_labels_follow_the_threshold(order):
-    learner = rt.setup_GLM(ifw=rt.tune_over(True, False))
+    learner = rt.setup_KNN(k=rt.tune_over(30, 35), ifw=True)
     for wrapper in order:
         learner = wrapper(learner)
     mod, new = fit(cohort(300), learner), cohort(500, 1)
@@ -159,10 +159,20 @@ def test_in_any_order_the_labels_follow_the_threshold(order):
     assert risks.mean() == pytest.approx((new["y"] == "yes").mean(), abs=0.05)
 
 
-@pytest.mark.parametrize(("ifw", "metric"), [(False, "brier_score"), (True, "auc")])
-def test_a_search_within_goes_by_the_probabilities(ifw, metric):
-    knn = rt.setup_KNN(k=rt.tune_over(5, 25), ifw=ifw)
-    assert fit(cohort(150, intercept=0), knn, **BOTH).tuner.metric == metric
+@pytest.mark.parametrize(
+    ("ifw", "method", "metric"),
+    [(False, None, "brier_score"), (True, LOGISTIC, "brier_score"), (True, None, "auc")],
+)
+def test_a_search_goes_by_the_probabilities(ifw, method, metric):
+    knn, x = rt.setup_KNN(k=rt.tune_over(15, 25), ifw=ifw), cohort(150, intercept=0)
+    assert fit(x, knn, calibration_config=method, threshold=SENSITIVE).tuner.metric == metric
+
+
+def test_a_search_over_class_weights_mixes_no_scales():
+    for x in (cohort(300, seed) for seed in range(4)):
+        mod = fit(x, rt.setup_GLM(ifw=rt.tune_over(True, False)), calibration_config=LOGISTIC)
+        rate = (x["y"] == "yes").mean()
+        assert mod.predicted_prob_training.mean() == pytest.approx(rate, abs=0.01)
 
 
 @pytest.mark.parametrize(

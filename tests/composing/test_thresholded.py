@@ -64,7 +64,7 @@ def test_no_other_cut_does_better(aim, score):
     x = cohort(150)
     p, y = expit(x["a"]).round(2).to_numpy(), (x["y"] == "yes").to_numpy()
     w = np.random.default_rng(0).uniform(0.2, 3, 150)
-    best = max(score(y, p >= cut, sample_weight=w) for cut in np.unique(p))
+    best = max(score(y, p >= cut, sample_weight=w) for cut in [*np.unique(p), 1])
     cut = chosen(scores(p, y), w, **aim)
     assert score(y, p >= cut, sample_weight=w) == pytest.approx(best)
 

@@ -40,6 +40,17 @@ class UnseenRows:
     def whole(cls, truth: Truth) -> "UnseenRows":
         return cls(truth, np.arange(len(truth.y)), np.zeros(len(truth.y), dtype=np.intp))
 
+    @property
+    def units(self) -> Ints:
+        """What is drawn independently: each row's group, or else the row."""
+        return self.rows if self.truth.groups is None else self.truth.groups[self.rows]
+
+    @property
+    def digests(self) -> Digests:
+        """A model of format 1 kept none, so each of its rows passes for unlike any other."""
+        digests = self.truth.digests
+        return self.rows.astype(np.uint64) if digests is None else digests[self.rows]
+
     def yardstick(self, scores: Floats, alpha: float) -> tuple[Yardstick, int]:
         """From a score for each of `rows`. Also gives the number of distinct rows that count."""
         counts: Bools = ~np.isnan(scores)
@@ -48,10 +59,11 @@ class UnseenRows:
             warn(DataWarning, text, {self.truth.y.name: unscored})
         if self.truth.weights is not None:
             counts &= self.truth.weights[self.rows] > 0
-        rows, groups = self.rows[counts], self.truth.groups
-        units = (rows, "row") if groups is None else (groups[rows], "group")
-        yardstick = Yardstick.of(scores[counts], self.models[counts], *units, alpha)
-        return yardstick, int(np.count_nonzero(np.bincount(rows)))
+        noun = "row" if self.truth.groups is None else "group"
+        yardstick = Yardstick.of(
+            scores[counts], self.models[counts], self.units[counts], noun, alpha
+        )
+        return yardstick, int(np.count_nonzero(np.bincount(self.rows[counts])))
 
 
 def folds_of(mod: SupervisedRes) -> UnseenRows:
@@ -142,6 +154,6 @@ def n_copied(seen: Digests, new: Digests) -> int:
     # (Good, 1953). The count of such pairs is itself uncertain, so take the most that it may be.
     pairs = np.count_nonzero(counts == 2)
     chance = min(2 * (pairs + 3 * np.sqrt(pairs) + 3) / len(seen), 1)
-    hits = int(np.isin(new, distinct[counts == 1]).sum())
+    hits = int(pd.Index(new).isin(distinct[counts == 1]).sum())
     copied = hits and bdtrc(hits - 1, len(new), chance) < _BEYOND_CHANCE
-    return int(np.isin(new, distinct).sum()) if copied else 0
+    return int(pd.Index(new).isin(distinct).sum()) if copied else 0

@@ -3,10 +3,12 @@
 from collections.abc import Callable
 
 import numpy as np
+import pandas as pd
 from attrs import frozen
 from pandas.util import hash_array
 
-from pyrtemis.core.arrays import Floats
+from pyrtemis.base_r.random import Stream
+from pyrtemis.core.arrays import Floats, Ints
 from pyrtemis.core.errors import ConfigError, quoted
 from pyrtemis.data.digests import Digests
 from pyrtemis.outcomes.base import Outcome, Prediction
@@ -21,11 +23,6 @@ class Conformity:
     name: str
     outcomes: tuple[type[Outcome], ...]
     of_classes: Callable[[Floats, Floats], Floats] | None = None
-
-    def of_truth(self, y: Outcome, prediction: Prediction, draws: Floats) -> Floats:
-        if self.of_classes is None:
-            return np.abs(y.values - prediction.values)
-        return self.of_classes(every_class(prediction), draws)[np.arange(len(y)), y.values]
 
 
 def every_class(prediction: Prediction) -> Floats:
@@ -64,11 +61,17 @@ def conformity_for(outcome: Outcome, name: str | None) -> Conformity:
     return SCORES[name or suited[0]]
 
 
-def draws_of_rows(digests: Digests, seed: int, known: Digests) -> Floats:
+def held_out_draws(digests: Digests, units: Ints, seed: int) -> Floats:
+    """R's uniform draws, but 0 for a row with a twin in another unit, as a new row would get."""
+    n_units = pd.Series(units).groupby(digests, sort=False).transform("nunique")
+    return np.where(n_units > 1, 0.0, Stream(seed).runif(len(digests)))
+
+
+def new_draws(digests: Digests, held_out: Digests, seed: int) -> Floats:
     """A uniform draw for each new row, which depends on its features and not on its place.
 
     Equal rows share a draw, and where they are common its luck would not average out. So a row
-    that equals a `known` one gets 0, whose set holds that of every other draw.
+    with a twin among the `held_out` ones is not drawn for, and gets 0.
     """
     mixed = hash_array(digests ^ hash_array(np.array([seed + 1], dtype=np.uint64)))
-    return np.where(np.isin(digests, known), 0.0, mixed / 2.0**64)
+    return np.where(pd.Index(digests).isin(held_out), 0.0, mixed / 2.0**64)

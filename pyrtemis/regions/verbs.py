@@ -8,14 +8,13 @@ import pandas as pd
 from attrs import frozen
 
 from pyrtemis.applying.models import each_prediction, new_table
-from pyrtemis.base_r.random import stream
 from pyrtemis.core.arrays import Floats
 from pyrtemis.core.errors import ConfigError, DataError, DataTypeError, counted, quoted
 from pyrtemis.core.notices import DataWarning, one_warning_per_cause, say, warn
 from pyrtemis.core.options import instance, integer, optional
 from pyrtemis.core.records import NamedList
 from pyrtemis.data.columns import NUMERIC
-from pyrtemis.data.digests import Digests, row_digests
+from pyrtemis.data.digests import row_digests
 from pyrtemis.data.dtypes import as_column
 from pyrtemis.data.expectations import watching
 from pyrtemis.data.table import Table
@@ -29,7 +28,7 @@ from pyrtemis.regions.configs import (
 )
 from pyrtemis.regions.held_out import UnseenRows, folds_of, stored_test_of, supplied
 from pyrtemis.regions.results import PredictionInterval, PredictionRegion, PredictionSet
-from pyrtemis.regions.scores import conformity_for, draws_of_rows, every_class
+from pyrtemis.regions.scores import conformity_for, every_class, held_out_draws, new_draws
 from pyrtemis.regions.yardstick import Yardstick
 from pyrtemis.training.resampled import SupervisedRes
 from pyrtemis.training.results import Supervised
@@ -166,30 +165,27 @@ def _held_out_predictions(new: _NewRows, calibration: Any) -> tuple[UnseenRows, 
 def _from_predictions(new: _NewRows, calibration: Any, config: ScoredConfig) -> PredictionRegion:
     conformity = conformity_for(new.mod.outcome, config.score)
     held_out, prediction = _held_out_predictions(new, calibration)
-    y, draws = held_out.truth.y.take(held_out.rows), stream(config.seed).runif(len(prediction))
-    scores = conformity.of_truth(y, prediction, draws)
-    yardstick, about = new.calibrated(held_out, scores, config, conformity.name)
-    parts: list[tuple[Any, ...]] = []
-    if conformity.of_classes is None:
+    y, parts = held_out.truth.y.values[held_out.rows], []
+    if (of_classes := conformity.of_classes) is None:
+        errors = np.abs(y - prediction.values)
+        yardstick, about = new.calibrated(held_out, errors, config, conformity.name)
         for _, each in new.blocks():
             centers = np.column_stack([prediction.values for prediction in each])
             ends = -yardstick.upper_ends(-centers), yardstick.upper_ends(centers)
-            parts.append((Prediction.mean(each).values, *ends))
+            parts.append([Prediction.mean(each).values, *ends])
         return new.interval(about, *map(np.concatenate, zip(*parts, strict=True)))
-    known = _known_rows(new.models[0], held_out)
+    digests, seed = held_out.digests, config.seed or 0
+    scores = of_classes(every_class(prediction), held_out_draws(digests, held_out.units, seed))
+    yardstick, about = new.calibrated(
+        held_out, scores[np.arange(len(y)), y], config, conformity.name
+    )
     for x, each in new.blocks():
-        draws = draws_of_rows(row_digests(x), config.seed or 0, known)
-        holds = yardstick.admits(conformity.of_classes(every_class(p), draws) for p in each)
-        parts.append((every_class(Prediction.mean(each)), holds))
+        draws = new_draws(row_digests(x), digests, seed)
+        holds: Any = yardstick.admits(of_classes(every_class(own), draws) for own in each)
+        parts.append([every_class(Prediction.mean(each)), holds])
     probabilities, holds = map(np.concatenate, zip(*parts, strict=True))
     table = pd.DataFrame(probabilities, new.index.view(), list(new.mod.outcome.levels))
     return PredictionSet(**about, predicted_prob=table, holds=holds)
-
-
-def _known_rows(model: Supervised, held_out: UnseenRows) -> Digests:
-    truths = {held_out.truth, *(sample.truth for sample in model.samples.values())}
-    digests = [truth.digests for truth in truths if truth.digests is not None]
-    return np.concatenate([np.empty(0, dtype=np.uint64), *digests])
 
 
 def _from_quantiles(new: _NewRows, calibration: Any, config: ConformalConfig) -> PredictionInterval:

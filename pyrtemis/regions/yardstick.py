@@ -38,7 +38,7 @@ class Yardstick:
         2023). If units differ in size, regions must cover with each unit counted once, which is
         the guarantee, and with each row counted once, which is what a user will measure.
         """
-        order = np.argsort(scores, kind="stable")
+        order = np.argsort(scores)
         _, units, sizes = np.unique(units[order], return_inverse=True, return_counts=True)
         share = (1 - alpha) * (1 - _ROUNDING)
         if share * (len(sizes) + 1) > len(sizes):

@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -91,11 +92,12 @@ def trial(rng, table, n, learner, config):
     return *measured(new), measured(new[new["y"]]).iloc[0] if table is rare else np.nan
 
 
-def rates(table, n, learner, config, n_trials):
+def rates(table, n, learner, setup, n_trials):
+    rt.r.set_seed(1)
     rng, results = np.random.default_rng(1), []
     while len(results) < n_trials:
         try:
-            results.append(trial(rng, table, n, learner, config))
+            results.append(trial(rng, table, n, learner, setup()))
         except rt.DataError as error:
             # A small table may have no event to learn from.
             print(error, file=sys.stderr)
@@ -109,12 +111,15 @@ def main(n_trials=200):
     warnings.simplefilter("ignore")
     rows = []
     for name, table, n, learner, score in SETTINGS:
-        rows.append([f"{name}{f', {score}' if score else ''}", n, learner.algorithm])
+        rows.append([f"{name}{f', {score}' if score else ''}", f"{n:,}", learner.algorithm])
         for setup in rt.setup_SplitConformal, rt.setup_CVPlus:
-            rows[-1] += rates(table, n, learner, setup(score=score, seed=1), n_trials)
+            rows[-1] += rates(table, n, learner, partial(setup, score=score), n_trials)
         print(*rows[-1], sep=" | ", file=sys.stderr)
     headers = ["Outcome", "Rows", "Learner", "Split", "Size", "CV+", "Size"]
     print(tabulate(rows, headers, tablefmt="github", disable_numparse=True))
+    forest = rt.setup_Ranger(num_trees=100, quantreg=True)
+    for n in 100, 1000:
+        print(f"CQR, {n:,} rows:", *rates(numbers, n, forest, rt.setup_CQR, n_trials))
 
 
 if __name__ == "__main__":

@@ -45,11 +45,11 @@ def coverage(region, new):
 
 @each_case("rtemis/conformal")
 def test_regions_match_rtemis(case, monkeypatch):
-    def draws_of_r(digests, seed, known):
+    def draws_of_r(digests, held_out, seed):
         """R draws for a new row by its place in the batch, which we do not."""
         return Stream(seed).runif(expected["n_calibration"] + len(digests))[-len(digests) :]
 
-    monkeypatch.setattr("pyrtemis.regions.verbs.draws_of_rows", draws_of_r)
+    monkeypatch.setattr("pyrtemis.regions.verbs.new_draws", draws_of_r)
     tables = {name: as_dataframe(table) for name, table in case["tables"].items()}
     model, config, expected = case["model"], case["args"]["config"], case["expected"]
     outer = model.get("resampler")
@@ -120,6 +120,21 @@ def test_aps_covers_under_every_seed_where_rows_are_equal(seed):
 
     mod, new = fit(table(300, 0), dat_test=table(300, 1)), table(2000, 2)
     assert coverage(regions(mod, new, config=rt.setup_SplitConformal(seed=seed)), new) >= 0.9
+
+
+def test_aps_sets_stay_small_where_rows_are_equal():
+    def table(n, seed):
+        return classes(n, seed).round(0)
+
+    mod, new = fit(table(1000, 0), outer_resampling_config=FOLDS), table(4000, 1)
+    assert 0.89 < coverage(regions(mod, new), new) < 0.95
+
+
+def test_aps_covers_where_only_the_rows_of_a_group_are_equal():
+    x = classes(1000).assign(id=range(1000))[["id", "a", "b", "y"]]
+    mod, new = fit(pd.concat([x, x]), groups="id", outer_resampling_config=FOLDS), classes(4000, 1)
+    rates = [coverage(regions(mod, new, config=rt.setup_CVPlus(seed=k)), new) for k in range(10)]
+    assert np.mean(rates) == pytest.approx(0.9, abs=0.025)
 
 
 def test_aps_covers_at_its_rate():

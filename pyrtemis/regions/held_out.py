@@ -4,7 +4,7 @@ from typing import Any, cast
 
 import numpy as np
 import pandas as pd
-from attrs import frozen
+from attrs import evolve, frozen
 from pandas.util import hash_array
 from scipy.special import bdtrc
 
@@ -12,7 +12,8 @@ from pyrtemis.applying.models import new_table
 from pyrtemis.core.arrays import Bools, Floats, Ints
 from pyrtemis.core.errors import ConfigError, DataError, counted
 from pyrtemis.core.notices import DataWarning, warn
-from pyrtemis.data.digests import Digests
+from pyrtemis.data.columns import Column, Field
+from pyrtemis.data.digests import Digests, row_digests
 from pyrtemis.data.dtypes import as_column
 from pyrtemis.data.frames import positions_of
 from pyrtemis.data.table import Schema, Table
@@ -20,9 +21,14 @@ from pyrtemis.files.tables.read import new_rows
 from pyrtemis.outcomes.cases import Cases, as_groups
 from pyrtemis.outcomes.reading import outcome_like
 from pyrtemis.regions.yardstick import Yardstick
+from pyrtemis.training.calibrated import (
+    FEATURE,
+    CalibratedClassification,
+    CalibratedClassificationRes,
+)
 from pyrtemis.training.data import Truth, check_groups_apart
 from pyrtemis.training.resampled import SupervisedRes
-from pyrtemis.training.results import Supervised
+from pyrtemis.training.results import Scored, Supervised
 from pyrtemis.training.verbs import models_of
 
 _BEYOND_CHANCE = 1e-5
@@ -68,6 +74,11 @@ class UnseenRows:
 
 def folds_of(mod: SupervisedRes) -> UnseenRows:
     """Every fold's test rows, one fold after another."""
+    if isinstance(mod, CalibratedClassificationRes):
+        raise ConfigError(
+            "calibrate() fitted this model's calibrators on its test rows, so their errors are not "
+            "those of new rows. Use mod.uncalibrated, or train() with calibration_config."
+        )
     tests = [model.samples["test"] for model in mod.models]
     truth, rows = tests[0].truth, np.concatenate([test.rows for test in tests])
     if np.ptp(np.bincount(rows, minlength=len(truth.y))):
@@ -89,6 +100,11 @@ def stored_test_of(mod: Supervised) -> UnseenRows:
         )
     test = mod.samples["test"]
     _check_grouped(mod.config.group_column(), test.truth, "The test sample")
+    if isinstance(mod, CalibratedClassification):
+        # Rows that evaluate() brought are known only by their calibrated probabilities.
+        seen = mod.calibration_model.samples["training"]
+        reused = "test" in mod.calibrated_on and mod.has_before("test")
+        _check_calibrator(reused or n_copied(_risks(seen), _risks(test)) > 0, "The test sample")
     if test.rows is not None:
         return UnseenRows(test.truth, test.rows, np.zeros_like(test.rows))
     _check_unseen(mod, test.truth, "The test sample")
@@ -112,6 +128,12 @@ def supplied(mod: Supervised, calibration: Any) -> tuple[UnseenRows, Table]:
     truth = Truth.of(frame, Cases(x, y, groups=groups), group)
     _check_grouped(group, truth, "calibration")
     _check_unseen(mod, truth, "calibration")
+    if isinstance(mod, CalibratedClassification) and mod.calibration_model.samples:
+        # The calibrator's one feature is the uncalibrated probability.
+        raw = Column(Field(FEATURE), mod.uncalibrated.predictor.predict(x).values)
+        given = evolve(truth, digests=row_digests(Table.of([raw], x.n_rows)))
+        seen = mod.calibration_model.samples["training"].truth
+        _check_calibrator(n_copied(_cases(seen), _cases(given)) > 0, "calibration")
     return UnseenRows.whole(truth), x
 
 
@@ -138,6 +160,20 @@ def _check_unseen(mod: Supervised, held_out: Truth, subject: str) -> None:
             "too small, so regions would cover less than they state. Use rows that it never saw, "
             "or CV+ on a model with outer_resampling_config."
         )
+
+
+def _check_calibrator(has_seen: bool, subject: str) -> None:
+    if has_seen:
+        raise DataError(
+            f"{subject} holds rows that the model's calibrator was fitted on, so regions would "
+            "cover less than they state. Pass other rows as calibration, or train() with "
+            "calibration_config, which needs none set aside."
+        )
+
+
+def _risks(sample: Scored) -> Digests:
+    """A number for each row's probability, but for rounding error, and class together."""
+    return cast(Digests, hash_array(sample.prediction.values.round(10) + 2 * sample.y.values))
 
 
 def _cases(truth: Truth) -> Digests:

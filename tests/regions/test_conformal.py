@@ -307,3 +307,36 @@ def test_repeated_folds_count_each_row_once_and_serve_a_refitted_model(tmp_path)
         with pytest.raises(rt.DataError, match="rows=False"):
             regions(rt.load(path), NEW)
     assert regions(rt.load(path), NEW, NEW).q == regions(final, NEW, NEW).q
+
+
+def calibrated(mod, rows):
+    return rt.calibrate(mod, rt.predict(mod, rows), rows["y"], verbosity=0)
+
+
+@pytest.mark.parametrize("score", ["LAC", "APS"])
+def test_a_calibrated_model_is_calibrated_on_both_sides(score):
+    x, test, new = classes(300), classes(2000, 1), classes(3000, 2)
+    skewed = fit(x, dat_test=test, weights=np.where(x["y"] == "yes", 30, 1))
+    config = rt.setup_SplitConformal(score=score, seed=2)
+    region = regions(mod := calibrated(skewed, classes(500, 3)), new, config=config)
+    assert region.q == pytest.approx(regions(mod, new, test, config).q)
+    assert_allclose(region.predicted_prob["yes"], rt.predict(mod, new))
+    assert coverage(region, new) >= 0.88
+
+
+def test_the_calibrators_rows_are_refused_in_any_order():
+    test, rows = classes(200, 1), classes(200, 2)
+    mod = fit(classes(100), dat_test=test)
+    with pytest.warns(rt.LeakageWarning):
+        on_test = calibrated(mod, test.sample(frac=1, random_state=1))
+    on_rows = calibrated(mod, rows)
+    for call in [
+        lambda: regions(on_test, NEW),
+        lambda: regions(on_rows, NEW, rows.sample(frac=0.5, random_state=1)),
+        lambda: regions(rt.evaluate(on_rows, rows[::-1]), NEW),
+    ]:
+        with pytest.raises(rt.DataError, match="calibrator was fitted on"):
+            call()
+    assert regions(rt.evaluate(on_test, rows), NEW).q == regions(on_test, NEW, rows).q
+    with pytest.raises(rt.ConfigError, match="calibration_config"):
+        regions(rt.calibrate(fit(rows, outer_resampling_config=FOLDS), verbosity=0), NEW)

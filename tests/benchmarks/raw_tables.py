@@ -33,9 +33,6 @@ CHOSEN_ON = """
     modeldata/mlc_churn churn
     modeldata/lending_club Class
     modeldata/taxi tip
-"""
-
-HELD_OUT = """
     mosaicData/Riders riders ct
     DAAG/hurricNamed LF.PressureMB
     openintro/duke_forest price
@@ -57,6 +54,30 @@ HELD_OUT = """
     carData/GSSvocab vocab
     openintro/nycflights arr_delay
     carData/MplsStops personSearch idNum date vehicleSearch
+"""
+
+HELD_OUT = """
+    mosaicData/Marriage age dob
+    openintro/heart_transplant survived id survtime
+    robustbase/CrohnD nrAdvE ID
+    openintro/mariokart total_pr id
+    AER/SportsCards trade
+    openintro/births weight
+    Ecdat/FriendFoe play win win1
+    mediation/framing cong_mesg
+    carData/Greene decision
+    openintro/fastfood sodium
+    openintro/cpu tdp
+    Stat2Data/Hawks Weight
+    plm/RiceFarms price id
+    carData/Chile statusquo
+    nycflights13/planes year
+    openintro/email spam
+    Ecdat/Males union nr
+    AER/DoctorVisits freepoor freerepat private
+    carData/Arrests released
+    openintro/birds speed
+    Ecdat/HI whi wght
 """
 
 

@@ -5,6 +5,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
+from scipy.stats import sem
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.metrics import r2_score, roc_auc_score
@@ -15,7 +16,7 @@ from tabulate import tabulate
 import pyrtemis as rt
 from tests.benchmarks.raw_tables import CHOSEN_ON, HELD_OUT, raw_tables
 
-HEADERS = ["Table", "Rows", "Metric", "Treatments", "TargetEncoder", "Difference"]
+HEADERS = ["Table", "Rows", "Metric", "Treatments", "TargetEncoder", "Difference", "SE"]
 
 
 def target_encoded(training, test, seed):
@@ -48,16 +49,17 @@ def held_out_score(training, test, learner, seed, treatments=None):
     return r2_score(y, predicted) if y.dtype == float else roc_auc_score(y.cat.codes, predicted)
 
 
-def mean_scores(x, learner, tested_rows):
-    """Ours and the encoder's, over 5 folds, repeated until about `tested_rows` were predicted."""
+def repeated_scores(x, learner, tested_rows):
+    """Ours and the encoder's in each repeat of 5 folds, until `tested_rows` were predicted."""
     splitter = RepeatedKFold if x["y"].dtype == float else RepeatedStratifiedKFold
-    folds = splitter(n_splits=5, n_repeats=min(-(-tested_rows // len(x)), 40), random_state=1)
+    n_repeats = int(np.clip(np.ceil(tested_rows / len(x)), 3, 100))
+    folds = splitter(n_splits=5, n_repeats=n_repeats, random_state=1)
     scores = []
     for seed, rows in enumerate(folds.split(x, x["y"])):
         training, test = map(x.take, rows)
         ours = held_out_score(training, test, learner, seed, rt.setup_Treatments())
         scores.append([ours, held_out_score(*target_encoded(training, test, seed), learner, seed)])
-    return np.mean(scores, axis=0)
+    return np.reshape(scores, (n_repeats, 5, 2)).mean(axis=1).T
 
 
 def main():
@@ -65,16 +67,17 @@ def main():
     parser.description = __doc__
     parser.add_argument("--chosen-on", action="store_true", help="the tables that shaped the rule")
     parser.add_argument("--learner", default="GLM", help="as in setup_GLM")
-    parser.add_argument("--tested-rows", type=int, default=10_000, help="sets the repeats")
+    parser.add_argument("--tested-rows", type=int, default=20_000, help="sets the repeats")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     learner, rows = getattr(rt, f"setup_{arguments.learner}")(), []
     for name, x in raw_tables(CHOSEN_ON if arguments.chosen_on else HELD_OUT):
-        ours, theirs = mean_scores(x, learner, arguments.tested_rows)
+        ours, theirs = repeated_scores(x, learner, arguments.tested_rows)
         metric = "R²" if x["y"].dtype == float else "AUC"
-        rows.append([name, len(x), metric, ours, theirs, ours - theirs])
-    rows.append(["Mean", None, None, *np.mean([row[3:] for row in rows], axis=0)])
-    print(tabulate(rows, HEADERS, "github", floatfmt=[*[".3f"] * 5, "+.3f"], intfmt=","))
+        gain = ours - theirs
+        rows.append([name, len(x), metric, ours.mean(), theirs.mean(), gain.mean(), sem(gain)])
+    rows.append(["Mean", None, None, *np.mean([row[3:6] for row in rows], axis=0), None])
+    print(tabulate(rows, HEADERS, "github", floatfmt=[*[".3f"] * 5, "+.3f", ".3f"], intfmt=","))
 
 
 if __name__ == "__main__":

@@ -25,6 +25,8 @@ class LevelSums:
     binary: bool
     part: Floats
     """The slot's part of its level. Pooled slots repeat one level's sums, and add up to 1."""
+    row_weight: float
+    """The weight of one row of the effective sample."""
 
     @property
     def mean(self) -> Floats:
@@ -89,7 +91,8 @@ class Sigmoid(Impact):
 class RandomEffects(Impact):
     """An m-estimate, where m is the variance within levels over that of their true means.
 
-    Both are the moment estimates of a one-way analysis of variance.
+    Both are the moment estimates of a one-way analysis of variance. They count effective rows, so
+    the scale of the weights does not matter.
     """
 
     def trust(self, levels: LevelSums) -> Floats:
@@ -97,14 +100,15 @@ class RandomEffects(Impact):
             sums: Floats = (levels.part * values).sum(axis=1, keepdims=True)
             return sums
 
-        n, degrees = levels.all_weight, np.maximum(over_levels(1) - 1, 1)
+        rows, squares = levels.weight / levels.row_weight, levels.squares / levels.row_weight
+        n, degrees = levels.all_weight / levels.row_weight, np.maximum(over_levels(1) - 1, 1)
         # One more row at the overall variance keeps the code of a level of one class finite.
-        within = (over_levels(levels.squares) + levels.all_variance) / np.maximum(n - degrees, 1)
-        between = over_levels(levels.weight * (levels.mean - levels.all_mean) ** 2)
+        within = (over_levels(squares) + levels.all_variance) / np.maximum(n - degrees, 1)
+        between = over_levels(rows * (levels.mean - levels.all_mean) ** 2)
         # An excess below its own standard error may be chance, but is no proof of none.
         excess = np.maximum(between - degrees * within, np.sqrt(2 * degrees) * within)
-        m = ratio(within, excess) * np.maximum(n - over_levels(levels.weight**2) / n, 0)
-        return ratio(levels.weight, levels.weight + m)
+        m = ratio(within, excess) * np.maximum(n - over_levels(rows**2) / n, 0)
+        return ratio(rows, rows + m)
 
 
 @frozen

@@ -121,17 +121,23 @@ class LevelSource(SlotSource):
 
         Small levels share the last rank with unseen ones, or it would number an identifier's rows.
         """
-        ranked = self.by_frequency((self.weight[0] >= _LEAST_RANKED) & ~self._pooled[0])
+        rows = np.rint(self.weight[0] / self.fitting.samples[0].row_weight)
+        ranked = self.by_frequency((rows >= _LEAST_RANKED) & ~self._pooled[0])
         codes = np.full(self.weight.shape, len(ranked) + 1.0)
         codes[:, ranked] = np.arange(1, len(ranked) + 1)
         if self._varies(codes[:1])[0]:
             yield self._candidate("rank", "_rank", Lookup(codes), np.ones(len(codes), dtype=bool))
 
-    def indicators(self, chosen: Bools) -> Iterator[Candidate]:
+    def indicators(self, chosen: Bools, *, alone: bool = False) -> Iterator[Candidate]:
+        """Where they stand `alone`, all zeros mean a known level, so unseen ones get the mean."""
         slots, rare = np.flatnonzero(chosen).tolist(), self.reader.n_slots - 1
         self._check_width(len(slots))
+        unseen = np.flatnonzero(self.shares == 0).tolist() if alone else []
+        if rare not in unseen:  # They have joined the pooled levels.
+            unseen = []
         for key, slot in sorted((self._key(slot), slot) for slot in slots):
-            coder = Lookup(self._pooled.astype(float)) if slot == rare else Indicator(slot)
+            indicator = Indicator(slot, tuple(unseen), float(self.shares[slot]))
+            coder = Lookup(self._pooled.astype(float)) if slot == rare else indicator
             if slot != rare or not self._pooled[0].all():
                 built = self.indicated[:, slot] | self.fitting.recipe.decide_once
                 yield self._candidate("lev", f"_lev_{key}", coder, built)
@@ -254,7 +260,8 @@ class LevelSource(SlotSource):
             overall = np.array([(s.means[response], s.squares[response]) for s in samples])
             all_mean, all_squares = overall.T[:, :, None]
             sums = weight, total, squares, self._all_weight, all_mean, all_squares
-            moments.append(LevelSums(*sums, samples[0].binary, ratio(self.weight, weight)))
+            part = ratio(self.weight, weight)
+            moments.append(LevelSums(*sums, samples[0].binary, part, samples[0].row_weight))
         return moments
 
     def _squares(self, means: Floats) -> Floats:

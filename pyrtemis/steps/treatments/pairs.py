@@ -16,12 +16,16 @@ _MOST_CELLS = 1_000_000
 _LEAST_ROWS = 100
 
 
+def searches_every_row(n_asked: int, n_sources: int, whole: FitRows) -> bool:
+    return n_asked * n_sources * whole.responses.size <= _MOST_CELLS
+
+
 def joint_only(
     asked: Sequence[int], sources: Sequence[ColumnCodes], whole: FitRows, n_cases: float
 ) -> list[int]:
     """Those of the `asked` positions in `sources` that have a clear effect only beside another."""
     n_rows, n_tests = len(whole.rows), len(asked) * len(sources) * len(whole.responses)
-    if not 0 < n_tests <= _MOST_CELLS // _LEAST_ROWS:
+    if not 0 < n_tests * min(n_rows, _LEAST_ROWS) <= _MOST_CELLS:
         return []
     # Steps of the golden ratio spread the rows evenly, and follow no period of the table.
     some = np.arange(min(n_rows, _MOST_CELLS // n_tests))
@@ -53,17 +57,28 @@ def _p_values(columns: Ints, partners: Ints, y: Floats, rows_per_case: float) ->
     """By column and partner: does `y` vary with the column, within the partner's parts?"""
     from scipy.special import chdtrc
 
-    n_parts = partners.max() + 1
-    strata = partners + n_parts * np.arange(len(partners))[:, None]
-    n_strata, repeated = n_parts * len(partners), np.tile(y, len(partners))
-    p_values = []
+    n_parts = partners.max(axis=1) + 1
+    starts, n_strata = n_parts.cumsum() - n_parts, n_parts.sum()
+    strata = np.ascontiguousarray(partners.T) + starts
+
+    def sums(parts: Ints, rows: Ints) -> Floats:
+        """The count and the total of some rows, by part and stratum."""
+        cells = (strata.take(rows, axis=0) + n_strata * parts.take(rows)[:, None]).ravel()
+        size, repeated = (parts.max() + 1) * n_strata, y.take(rows).repeat(len(partners))
+        both = [np.bincount(cells, weights, size) for weights in (None, repeated)]
+        return np.array(both, dtype=float).reshape(2, -1, n_strata)
+
+    in_all = sums(np.zeros(len(y), np.intp), np.arange(len(y)))[:, 0]
+    means, squares, n_cells = ratio(in_all[1], in_all[0]), [], []
     for column in columns:
-        cells, shape = (strata + n_strata * column).ravel(), (column.max() + 1, -1, n_parts)
-        n = np.bincount(cells, None, shape[0] * n_strata).reshape(shape)
-        total = np.bincount(cells, repeated, n.size).reshape(shape)
-        excess = total - n * ratio(total.sum(axis=0), n.sum(axis=0))
+        # The largest part is what the others leave, so most rows need not be read.
+        largest = np.bincount(column).argmax()
+        n, total = table = sums(column, np.flatnonzero(column != largest))
+        table[:, largest] = in_all - table.sum(axis=1)
         # One event in a cell of a few rows would otherwise pass for an effect.
-        squares = (excess**2 / np.maximum(n, rows_per_case)).sum(axis=(0, 2))
-        degrees = ((n > 0).sum(axis=0) - 1).clip(0).sum(axis=1)
-        p_values.append(chdtrc(degrees.clip(1), ratio(squares, np.var(y, keepdims=True))))
-    return np.array(p_values)
+        squares.append(((total - n * means) ** 2 / np.maximum(n, rows_per_case)).sum(axis=0))
+        n_cells.append(np.count_nonzero(n, axis=0))
+    degrees = np.add.reduceat((np.array(n_cells) - 1).clip(0), starts, axis=1)
+    chi_squared = ratio(np.add.reduceat(squares, starts, axis=1), np.var(y, keepdims=True))
+    p_values: Floats = chdtrc(degrees.clip(1), chi_squared)
+    return p_values

@@ -72,6 +72,11 @@ class FitRows:
         return float(self.weights.sum())
 
     @cached_property
+    def row_weight(self) -> float:
+        """The weight of one row of Kish's effective sample."""
+        return float(np.average(self.weights, weights=self.weights / self.weights.max()))
+
+    @cached_property
     def means(self) -> Floats:
         means: Floats = self.totals.sum(axis=1) / self.mass
         return means

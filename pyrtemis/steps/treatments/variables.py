@@ -50,9 +50,14 @@ class IsBad:
 @frozen(eq=False)
 class Indicator:
     slot: int
+    unseen: tuple[int, ...] = ()
+    """Slots that no design row has, and that get the level's `share` of those rows."""
+    share: float = 0.0
 
     def write(self, values: Ints, fit: Fits, collar: bool, out: Floats) -> None:
         out[:] = values == self.slot
+        for slot in self.unseen:
+            out[values == slot] = self.share
 
 
 @stored("LookupCoder")

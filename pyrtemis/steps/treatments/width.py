@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyrtemis.steps.treatments.levels import LevelSource
-from pyrtemis.steps.treatments.pairs import joint_only
+from pyrtemis.steps.treatments.pairs import joint_only, searches_every_row
 from pyrtemis.steps.treatments.samples import FitRows
 from pyrtemis.steps.treatments.sources import Candidate, ColumnCodes
 
@@ -16,6 +16,9 @@ _LEAST_CASES = 5
 """The cases that an indicator needs on each side."""
 _CLEAR = 10.83
 """Chi-squared at p = 0.001."""
+_CHANCE = 1
+"""The mean chi-squared of noise, which is also what one more coefficient costs a fit."""
+_IDLE = "no effect found, and too few cases"
 
 
 class _Choice(NamedTuple):
@@ -25,8 +28,10 @@ class _Choice(NamedTuple):
     wide: list[Candidate]
     spare: list[Candidate]
     """Those that the plan shows even if they are not chosen."""
-    is_clear: bool = False
-    """Whether the column's impact code clearly predicts the outcome."""
+    in_doubt: bool = False
+    """Whether the column is categorical, and has shown no clear effect of its own."""
+    is_idle: bool = False
+    """Whether it has three levels or more, which predict the outcome no better than chance."""
 
     def candidates(self, chosen: list[Candidate]) -> list[Candidate]:
         written = {candidate.variable for candidate in chosen}
@@ -40,6 +45,7 @@ class _Choice(NamedTuple):
 def suited(sources: Sequence[ColumnCodes], whole: FitRows) -> list[Candidate]:
     """Every column's narrow form, or its wide one while there is room, the cheapest first.
 
+    Where not even the narrow forms fit, idle columns are left out.
     A column that clearly matters only together with another is wide in any case.
     """
     n_cases = _n_cases(whole)
@@ -53,14 +59,17 @@ def suited(sources: Sequence[ColumnCodes], whole: FitRows) -> list[Candidate]:
     for at, choice in sorted(enumerate(choices), key=lambda pair: pair[1].cost):
         if choice.cost <= max(room, 0):
             chosen[at], room = choice.wide, room - choice.cost
-    cramped = [
+    idle = {at for at, choice in enumerate(choices) if room < 0 and choice.is_idle}
+    in_doubt = [
         at
         for at, choice in enumerate(choices)
-        if isinstance(sources[at], LevelSource)
-        and len(chosen[at]) < len(choice.wide)
-        and not choice.is_clear
+        if choice.in_doubt and (at in idle or len(chosen[at]) < len(choice.wide))
     ]
-    for at in joint_only(cramped, sources, whole, n_cases):
+    any_left = any(choice.narrow and not choice.is_idle for choice in choices)
+    if any_left and searches_every_row(len(in_doubt), len(sources), whole):
+        for at in idle:
+            chosen[at] = [candidate._replace(unused=_IDLE) for candidate in chosen[at]]
+    for at in joint_only(in_doubt, sources, whole, n_cases):
         chosen[at] = choices[at].wide
     return list(chain.from_iterable(map(_Choice.candidates, choices, chosen)))
 
@@ -75,13 +84,13 @@ def _n_cases(whole: FitRows) -> float:
 
 
 def _evidence(candidate: Candidate, response: int) -> float:
-    """Rows times the squared correlation out of fold: a chi-squared, with the slope's sign."""
+    """Effective rows times the squared correlation out of fold: a signed chi-squared."""
     whole = candidate.source.fitting.samples[0]
     x, weight, total = candidate.source.held_out_points(candidate.variable, response)
     x = x - x @ weight / whole.mass
     spread = np.sqrt(x**2 @ weight) * np.sqrt(whole.squares[response])
     correlation = float(x @ (total - whole.means[response] * weight) / spread) if spread else 0
-    return len(whole.rows) * correlation * abs(correlation)
+    return whole.mass / whole.row_weight * correlation * abs(correlation)
 
 
 def _of_numbers(source: ColumnCodes, least: float) -> _Choice:
@@ -105,19 +114,19 @@ def _of_levels(source: LevelSource, least: float) -> _Choice:
     common = source.indicated[0] & (shares >= least)
     rest = shares[~common & (shares > 0)]
     if are_strays := rest.sum() < min(least, source.fitting.recipe.min_fraction):
-        # The commonest level is the reference, so stray and unseen labels count as it does.
+        # The commonest level is the reference, so stray labels count as it does.
         common[source.by_frequency(common)[:1]] = False
-    indicators = list(source.indicators(common))
-    say_it_all = indicators and (are_strays or (len(rest) == 1 and rest[0] >= least))
+    say_it_all = bool(common.any() and (are_strays or (len(rest) == 1 and rest[0] >= least)))
+    indicators = list(source.indicators(common, alone=say_it_all))
     if say_it_all and len(indicators) == 1:
         return _Choice(indicators, indicators, [])
     impacts = list(source.impacts())
     evidence = sum(_evidence(impact, impact.variable.response or 0) for impact in impacts)
     narrow = _one_code(source, impacts, evidence)
     spare = [impact._replace(unused="another code serves better") for impact in impacts]
-    return _Choice(
-        narrow, indicators if say_it_all else narrow + indicators, spare, evidence > _CLEAR
-    )
+    wide = indicators if say_it_all else narrow + indicators
+    is_idle = bool(narrow and evidence <= _CHANCE and np.count_nonzero(shares) > 2)
+    return _Choice(narrow, wide, spare, evidence <= _CLEAR, is_idle)
 
 
 def _one_code(source: LevelSource, impacts: list[Candidate], evidence: float) -> list[Candidate]:
@@ -132,5 +141,5 @@ def _one_code(source: LevelSource, impacts: list[Candidate], evidence: float) ->
         return impacts
     if np.count_nonzero(seen := source.shares > 0) == 2:
         seen[source.by_frequency(seen)[0]] = False
-        return list(source.indicators(seen))
+        return list(source.indicators(seen, alone=True))
     return list(source.ranks()) or impacts or list(source.indicators(source.indicated[0]))

@@ -1,13 +1,17 @@
 """Which variables the default codes make, and that new rows are coded as the cross frame is."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 from scipy.special import logit
+from scipy.stats import chi2
 from sklearn.ensemble import RandomForestClassifier
 
 from pyrtemis import apply_treatments, treat, treated
+from pyrtemis.steps.treatments.pairs import _p_values
 from tests.surprises import expects_surprises
 
 
@@ -61,11 +65,45 @@ def test_a_flag_of_missing_values_is_kept_if_it_is_affordable_matters_or_stands_
 
 
 @expects_surprises
-def test_a_column_with_no_effect_is_ranked_and_not_dropped():
+def test_a_column_with_no_effect_is_ranked():
     labels = np.repeat(list("dcbaxy"), [30, 20, 20, 10, 2, 2])
     plan = treat(pd.DataFrame({"g": labels, "y": np.resize([0.5, 2], 84)}), seed=1)
     new = apply_treatments(plan, pd.DataFrame({"g": [*"dbcax", "new"]}))
     assert new.to_dict("list") == {"g_rank": [1, 2, 3, 4, 5, 5]}
+
+
+def with_idle_column(n_rows):
+    """The same patients on each of three days."""
+    x = wards(n_rows // 3)
+    return pd.concat([x.assign(day=day)[["day", *x]] for day in "pqr"], ignore_index=True)
+
+
+def test_a_column_with_no_effect_is_left_out_only_if_the_cases_cannot_afford_it():
+    plan = treat(with_idle_column(147), seed=1)
+    assert list(plan.sources) == ["ward_catN", "sex_lev_x_M"]
+    assert plan.dropped["day_rank"] == "no effect found, and too few cases"
+    assert names(with_idle_column(150)) == ["day_rank", "ward_catN", "sex_lev_x_M"]
+
+
+def test_a_column_of_two_levels_is_never_left_out():
+    x = with_idle_column(147).replace({"day": {"r": "q"}})
+    assert "day_lev_x_p" in names(x) and "day_lev_x_p" in names(x.iloc[[0, 1, *range(49, 147)]])
+
+
+def test_a_column_with_no_effect_stays_if_it_is_the_only_one():
+    assert names(with_idle_column(30)[["day", "y"]]) == ["day_rank"]
+
+
+def test_a_column_with_no_effect_stays_if_the_search_for_pairs_skipped_rows(monkeypatch):
+    monkeypatch.setattr("pyrtemis.steps.treatments.pairs._MOST_CELLS", 400)
+    assert "day_rank" in names(with_idle_column(147))
+
+
+@expects_surprises
+def test_an_unseen_label_is_the_average_level_where_indicators_stand_alone():
+    new = pd.DataFrame({"ward": ["new", None, "a"], "sex": ["X", None, "F"]})
+    codes = apply_treatments(treat(wards(300), seed=1), new)
+    np.testing.assert_allclose(codes, [[0.3, 0.2, 0.1, 1 / 3]] * 2 + [[0, 0, 0, 0]])
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -79,7 +117,18 @@ def test_a_forest_learns_columns_that_matter_only_together(n_levels, partner, se
     training, test = treated(plan), apply_treatments(plan, x[200:])
     forest = RandomForestClassifier(20, random_state=0).fit(training.iloc[:, :-1], training["y"])
     assert forest.score(test.iloc[:, :-1], test["y"]) > 0.95
-    assert list(plan.sources.values()).count("noise") == 1
+    assert list(plan.sources.values()).count("noise") <= 1
+
+
+def test_the_search_for_pairs_sums_the_chi_squared_of_each_part_of_the_partner():
+    rng = np.random.default_rng(0)
+    parts, y = rng.integers([[1], [2], [5]], size=(3, 90)), rng.normal(size=90)
+    found = _p_values(parts, parts, y, rows_per_case=1)
+    for (i, column), (j, partner) in product(enumerate(parts), repeat=2):
+        cells, strata = pd.Series(y).groupby([column, partner]), pd.Series(y).groupby(partner)
+        squares = ((cells.transform("mean") - strata.transform("mean")) ** 2).sum()
+        expected = chi2.sf(squares / y.var(), max(cells.ngroups - strata.ngroups, 1))
+        assert found[i, j] == pytest.approx(expected)
 
 
 def test_random_effects_by_hand():
@@ -99,6 +148,19 @@ def test_random_effects_take_the_pooled_levels_for_one():
     np.testing.assert_allclose(
         pooled[:3], treat(merged, codes="impact").impact_table("g")["g_catN"]
     )
+
+
+@pytest.mark.parametrize("scale", [0.003, 7, 25_000])
+@pytest.mark.parametrize("classes", [False, True])
+def test_the_scale_of_the_weights_does_not_change_the_default_codes(scale, classes):
+    rng = np.random.default_rng(0)
+    x = wards(600).assign(bed=rng.integers(150, size=600).astype(str))
+    x["team"] = (x["y"] * 4 + rng.normal(0, 8, 600)).round().astype(str)
+    x["y"] = x.pop("y") > 1 if classes else x.pop("y")
+    weights = rng.uniform(0.5, 3, 600)
+    plain, scaled = (treated(treat(x, weights=weights * by, seed=1)) for by in (1, scale))
+    assert {"bed_rank", "team_catB" if classes else "team_catN"} <= set(plain)
+    assert_frame_equal(scaled, plain, rtol=1e-9)
 
 
 def test_weights_that_sum_to_one_are_no_fractions_of_a_row():

@@ -40,7 +40,7 @@ def test_equal_shares_and_rates_give_no_code():
     x = pd.DataFrame({"shop": list("aaabbbccc") * 2, "y": np.repeat([True, False], 9)})
     weights[9:] = weights[:9][::-1]
     assert codes(vtreat.designTreatmentsC(x, ["shop"], "y", True, weights=weights)) == {"lev"}
-    assert set(treat(x, weights=weights, seed=1).score_frame["code"]) == {"lev"}
+    assert set(treat(x, weights=weights, seed=1).score_frame["code"]) == {"rank"}
 
 
 @pytest.mark.parametrize("key", ["n.same", "n.same.center"])

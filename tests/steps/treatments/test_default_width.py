@@ -87,7 +87,8 @@ def test_a_column_with_no_effect_is_left_out_only_if_the_cases_cannot_afford_it(
 
 def test_a_column_of_two_levels_is_never_left_out():
     x = with_idle_column(147).replace({"day": {"r": "q"}})
-    assert "day_lev_x_p" in names(x) and "day_lev_x_p" in names(x.iloc[[0, 1, *range(49, 147)]])
+    assert "day_lev_x_p" in names(x)
+    assert "day_lev_x_p" in names(x.iloc[[0, 1, *range(49, 147)]])
 
 
 def test_a_column_with_no_effect_stays_if_it_is_the_only_one():

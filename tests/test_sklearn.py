@@ -111,16 +111,17 @@ def test_inside_a_column_transformer():
 
 
 def test_fit_transform_is_the_cross_frame_and_transform_is_not():
+    x = X.assign(telling=(Y.rank(method="first") // 25).astype(str))  # It earns an impact code.
     config, weights, ids = rt.setup_Treatments(seed=3), np.arange(120) % 3, np.arange(120) // 4
-    plan = rt.treat(X.assign(id=ids, y=Y), config, weights=weights, groups="id", verbosity=0)
+    plan = rt.treat(x.assign(id=ids, y=Y), config, weights=weights, groups="id", verbosity=0)
     transformer = TreatmentsTransformer(config)
-    crossed = transformer.fit_transform(X, Y, sample_weight=weights, groups=ids)
+    crossed = transformer.fit_transform(x, Y, sample_weight=weights, groups=ids)
     assert_array_equal(crossed, rt.treated(plan).drop(columns="y"))
     assert list(transformer.get_feature_names_out()) == list(rt.treated(plan))[:-1]
     restored = pickle.loads(pickle.dumps(transformer))
-    assert_array_equal(restored.transform(X[:9]), rt.apply_treatments(plan, X[:9]))
+    assert_array_equal(restored.transform(x[:9]), rt.apply_treatments(plan, x[:9]))
     with pytest.warns(rt.LeakageWarning, match="fit_transform"):
-        assert not np.allclose(transformer.transform(X), crossed)
+        assert not np.allclose(transformer.transform(x), crossed)
 
 
 @pytest.mark.parametrize(

@@ -136,9 +136,11 @@ from pyrtemis import *
 
 script = runpy.run_module("pyrtemis", run_name="__main__")
 x, glm = script["voters"], {"hyperparameters": setup_GLM(), "verbosity": 0}
+gapped = x.assign(**{x.columns[0]: x.iloc[:, 0].mask(x.index < 5)})
+print(train(preprocessed(preprocess(gapped, impute=True)), verbosity=0).algorithm, "ran")
 open("table.xlsx", "wb").close()
 for call in [
-    lambda: train(x),
+    lambda: train(x, hyperparameters=setup_KNN()),
     lambda: train(x, hyperparameters=setup_GLMNET()),
     lambda: train(x, hyperparameters=setup_LightGBM()),
     lambda: plot_roc(train(x, **glm)),
@@ -157,5 +159,6 @@ def test_the_main_job_needs_no_extra_and_each_missing_one_is_named(tmp_path):
     command = [sys.executable, "-X", "utf8", "-c", script]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, encoding="utf-8")
     assert "⟳ Tested using 10 independent folds." in result.stdout, result.stderr
+    assert "Ranger ran" in result.stdout, result.stderr
     for extra in "sklearn", "glmnet", "lightgbm", "plot", "io", "dask":
         assert f'pip install ".[{extra}]"' in result.stdout, result.stderr

@@ -33,6 +33,16 @@ def inlined(function: F) -> F:
     return cast(F, _Kernel(function, forceinline=True))
 
 
+def lean(function: F) -> F:
+    """An `inlined` kernel that makes no array, and so need not count references to any."""
+    return cast(F, _Kernel(function, forceinline=True, _nrt=False))
+
+
+def instruction(function: Callable[..., Any]) -> Callable[..., int]:
+    """numba's `intrinsic`: code that kernels call, written in LLVM's instructions."""
+    return _Instruction(function)
+
+
 class _Kernel:
     def __init__(self, function: Callable[..., Any], **options: bool) -> None:
         self._function, self._options = function, _OPTIONS | options
@@ -67,6 +77,14 @@ class _Kernel:
         named = map(self._function.__globals__.get, code.co_names)
         called = (each for each in named if isinstance(each, _Kernel))
         return {code.co_filename}.union(*(each._files() for each in called))
+
+
+class _Instruction(_Kernel):
+    @cached_property
+    def _numba_type_(self) -> Any:
+        intrinsic = _numba().extending.intrinsic(self._function)
+        self._callee = lean(lambda *arguments: intrinsic(*arguments))
+        return _numba().typeof(self._callee)
 
 
 @cache

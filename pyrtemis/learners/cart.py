@@ -1,65 +1,84 @@
-"""`setup_CART`: a tree grown by scikit-learn, and pruned by rpart's measure of risk."""
+"""`setup_CART`: one tree, grown, pruned and printed as R's rpart does."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
-from attrs import frozen
+from attrs import evolve, frozen
 
-from pyrtemis.core.arrays import Bools, Floats
-from pyrtemis.core.errors import needs_extra
+from pyrtemis.core.arrays import Floats
+from pyrtemis.core.errors import FileError
 from pyrtemis.core.options import integer, number, option, optional
 from pyrtemis.core.storage import stored
+from pyrtemis.data.columns import DISCRETE, Kind
 from pyrtemis.data.table import Table
 from pyrtemis.learners.backend import Target, with_usual_weights
 from pyrtemis.learners.base import Model
 from pyrtemis.learners.hyperparameters import Hyperparameters, ifw_option
-from pyrtemis.learners.trees import Narrowed
+from pyrtemis.learners.tree_text import node_table, printed_tree
+from pyrtemis.learners.trees import Ordinal, PerFeature, Positions, per_feature
 from pyrtemis.outcomes.base import Prediction
 from pyrtemis.outcomes.cases import Cases
 from pyrtemis.resampling.context import Context
-from pyrtemis.trees.arrays import Trees
-
-_LEAF = -1
-_ROUNDING = 1e-12
-"""The share of the root's risk below which a gain is rounding error."""
+from pyrtemis.trees.forest import Trees
+from pyrtemis.trees.partitioning import Partitioning
+from pyrtemis.trees.paths import FEATURE
+from pyrtemis.trees.ranks import rank
+from pyrtemis.trees.single import Outline, as_trees, prune
 
 
 @stored("CARTModel")
 @frozen(eq=False)
 class CARTModel(Model):
-    """A pruned tree, which reads its features with their signs turned."""
+    """A pruned tree. It prints as rpart's does."""
 
-    coding: Narrowed
+    coding: Ordinal
     target: Target
-    tree: Trees
+    trees: Trees
     importance: Floats
+    outline: Outline | None = None
+    classes: tuple[str, ...] = ()
+    n_omitted: int = 0
+    """The training rows that had no feature at all."""
 
     def predict(self, x: Table) -> Prediction:
-        return self.target.decode(self.tree.mean(-self.coding.rows(x)))
+        return self.target.decode(self.trees.mean(self.coding.matrix(x)))
 
     def varimp(self) -> "pd.Series[float]":
-        return self.coding.ordinal.by_feature(self.importance, "importance")
+        return self.coding.by_feature(self.importance, "importance")
+
+    @property
+    def cptable(self) -> pd.DataFrame:
+        """rpart's complexity table: each subtree's least `cp`, its splits, and its error."""
+        return self._outline().cptable(self.trees.groves[0])
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        """A row for each node, by rpart's number: the rule that leads to it, and what it holds."""
+        return node_table(self.coding, self.target, self.trees, self._outline(), self.classes)
+
+    def _outline(self) -> Outline:
+        if self.outline is None:
+            raise FileError("This tree was saved without the sizes of its nodes. Train it again.")
+        return self.outline
+
+    def __str__(self) -> str:
+        return "<CARTModel>" if self.outline is None else printed_tree(self.frame, self.n_omitted)
 
 
 @stored("CARTHyperparameters")
 @frozen(kw_only=True)
 class CARTHyperparameters(Hyperparameters):
-    """One decision tree, with rpart's options. Needs the `sklearn` extra."""
+    """One decision tree, with rpart's options."""
 
     description: ClassVar[str] = "Classification and Regression Trees"
     takes_missing: ClassVar[bool] = True
     refused: ClassVar[Mapping[str, str]] = {
         "method": "the outcome's type decides how splits are scored.",
         "model": "a model keeps no copy of its training rows.",
-        "maxcompete": "scikit-learn keeps only the best split of a node.",
-        **dict.fromkeys(
-            ("maxsurrogate", "usesurrogate", "surrogatestyle"),
-            "scikit-learn has no surrogate splits; it learns a side for missing values.",
-        ),
+        "maxcompete": "only the best split of a node, and its surrogates, are kept.",
         "xval": "cross-validate the pruning with cp=tune_over(...) instead.",
-        "cost": "scikit-learn cannot make one feature dearer to split on than another.",
     }
 
     cp: float = option(
@@ -74,59 +93,66 @@ class CARTHyperparameters(Hyperparameters):
     prune_cp: float | None = option(
         None, "Prune further, as `cp` does.", optional(number(0)), tunable=True
     )
+    maxsurrogate: int = option(5, "The most splits that stand in for each one.", integer(0))
+    usesurrogate: int = option(
+        2,
+        "A case that lacks a split's feature stays at that node (0), follows a surrogate if it "
+        "can (1), or failing that the majority (2).",
+        integer(0, 2),
+    )
+    surrogatestyle: int = option(
+        0, "Judge a surrogate on all cases (0), or on those that have it (1).", integer(0, 1)
+    )
+    cost: PerFeature = option(
+        None, "What each feature's gains are divided by.", per_feature(number(0, above=True))
+    )
     ifw: bool = ifw_option()
 
     def estimate(self, cases: Cases, context: Context) -> CARTModel:
-        with needs_extra("sklearn", "setup_CART()"):
-            from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+        is_blank = np.isnan(cases.x.numbers).all(axis=0) & (cases.x.codes < 0).all(axis=0)
+        if n_omitted := 0 if is_blank.all() else int(is_blank.sum()):
+            cases = cases.take(np.flatnonzero(~is_blank))
         cases = with_usual_weights(cases)
-        target = Target.learn(cases.outcome, standardize=True)
-        coding, rows = Narrowed.learn(cases, by_outcome=True)
-        grower = (DecisionTreeClassifier if cases.outcome.levels else DecisionTreeRegressor)(
-            max_depth=self.maxdepth,
-            min_samples_split=max(self.minsplit, 2),
-            min_samples_leaf=self.minbucket,
-            random_state=context.seed_for("CART"),
+        target, coding = Target.learn(cases.outcome), _coding(cases)
+        ranks = rank(coding.matrix(cases.x), context.n_threads)
+        is_ordered = np.array([field.kind is Kind.ORDERED for field in cases.x.schema])
+        is_factor = np.array([name in coding.factors for name in coding.names]) & ~is_ordered
+        root = Partitioning(
+            cp=self.cp,
+            maxdepth=self.maxdepth,
+            minsplit=self.minsplit,
+            minbucket=self.minbucket,
+            maxsurrogate=self.maxsurrogate,
+            usesurrogate=self.usesurrogate,
+            surrogatestyle=self.surrogatestyle,
+            cost=coding.each("cost", self.cost),
+        ).fit(
+            ranks,
+            is_factor,
+            target.encode(cases.outcome),
+            len(target.present),
+            np.ones(cases.n_rows) if cases.weights is None else cases.weights.copy(),
         )
-        # rpart sends a value on the threshold up, and scikit-learn down, so the signs are turned.
-        tree = grower.fit(-rows, target.encode(cases.outcome), cases.weights).tree_
-        impurity = tree.impurity * tree.weighted_n_node_samples
-        wrong = (1 - tree.value[:, 0].max(axis=1)) * tree.weighted_n_node_samples
-        splits = _pruned(tree, wrong if cases.outcome.levels else impurity, self.cp, self.prune_cp)
-        high, low = tree.children_left, tree.children_right
-        kept = np.sort(np.concatenate([[0], high[splits], low[splits]]))
-        gains = (impurity - impurity[high] - impurity[low])[splits] * target.spread**2
-        whole = Trees.of([tree])
-        children = np.where(splits[kept, None], whole.children[kept], kept[:, None])
-        pruned = Trees(
-            whole.roots,
-            whole.feature[kept],
-            whole.threshold[kept],
-            whole.missing_goes_high[kept],
-            np.searchsorted(kept, children),
-            whole.scores[kept],
-        )
-        importance = np.bincount(tree.feature[splits], gains, rows.shape[1]).astype(np.float64)
-        return CARTModel(coding, target, pruned, importance)
+        complexity = prune(root, cp := max(self.cp, self.prune_cp or 0))
+        trees, nodes = as_trees(root, ranks, is_factor, is_ordered, self.usesurrogate)
+        importance = np.zeros(len(coding.names))
+        for node in (node for node in nodes if node.children):
+            importance[node.rules[:, FEATURE]] += node.credits
+        sizes, risks = (np.array([getattr(n, name) for n in nodes]) for name in ("n_rows", "risk"))
+        outline = Outline(sizes, risks, complexity, cp)
+        levels = cases.outcome.levels
+        return CARTModel(coding, target, trees, importance, outline, levels, n_omitted)
 
 
-def _pruned(tree: Any, risk: Floats, cp: float, prune_cp: float | None) -> Bools:
-    """The splits of the smallest subtree with the least risk plus a price for each split.
-
-    scikit-learn's own pruning prices Gini impurity, where rpart prices wrong labels.
-    """
-    price = (max(cp, prune_cp or 0) + _ROUNDING) * float(risk[0])
-    left, right, cost = tree.children_left.tolist(), tree.children_right.tolist(), risk.tolist()
-    parents = np.flatnonzero(tree.children_left != _LEAF).tolist()
-    splits = [False] * len(cost)
-    # A node comes before its children.
-    for node in reversed(parents):
-        if (split_cost := cost[left[node]] + cost[right[node]] + price) < cost[node]:
-            cost[node], splits[node] = split_cost, True
-    for node in parents:
-        if not splits[node]:
-            splits[left[node]] = splits[right[node]] = False
-    return np.array(splits)
+def _coding(cases: Cases) -> Ordinal:
+    """A logical is a factor too. Ordered levels keep their distances, since cuts fall halfway."""
+    factors = {}
+    for column in cases.x.of_kind(DISCRETE):
+        factors[column.name] = own = Positions.learn(column, cases, by_outcome=False)
+        if column.kind is Kind.ORDERED:
+            declared = np.flatnonzero(column.level_counts()).astype(np.float64)
+            factors[column.name] = evolve(own, positions=declared)
+    return Ordinal(cases.x.names, factors)
 
 
 setup_CART = CARTHyperparameters

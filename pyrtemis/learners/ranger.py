@@ -1,64 +1,83 @@
-"""`setup_Ranger`: scikit-learn's trees, each on a sample drawn as ranger draws it.
+"""`setup_Ranger`: a random forest, with the options and the rules of R's ranger."""
 
-scikit-learn's own forest cannot sample without replacement, adds its trees up in the order in
-which threads finish, and has changed what a weight means between releases.
-"""
-
-import math
-from collections.abc import Mapping
-from typing import Any, ClassVar
+from collections.abc import Mapping, Sequence
+from math import isqrt
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
-from attrs import frozen
+from attrs import evolve, frozen
 
-from pyrtemis.core.arrays import Array, Floats, Ints
-from pyrtemis.core.errors import ConfigError, counted, needs_extra
-from pyrtemis.core.options import choice, flag, integer, number, option, optional, random_seed
+from pyrtemis.core.arrays import Array, Floats
+from pyrtemis.core.errors import ConfigError, DataError, counted, quoted
+from pyrtemis.core.notices import FitWarning, warn
+from pyrtemis.core.options import (
+    choice,
+    flag,
+    integer,
+    many,
+    number,
+    option,
+    optional,
+    random_seed,
+    text,
+)
 from pyrtemis.core.storage import stored
-from pyrtemis.core.threads import in_threads
+from pyrtemis.data.columns import Kind
 from pyrtemis.data.table import Table
-from pyrtemis.learners.backend import Target, in_blocks, with_usual_weights
+from pyrtemis.learners.backend import Target, with_usual_weights
 from pyrtemis.learners.base import Model
 from pyrtemis.learners.hyperparameters import Hyperparameters, ifw_option
-from pyrtemis.learners.trees import Narrowed
+from pyrtemis.learners.trees import Ordinal, PerFeature, per_feature
 from pyrtemis.outcomes.base import Prediction
 from pyrtemis.outcomes.cases import Cases
 from pyrtemis.resampling.context import Context
-from pyrtemis.trees.arrays import Trees
-
-_WALKS_PER_BLOCK = 2_000_000
+from pyrtemis.trees.bagging import Bagged, Bagging
+from pyrtemis.trees.forest import Trees, of_both_classes
+from pyrtemis.trees.growing import MAX_GROUPED_LEVELS
+from pyrtemis.trees.revisits import leaf_samples, shuffling_losses
 
 
 @stored("RangerModel")
 @frozen(eq=False)
 class RangerModel(Model):
-    """A fitted forest."""
+    """A fitted forest. `oob_error` is ranger's `prediction.error`, where it was measured."""
 
-    coding: Narrowed
+    coding: Ordinal
     target: Target
     trees: Trees
     importance: Floats | None
+    oob_error: float | None = None
+    n_threads: int = 1
 
     def predict(self, x: Table) -> Prediction:
-        n_rows = _WALKS_PER_BLOCK // len(self.trees.roots)
-        return self.target.decode(in_blocks(self.trees.mean, self.coding.rows(x), n_rows))
+        scores = self.trees.mean(self.coding.matrix(x), self.n_threads)
+        return self.target.decode(of_both_classes(scores, self.target.width))
 
     def varimp(self) -> "pd.Series[float] | None":
         if self.importance is None:
             return None
-        return self.coding.ordinal.by_feature(self.importance, "importance")
+        return self.coding.by_feature(self.importance, "importance")
 
 
-def _scores(tree: Any, rows: Array) -> Floats:
-    scores: Floats = tree.value[:, 0].take(tree.apply(rows), axis=0)
-    return scores
+@stored("QuantileRangerModel")
+@frozen(eq=False, kw_only=True)
+class QuantileRangerModel(RangerModel):
+    """A forest that keeps one training outcome in each leaf."""
+
+    holds_rows: ClassVar[bool] = True
+    samples: tuple[Floats, ...]
+
+    def quantiles(self, x: Table, probabilities: Sequence[float] | Floats) -> Floats:
+        """A row for each of `x`, and a column for each probability."""
+        wanted = np.asarray(probabilities, dtype=np.float64)
+        return self.trees.quantiles(self.coding.matrix(x), self.samples, wanted, self.n_threads)
 
 
 @stored("RangerHyperparameters")
 @frozen(kw_only=True)
 class RangerHyperparameters(Hyperparameters):
-    """A random forest with ranger's options: the default learner. Needs the `sklearn` extra."""
+    """A random forest with ranger's options: the default learner."""
 
     description: ClassVar[str] = "Random Forest"
     takes_missing: ClassVar[bool] = True
@@ -67,16 +86,15 @@ class RangerHyperparameters(Hyperparameters):
         for names, reason in {
             "write_forest": "the forest is always kept.",
             "probability": "a forest for classes always gives probabilities.",
-            "case_weights class_weights": "give train() weights, or set ifw=True.",
-            "num_random_splits": "scikit-learn tries one random split per feature.",
+            "case_weights": "give train() weights, or set ifw=True.",
             "alpha minprop poisson_tau": "it belongs to a split rule that is not offered.",
-            "split_select_weights always_split_variables regularization_factor "
-            "regularization_usedepth": "scikit-learn treats all features alike at a split.",
-            "scale_permutation_importance local_importance": "importance is a plain mean.",
-            "keep_inbag inbag holdout oob_error": "the trees' samples are neither set nor kept.",
-            "quantreg time_interest node_stats": "a leaf holds only its mean or class shares.",
+            "regularization_factor regularization_usedepth": "it makes each tree wait for the "
+            "ones before it. Use split_select_weights, or setup_FeatureSelection().",
+            "local_importance": "importance is one number for each feature.",
+            "keep_inbag inbag holdout": "the trees' samples are neither set nor kept.",
+            "time_interest": "it is for survival forests.",
+            "node_stats": "each leaf's draws and scores are always kept.",
             "save_memory verbose": "it is a setting of ranger's own engine.",
-            "na_action": "each split learns a side for missing values, as with 'na.learn'.",
         }.items()
         for name in names.split()
     }
@@ -90,8 +108,9 @@ class RangerHyperparameters(Hyperparameters):
     )
     importance: str = option(
         "impurity",
-        "The mean fall in impurity, or the rise in out-of-bag error when a feature is shuffled.",
-        choice("none", "impurity", "permutation"),
+        "The mean fall in impurity; that, less a shuffled copy's, in a second forest; or the rise "
+        "in out-of-bag error when a feature is shuffled.",
+        choice("none", "impurity", "impurity_corrected", "permutation"),
     )
     min_node_size: int | None = option(
         None,
@@ -110,95 +129,159 @@ class RangerHyperparameters(Hyperparameters):
         optional(number(0, 1, above=True)),
         tunable=True,
     )
+    class_weights: Sequence[float] | None = option(
+        None,
+        "Each class's weight in the Gini impurity, in level order. Those of two cancel out.",
+        optional(many(number(0))),
+    )
     splitrule: str | None = option(
         None,
         "By default `gini` for classes and `variance` for regression; `extratrees` cuts at random.",
         optional(choice("gini", "variance", "extratrees")),
         tunable=True,
     )
+    num_random_splits: int = option(
+        1, "The cuts that `extratrees` tries in each feature.", integer(1), tunable=True
+    )
+    split_select_weights: PerFeature = option(
+        None, "Each feature's relative chance of being tried.", per_feature(number(0, 1))
+    )
+    always_split_variables: Sequence[str] | None = option(
+        None, "Features that are tried at every split, besides `mtry` others.", optional(many(text))
+    )
     respect_unordered_factors: str | None = option(
         None,
-        "Cut a factor in its level order (`ignore`, the default), or in order of outcome.",
-        optional(choice("ignore", "order")),
+        "Cut a factor in its level order (`ignore`, the default) or in order of outcome, or group "
+        "its levels anew in each node (`partition`, the default of `extratrees`).",
+        optional(choice("ignore", "order", "partition")),
     )
+    scale_permutation_importance: bool = option(
+        False, "Divide permutation importance by its standard error over the trees.", flag
+    )
+    quantreg: bool = option(False, "Keep what `predict_quantiles()` needs.", flag)
+    oob_error: bool = option(True, "Measure the error on the rows that trees did not draw.", flag)
     seed: int | None = option(None, "Used in place of the execution seed.", random_seed)
+    na_action: str = option(
+        "na.learn",
+        "Let each split learn a side for missing values, leave such training rows out, or fail.",
+        choice("na.learn", "na.omit", "na.fail"),
+    )
     ifw: bool = ifw_option()
 
-    def estimate(self, cases: Cases, context: Context) -> RangerModel:
-        with needs_extra("sklearn", "setup_Ranger()"):
-            from sklearn import config_context
-            from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
-        cases = with_usual_weights(cases)
-        target = Target.learn(cases.outcome, standardize=True)
-        coding, rows = Narrowed.learn(cases, by_outcome=self.respect_unordered_factors == "order")
-        y = target.encode(cases.outcome)
-        fraction = self.sample_fraction or (1 if self.replace else 0.632)
-        n_draws = max(int(fraction * cases.n_rows), 1)
-        chances = None if cases.weights is None else cases.weights / cases.weights.sum()
-        settings = self._tree_settings(cases, n_draws, chances)
-        grower = DecisionTreeClassifier if cases.outcome.levels else DecisionTreeRegressor
-        # scikit-learn looks for missing values only as a part of checking its input.
-        has_missing = bool(np.isnan(rows).any())
-
-        def grow(seed: np.random.SeedSequence) -> tuple[Any, Floats]:
-            rng = np.random.default_rng(seed)
-            draws = rng.choice(len(y), n_draws, replace=self.replace, p=chances)
-            counts = np.bincount(draws, minlength=len(y))
-            fitted = grower(**settings, random_state=int(rng.integers(2**31)))
-            with config_context(skip_parameter_validation=True):
-                fitted.fit(rows, y, counts.astype(np.float64), check_input=has_missing)
-            tree = fitted.tree_
-            if self.importance == "permutation":
-                return tree, _shuffling_losses(tree, rows[counts == 0], y[counts == 0], rng)
-            return tree, tree.compute_feature_importances(normalize=False) * n_draws
-
-        seed = context.seed_for("Ranger") if self.seed is None else self.seed
-        grown = in_threads(
-            grow, np.random.SeedSequence(seed).spawn(self.num_trees), context.n_threads
-        )
-        trees, importances = zip(*grown, strict=True)
-        importance = np.mean(importances, axis=0) * target.spread**2
-        measured = None if self.importance == "none" else importance
-        return RangerModel(coding, target, Trees.of(trees), measured)
-
-    def _tree_settings(self, cases: Cases, n_draws: int, chances: Floats | None) -> dict[str, Any]:
-        n_features = len(cases.x.names)
-        if self.mtry is not None and self.mtry > n_features:
+    def check(self, cases: Cases) -> None:
+        super().check(cases)
+        levels, name = cases.outcome.levels, cases.outcome.name
+        if self.quantreg and levels:
+            raise ConfigError(f"quantreg is for numbers, but {name!r} has classes. Leave it out.")
+        if self.class_weights is None:
+            return
+        if len(self.class_weights) != len(levels) or not any(self.class_weights):
             raise ConfigError(
-                f"mtry is {self.mtry}, but the learner gets {counted(n_features, 'feature')}. "
-                "Lower it, or leave it out."
+                f"class_weights needs a weight for each of the {len(levels)} classes of {name!r}, "
+                "and not all 0. Mend it, or leave it out."
             )
-        if self.splitrule == ("variance" if cases.outcome.levels else "gini"):
-            task = "classes" if cases.outcome.levels else "regression"
+
+    def estimate(self, cases: Cases, context: Context) -> RangerModel:
+        cases, n_threads = with_usual_weights(self._usable(cases)), context.n_threads
+        target = Target.learn(cases.outcome, standardize=True)
+        coding = Ordinal.learn(cases, by_outcome=self.respect_unordered_factors == "order")
+        matrix, y = coding.matrix(cases.x), target.encode(cases.outcome)
+        bagging, n_classes = self._bagging(cases, coding, target), len(target.present)
+        seed = context.seed_for("Ranger") if self.seed is None else self.seed
+        grown = bagging.fit(matrix, y, n_classes, seed, n_threads)
+        importance: Floats | None = grown.impurity * target.spread**2
+        if self.importance == "none":
+            importance = None
+        elif self.importance == "impurity_corrected":
+            importance = bagging.corrected_impurity(matrix, y, n_classes, seed, n_threads)
+            importance *= target.spread**2
+        elif self.importance == "permutation":
+            rises = shuffling_losses(grown, matrix, y.astype(float), seed, n_threads)
+            importance = rises.mean(axis=0) * target.spread**2
+            if self.scale_permutation_importance:
+                errors = rises.std(axis=0) / len(rises) ** 0.5
+                importance = rises.mean(axis=0) / np.where(errors > 0, errors, np.inf)
+        # A row that a tree did not draw is not new to it, if others of its group were drawn.
+        measures = self.oob_error and cases.groups is None
+        error = _oob_error(grown, matrix, y, target, n_threads) if measures else None
+        parts = coding, target, grown.trees, importance, error, n_threads
+        if not self.quantreg:
+            return RangerModel(*parts)
+        samples = leaf_samples(grown, matrix, cases.outcome.values, seed, n_threads)
+        return QuantileRangerModel(*parts, samples=samples)
+
+    def _usable(self, cases: Cases) -> Cases:
+        if self.na_action == "na.learn" or not (gaps := cases.x.unusable(missing=True)):
+            return cases
+        complete = np.flatnonzero(~np.any([cases.x[name].is_missing() for name in gaps], axis=0))
+        if self.na_action == "na.fail" or not len(complete):
+            raise DataError(
+                f"{counted(cases.n_rows - len(complete), 'training row')} of {cases.n_rows:,} lack "
+                f"a value in {quoted(gaps)}, and na_action is {self.na_action!r}. Leave it out."
+            )
+        return cases.take(complete)
+
+    def _bagging(self, cases: Cases, coding: Ordinal, target: Target) -> Bagging:
+        task = "classes" if target.n_classes else "regression"
+        if self.splitrule == ("variance" if target.n_classes else "gini"):
             raise ConfigError(f"splitrule {self.splitrule!r} is not for {task}. Leave it out.")
-        # ranger counts a node's draws, and scikit-learn its distinct cases.
-        each = np.full(cases.n_rows, 1 / cases.n_rows) if chances is None else chances
-        distinct_share = (1 - (1 - each) ** n_draws).sum() / n_draws if self.replace else 1
-        node_size = self.min_node_size or (10 if cases.outcome.levels else 5)
-        return {
-            "splitter": "random" if self.splitrule == "extratrees" else "best",
-            "max_features": self.mtry or math.isqrt(n_features),
-            "max_depth": self.max_depth or None,
-            "min_samples_split": max(round((node_size + 1) * distinct_share), 2),
-            "min_weight_fraction_leaf": min(((self.min_bucket or 1) - 0.5) / n_draws, 0.5),
+        always = coding.positions("always_split_variables", self.always_split_variables or ())
+        chances = coding.each("split_select_weights", self.split_select_weights)
+        chances[always] = 0
+        n_features, n_drawable = len(chances), np.count_nonzero(chances)
+        if (self.mtry or 0) > n_drawable or not (n_drawable or always):
+            rest = f", of which {n_drawable} can be drawn" if n_drawable < n_features else ""
+            raise ConfigError(
+                f"mtry is {self.mtry or isqrt(n_features)}, but the learner gets "
+                f"{counted(n_features, 'feature')}{rest}. Lower it, or leave it out."
+            )
+        if self.class_weights is not None and target.width == 2:
+            warn(FitWarning, "As in ranger, class_weights of two classes cancel out. Use ifw=True.")
+        bagging = Bagging(
+            n_trees=self.num_trees,
+            node_size=self.min_node_size or (10 if target.n_classes else 5),
+            mtry=self.mtry,
+            leaf_size=self.min_bucket or 1,
+            depth=self.max_depth,
+            replace=self.replace,
+            fraction=self.sample_fraction or (1 if self.replace else 0.632),
+            n_random_cuts=self.num_random_splits if self.splitrule == "extratrees" else 0,
+            always=sorted(set(always)),
+            grouped=coding.positions("", self._grouped(coding)),
+            feature_chances=None if self.split_select_weights is None else chances,
+            case_chances=cases.weights,
+        )
+        if self.class_weights is None:
+            return bagging
+        return evolve(bagging, class_weights=np.take(self.class_weights, target.present))
+
+    def _grouped(self, coding: Ordinal) -> list[str]:
+        """The factors whose levels are grouped in each node."""
+        default = "partition" if self.splitrule == "extratrees" else "ignore"
+        if (self.respect_unordered_factors or default) != "partition":
+            return []
+        sizes = {
+            name: len(factor.positions)
+            for name, factor in coding.factors.items()
+            if factor.levels.field.kind is not Kind.ORDERED
         }
+        wide = [name for name, size in sizes.items() if size > MAX_GROUPED_LEVELS]
+        if wide and self.respect_unordered_factors:
+            raise ConfigError(
+                f"'partition' takes factors of up to {MAX_GROUPED_LEVELS} levels, and "
+                f"{quoted(wide)} has more. Use respect_unordered_factors='order'."
+            )
+        return [name for name, size in sizes.items() if 2 < size <= MAX_GROUPED_LEVELS]
 
 
-def _shuffling_losses(tree: Any, rows: Array, y: Ints, rng: np.random.Generator) -> Floats:
-    """The rise in a tree's squared error on its out-of-bag rows when each feature is shuffled."""
-
-    def loss() -> float:
-        scores = _scores(tree, rows)
-        errors = scores[:, 0] - y if y.dtype.kind == "f" else 1 - scores[np.arange(len(y)), y]
-        return float(np.square(errors).sum() / max(len(y), 1))
-
-    rises, unshuffled = np.zeros(rows.shape[1]), loss()
-    for feature in np.unique(tree.feature[tree.feature >= 0]):
-        values = rows[:, feature].copy()
-        rows[:, feature] = rng.permutation(values)
-        rises[feature] = loss() - unshuffled
-        rows[:, feature] = values
-    return rises
+def _oob_error(
+    grown: Bagged, matrix: Floats, y: Array, target: Target, n_threads: int
+) -> float | None:
+    """The mean square of each row's error or, for classes, of 1 less its own class's share."""
+    scores = grown.trees.mean(matrix, n_threads, grown.bags)
+    errors = y - scores[:, 0] if scores.shape[1] == 1 else 1 - scores[np.arange(len(y)), y]
+    errors = errors[~np.isnan(errors)]
+    return float(np.square(errors).mean()) * target.spread**2 if len(errors) else None
 
 
 setup_Ranger = RangerHyperparameters

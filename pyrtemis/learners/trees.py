@@ -1,18 +1,26 @@
 """Features as trees take them: one column each, with a factor as the position of its level."""
 
+from collections.abc import Iterable, Mapping, Sequence
+
 import numpy as np
 import pandas as pd
 from attrs import frozen
 
 from pyrtemis.core.arrays import Array, Floats
+from pyrtemis.core.errors import ConfigError, counted, suggestion
+from pyrtemis.core.options import Rule, by_name, either, many, optional
 from pyrtemis.core.storage import stored
 from pyrtemis.data.columns import LABELLED, Column, Kind
 from pyrtemis.data.table import Table
 from pyrtemis.linear.design import Levels
 from pyrtemis.outcomes.cases import Cases
 
-_LARGEST = 1e30
-"""Beyond every threshold, yet small enough for scikit-learn to add up a column in float32."""
+PerFeature = Sequence[float] | Mapping[str, float] | None
+
+
+def per_feature(rule: Rule) -> Rule:
+    """None, a list with a value for each feature, or a dict that names some."""
+    return optional(either(by_name(rule), many(rule)))
 
 
 @stored("LevelPositions")
@@ -80,41 +88,26 @@ class Ordinal:
     def by_feature(self, values: Array, measure: str) -> "pd.Series[float]":
         return pd.Series(values, list(self.names), dtype=float, name=measure, copy=True)
 
+    def positions(self, option: str, names: Iterable[str]) -> list[int]:
+        """Of the features that an option names."""
+        known = {name: position for position, name in enumerate(self.names)}
+        for name in (name for name in names if name not in known):
+            raise ConfigError(
+                f"{option} names {name!r}, but the learner gets no such feature. "
+                f"{suggestion(name, self.names)}"
+            )
+        return [known[name] for name in names]
 
-@stored("NarrowedCoding")
-@frozen(eq=False)
-class Narrowed:
-    """`Ordinal` features in float32, which is all that scikit-learn's trees read.
-
-    Those trees also take values within 1e-7 as equal. So each feature is centred on its middle
-    distinct value, and measured in the power of two nearest the usual gap between its values.
-    """
-
-    ordinal: Ordinal
-    center: Floats
-    unit: Floats
-
-    @classmethod
-    def learn(cls, cases: Cases, *, by_outcome: bool) -> tuple["Narrowed", Array]:
-        """The coding, and the training rows in it."""
-        ordinal = Ordinal.learn(cases, by_outcome=by_outcome)
-        matrix = ordinal.matrix(cases.x)
-        center, unit = np.array([_center_and_unit(values) for values in matrix]).T
-        coding = cls(ordinal, center, unit)
-        return coding, coding._rows(matrix)
-
-    def rows(self, x: Table) -> Array:
-        return self._rows(self.ordinal.matrix(x))
-
-    def _rows(self, matrix: Floats) -> Array:
-        with np.errstate(over="ignore"):
-            rows: Floats = (matrix.T - self.center) / self.unit
-        return rows.clip(-_LARGEST, _LARGEST, out=rows).astype(np.float32)
-
-
-def _center_and_unit(values: Floats) -> tuple[float, float]:
-    distinct = np.unique(values[np.isfinite(values)])
-    if len(distinct) < 2:
-        return distinct.sum(), 1.0
-    gaps = np.sort(np.diff(distinct))
-    return distinct[len(distinct) // 2], 2 ** np.round(np.log2(gaps[(len(gaps) - 1) // 2]))
+    def each(self, option: str, given: PerFeature) -> Floats:
+        """An option's value for each feature. One that it does not name gets 1."""
+        values = np.ones(len(self.names))
+        if isinstance(given, Mapping):
+            values[self.positions(option, given)] = list(given.values())
+        elif given is not None:
+            if len(given) != len(values):
+                raise ConfigError(
+                    f"{option} has {counted(len(given), 'value')}, but the learner gets "
+                    f"{counted(len(values), 'feature')}. Give one for each, or a dict by name."
+                )
+            values[:] = given
+        return values

@@ -108,6 +108,8 @@ EXAMPLES = {
     "cart": lambda: trained(rt.setup_CART(maxdepth=2)),
     "knn": lambda: trained(rt.setup_KNN()),
     "ranger": lambda: trained(rt.setup_Ranger(num_trees=2, max_depth=2)),
+    "ranger_classes": lambda: trained(rt.setup_Ranger(num_trees=2), "classes"),
+    "ranger_quantiles": lambda: trained(rt.setup_Ranger(num_trees=2, quantreg=True), "numbers"),
     "lightgbm": lambda: trained(rt.setup_LightGBM(force_nrounds=2, min_data_in_leaf=5)),
     "lightrf": lambda: trained(rt.setup_LightRF(nrounds=2, min_data_in_leaf=9), "numbers"),
     "linear_svm": lambda: trained(rt.setup_LinearSVM()),

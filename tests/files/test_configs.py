@@ -195,7 +195,7 @@ def learner(algorithm, **options):
         (learner("GLMNET", alpha=2), "hyperparameters.hyperparameters.alpha: alpha must be"),
         (learner("GLMNET", alpha={"candidates": [1]}), "at least two"),
         (learner("GLMNET", offset=[1]), "cannot honour offset"),
-        (learner("Ranger", quantreg=True), "quantreg is True, but"),
+        (learner("Ranger", holdout=True), "holdout is True, but"),
         (learner("BART"), "hyperparameters.algorithm is 'BART'"),
         ({"hyperparameters": {}}, "hyperparameters.algorithm is missing"),
         ({"decomposition_config": {"algorithm": "PCA", "k": 1, "config": {"k": 2}}}, "Keep one"),

@@ -204,7 +204,8 @@ def test_by_default_the_mean_risk_is_the_prevalence(name):
         ("KNN", "learners.knn", 1),
         ("LightGBM", "learners.lightgbm", 30),
         ("LinearSVM", "core.threads", 6),
-        ("Ranger", "core.threads", 20),
+        ("CART", "trees.partitioning", 3),
+        ("Ranger", "core.threads", 3),
         ("Sklearn", "core.threads", 1),
     ],
 )

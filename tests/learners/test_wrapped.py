@@ -39,7 +39,7 @@ def test_a_refused_argument_is_named_with_its_reason(learner):
         assert f"cannot honour {name}: {reason}" in str(caught.value)
 
 
-@each(TREES)
+@each(TREES[1:])
 def test_trees_learn_from_what_is_missing(learner):
     x = planted("regression")[["signal", "flag"]]
     x["y"] = np.where(x.index % 3 == 0, 10.0, 0.0)

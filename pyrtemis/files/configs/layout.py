@@ -137,23 +137,17 @@ _INERT: dict[str, dict[str, Any]] = {
         "remove_features_thres": None,
     },
     "LOOCVConfig": _any_value("n_resamples"),
-    "CARTHyperparameters": _any_value("model maxcompete")
-    | {"method": "auto", "maxsurrogate": 5, "usesurrogate": 2, "surrogatestyle": 0, "xval": 0},
-    "RangerHyperparameters": _any_value("probability keep_inbag oob_error save_memory verbose")
+    "CARTHyperparameters": _any_value("model maxcompete") | {"method": "auto", "xval": 0},
+    "RangerHyperparameters": _any_value("probability keep_inbag node_stats save_memory verbose")
     | {
         "write_forest": True,
-        "num_random_splits": 1,
         "alpha": 0.5,
         "minprop": 0.1,
         "poisson_tau": 1,
-        "scale_permutation_importance": False,
         "local_importance": False,
         "regularization_factor": 1,
         "regularization_usedepth": False,
         "holdout": False,
-        "quantreg": False,
-        "node_stats": False,
-        "na_action": "na.learn",
     },
     "LightGBMHyperparameters": _LIGHTGBM,
     "LightRFHyperparameters": _LIGHTGBM | _any_value("early_stopping_min_delta"),

@@ -2,7 +2,7 @@
 
 They work on a design with one standardised row per number or level, and one column per case.
 A prediction never varies with the other cases, not even in its last bit, which could pick
-another donor. So sums are taken term by term, and not by BLAS or on several threads.
+another donor. So sums are taken term by term, and not by BLAS.
 """
 
 from collections.abc import Iterable, Iterator
@@ -11,14 +11,16 @@ from typing import TypeAlias
 import numpy as np
 from attrs import frozen
 
-from pyrtemis.core.arrays import Array, Bools, Floats, Ints
-from pyrtemis.core.errors import needs_extra
+from pyrtemis.core.arrays import Bools, Floats, Ints
 from pyrtemis.core.storage import stored
-from pyrtemis.trees.arrays import Trees
+from pyrtemis.trees.bagging import Bagging
+from pyrtemis.trees.forest import Trees, of_both_classes
 
 _MOST_TERMS = 30
 _CASES_PER_TERM = 4
 _RIDGE = 1e-5
+_NODE_SIZE = 5
+"""ranger's default for regression."""
 
 Target: TypeAlias = tuple[Ints, Bools]
 """A feature's rows in the design, and the cases in which it is known."""
@@ -63,40 +65,36 @@ def fit_linear(design: Floats, targets: Iterable[Target]) -> Iterator[tuple[Line
 @stored("ImputerForest")
 @frozen(eq=False)
 class Forest:
-    """A random forest on the design's rows `inputs`."""
+    """A random forest on the design's rows `inputs`.
+
+    For a factor it predicts the levels' shares, which run from `lows` over `spans` in the design.
+    """
 
     inputs: Ints
     trees: Trees
+    lows: Floats
+    spans: Floats
 
     def predict(self, design: Floats) -> Floats:
-        return self.trees.mean(self._cases(design)).T
+        return self.in_design(self.trees.mean(design[self.inputs]))
 
-    def predict_by_tree(self, design: Floats) -> Iterator[Floats]:
-        return (scores.T for scores in self.trees.each(self._cases(design)))
-
-    def _cases(self, design: Floats) -> Array:
-        return design[self.inputs].T.astype(np.float32)
+    def in_design(self, scores: Floats) -> Floats:
+        return (self.lows + self.spans * of_both_classes(scores, len(self.lows))).T
 
 
 def fit_forests(
     design: Floats, targets: Iterable[Target], n_trees: int, seed: int, n_threads: int
 ) -> Iterator[tuple[Forest, Floats]]:
     """Grow a forest for each target. Yields it with its out-of-bag predictions."""
-    with needs_extra("sklearn", 'impute_type="missRanger" (unlike "meanMode" and "micePMM")'):
-        from sklearn.ensemble import RandomForestRegressor
-
+    bagging = Bagging(n_trees=n_trees, node_size=_NODE_SIZE)
     for outputs, known in targets:
-        inputs, cases = np.delete(np.arange(len(design)), outputs), design[:, known]
-        # These are ranger's defaults for regression.
-        estimator = RandomForestRegressor(
-            n_trees, max_features="sqrt", min_samples_split=6, random_state=seed, n_jobs=n_threads
-        )
-        estimator.fit(cases[inputs].T, cases[outputs].T if len(outputs) > 1 else cases[outputs[0]])
-        forest = Forest(inputs, Trees.of([tree.tree_ for tree in estimator.estimators_]))
-        totals, counts = np.zeros((len(outputs), cases.shape[1])), np.zeros(cases.shape[1])
-        bags = estimator.estimators_samples_
-        for scores, bag in zip(forest.predict_by_tree(cases), bags, strict=True):
-            out_of_bag = np.bincount(bag, minlength=len(counts)) == 0
-            totals += scores * out_of_bag
-            counts += out_of_bag
-        yield forest, totals / np.maximum(counts, 1)
+        inputs = np.delete(np.arange(len(design)), outputs)
+        x, y = design[np.ix_(inputs, known)], design[np.ix_(outputs, known)]
+        if len(outputs) == 1:
+            grown = bagging.fit(x, y[0], 0, seed, n_threads)
+            forest = Forest(inputs, grown.trees, np.zeros(1), np.ones(1))
+        else:
+            grown = bagging.fit(x, y.argmax(axis=0), len(outputs), seed, n_threads)
+            forest = Forest(inputs, grown.trees, y.min(axis=1), np.ptp(y, axis=1))
+        # A row that every tree drew is predicted at the mean.
+        yield forest, np.nan_to_num(forest.in_design(grown.trees.mean(x, n_threads, grown.bags)))

@@ -127,7 +127,7 @@ def test_a_config_is_frozen_and_evolves():
 WITHOUT_EXTRAS = """
 import runpy, sys
 
-extras = "sklearn skops glmnet lightgbm matplotlib python_calamine pyreadstat rdata distributed"
+extras = "sklearn skops lightgbm matplotlib python_calamine pyreadstat rdata distributed"
 sys.modules.update(dict.fromkeys(extras.split()))
 from collections import Counter
 from graphlib import TopologicalSorter
@@ -160,5 +160,5 @@ def test_the_main_job_needs_no_extra_and_each_missing_one_is_named(tmp_path):
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, encoding="utf-8")
     assert "⟳ Tested using 10 independent folds." in result.stdout, result.stderr
     assert "Ranger ran" in result.stdout, result.stderr
-    for extra in "sklearn", "glmnet", "lightgbm", "plot", "io", "dask":
+    for extra in "sklearn", "lightgbm", "plot", "io", "dask":
         assert f'pip install ".[{extra}]"' in result.stdout, result.stderr

@@ -1,35 +1,37 @@
-"""Lasso, ridge and elastic net, on glmnet's own solver."""
+"""Lasso, ridge and elastic net, with the coefficients that R's glmnet gives."""
 
-from collections.abc import Mapping
-from typing import ClassVar
+from collections.abc import Mapping, Sequence
+from typing import ClassVar, Self, cast
 
 import numpy as np
 import pandas as pd
-from attrs import frozen
+from attrs import evolve, frozen
 
-from pyrtemis.core.arrays import Floats, Ints
+from pyrtemis.core.arrays import Floats
 from pyrtemis.core.config import Path
 from pyrtemis.core.errors import ConfigError, DataError, counted, listed
 from pyrtemis.core.listing import listing
-from pyrtemis.core.notices import FitWarning, warn
 from pyrtemis.core.options import choice, flag, integer, many, number, option, optional
 from pyrtemis.core.storage import stored
 from pyrtemis.data.columns import DISCRETE, Kind
 from pyrtemis.data.limits import check_magnitudes
 from pyrtemis.data.table import Table
-from pyrtemis.learners.backend import weighted_spreads
 from pyrtemis.learners.base import STANDARDIZED, Model
 from pyrtemis.learners.hyperparameters import Hyperparameters, ifw_option
+from pyrtemis.learners.sweep import Sweep
 from pyrtemis.linear.design import Design, Levels
-from pyrtemis.linear.elastic_net import ElasticNet, PathRows, response
+from pyrtemis.linear.elastic_net import ElasticNet
+from pyrtemis.linear.family import FAMILIES
+from pyrtemis.linear.lambda_search import CrossValidation, ScoredPath
+from pyrtemis.linear.likelihood import Likelihood, likelihood_of, softmax
 from pyrtemis.linear.scales import check_not_vanishing
+from pyrtemis.linear.standardized import Standardized
 from pyrtemis.outcomes.base import Prediction
 from pyrtemis.outcomes.cases import Cases
 from pyrtemis.outcomes.classes import BinaryPrediction, MulticlassPrediction
-from pyrtemis.outcomes.numbers import NumericPrediction
 from pyrtemis.resampling.context import Context
 
-_N_FOLDS = 10
+_N_FOLDS = 5
 
 
 @stored("GLMNETModel")
@@ -46,12 +48,12 @@ class GLMNETModel(Model):
     """Each column's standard deviation."""
 
     def predict(self, x: Table) -> Prediction:
-        matrix = self.design.matrix(x)
-        fitted = response(self.family, self.coefficients, matrix)
-        fitted[:, ~np.isfinite(matrix).all(axis=0)] = np.nan
-        if len(self.classes) > 2:
-            return MulticlassPrediction(fitted.T)
-        return (BinaryPrediction if self.classes else NumericPrediction)(fitted[-1])
+        eta = np.array([self.design.predictor(0, own[1:])(x) for own in self.coefficients])
+        eta += self.coefficients[:, :1]
+        if self.family != "multinomial":
+            return FAMILIES[self.family].prediction(eta[0])
+        shares = softmax(eta)
+        return MulticlassPrediction(shares.T) if len(eta) > 2 else BinaryPrediction(shares[1])
 
     def coef(self) -> "pd.Series[float] | pd.DataFrame":
         """The coefficients, on the features' own scales; if multinomial, a column per class."""
@@ -71,22 +73,37 @@ class GLMNETModel(Model):
             return slopes
         return (slopes * self.spreads).rename(STANDARDIZED)
 
-    def found(self) -> dict[str, float]:
-        return {"lambda_": self.lambda_}
-
     def __str__(self) -> str:
         used = f"{self.coefficients[:, 1:].any(axis=0).sum()} of {self.design.n_columns}"
         items = {"family": self.family, "lambda": self.lambda_, "nonzero": used}
         return f"<GLMNETModel>\n{listing(items, classes=False)}"
 
 
+@frozen(eq=False)
+class _LambdaSweep(Sweep):
+    """The path of one tuning split. `blank` is a model that lacks only its coefficients."""
+
+    option = "lambda_"
+
+    blank: GLMNETModel
+    path: ScoredPath
+    rule: str
+
+    @classmethod
+    def choose(cls, sweeps: Sequence[Self]) -> float:
+        return CrossValidation.of([sweep.path for sweep in sweeps]).best(sweeps[0].rule)
+
+    def at(self, value: float) -> GLMNETModel:
+        return evolve(self.blank, lambda_=value, coefficients=self.path.nearest(value))
+
+
 @stored("GLMNETHyperparameters")
 @frozen(kw_only=True)
 class GLMNETHyperparameters(Hyperparameters):
-    """Lasso, ridge or elastic net regression. Needs the `glmnet` extra.
+    """Lasso, ridge or elastic net regression.
 
-    With `lambda_` unset, `train()` picks a lambda by 10-fold cross-validation within each tuning
-    split, and fits the final model at the mean of those.
+    With `lambda_` unset, `train()` fits a path of lambdas on each tuning split, and picks one by
+    the deviance of the held-out rows, as `cv.glmnet` does.
     """
 
     description: ClassVar[str] = "Elastic Net"
@@ -106,7 +123,7 @@ class GLMNETHyperparameters(Hyperparameters):
         "best, or the best.",
         choice("lambda.1se", "lambda.min"),
     )
-    nlambda: int = option(100, "The lambdas that cross-validation tries.", integer(3, 10_000))
+    nlambda: int = option(100, "The most lambdas that cross-validation tries.", integer(3, 10_000))
     lambda_: float | None = option(
         None,
         "The strength of the penalty. By default it is cross-validated.",
@@ -131,35 +148,37 @@ class GLMNETHyperparameters(Hyperparameters):
     def searched(self) -> dict[str, Path]:
         return {"lambda_": ("lambda_",)} if self.lambda_ is None else {}
 
-    def estimate(self, cases: Cases, context: Context) -> GLMNETModel:
+    def estimate(self, cases: Cases, context: Context) -> Model:
         check_magnitudes([field.name for field in cases.x.schema.number_fields], cases.x.numbers)
         check_not_vanishing(cases.x)
-        design = Design.learn(cases.x, cases.weights)
-        net = ElasticNet(
-            family=self._family(cases),
-            n_classes=len(cases.outcome.levels),
-            penalty_factor=self._penalty_factor(design, cases.x),
-            alpha=self.alpha,
-            nlambda=self.nlambda,
-            standardize=self.standardize,
-            intercept=self.intercept,
-        )
-        weights = np.ones(cases.n_rows) if cases.weights is None else cases.weights
-        sample = PathRows(design.matrix(cases.x), cases.outcome.values, weights)
-        if (lambda_ := self.lambda_) is None:
-            search = net.cross_validate(sample, _folds(cases, context))
-            path, lambda_ = search.path, search.best(self.which_lambda_cv)
-        else:
-            path = net.fit(sample, lambda_)
-        if not path.converged:
-            warn(
-                FitWarning,
-                "GLMNET did not converge at its smallest lambdas, so only larger ones were tried. "
-                "Lower alpha, or drop features that nearly repeat others.",
-            )
-        coefficients = path.at(np.array([lambda_]))[0]
-        spreads = weighted_spreads(sample.x, sample.weights)
-        return GLMNETModel(design, net.family, cases.outcome.levels, lambda_, coefficients, spreads)
+        if self.lambda_ is None and context.validation is None:
+            return evolve(self, lambda_=self._own_search(cases, context)).estimate(cases, context)
+        design, family = Design.learn(cases.x, cases.weights), self._family(cases)
+        likelihood = likelihood_of(family, cases.outcome, cases.weights)
+        problem = Standardized.of(design.matrix(cases.x), likelihood, intercept=self.intercept)
+        factors = self._penalty_factor(design, cases.x)
+        net = ElasticNet(problem, factors, alpha=self.alpha, standardize=self.standardize)
+        model = GLMNETModel(design, family, cases.outcome.levels, 0, np.empty(0), problem.spreads)
+        if self.lambda_ is not None:
+            return evolve(model, lambda_=self.lambda_, coefficients=net.fit(self.lambda_))
+        fits = net.path(net.lambdas(self.nlambda))
+        path = ScoredPath.of(fits, *self._held_out(model, cast(Cases, context.validation)))
+        return _LambdaSweep(model, path, self.which_lambda_cv)
+
+    def _held_out(self, model: GLMNETModel, cases: Cases) -> tuple[Floats, Likelihood, float]:
+        """The validation rows that can be scored, weighed as the training rows are."""
+        x, y = model.design.matrix(cases.x), cases.outcome
+        weights = y.balancing_weights() if self.ifw and y.levels else cases.weights
+        weights = np.ones(len(y)) if weights is None else weights
+        if len(rows := np.flatnonzero(np.isfinite(x).all(axis=0))) < len(y):
+            x, y, weights = x[:, rows], y.take(rows), weights[rows]
+        return x, likelihood_of(model.family, y, weights), float(weights.sum())
+
+    def _own_search(self, cases: Cases, context: Context) -> float:
+        """For a fit with no tuner around it, as within a learner of the user's own."""
+        splits = (map(cases.take, split) for split in context.folds(cases, _N_FOLDS))
+        sweeps = [self.estimate(rows, evolve(context, validation=rest)) for rows, rest in splits]
+        return _LambdaSweep.choose(cast(list[_LambdaSweep], sweeps))
 
     def _family(self, cases: Cases) -> str:
         y, n_classes = cases.outcome, len(cases.outcome.levels)
@@ -204,18 +223,6 @@ def _with_every_level(x: Table) -> Design:
             field = column.field.with_levels(column.field.sorted_codes.tolist())
         factors[column.name] = Levels(field, np.zeros(len(field.levels)))
     return Design(x.names, factors)
-
-
-def _folds(cases: Cases, context: Context) -> Ints:
-    """A fold for each row of positive weight."""
-    folds = context.folds(cases, _N_FOLDS).of_row
-    if (n_folds := len(np.unique(folds))) < 3:
-        unit = "case" if cases.groups is None else "group"
-        raise DataError(
-            f"GLMNET cannot cross-validate lambda on {counted(n_folds, unit)}; it needs 3. "
-            "Set it with setup_GLMNET(lambda_=...)."
-        )
-    return folds
 
 
 setup_GLMNET = GLMNETHyperparameters

@@ -1,286 +1,248 @@
-"""R's `glmnet()` and `cv.glmnet()`, on the C++ core that glmstar shares with R.
+"""R's `glmnet()`: Newton steps on a `Likelihood`, each solved by coordinate descent.
 
-glmstar's estimators cost several times as much as a small fit, so the core is called directly,
-with the arguments that R gives it.
+Only a working set of columns is swept. It is screened by the strong rule of Tibshirani and others
+(2012), "Strong rules for discarding predictors in lasso-type problems", JRSS B 74(2), and any
+column that the rule wrongly left out joins afterwards.
 """
 
-from collections.abc import Generator, Iterator
-from contextlib import contextmanager
-from types import SimpleNamespace
-from typing import Any
+import math
+from collections.abc import Iterator
 
 import numpy as np
-from attrs import frozen
 
-from pyrtemis.core.arrays import Floats, Ints
-from pyrtemis.core.errors import FitError, needs_extra
-from pyrtemis.core.threads import check_cancelled
+from pyrtemis.core.arrays import Bools, Floats
+from pyrtemis.core.errors import FitError
+from pyrtemis.core.notices import FitWarning, warn
+from pyrtemis.linear.descent import Quadratic
+from pyrtemis.linear.standardized import FEW_COLUMNS, Standardized
 
-_CONTROL = {
-    "fdev": 1e-5,
-    "eps": 1e-6,
-    "big": 1e150,
-    "mnlam": 5,
-    "devmax": 0.999,
-    "pmin": 1e-9,
-    "exmx": 250.0,
-    "prec": 1e-10,
-    "mxit": 100,
-    "epsnr": 1e-6,
-    "mxitnr": 25,
-    "maxit": 100_000,
-}
-"""The defaults of R's `glmnet.control()`, but for `big`, which must exceed any outcome."""
-_MEAN_RANGE = 1e-150, 1e150
-_LEAST_PROBABILITY = 1e-5
-_FEWEST_CASES_PER_FOLD = 3
+# glmnet's own values.
+_LEAST_ALPHA = 1e-3
+_LEAST_GAIN, _MOST_EXPLAINED = 1e-5, 0.999
+
+_LAMBDAS_AT_ONCE = 8
+_MOST_STEPS, _MOST_SHORT_STEPS = 100, 10_000
+_CELLS_WORTH_SCREENING = 50_000
+_WILD_STEP = 1e4
+"""A step of this many null deviances shows that the fit has run away."""
+_SHORT_STEP = 4.0
+"""After that, no step moves a case's linear predictor further than this."""
+_SLACK = 0.2
+"""Along a path, a Hessian serves until this share of the cases' curvature has shifted."""
+_LAST_STEP = 1000
+"""Along a path, a Newton step of this many tolerances needs no other to confirm it."""
 
 
-@frozen(eq=False)
-class PathRows:
-    """Rows to fit: `x` has a row per column, `y` holds numbers or class codes, no weight is 0."""
-
-    x: Floats
-    y: Floats | Ints
-    weights: Floats
-
-    def take(self, rows: Ints) -> "PathRows":
-        return PathRows(self.x.take(rows, axis=1), self.y[rows], self.weights[rows])
-
-
-@frozen(eq=False)
-class Path:
-    """Fits at decreasing lambdas. `coefficients[lambda, output]` starts with the intercept."""
-
-    lambdas: Floats
-    coefficients: Floats
-    converged: bool = True
-
-    def at(self, lambdas: Floats) -> Floats:
-        """Coefficients interpolated at other lambdas; beyond the path, those of its nearer end."""
-        places = np.interp(-lambdas, -self.lambdas, np.arange(len(self.lambdas)))
-        left, right = np.floor(places).astype(int), np.ceil(places).astype(int)
-        # No share is 0, because the intercept of an absent class is infinite.
-        share = np.where(left == right, 0.5, places - left)[:, None, None]
-        result: Floats = (1 - share) * self.coefficients[left] + share * self.coefficients[right]
-        return result
-
-
-@frozen(eq=False)
-class CrossValidation:
-    """The mean held-out deviance at each lambda of a path, and its standard error."""
-
-    path: Path
-    cvm: Floats
-    cvsd: Floats
-
-    def best(self, rule: str) -> float:
-        """R's `lambda.min`, or its `lambda.1se`: the largest within one standard error of that."""
-        least = self.cvm.argmin()
-        limit = self.cvm[least] + (self.cvsd[least] if rule == "lambda.1se" else 0)
-        return float(self.path.lambdas[(self.cvm <= limit).argmax()])
-
-
-def response(family: str, coefficients: Floats, x: Floats) -> Floats:
-    """The fitted mean of each case, shaped as `coefficients` but with cases on the last axis."""
-    with np.errstate(invalid="ignore", over="ignore"):
-        slopes = coefficients[..., 1:].reshape(coefficients[..., 0].size, len(x))
-        link: Floats = (slopes @ x).reshape(*coefficients.shape[:-1], x.shape[1])
-        link += coefficients[..., :1]
-        fitted = link
-        if family == "binomial":
-            fitted = 1 / (1 + np.exp(-link))
-        elif family == "multinomial":
-            fitted = np.exp(link - link.max(axis=-2, keepdims=True))
-            fitted /= fitted.sum(axis=-2, keepdims=True)
-        elif family == "poisson":
-            fitted = np.exp(link)
-    return fitted
-
-
-@frozen(eq=False, kw_only=True)
 class ElasticNet:
-    """The arguments of R's `glmnet()`. `n_classes` is 0 for a numeric outcome."""
+    """glmnet's arguments, and the latest solution, from which the next lambda starts.
 
-    family: str
-    n_classes: int
-    penalty_factor: Floats
-    alpha: float = 1.0
-    nlambda: int = 100
-    standardize: bool = True
-    intercept: bool = True
-    thresh: float = 1e-7
-
-    def fit(self, sample: PathRows, lambda_: float | None = None) -> Path:
-        """The fit at one lambda, or along glmnet's own sequence of them."""
-        varies = any((row[1:] != row[:-1]).any() for row in sample.x)
-        if not varies or self._is_settled(sample.y):
-            return Path(np.array([lambda_ or 0.0]), self._without_features(sample)[None])
-        multinomial = self.family == "multinomial"
-        outputs = np.unique(sample.y).astype(int) if multinomial else np.zeros(1, dtype=int)
-        with _cancellable() as progress:
-            fit, packed = self._call_core(sample, outputs, lambda_, progress)
-        n_fits = fit["lmu"]
-        if fit["jerr"] > 0 or not n_fits or not np.isfinite(fit["alm"][1:n_fits]).all():
-            raise FitError(_failure(fit["jerr"]))
-        coefficients = np.zeros((n_fits, self.n_classes if multinomial else 1, len(sample.x) + 1))
-        intercepts = fit["a0"].reshape(len(outputs), -1).T[:n_fits]
-        if multinomial:
-            intercepts = intercepts - intercepts.mean(axis=1, keepdims=True)
-        coefficients[:, :, 0] = -np.inf
-        coefficients[:, outputs, 0] = intercepts
-        # The core lists slopes in their order of entry; `ia` gives their columns, from 1.
-        entered = fit["ia"][: fit["nin"][:n_fits].max()]
-        coefficients[:, outputs[:, None], entered] = packed[:n_fits, :, : len(entered)]
-        lambdas = fit["alm"][:n_fits].copy()
-        if lambda_ is None and n_fits > 2:
-            # The core's first lambda is a stand-in for infinity.
-            lambdas[0] = lambdas[1] ** 2 / lambdas[2] if lambdas[2] else 0
-        return Path(lambdas, coefficients, converged=not -10_000 < fit["jerr"] < 0)
-
-    def _is_settled(self, y: Floats | Ints) -> bool:
-        """Whether the outcome is a constant that needs no feature, which the core refuses."""
-        return bool((y == y[0]).all() and (self.intercept or self.n_classes or y[0] == 0))
-
-    def _without_features(self, sample: PathRows) -> Floats:
-        with np.errstate(divide="ignore"):
-            if self.n_classes:
-                shares = np.bincount(sample.y, sample.weights, self.n_classes)
-                link = np.log(shares if self.intercept else np.sign(shares))
-                link -= link[shares > 0].mean()
-                link = np.diff(link) if self.family == "binomial" else link
-            else:
-                link = np.array([np.average(sample.y, weights=sample.weights)])
-                link = np.log(link) if self.family == "poisson" else link
-                link = link if self.intercept else np.zeros(1)
-        return np.column_stack([link, np.zeros((len(link), len(sample.x)))])
-
-    def _call_core(
-        self, sample: PathRows, outputs: Ints, lambda_: float | None, progress: object
-    ) -> tuple[dict[str, Any], Floats]:
-        """The core's result, and the slopes that it wrote. It overwrites what it is given."""
-        with needs_extra("glmnet", "setup_GLMNET()"):
-            from glmnet._fishnet import fishnet
-            from glmnet._gaussnet import gaussnet
-            from glmnet._lognet import lognet
-        n_columns, n_rows = sample.x.shape
-        n_lambdas = self.nlambda if lambda_ is None else 1
-        n_outputs = len(outputs)
-        packed = np.zeros((n_lambdas, n_outputs, n_columns))
-        common: dict[str, Any] = {
-            **_CONTROL,
-            "itrace": 1,
-            "pb": progress,
-            "x": sample.x.copy().T,
-            "no": n_rows,
-            "ni": n_columns,
-            "nx": n_columns,
-            "ne": n_columns + 1,
-            "jd": np.zeros(1, np.int32),
-            "vp": self.penalty_factor,
-            "parm": self.alpha,
-            "isd": self.standardize,
-            "intr": self.intercept,
-            "nlam": n_lambdas,
-            "ulam": np.array([lambda_ or 0.0]),
-            "thr": self.thresh,
-            "flmin": 1 if lambda_ is not None else 0.01 if n_rows < n_columns else 1e-4,
-            # R's bounds are 1e36, which the slopes of an outcome in large units can reach.
-            "cl": np.full((n_columns, 2), [-np.inf, np.inf]).T,
-            "ia": np.zeros(n_columns, np.int32),
-            "nin": np.zeros(n_lambdas, np.int32),
-            "alm": np.zeros(n_lambdas),
-            "lmu": 0,
-            "nlp": 0,
-            "jerr": 0,
-        }
-        explained = np.zeros(n_lambdas)
-        if self.n_classes:
-            classes = np.array([1, 0]) if self.family == "binomial" else outputs
-            common |= {
-                "y": ((sample.y == classes[:, None]) * sample.weights).T,
-                "g": np.zeros((n_outputs, n_rows)).T,
-                "a0": np.zeros((n_lambdas, n_outputs)).T,
-                "ca": packed.reshape(-1),
-            }
-            return lognet(**common, kopt=0, nulldev=0, dev=explained), packed
-        common |= {
-            "y": sample.y.copy(),
-            "w": sample.weights.copy(),
-            "a0": np.zeros(n_lambdas),
-            "ca": packed[:, 0].T,
-        }
-        if self.family == "poisson":
-            return fishnet(**common, g=np.zeros(n_rows), nulldev=0, dev=explained), packed
-        return gaussnet(**common, ka=1 if n_columns < 500 else 2, rsq=explained), packed
-
-    def cross_validate(self, sample: PathRows, folds: Ints) -> CrossValidation:
-        """R's `cv.glmnet()`. `folds` numbers each row's fold, from 0."""
-        path = self.fit(sample)
-        n_folds = int(folds.max()) + 1
-        # With few rows per fold, R takes the spread over rows and not over folds.
-        by_row = len(folds) < _FEWEST_CASES_PER_FOLD * n_folds
-        losses, weights = [], []
-        for fold in range(n_folds):
-            held_out = sample.take(np.flatnonzero(folds == fold))
-            fold_path = self.fit(sample.take(np.flatnonzero(folds != fold)))
-            fitted = response(self.family, fold_path.at(path.lambdas), held_out.x)
-            deviance, weight = self._deviance(held_out.y, fitted), held_out.weights
-            losses.append(deviance if by_row else deviance @ weight[:, None] / weight.sum())
-            weights.append(weight if by_row else weight.sum(keepdims=True))
-        loss, share = np.hstack(losses), np.hstack(weights) / sample.weights.sum()
-        cvm = loss @ share
-        # The squares of squared errors could overflow.
-        unit = np.where(cvm > 0, cvm, 1)
-        spread = np.square((loss - cvm[:, None]) / unit[:, None]) @ share
-        return CrossValidation(path, cvm, unit * np.sqrt(spread / (len(share) - 1)))
-
-    def _deviance(self, y: Any, fitted: Floats) -> Floats:
-        """Each case's deviance (columns) at each lambda (rows)."""
-        mean = fitted[:, 0]
-        if self.family == "gaussian":
-            deviance = (y - mean) ** 2
-        elif self.family == "poisson":
-            mean = mean.clip(*_MEAN_RANGE)
-            deviance = 2 * (y * np.log(np.where(y > 0, y, 1) / mean) - y + mean)
-        else:
-            binomial = self.family == "binomial"
-            own = np.where(y, mean, 1 - mean) if binomial else fitted[:, y, np.arange(len(y))]
-            deviance = -2 * np.log(own.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY))
-        return np.asarray(deviance)
-
-
-@contextmanager
-def _cancellable() -> Iterator[object]:
-    """A progress bar, which is the core's only way to call back between lambdas.
-
-    The core turns what the bar raises into an error code, so that is kept and raised afterwards.
-    Only a generator is already inside its `try` when a Ctrl-C that waited for the core arrives.
+    It takes `problem` for its own, and swaps the rows there so that the working set comes first.
     """
-    stops: list[BaseException] = []
 
-    def watch() -> Generator[None, int, None]:
-        try:
-            while True:
-                yield
-                check_cancelled()
-        except BaseException as stop:
-            stops.append(stop)
+    def __init__(
+        self,
+        problem: Standardized,
+        penalty_factor: Floats,
+        *,
+        alpha: float = 1.0,
+        standardize: bool = True,
+        thresh: float = 1e-7,
+    ) -> None:
+        self._problem, self._alpha, self._likelihood = problem, alpha, problem.likelihood
+        factors = penalty_factor * len(penalty_factor) / (penalty_factor.sum() or 1)
+        scales = 1 if standardize else np.append(1, problem.spreads)[problem.places]
+        whole = np.append(0, factors)[problem.places] / scales / problem.unit
+        # For a lambda of 1: the lasso's, the ridge's, and the lasso's if `alpha` were 1.
+        self._penalties = np.array([alpha * whole, (1 - alpha) * whole / scales, whole])
+        x, intercepts = problem.x, problem.intercepts
+        self._coefficients = np.zeros((len(intercepts), len(x)))
+        self._coefficients[:, 0] = intercepts
+        self._eta = np.repeat(intercepts[:, None], x.shape[1], axis=1)
+        with np.errstate(all="ignore"):
+            self._null_deviance = self._likelihood.deviance(self._eta)
+        self._tolerance = thresh * self._null_deviance / (1 if self._likelihood.is_linear else 2)
+        is_open = np.isfinite(intercepts) & (self._null_deviance > 0)
+        self._outputs: list[int] = np.flatnonzero(is_open).tolist()
+        self._quadratics: dict[int, Quadratic] = {}
+        self._derivatives: dict[int, tuple[Floats, Floats]] = {}
+        self._joined = np.full(len(x), -1, np.intp)
+        # The working set, in the design's order but with the intercept last.
+        self._order = np.zeros(1, np.intp)
+        # For each column outside it, the size of its gradient.
+        self._pulls = np.zeros(len(x) - 1)
 
-    check_cancelled()
-    next(watcher := watch())
-    yield SimpleNamespace(update=watcher.send)
-    if stops:
-        raise stops[0]
+    @np.errstate(all="ignore")
+    def fit(self, lambda_: float) -> Floats:
+        """glmnet's coefficients at one lambda: a row for each predictor, the intercept first."""
+        self._measure_pulls()
+        unscreened = self._likelihood.is_linear and len(self._problem.spreads) < FEW_COLUMNS
+        self._admit(self._pulled(2 * lambda_) | unscreened)
+        if not self._solve(lambda_, exact=True):
+            raise _failure()
+        return self._problem.unscaled(self._problem.in_place(self._coefficients))
+
+    @np.errstate(all="ignore")
+    def lambdas(self, n_lambdas: int) -> Floats:
+        """glmnet's sequence, from the least lambda that holds every penalized slope at 0."""
+        if self._admit(self._penalties[2, 1:] == 0) and not self._newton(0, exact=True):
+            raise _failure()
+        self._measure_pulls()
+        ratios = self._pulls / self._penalties[2, len(self._order) :]
+        first = float(ratios.max(initial=0)) / max(self._alpha, _LEAST_ALPHA)
+        last = 0.01 if self._problem.n_cases < len(self._problem.spreads) else 1e-4
+        lambdas: Floats = first * last ** np.linspace(0, 1, n_lambdas if first else 1)
+        return lambdas
+
+    def path(self, lambdas: Floats) -> Iterator[tuple[Floats, Floats]]:
+        """A few of the falling `lambdas` at a time, with their fits, while the deviance falls."""
+        self._admit(np.full(len(self._pulls), self._problem.x.size < _CELLS_WORTH_SCREENING))
+        previous, explained = lambdas[0], 0.0
+        for start in range(0, len(lambdas), _LAMBDAS_AT_ONCE):
+            some, fits = lambdas[start : start + _LAMBDAS_AT_ONCE], []
+            with np.errstate(all="ignore"):
+                for lambda_ in some.tolist():
+                    if len(self._pulls):
+                        self._admit(self._pulled(2 * lambda_ - previous))
+                    if not self._solve(lambda_, exact=False):
+                        return _give_up(has_fits=start > 0)
+                    previous = lambda_
+                    fits.append(self._problem.in_place(self._coefficients))
+                left = self._likelihood.deviance(self._eta) / (self._null_deviance or 1)
+            yield some, self._problem.unscaled(np.array(fits))
+            gain, explained = (1 - left - explained) / len(some), 1 - left
+            if gain < _LEAST_GAIN * explained or explained > _MOST_EXPLAINED:
+                break
+        return None
+
+    def _solve(self, lambda_: float, *, exact: bool) -> bool:
+        """Minimize, and return whether that worked. If `exact`, take the steps that glmnet does."""
+        while self._newton(lambda_, exact=exact):
+            if not len(self._pulls):
+                return True
+            self._measure_pulls()
+            if not self._admit(self._pulled(lambda_)):
+                return True
+        return False
+
+    def _newton(self, lambda_: float, *, exact: bool) -> bool:
+        """Minimize over the working set."""
+        x, penalties = self._problem.x[: len(self._order)], lambda_ * self._penalties
+        start = self._coefficients[:, : len(x)].copy()
+        if self._take_steps(x, penalties, exact=exact, halving=False):
+            return True
+        # Whole steps, as glmnet takes them, can overshoot and never recover.
+        self._coefficients[:, : len(x)] = start
+        for k in self._outputs:
+            self._update(k, x)
+        return self._take_steps(x, penalties, exact=True, halving=True)
+
+    def _take_steps(self, x: Floats, penalties: Floats, *, exact: bool, halving: bool) -> bool:
+        """Step for one linear predictor at a time, until none moves."""
+        slack, last_step = (0, 1) if exact else (_SLACK, _LAST_STEP)
+        has_classes = len(self._outputs) > 1
+        for _ in range(_MOST_SHORT_STEPS if has_classes or halving else _MOST_STEPS):
+            moved = False
+            for k in self._outputs:
+                (score, curvature), own = self._derivatives_of(k), self._coefficients[k]
+                before = own.copy() if halving else None
+                size = self._quadratic(k, curvature, slack).descend(
+                    x, score, own, penalties, self._order, self._joined, self._tolerance
+                )
+                if not size < (math.inf if halving else _WILD_STEP * self._null_deviance):
+                    return False
+                if before is None:
+                    self._update(k, x)
+                else:
+                    self._shorten(k, x, before, penalties)
+                moved |= size >= last_step * self._tolerance
+            if has_classes:
+                self._recenter(x)
+            if not moved or self._likelihood.is_linear:
+                return True
+            slack /= 2
+        return False
+
+    def _shorten(self, k: int, x: Floats, before: Floats, penalties: Floats) -> None:
+        """Take a part of the step from `before` that is short, and lowers the objective."""
+        own = self._coefficients[k]
+        step, own[:] = own - before, before
+        step /= max(np.abs(step[: len(x)] @ x).max() / _SHORT_STEP, 1)
+        highest = self._objective(penalties) + self._tolerance
+        for halvings in range(_MOST_STEPS):
+            own[:] = before + step / 2**halvings
+            self._update(k, x)
+            if self._objective(penalties) <= highest:
+                break
+
+    def _update(self, k: int, x: Floats) -> None:
+        np.dot(self._coefficients[k, : len(x)], x, out=self._eta[k])
+        self._derivatives.clear()
+
+    def _objective(self, penalties: Floats) -> float:
+        slopes, (lasso, ridge, _) = self._coefficients[:, 1:], penalties[:, 1:]
+        penalty = (np.abs(slopes) @ lasso + np.square(slopes) @ ridge / 2).sum()
+        return self._likelihood.deviance(self._eta) / 2 + float(penalty)
+
+    def _derivatives_of(self, k: int) -> tuple[Floats, Floats]:
+        if k not in self._derivatives:
+            self._derivatives[k] = self._likelihood.derivatives(self._eta, k)
+        return self._derivatives[k]
+
+    def _quadratic(self, k: int, curvature: Floats, slack: float) -> Quadratic:
+        """An old Hessian changes the steps, but not where they end."""
+        if (old := self._quadratics.get(k)) is None or not old.serves(curvature, slack):
+            self._quadratics[k] = Quadratic(curvature)
+        return self._quadratics[k]
+
+    def _recenter(self, x: Floats) -> None:
+        """Shift each column's coefficients, which changes no probability, to the least penalty."""
+        own = self._coefficients[self._outputs, : len(x)]
+        lasso, ridge, _ = self._penalties[:, : len(x)]
+        n, shift = len(own), own.sum(axis=0) / len(own)
+        if self._alpha < 1:
+            # The minimum is at a coefficient, or where the penalty between two of them is flat.
+            own = np.vstack([own, shift + np.linspace(-1, 1, n + 1)[:, None] * (lasso / ridge)])
+        own.sort(axis=0)
+        shift = np.where(lasso > 0, (own[len(own) // 2] + own[(len(own) - 1) // 2]) / 2, shift)
+        self._coefficients[self._outputs, : len(x)] -= shift
+        self._eta -= shift @ x
+
+    def _measure_pulls(self) -> None:
+        rest = self._problem.x[len(self._order) :]
+        self._pulls[:] = 0
+        for k in self._outputs:
+            np.maximum(self._pulls, np.abs(rest @ self._derivatives_of(k)[0]), out=self._pulls)
+
+    def _pulled(self, lambda_: float) -> Bools:
+        limits: Floats = lambda_ * self._penalties[0, len(self._order) :]
+        return self._pulls > limits
+
+    def _admit(self, chosen: Bools) -> bool:
+        """Add some of the other columns to the working set. False if there were none."""
+        if not (n_new := np.count_nonzero(chosen)):
+            return False
+        start, places = len(self._order), self._problem.places
+        early, late = (~chosen[:n_new]).nonzero()[0], n_new + chosen[n_new:].nonzero()[0]
+        here, there = np.concatenate([early, late]), np.concatenate([late, early])
+        for each in self._problem.x[start:], places[start:], self._penalties.T[start:], self._pulls:
+            each[here] = each[there]
+        self._pulls = self._pulls[n_new:]
+        self._order = np.append(1 + places[1 : start + n_new].argsort(), 0)
+        return True
 
 
-def _failure(code: int) -> str:
-    if 8000 < code < 10_000:
-        return (
-            "GLMNET cannot fit a class that holds under 1 in 100,000 of the weight. "
-            "Use setup_GLMNET(ifw=True), or merge or drop that class."
-        )
-    return (
-        f"GLMNET did not converge (glmnet's code {code}). Raise lambda_ and penalize every "
-        "feature, as one may separate the classes; or center and scale the features."
+def _give_up(*, has_fits: bool) -> None:
+    if not has_fits:
+        raise _failure()
+    warn(
+        FitWarning,
+        "GLMNET did not converge at its smallest lambdas, so only larger ones were tried. "
+        "Lower alpha, or drop features that nearly repeat others.",
+    )
+
+
+def _failure() -> FitError:
+    return FitError(
+        "GLMNET did not converge. Raise lambda_ and penalize every feature, as one may separate "
+        "the classes; or center and scale the features."
     )

@@ -12,6 +12,9 @@ from pyrtemis.outcomes.base import Outcome, Prediction
 from pyrtemis.outcomes.classes import BinaryOutcome, BinaryPrediction
 from pyrtemis.outcomes.numbers import NumericPrediction
 
+_MEAN_RANGE = 1e-150, 1e150
+"""Within it a count's deviance is finite, and can be squared."""
+
 
 class Family(ABC):
     """As R's family objects. `mu` is the mean, `eta` its link, and `w` the cases' weights."""
@@ -27,6 +30,9 @@ class Family(ABC):
     def mean(self, eta: Floats) -> Floats: ...
 
     @abstractmethod
+    def link(self, mu: Floats) -> Floats: ...
+
+    @abstractmethod
     def start(self, y: Floats, w: Floats, unit: float) -> tuple[Floats, Floats]:
         """R's starting `mu` and `eta`, where a case of weight `unit` counts as one."""
 
@@ -34,7 +40,11 @@ class Family(ABC):
     def working_weights(self, mu: Floats, w: Floats) -> Floats: ...
 
     @abstractmethod
-    def deviance(self, y: Floats, mu: Floats | float, w: Floats) -> float: ...
+    def deviances(self, y: Floats, mu: Floats | float) -> Floats:
+        """Each case's, at a weight of 1."""
+
+    def deviance(self, y: Floats, mu: Floats | float, w: Floats) -> float:
+        return float(w @ self.deviances(y, mu))
 
     @abstractmethod
     def minus_twice_log_likelihood(
@@ -57,14 +67,17 @@ class Gaussian(Family):
     def mean(self, eta: Floats) -> Floats:
         return eta
 
+    def link(self, mu: Floats) -> Floats:
+        return mu
+
     def start(self, y: Floats, w: Floats, unit: float) -> tuple[Floats, Floats]:
         return y, y
 
     def working_weights(self, mu: Floats, w: Floats) -> Floats:
         return w
 
-    def deviance(self, y: Floats, mu: Floats | float, w: Floats) -> float:
-        return float(w @ np.square(y - mu))
+    def deviances(self, y: Floats, mu: Floats | float) -> Floats:
+        return np.square(y - mu)
 
     def minus_twice_log_likelihood(
         self, y: Floats, mu: Floats, weights: Floats | None, deviance: float
@@ -82,15 +95,18 @@ class Binomial(Family):
     def mean(self, eta: Floats) -> Floats:
         return probability(eta)
 
+    def link(self, mu: Floats) -> Floats:
+        return np.log(mu / (1 - mu))
+
     def start(self, y: Floats, w: Floats, unit: float) -> tuple[Floats, Floats]:
         mu = (w * y + unit / 2) / (w + unit)
-        return mu, np.log(mu / (1 - mu))
+        return mu, self.link(mu)
 
     def working_weights(self, mu: Floats, w: Floats) -> Floats:
         return w * mu * (1 - mu)
 
-    def deviance(self, y: Floats, mu: Floats | float, w: Floats) -> float:
-        return -2 * float(w @ np.log(np.abs(1 - y - mu)))
+    def deviances(self, y: Floats, mu: Floats | float) -> Floats:
+        return -2 * np.log(np.abs(1 - y - mu))
 
     def minus_twice_log_likelihood(
         self, y: Floats, mu: Floats, weights: Floats | None, deviance: float
@@ -106,8 +122,36 @@ class Binomial(Family):
         return bool(gains.max() > 0.5 and gains.min() > -0.05 * gains.max())
 
 
-GAUSSIAN, BINOMIAL = Gaussian(), Binomial()
-FAMILIES = {family.name: family for family in (GAUSSIAN, BINOMIAL)}
+class Poisson(Family):
+    name = "poisson"
+
+    def mean(self, eta: Floats) -> Floats:
+        return np.exp(eta)
+
+    def link(self, mu: Floats) -> Floats:
+        return np.log(mu)
+
+    def start(self, y: Floats, w: Floats, unit: float) -> tuple[Floats, Floats]:
+        return y + 0.1, self.link(y + 0.1)
+
+    def working_weights(self, mu: Floats, w: Floats) -> Floats:
+        return w * mu
+
+    def deviances(self, y: Floats, mu: Floats | float) -> Floats:
+        mu = np.clip(mu, *_MEAN_RANGE)
+        return 2 * (y * np.log(np.where(y > 0, y, 1) / mu) - y + mu)
+
+    def minus_twice_log_likelihood(
+        self, y: Floats, mu: Floats, weights: Floats | None, deviance: float
+    ) -> float:
+        from scipy.special import gammaln, xlogy
+
+        logs = xlogy(y, mu) - mu - gammaln(y + 1)
+        return -2 * float(logs.sum() if weights is None else weights @ logs)
+
+
+GAUSSIAN, BINOMIAL, POISSON = Gaussian(), Binomial(), Poisson()
+FAMILIES = {family.name: family for family in (GAUSSIAN, BINOMIAL, POISSON)}
 
 
 def usual_family(y: Outcome) -> Family:

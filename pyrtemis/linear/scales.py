@@ -19,9 +19,11 @@ def weight_unit(weights: Floats, least: float = 0.1) -> float:
 
 def check_not_vanishing(x: Table, least: float = 1 / MAX_MAGNITUDE) -> None:
     """Refuse a feature whose numbers are all so near 0 that it would be taken for a constant."""
-    for field, values in zip(x.schema.number_fields, x.numbers, strict=True):
-        if 0 < np.fmax.reduce(np.abs(values), initial=0) < least:
-            raise DataError(
-                f"Column {field.name!r} holds numbers too small to fit on (below {least:g}). "
-                "Multiply it by a power of ten."
-            )
+    highs, lows = (end.reduce(x.numbers, axis=1, initial=0) for end in (np.fmax, np.fmin))
+    sizes = np.maximum(highs, -lows)
+    if (tiny := (sizes > 0) & (sizes < least)).any():
+        name = x.schema.number_fields[tiny.argmax()].name
+        raise DataError(
+            f"Column {name!r} holds numbers too small to fit on (below {least:g}). "
+            "Multiply it by a power of ten."
+        )

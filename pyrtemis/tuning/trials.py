@@ -14,9 +14,11 @@ from pyrtemis.core.notices import DataWarning, FitWarning, gather_warnings, warn
 from pyrtemis.execution.splits import execution_of, run_splits
 from pyrtemis.execution.tasks import failures_named
 from pyrtemis.learners.base import Learner
+from pyrtemis.learners.sweep import Sweep
 from pyrtemis.metrics.metric import Metric
 from pyrtemis.metrics.results import measured
 from pyrtemis.metrics.scoring import Scoring
+from pyrtemis.outcomes.base import Outcome, Prediction
 from pyrtemis.outcomes.cases import Cases
 from pyrtemis.resampling.context import Context
 from pyrtemis.resampling.splits import Splits
@@ -32,6 +34,14 @@ class Trial(NamedTuple):
     found: dict[str, Any]
 
 
+class _Swept(NamedTuple):
+    """A trial that cannot be scored until `option` is chosen, from its sweeps on all splits."""
+
+    option: str
+    sweep: Sweep
+    validation: Cases
+
+
 @define(eq=False)
 class Trials:
     """The candidates of one search, numbered as they are added, and their results so far."""
@@ -44,6 +54,7 @@ class Trials:
     context: Context
     points: list[Point] = field(factory=list)
     _results: dict[tuple[int, int], Trial] = field(factory=dict)
+    _swept: dict[int, dict[int, _Swept]] = field(factory=dict)
 
     def add(self, points: Sequence[Point]) -> range:
         self.points += points
@@ -74,8 +85,25 @@ class Trials:
             positions=positions,
         )
         for position, trials in by_split.items():
-            tried = zip(numbers, trials, strict=True)
-            self._results |= {(number, position): trial for number, trial in tried if trial}
+            for number, trial in zip(numbers, trials, strict=True):
+                if isinstance(trial, _Swept):
+                    self._swept.setdefault(number, {})[position] = trial
+                elif trial:
+                    self._results[number, position] = trial
+        for number in filter(self._swept.__contains__, numbers):
+            self._settle(number)
+
+    def _settle(self, number: int) -> None:
+        """Score a candidate's splits so far, at the one value that they choose together."""
+        swept = self._swept[number]
+        sweeps = [each.sweep for each in swept.values()]
+        value = sweeps[0].choose(sweeps)
+        with gather_warnings() as notices:
+            for position, (option, sweep, validation) in swept.items():
+                prediction = sweep.at(value).predict(validation.x)
+                scores = _scores(self.metric, validation.outcome, prediction)
+                self._results[number, position] = Trial(scores, {option: value})
+        notices.relay(skip=(DataWarning,))
 
     def _name(self, number: int) -> str | None:
         chosen = zip(self.axes, self.points[number], strict=True)
@@ -118,10 +146,10 @@ def _try_split(
     training: Cases,
     validation: Cases,
     context: Context,
-) -> list[Trial | None]:
+) -> list[Trial | _Swept | None]:
     candidates, metric, tolerant = shared
     context = evolve(context, validation=validation, learned=WeakKeyDictionary())
-    trials: list[Trial | None] = []
+    trials: list[Trial | _Swept | None] = []
     with gather_warnings() as notices:
         for name, learner in candidates:
             try:
@@ -139,10 +167,17 @@ def _try_split(
 
 def _try(
     learner: Learner, metric: Metric, training: Cases, validation: Cases, context: Context
-) -> Trial:
+) -> Trial | _Swept:
     context.check_cancelled()
-    fitted, y = learner.fitted(training, context), validation.outcome
-    rows = Scoring.of(y, fitted.model.finish(fitted.validation or validation.x))
+    fitted = learner.fitted(training, context)
+    x, found = fitted.validation or validation.x, fitted.model.found()
+    for option, value in found.items():
+        if isinstance(value, Sweep):
+            return _Swept(option, value, validation.with_x(x))
+    return Trial(_scores(metric, validation.outcome, fitted.model.finish(x)), found)
+
+
+def _scores(metric: Metric, y: Outcome, prediction: Prediction) -> dict[str, float]:
+    rows = Scoring.of(y, prediction)
     others = [name for name in y.printed_metrics if name != metric.name]
-    scores = {metric.name: metric.score(rows)} | measured(rows, others, None).scores
-    return Trial(scores, fitted.model.found())
+    return {metric.name: metric.score(rows)} | measured(rows, others, None).scores

@@ -26,6 +26,7 @@ from pyrtemis.core.release import VERSION
 from pyrtemis.files.models import saving
 from pyrtemis.files.models.classes import name_of
 from pyrtemis.learners.base import Model
+from pyrtemis.learners.sweep import Sweep
 from pyrtemis.steps.base import Step
 from tests.files.examples import EXAMPLES, as_lists, output, patients, quietly, trained
 from tests.recorded import FIXTURES, floats, read_fixture
@@ -133,6 +134,7 @@ def test_every_config_step_and_fitted_learner_has_a_name_in_files():
     kinds = [Step, Model, *(getattr(rt, name) for name in dir(rt) if name.startswith("setup_"))]
     for kind in kinds:
         kinds += [each for each in kind.__subclasses__() if each.__module__.startswith("pyrtemis")]
+    kinds = [kind for kind in kinds if not issubclass(kind, Sweep)]  # It ends with its search.
     assert [kind for kind in kinds if not isabstract(kind) and name_of(kind) is None] == []
 
 

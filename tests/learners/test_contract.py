@@ -200,7 +200,7 @@ def test_by_default_the_mean_risk_is_the_prevalence(name):
     [
         ("GAM", "linear.smoothing", 20),
         ("GLM", "core.threads", 10),
-        ("GLMNET", "linear.elastic_net", 2),
+        ("GLMNET", "linear.descent", 2),
         ("KNN", "learners.knn", 1),
         ("LightGBM", "learners.lightgbm", 30),
         ("LinearSVM", "core.threads", 6),

@@ -4,8 +4,8 @@ import pytest
 
 import pyrtemis as rt
 from pyrtemis import tune_over
-from pyrtemis.learners import glmnet
 from pyrtemis.steps.treatments import config as treatments
+from pyrtemis.tuning import tuned
 from tests.printed import assert_numbers
 from tests.recorded import table
 from tests.training import spies
@@ -149,7 +149,7 @@ def test_no_patient_is_split_in_a_tuned_lasso_with_treatments(monkeypatch):
         monkeypatch.setattr(owner, name, recording)
 
     spy(treatments, "inner_folds", "cross frame", lambda folds: folds.of_row)
-    spy(glmnet, "_folds", "lambda search", lambda folds: folds)
+    spy(tuned, "inner_splits", "lambda search", lambda folds: folds.of_row)
     rng, patients = np.random.default_rng(0), np.tile(np.arange(12.0), 3)
     x = pd.DataFrame({"patient": patients, "who": patients, "ward": rng.choice(list("abcd"), 36)})
     mod = fit(
@@ -161,7 +161,7 @@ def test_no_patient_is_split_in_a_tuned_lasso_with_treatments(monkeypatch):
         groups="patient",
     )
     splits["outer"] = [(patients, mod.out_of_fold["resample"])]
-    assert [len(each) for each in splits.values()] == [3 * (3 + 1), 3 * 3, 1]
+    assert [len(each) for each in splits.values()] == [3 * (3 + 1), 3, 1]
     for who, folds in (split for each in splits.values() for split in each):
         assert len(set(zip(who, folds, strict=True))) == len(set(who)) == len(who) / 3
 

@@ -5,6 +5,7 @@ import re
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote
 
 import pandas as pd
@@ -14,7 +15,7 @@ import pyarrow.parquet
 
 from pyrtemis.core.errors import FileError
 from pyrtemis.files.tables.cells import CellReader, StrayCellError
-from pyrtemis.files.tables.columns import frame_of, from_arrow
+from pyrtemis.files.tables.columns import frame_of, from_arrow, side_by_side
 from pyrtemis.files.tables.options import ReadOptions
 from pyrtemis.files.tables.sources import MAX_BYTES, Source, check_size
 
@@ -86,27 +87,32 @@ def _to_frame(table: pa.Table, options: ReadOptions) -> pd.DataFrame:
     notes = table.schema.pandas_metadata or {}
     stored_index = [name for name in notes.get("index_columns", ()) if name in table.column_names]
     described = {column.get("field_name"): column for column in notes.get("columns", ())}
-    columns = []
-    for name, values in zip(table.column_names, table.columns, strict=True):
-        note = described.get(name, {})
-        if name in stored_index:
-            continue
-        if isinstance(values.type, pa.BaseExtensionType) and "pandas" not in str(values.type):
-            values = values.cast(values.type.storage_type)
+
+    def read(position: int) -> tuple[str, Any]:
+        name = table.field(position).name
         try:
-            column = from_arrow(values)
+            return name, _column(table[position], described.get(name, {}))
         except (ValueError, NotImplementedError, OverflowError) as error:
-            if not options.needs(name):
-                continue
-            raise FileError(
-                f"column {name!r} holds values that pandas cannot ({error}). Save the table "
-                "without it."
-            ) from error
-        # Parquet keeps the levels of text alone. Those of other factors are their sorted values.
-        if note.get("pandas_type") == "categorical" and not isinstance(column, pd.Categorical):
-            levels = from_arrow(values.drop_null().unique().sort())
-            column = pd.Categorical(column, levels, note["metadata"]["ordered"])
-        columns.append((name, column))
+            if options.needs(name):
+                raise FileError(
+                    f"column {name!r} holds values that pandas cannot ({error}). Save the table "
+                    "without it."
+                ) from error
+            return name, None
+
+    positions = [i for i, name in enumerate(table.column_names) if name not in stored_index]
+    columns = [each for each in side_by_side(read, positions, len(table)) if each[1] is not None]
     x = frame_of(columns, table.select(stored_index).to_pandas().index if notes else None)
     x.attrs = json.loads((table.schema.metadata or {}).get(b"PANDAS_ATTRS", "{}"))
     return x
+
+
+def _column(values: pa.ChunkedArray, note: dict[str, Any]) -> Any:
+    if isinstance(values.type, pa.BaseExtensionType) and "pandas" not in str(values.type):
+        values = values.cast(values.type.storage_type)
+    column = from_arrow(values)
+    if note.get("pandas_type") != "categorical" or isinstance(column, pd.Categorical):
+        return column
+    # Parquet keeps the levels of text alone. Those of other factors are their sorted values.
+    levels = from_arrow(values.drop_null().unique().sort())
+    return pd.Categorical(column, levels, note["metadata"]["ordered"])

@@ -1,7 +1,7 @@
 """The one place where cells get their types: `fread`'s, and those that spreadsheets show."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from itertools import compress
@@ -22,12 +22,8 @@ DATE_ADVICE = "Say how dates are written, as in date_format='%d/%m/%Y' or '%m/%d
 
 _SAMPLE = 32
 _LOGICALS = {"true": True, "false": False}
-_PLAIN = [
-    (pa.int64(), NUMERIC, re.compile(r"(-?\d+\n)+")),
-    (pa.float64(), NUMERIC, re.compile(r"(?i)((-?[\d.,]+(e[+-]?\d+)?|-?inf|nan)\n)+")),
-    (pa.timestamp("us"), TIMES, re.compile(r"(\d{4}-\d\d-\d\d([T ][\d:.]{5,})?\n)+")),
-]
-"""What Arrow can cast, with a pattern for a sample that has a cell on each line."""
+_PLAIN_NUMBER = re.compile(r"(?i)-?[\d.,]+(e[+-]?\d+)?|-?inf|nan")
+_ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d([T ][\d:.]{5,})?")
 
 
 class StrayCellError(Exception):
@@ -48,47 +44,31 @@ class CellReader:
     def read(self, name: str, cells: pa.ChunkedArray) -> tuple[pa.ChunkedArray, str]:
         """A column's values, and any code or doubtful date that kept them as text."""
         kind = self.options.kind_of(name)
-        if (values := self._cast(cells, kind)) is not None:
-            return values, ""
         # Spaces may hide that a cell is missing. So may a level of another column in training.
-        if not (trimmed := pc.ascii_trim(cells, " ")).equals(cells) or self.options.trained:
-            is_missing = pc.is_in(trimmed, pa.array(self.options.missing_in(name)))
-            cells = pc.if_else(is_missing, None, trimmed)
-        if kind is not Kind.CHARACTER and cells.null_count == len(cells):
-            return pa.nulls(len(cells), pa.bool_()), ""  # In R, NA alone is logical.
-        if kind is Kind.CHARACTER or (kind is None and self._is_plain_text(_sample(cells))):
+        if self.options.trained or _holds(cells, " "):
+            cells = with_gaps(pc.ascii_trim(cells, " "), self.options.missing_in(name))
+        if kind is Kind.CHARACTER:
             return cells, ""
-        if (values := self._cast(cells, kind)) is not None:
-            return values, ""
+        if cells.null_count == len(cells):
+            return pa.nulls(len(cells), pa.bool_()), ""  # In R, NA alone is logical.
+        sample = _sample(cells)
+        if self._in_date_format(sample) is None:
+            if kind is None and _is_plain_text(sample):
+                return cells, ""
+            if (values := self._cast(cells, sample, kind)) is not None:
+                return values, ""
         distinct = cells.unique().drop_null()
         if isinstance(values := self._values(distinct.to_pylist(), kind), str):
             return cells, values
         return values.take(pc.index_in(cells, distinct)), ""
 
-    def _is_plain_text(self, sample: list[str]) -> bool:
-        """Whether a sample shows words, and nothing like a number, a date or a logical."""
-        words = [cell for cell in sample if not NO_VALUE.fullmatch(cell)]
-        typed = (cell.lower() in _LOGICALS or notation.is_value(cell) for cell in words)
-        return bool(words) and not any(typed) and self._in_date_format(words) is None
-
-    def _cast(self, cells: pa.ChunkedArray, kind: Kind | None) -> pa.ChunkedArray | None:
-        """The values of a column that needs no respelling and holds no code."""
-        lines = "\n".join([*(sample := _sample(cells)), ""])
-        fitting = (
-            to for to, kinds, form in _PLAIN if kind in {None, *kinds} and form.fullmatch(lines)
-        )
-        if not (to := next(fitting, None)) or self._in_date_format(sample) is not None:
-            return None
+    def _cast(self, cells: pa.ChunkedArray, sample: list[str], kind: Kind | None) -> Any:
+        """The values of a column that Arrow can read as it stands and that holds no code."""
         with suppress(pa.ArrowInvalid):
-            if pa.types.is_timestamp(to):
-                return cells.cast(to)
-            if to == pa.float64() and (dec := self._dec(sample)) != ".":
-                if pc.any(pc.match_substring(cells, ".")).as_py():
-                    return None
-                cells = pc.replace_substring(cells, dec, ".")
-            numbers = (values := cells.cast(to)).to_numpy()
-            largest = max(float(np.fmax.reduce(numbers)), -float(np.fmin.reduce(numbers)))
-            return None if largest >= 2**53 or _has_leading_zero(cells) else values
+            if kind in {None, *TIMES} and all(map(_ISO_TIME.fullmatch, sample)):
+                return cells.cast(pa.timestamp("us"))
+            if kind in {None, *NUMERIC} and all(map(_PLAIN_NUMBER.fullmatch, sample)):
+                return _cast_numbers(cells, sample, self._dec(sample))
         return None
 
     def _values(self, cells: list[str], kind: Kind | None) -> pa.Array | str:
@@ -157,19 +137,50 @@ class CellReader:
         return notation.decimal_mark((c.strip() for cells in self.head for c in cells), self.sep)
 
 
-def _has_leading_zero(cells: pa.ChunkedArray) -> bool:
-    """Whether a cell starts with 0 and a digit or letter. Arrow's own search is 4 times slower."""
+def with_gaps(cells: pa.ChunkedArray, missing: list[str]) -> pa.ChunkedArray:
+    return pc.if_else(pc.is_in(cells, pa.array(missing)), None, cells)
+
+
+def _buffers(cells: pa.ChunkedArray) -> Iterator[tuple[Any, Any]]:
+    """Each chunk's bytes, and its cells' bounds in them. Arrow's searches are 4 times slower."""
     for chunk in cells.chunks:
         _, offsets, text = chunk.buffers()
-        if len(chunk) and len(text) > 1:
-            ends = np.frombuffer(offsets, np.int32, len(chunk) + 1, 4 * chunk.offset)
-            octets = np.frombuffer(text, np.uint8)
-            zeros = np.flatnonzero(octets.take(ends[:-1], mode="clip") == ord("0"))
-            seconds = ends.take(zeros) + 1
-            is_longer = seconds < ends.take(zeros + 1)
-            if (is_longer & (octets.take(seconds, mode="clip") >= ord("0"))).any():
-                return True
+        if len(chunk) and len(text):
+            bounds = np.frombuffer(offsets, np.int32, len(chunk) + 1, 4 * chunk.offset)
+            yield np.frombuffer(text, np.uint8), bounds
+
+
+def _holds(cells: pa.ChunkedArray, mark: str) -> bool:
+    return any((octets == ord(mark)).any() for octets, _ in _buffers(cells))
+
+
+def _cast_numbers(cells: pa.ChunkedArray, sample: list[str], dec: str) -> pa.ChunkedArray | None:
+    is_whole = all(cell.lstrip("-").isdigit() for cell in sample) and not _holds(cells, dec)
+    if dec != "." and not is_whole:
+        if _holds(cells, "."):
+            return None
+        cells = pc.replace_substring(cells, dec, ".")
+    values = cells.cast(pa.int64() if is_whole else pa.float64())
+    is_long = pc.greater_equal(pc.abs_checked(values), pa.scalar(2**53, values.type))
+    return None if pc.any(is_long).as_py() or _has_leading_zero(cells) else values
+
+
+def _has_leading_zero(cells: pa.ChunkedArray) -> bool:
+    """Whether a cell starts with 0 and a digit or letter."""
+    for octets, bounds in _buffers(cells):
+        zeros = np.flatnonzero(octets.take(bounds[:-1], mode="clip") == ord("0"))
+        seconds = bounds.take(zeros) + 1
+        is_longer = seconds < bounds.take(zeros + 1)
+        if (is_longer & (octets.take(seconds, mode="clip") >= ord("0"))).any():
+            return True
     return False
+
+
+def _is_plain_text(sample: list[str]) -> bool:
+    """Whether it shows words, and nothing like a number, a date or a logical."""
+    if any(cell.lower() in _LOGICALS or notation.is_value(cell) for cell in sample):
+        return False
+    return not all(map(NO_VALUE.fullmatch, sample))
 
 
 def _sample(cells: pa.ChunkedArray) -> list[str]:

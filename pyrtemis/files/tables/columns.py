@@ -1,7 +1,7 @@
 """Columns as `read()` hands them over, whatever format they came from."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -10,14 +10,24 @@ import pyarrow.compute as pc
 
 from pyrtemis.core.errors import FileError
 from pyrtemis.core.notices import DataWarning, warn
+from pyrtemis.core.threads import in_threads
 from pyrtemis.data.dtypes import label_of
 from pyrtemis.files.tables.options import ReadOptions
 
+T = TypeVar("T")
+U = TypeVar("U")
+
+_ROWS_FOR_THREADS = 20_000
 _NULLABLE = {
     pa.int64(): pd.Int64Dtype(),
     pa.uint64(): pd.UInt64Dtype(),
     pa.bool_(): pd.BooleanDtype(),
 }
+
+
+def side_by_side(function: Callable[[T], U], columns: Iterable[T], n_rows: int) -> list[U]:
+    """Map over columns, on as many threads as Arrow uses if they are long enough to gain."""
+    return in_threads(function, columns, pa.cpu_count() if n_rows > _ROWS_FOR_THREADS else 1)
 
 
 def from_arrow(values: pa.Array | pa.ChunkedArray) -> Any:

@@ -7,48 +7,31 @@ import pyarrow as pa
 
 from pyrtemis.core.errors import FileError, listed, quoted
 from pyrtemis.core.notices import DataWarning, say, warn
-from pyrtemis.core.threads import in_threads
 from pyrtemis.files.tables.cells import DATE_ADVICE, CellReader, StrayCellError
-from pyrtemis.files.tables.columns import frame_of, from_arrow
+from pyrtemis.files.tables.columns import frame_of, from_arrow, side_by_side
 from pyrtemis.files.tables.layout import Layout, check_for_other_rows
 from pyrtemis.files.tables.notation import DATE, NO_VALUE, NUMBER
-
-_ROWS_FOR_THREADS = 20_000
+from pyrtemis.files.tables.options import ReadOptions
 
 
 def to_frame(columns: list[pa.ChunkedArray], layout: Layout) -> pd.DataFrame:
     options, n_rows = layout.options, len(columns[0])
-    last = [cell for cells in columns if n_rows and (cell := (cells[-1].as_py() or "").strip())]
-    check_for_other_rows(layout, last)
-    if last and re.fullmatch(r"(?i)(grand )?totals?:?", last[0]):
-        warn(DataWarning, "The last row is named as a total. If it is one, drop it: x.iloc[:-1].")
-    if layout.has_one_column and " " in layout.names[0] and layout.sep and not options.sep:
-        say(options.verbosity, "Read as one column. If spaces separate its cells, pass sep=' '.")
+    check_for_other_rows(layout, [cells[-1].as_py() or "" for cells in columns if n_rows])
     reader = CellReader(options, layout.sep or ",", [cells for _, cells in layout.head])
 
     def read(position: int) -> tuple[str, object, str]:
-        name, cells = layout.names[position] or f"V{position + 1}", columns[position]
+        name, values, cause = layout.names[position], columns[position], ""
         try:
-            cells, example = reader.read(name, cells)
+            values, cause = reader.read(name, values)
         except StrayCellError as stray:
             if options.needs(name):
-                raise FileError(_explain(stray, name, position, layout)) from None
-        return name, from_arrow(cells), example if options.needs(name) else ""
+                raise FileError(_explain(stray, position, layout)) from None
+        return name, from_arrow(values), cause
 
     # An empty column without a name is no column.
-    used = [
-        i
-        for i, n in enumerate(layout.names)
-        if n or "".join(columns[i].unique().drop_null().tolist()).strip()
-    ]
-    found = in_threads(read, used, pa.cpu_count() if n_rows > _ROWS_FOR_THREADS else 1)
-    if dates := [f"{name!r} ({cell})" for name, _, cell in found if DATE.fullmatch(cell)]:
-        cause = "The dates in {} have more than one reading, so they stay text."
-        warn(DataWarning, f"{cause} {DATE_ADVICE}.", dates)
-    if codes := [
-        f"{name} ({cell})" for name, _, cell in found if cell and not DATE.fullmatch(cell)
-    ]:
-        say(options.verbosity, f"Read as text, not as numbers: {listed(codes)}.")
+    used = [i for i, name in enumerate(layout.header) if name or _is_filled(columns[i])]
+    found = side_by_side(read, used, n_rows)
+    _tell_of_text({name: cell for name, _, cell in found if cell and options.needs(name)}, options)
     x = frame_of([(name, values) for name, values, _ in found])
     if layout.has_row_names:
         rows, x = x.iloc[:, 0], x.iloc[:, 1:]
@@ -56,9 +39,22 @@ def to_frame(columns: list[pa.ChunkedArray], layout: Layout) -> pd.DataFrame:
     return x
 
 
-def _explain(stray: StrayCellError, name: str, position: int, layout: Layout) -> str:
+def _is_filled(cells: pa.ChunkedArray) -> bool:
+    return any(map(str.strip, cells.unique().drop_null().to_pylist()))
+
+
+def _tell_of_text(causes: dict[str, str], options: ReadOptions) -> None:
+    """`causes` has, by column, the doubtful date or the code that kept it as text."""
+    if dates := [f"{name!r} ({cell})" for name, cell in causes.items() if DATE.fullmatch(cell)]:
+        cause = "The dates in {} have more than one reading, so they stay text."
+        warn(DataWarning, f"{cause} {DATE_ADVICE}.", dates)
+    if codes := [f"{name} ({cell})" for name, cell in causes.items() if not DATE.fullmatch(cell)]:
+        say(options.verbosity, f"Read as text, not as numbers: {listed(codes)}.")
+
+
+def _explain(stray: StrayCellError, position: int, layout: Layout) -> str:
     """Where the first stray cell is, and the arguments that would read it."""
-    (first, *others), options = stray.cells, layout.options
+    (first, *others), name, options = stray.cells, layout.names[position], layout.options
     number = next(n for n, cells in layout.cases() if cells[position].strip(" ") == first)
     words = [c for c in stray.cells if NO_VALUE.fullmatch(c) or not re.search(r"[\d<>≤≥]", c)]
     fix = f"{layout.skipping([number])}. Otherwise mend it"

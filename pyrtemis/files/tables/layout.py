@@ -1,15 +1,16 @@
 """Where the table lies among the rows of a text or a sheet, and which rows are no cases."""
 
 import re
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
 from itertools import islice, takewhile
-from statistics import median_high
+from statistics import median_high, mode
 
 from attrs import frozen
 
 from pyrtemis.core.errors import FileError, counted, listed, suggestion
-from pyrtemis.core.notices import say
+from pyrtemis.core.notices import DataWarning, say, warn
 from pyrtemis.data.columns import Kind
 from pyrtemis.files.tables.notation import is_value, is_word
 from pyrtemis.files.tables.options import ReadOptions
@@ -21,21 +22,26 @@ _HEAD_ROWS = 100
 _MAX_EXTRA_HEADERS = 3
 
 
-@frozen
+@frozen(slots=False)
 class Layout:
-    """How a file holds its table. A column without a name has the name "", and a sheet no `sep`."""
+    """How a file holds its table. A sheet has no `sep`."""
 
     options: ReadOptions
     sep: str
     rows: Callable[[], Iterator[Row]]
     """The rows below the header, from the start at each call."""
-    names: list[str]
+    header: list[str]
+    """A cell for each column, which is empty where it has no name."""
     head: list[Row]
     has_row_names: bool
 
+    @cached_property
+    def names(self) -> list[str]:
+        return [name or f"V{number}" for number, name in enumerate(self.header, 1)]
+
     @property
     def has_one_column(self) -> bool:
-        return (_n_used(self.names) or len(self.names)) == 1
+        return (_n_used(self.header) or len(self.header)) == 1
 
     def cases(self) -> Iterator[Row]:
         """The rows that hold data. As in R, a blank in a lone column is a missing value."""
@@ -80,30 +86,35 @@ def find_layout(rows: Callable[[], Iterator[Row]], options: ReadOptions, sep: st
         raise FileError("it holds no table" + " below the skipped lines" * bool(options.skip) + ".")
     has_header = options.header is not False
     row_names = has_header and _has_row_names(head, sep)
-    # A title or note reaches at most halfway across the table. So may a row of data.
-    half = median_high(_n_used(cells) for _, cells in head) / 2
-    half *= has_header and options.skip is None and not row_names
-    if n_titles := next(i for i, (_, cells) in enumerate(head) if _n_used(cells) > half):
-        say(options.verbosity, f"Skipped {counted(n_titles, 'line')} above the header.")
-    (start, top), body = head[n_titles], head[n_titles + has_header :]
+    if has_header and options.skip is None and not row_names:
+        head = _below_titles(head, options)
+    (start, top), body = head[0], head[has_header:]
     top = [""] * row_names + [name.strip() for name in top]
+    header = top[: _n_used(top)] if has_header else []
     # Rows may end in more or fewer empty cells than the header does.
-    widths = Counter(len(cells) for _, cells in body if _n_used(cells) <= len(top))
-    names = top[: _n_used(top) * has_header]
-    names += [""] * (max(widths, key=widths.__getitem__, default=len(top)) - len(names))
-    known = [name or f"V{position}" for position, name in enumerate(names, 1)]
-    for name in set(options.character) - set(known):
-        raise FileError(f"character= names {name!r}, which is no column. {suggestion(name, known)}")
+    width = mode([len(cells) for _, cells in body if _n_used(cells) <= len(top)] or [len(top)])
+    header += [""] * (width - len(header))
     first = start + has_header
     layout = Layout(
-        options, sep, lambda: (r for r in rows() if r[0] >= first), names, body, row_names
+        options, sep, lambda: (r for r in rows() if r[0] >= first), header, body, row_names
     )
-    if options.header is None and (value := _value_among_names(layout)):
+    for name in set(options.character) - set(layout.names):
+        fix = suggestion(name, layout.names)
+        raise FileError(f"character= names {name!r}, which is no column. {fix}")
+    if options.header is None and (value := _value_in_header(layout)):
         raise FileError(
             f"{layout.place(start)} holds values such as {value!r}, so it may be data and not "
             "column names. Pass header=True or header=False; or skip= or sep=, if it is neither."
         )
     return layout
+
+
+def _below_titles(head: list[Row], options: ReadOptions) -> list[Row]:
+    """A title reaches at most halfway across the table."""
+    half = median_high(_n_used(cells) for _, cells in head) / 2
+    if n_titles := next(i for i, (_, cells) in enumerate(head) if _n_used(cells) > half):
+        say(options.verbosity, f"Skipped {counted(n_titles, 'line')} above the header.")
+    return head[n_titles:]
 
 
 def _has_row_names(head: list[Row], sep: str) -> bool:
@@ -113,55 +124,58 @@ def _has_row_names(head: list[Row], sep: str) -> bool:
     return longer and any(c[-1].strip() for c in body) and len({c[0] for c in body}) == len(body)
 
 
-def _columns(layout: Layout, start: int = 0) -> Iterator[tuple[str, ...]]:
-    """Each name, followed by the first cells below it."""
-    return zip(layout.names, *(cells for _, cells in layout.head[start:]), strict=False)
+def _columns(layout: Layout) -> Iterator[tuple[str, ...]]:
+    """Each cell of the header, followed by the first cells below it."""
+    return zip(layout.header, *(cells for _, cells in layout.head), strict=False)
 
 
-def _value_among_names(layout: Layout) -> str:
+def _value_in_header(layout: Layout) -> str:
     """A number or date in the header, unless text above a value shows that it is the header."""
-    value = next(filter(is_value, layout.names), "")
-    texts = (c for name, *c in _columns(layout) if name not in ("", "NA") and not is_value(name))
-    return "" if not value or any(any(map(is_value, cells)) for cells in texts) else value
+    for name, *cells in _columns(layout):
+        if name not in ("", "NA") and not is_value(name) and any(map(is_value, cells)):
+            return ""
+    return next(filter(is_value, layout.header), "")
 
 
-def check_for_other_rows(layout: Layout, last: list[str]) -> None:
-    """Refuse more rows of header, and notes below. `last` holds the last row's filled cells."""
-    if layout.options.skip_rows is not None:
-        return
-    above = _extra_headers(layout)
-    if numbers := above + (_notes(layout) if len(last) == 1 and is_word(last[0]) else []):
-        raise FileError(
-            f"{layout.place(*numbers)} may be {'more of the header' if above else 'a note'}, with "
-            f"words where a case has none. {layout.skipping(numbers)}; to keep all rows, "
-            "skip_rows=[]. If the header is elsewhere, pass skip=."
-        )
+def check_for_other_rows(layout: Layout, last_row: list[str]) -> None:
+    """Refuse more rows of header, and notes below. Warn of a row of totals."""
+    last = list(filter(None, map(str.strip, last_row)))
+    if layout.options.skip_rows is None:
+        above = _extra_headers(layout)
+        if numbers := above + (_notes(layout) if len(last) == 1 and is_word(last[0]) else []):
+            raise FileError(
+                f"{layout.place(*numbers)} may be {'more of the header' if above else 'a note'}, "
+                f"with words where a case has none. {layout.skipping(numbers)}; to keep all rows, "
+                "skip_rows=[]. If the header is elsewhere, pass skip=."
+            )
+    if last and re.fullmatch(r"(?i)(grand )?totals?:?", last[0]):
+        warn(DataWarning, "The last row is named as a total. If it is one, drop it: x.iloc[:-1].")
 
 
 def _extra_headers(layout: Layout) -> list[int]:
     """Rows of questions or units hold no value, and have words above a column of values."""
-    options, extra = (
-        layout.options,
-        list(takewhile(lambda r: not any(map(is_value, r[1])), layout.head)),
-    )
-    n_extra = 0
-    for name, *cells in _columns(layout) if 0 < len(extra) <= _MAX_EXTRA_HEADERS else ():
+    valueless = [n for n, _ in takewhile(lambda row: not any(map(is_value, row[1])), layout.head)]
+    if not 0 < len(valueless) <= _MAX_EXTRA_HEADERS:
+        return []
+    options, n_extra = layout.options, 0
+    for name, *cells in _columns(layout):
         words = [i for i, c in enumerate(cells, 1) if is_word(c) and c not in options.na_strings]
-        is_numeric = options.needs(name) and options.kind_of(name) is not Kind.CHARACTER
-        if is_numeric and words and words[-1] <= len(extra) and any(map(is_value, cells)):
+        is_typed = options.needs(name) and options.kind_of(name) is not Kind.CHARACTER
+        if is_typed and words and words[-1] <= len(valueless) and any(map(is_value, cells)):
             n_extra = max(n_extra, words[-1])
-    return [number for number, _ in extra[:n_extra]]
+    return valueless[:n_extra]
 
 
 def _notes(layout: Layout) -> list[int]:
     """Last rows of one cell each, from the first that is set apart or reads as a sentence."""
-    rows = list(deque(layout.cases(), _HEAD_ROWS))
-    n_full = max((i for i, r in enumerate(rows, 1) if sum(map(bool, r[1])) > 1), default=0)
-    for i, (number, cells) in enumerate(rows[n_full:] if n_full else (), n_full):
-        column = _n_used(cells) - 1
-        longest = max(len(above[column].split()) for _, above in rows[:n_full])
-        is_apart = n_full > 1 and number - rows[0][0] > i == rows[i - 1][0] - rows[0][0] + 1
-        is_marked = longest < 2 and re.search(r"^\*|: ", cells[column])
-        if is_apart or is_marked or len(cells[column].split()) > longest + 1:
-            return [number for number, _ in rows[i:]]
+    numbers, rows = zip(*deque(layout.cases(), _HEAD_ROWS), strict=True)
+    n_full = max((i for i, cells in enumerate(rows, 1) if sum(map(bool, cells)) > 1), default=0)
+    first_gap = next((i for i, number in enumerate(numbers) if number != numbers[0] + i), None)
+    for i in range(n_full, len(rows)) if n_full else ():
+        column = _n_used(rows[i]) - 1
+        most_words = max(len(cells[column].split()) for cells in rows[:n_full])
+        is_apart = n_full > 1 and i == first_gap
+        is_marked = most_words < 2 and re.search(r"^\*|: ", rows[i][column])
+        if is_apart or is_marked or len(rows[i][column].split()) > most_words + 1:
+            return list(numbers[i:])
     return []

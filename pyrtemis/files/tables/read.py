@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
+from attrs import fields_dict
 
 from pyrtemis.core.errors import DataError, DataTypeError, FileError, SizeError, quoted
 from pyrtemis.core.notices import DataWarning, one_warning_per_cause, say, warn
@@ -17,6 +19,8 @@ from pyrtemis.data.dtypes import as_column, to_pandas
 from pyrtemis.data.frames import as_frame
 from pyrtemis.data.spellings import MAX_LABELS, describe_spellings, spellings
 from pyrtemis.data.table import Schema
+from pyrtemis.files.tables.cells import CellReader, StrayCellError
+from pyrtemis.files.tables.columns import from_arrow, side_by_side
 from pyrtemis.files.tables.formats import load
 from pyrtemis.files.tables.options import ReadOptions
 
@@ -69,27 +73,12 @@ def read(
     - `encoding`: the encoding of the file's text, such as `"cp1252"` or `"utf-16"`.
     - `verbosity`: 0 silences the messages.
     """
-    given: dict[str, Any] = {
-        "sheet": sheet,
-        "sep": sep,
-        "quote": quote,
-        "dec": dec,
-        "thousands": thousands,
-        "date_format": date_format,
-        "na_strings": na_strings,
-        "skip": skip,
-        "skip_rows": skip_rows,
-        "header": header,
-        "character": character,
-        "encoding": encoding,
-    }
+    stated = {name: value for name, value in locals().items() if name in fields_dict(ReadOptions)}
     file = Path(optional(_PATH)("datadir", datadir) or "", Path(_PATH("path", path)).expanduser())
-    options = ReadOptions(**given, verbosity=verbosity)
-    x = _read(file, options, clean=flag("clean_colnames", clean_colnames))
+    x = _read(file, ReadOptions(**stated), clean=flag("clean_colnames", clean_colnames))
     say(verbosity, f"Read in {len(x):,} x {x.shape[1]:,} from {file.name}.")
     texts = x.columns[[dtype.kind == "O" for dtype in x.dtypes]]
-    for name in texts:
-        _warn_of_spellings(name, x[name])
+    _warn_of_spellings([x[name] for name in texts], len(x))
     if flag("remove_duplicates", remove_duplicates):
         x = x.drop_duplicates(ignore_index=isinstance(x.index, pd.RangeIndex))
     if flag("character2factor", character2factor):
@@ -124,12 +113,7 @@ def new_rows(source: object, trained: Schema, argument: str) -> pd.DataFrame:
 
 
 def _one_case(case: Mapping[Any, Any], options: ReadOptions, argument: str) -> pd.DataFrame:
-    import pyarrow as pa
-
-    from pyrtemis.files.tables.cells import CellReader, StrayCellError
-    from pyrtemis.files.tables.columns import from_arrow
-
-    row = {}
+    row, reader = {}, CellReader(options)
     for name, value in case.items():
         if pd.api.types.is_list_like(value) and options.needs(name):
             raise DataTypeError(
@@ -139,9 +123,7 @@ def _one_case(case: Mapping[Any, Any], options: ReadOptions, argument: str) -> p
         row[name] = [value]
         if isinstance(value, str) and options.needs(name):
             try:
-                row[name] = from_arrow(
-                    CellReader(options).read(name, pa.chunked_array([[value]]))[0]
-                )
+                row[name] = from_arrow(reader.read(name, pa.chunked_array([[value]]))[0])
             except StrayCellError as stray:
                 raise DataError(
                     f"{argument} has {value!r} for {name!r}, which is not {stray.expected}. "
@@ -171,21 +153,24 @@ def _cleaned(name: str, number: int) -> str:
     return re.sub(r"^(?=[0-9])", "V_", "_".join(re.findall(r"[^\W_]+", name))) or f"V{number}"
 
 
-def _is_text(column: "pd.Series[Any] | pd.Index[Any]") -> bool:
+def _is_text(column: "pd.Series[Any]") -> bool:
     return pd.api.types.infer_dtype(column) == "string"
 
 
-def _warn_of_spellings(name: str, column: "pd.Series[Any]") -> None:
+def _labels(column: "pd.Series[Any]") -> list[object]:
+    """A column's distinct labels. Free text shows itself in its first rows, and has none."""
     if isinstance(column.array, pd.Categorical):
-        labels = column.array.categories.tolist()
-    elif _is_text(column) and len(column.array[: MAX_LABELS + 1].unique()) <= MAX_LABELS:
-        labels = column.array.unique().tolist()
-    else:
-        return
-    if groups := spellings(labels):
-        warn(
-            DataWarning,
-            "Some labels differ only in case or spaces, and were kept apart: {}. If they are one "
-            "label, merge them, as in x[name].str.strip().str.lower().",
-            [describe_spellings(name, groups)],
-        )
+        return list(column.array.categories)
+    has_few = _is_text(column) and len(column.array[: MAX_LABELS + 1].unique()) <= MAX_LABELS
+    return list(column.array.unique()[: MAX_LABELS + 1]) if has_few else []
+
+
+def _warn_of_spellings(columns: list["pd.Series[Any]"], n_rows: int) -> None:
+    for column, labels in zip(columns, side_by_side(_labels, columns, n_rows), strict=True):
+        if groups := spellings(labels):
+            warn(
+                DataWarning,
+                "Some labels differ only in case or spaces, and were kept apart: {}. If they are "
+                "one label, merge them, as in x[name].str.strip().str.lower().",
+                [describe_spellings(str(column.name), groups)],
+            )

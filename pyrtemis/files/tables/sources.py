@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import IO, Any, BinaryIO
 from zipfile import ZipFile
 
+import pyarrow as pa
 from attrs import frozen
 
 from pyrtemis.core.errors import FileError, SizeError, quoted
@@ -36,12 +37,11 @@ class Source:
 
     def open_native(self) -> Any:
         """A stream that Arrow's threads can read without Python."""
-        import pyarrow as pa
-
         return pa.OSFile(str(self.path)) if self.content is None else pa.BufferReader(self.content)
 
-    def read(self, n_bytes: int = -1) -> bytes:
+    def read(self, n_bytes: int = -1, start: int = 0) -> bytes:
         with self.open() as stream:
+            stream.seek(start)
             return stream.read(n_bytes)
 
 

@@ -11,6 +11,7 @@ from attrs import evolve
 
 from pyrtemis.core.errors import FileError, SizeError, listed, needs_extra, quoted
 from pyrtemis.core.notices import say
+from pyrtemis.files.tables.cells import with_gaps
 from pyrtemis.files.tables.grid import to_frame
 from pyrtemis.files.tables.layout import find_layout
 from pyrtemis.files.tables.options import ReadOptions
@@ -51,11 +52,11 @@ def read_sheet(source: Source, options: ReadOptions) -> pd.DataFrame:
             )
     cases, columns, codes = dict(layout.cases()), [], {}
     for i, name in enumerate(layout.names):
-        cells, missing = [row[i] for row in cases.values()], dict.fromkeys(options.missing_in(name))
-        columns.append(pa.chunked_array([list(map(missing.get, cells, cells))], pa.string()))
+        cells = pa.chunked_array([[row[i] for row in cases.values()]], pa.string())
+        columns.append(with_gaps(cells, options.missing_in(name)))
         texts = {v.strip() for n in cases if type(v := values[n - 1][i]) is str}
         if options.kind_of(name) is None and (code := _code(texts, dec)):
-            codes[name or f"V{i + 1}"] = f"{name} ({code})"
+            codes[name] = f"{name} ({code})"
     if codes:
         say(options.verbosity, f"Kept as text, as the sheet has them: {listed(codes.values())}.")
     options = evolve(options, character=(*options.character, *codes))

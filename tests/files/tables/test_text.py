@@ -206,6 +206,26 @@ def test_a_long_row_far_down_is_refused(read):
         read("a,b,c\n" + "11111,22222,33333\n" * 2**16 + "1,2,5,6\n1,2,3\n")
 
 
+def test_line_breaks_in_cells_throughout_a_long_file(read):
+    cell = "a line, and\n" * 1000 + 'a "mark"'
+    text = "a,b\n" + '1,"{}"\n'.format(cell.replace('"', '""')) * 500
+    assert read(text)["b"].tolist() == [cell] * 500
+    with pytest.raises(rt.FileError, match="line 500502 has a quotation mark"):
+        read(text + '2,"said "no" twice"\n')
+
+
+def test_another_encoding_far_down_is_refused(read):
+    with pytest.raises(rt.FileError, match="encoding="):
+        read(after_many_rows("1,2,Zoë", 200_000).encode("cp1252"))
+
+
+def test_a_long_table_is_typed_and_checked_to_its_middle(read):
+    rows = "1,2,Male\n" * 20_000
+    with pytest.warns(rt.DataWarning, match="'Male' / 'MALE'"):
+        x = read(f"a,b,c\n{rows}0.5, NA, MALE\n{rows}")
+    assert x.iloc[20_000].tolist() == [0.5, pd.NA, "MALE"]
+
+
 def test_a_sparse_first_row_of_data_is_no_title(read):
     assert read("1,,\n2,3,4\n5,6,7\n", header=False)["V1"].tolist() == [1, 2, 5]
 

@@ -1,0 +1,77 @@
+"""How a text uses quotation marks. Arrow takes any use of them, and would misread a wrong one."""
+
+import re
+from codecs import BOM_UTF8
+from collections.abc import Iterator
+from io import SEEK_CUR
+
+import numpy as np
+import pyarrow as pa
+
+from pyrtemis.core.arrays import Array
+from pyrtemis.core.threads import in_threads
+from pyrtemis.files.tables.sources import Source
+
+_BLOCK_BYTES = 2**20
+
+
+def scan_quotes(source: Source, sep: str, quote: str) -> tuple[bool, bool]:
+    """Whether some mark is stray, and whether marks enclose a line end.
+
+    A mark is stray unless it encloses a whole cell or is doubled inside one. This pass also checks
+    that the text is UTF-8, far quicker than Arrow does cell by cell.
+    """
+
+    def scan(span: tuple[int, int]) -> tuple[list[bool], bool, bool]:
+        """A block's strays if it starts outside and inside marks; breaks; an odd count."""
+        if not (block := source.read(*span).removeprefix(BOM_UTF8)).isascii():
+            block.decode()
+        if quote.encode() not in block:
+            return [False, False], False, False
+        octets = np.frombuffer(block, np.uint8)
+        is_quote = np.r_[False, octets == ord(quote), False]
+        # From here on, a bit stands for each byte.
+        quotes = np.packbits(is_quote[1:-1])
+        line_ends = np.packbits(octets == ord("\n")) | np.packbits(octets == ord("\r"))
+        edges = quotes | line_ends | np.packbits(octets == ord(sep))
+        must_be_inside = np.packbits(is_quote[:-2] | is_quote[2:]) & ~edges
+        odd = _odd_so_far(quotes)
+        strays = [bool((must_be_inside & outside).any()) for outside in (~odd, odd)]
+        return strays, bool((line_ends & odd).any()), bool(odd[-1] & 1)
+
+    is_inside = has_stray = has_break = False
+    for strays, breaks, is_odd in in_threads(scan, _blocks(source), pa.cpu_count()):
+        has_stray |= strays[is_inside]
+        has_break |= breaks
+        is_inside ^= is_odd
+    return has_stray or is_inside, has_break
+
+
+def _blocks(source: Source) -> Iterator[tuple[int, int]]:
+    """The length and start of each run of whole lines."""
+    with source.open() as stream:
+        while stream.read(1):
+            start = stream.tell() - 1
+            yield stream.seek(_BLOCK_BYTES, SEEK_CUR) + len(stream.readline()) - start, start
+
+
+def _odd_so_far(bits: Array) -> Array:
+    """`np.logical_xor.accumulate`, for packed bits."""
+    for shift in 1, 2, 4:
+        bits = bits ^ (bits >> shift)
+    bits[1:] ^= np.bitwise_xor.accumulate(bits[:-1] & 1) * 255
+    return bits
+
+
+def with_doubled_quotes(content: bytes) -> bytes:
+    """R's `write.table` escapes a quotation mark, where other programs double it."""
+    return content if re.search(rb'[^\\\s,;|]""', content) else content.replace(b'\\"', b'""')
+
+
+def unpadded(content: bytes, sep: str, quote: str) -> bytes:
+    """Without the spaces outside quotes that pad cells or line them up."""
+    mark, ends = re.escape(quote), rf"\r\n{re.escape(sep)}"
+    quoted = rf"(?<![^ {ends}])(?:{mark}[^{mark}]*{mark})+"
+    leading, trailing = rf"(?<![^\r\n{re.escape(sep.strip(' '))}]) +", rf"(?<! ) +(?![^{ends}])"
+    pattern = f"({quoted})|{leading}|{trailing}"
+    return re.sub(pattern.encode(), rb"\1", content.removeprefix(BOM_UTF8))

@@ -1,7 +1,8 @@
-"""Labels that differ only in case or spaces, and so may be one label."""
+"""Labels that differ only in case, spaces or Unicode form, and so may be one label."""
 
 from collections import defaultdict
 from collections.abc import Collection
+from unicodedata import normalize
 
 from pyrtemis.core.errors import listed
 
@@ -14,7 +15,7 @@ def spellings(labels: Collection[object]) -> list[list[str]]:
     alike = defaultdict(list)
     for label in labels if len(labels) <= MAX_LABELS else ():
         if isinstance(label, str):
-            alike[" ".join(label.casefold().split())].append(label)
+            alike[" ".join(normalize("NFKC", label).casefold().split())].append(label)
     return [group for group in alike.values() if len(group) > 1]
 
 

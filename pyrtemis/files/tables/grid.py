@@ -10,7 +10,7 @@ from pyrtemis.core.notices import DataWarning, say, warn
 from pyrtemis.files.tables.cells import DATE_ADVICE, CellReader, StrayCellError
 from pyrtemis.files.tables.columns import frame_of, from_arrow, side_by_side
 from pyrtemis.files.tables.layout import Layout, check_for_other_rows
-from pyrtemis.files.tables.notation import DATE, NO_VALUE, NUMBER
+from pyrtemis.files.tables.notation import DATE, NO_VALUE, NUMBER, TOTAL
 from pyrtemis.files.tables.options import ReadOptions
 
 
@@ -67,7 +67,7 @@ def _explain(stray: StrayCellError, position: int, layout: Layout) -> str:
         fixes += [f"thousands={marks[0].strip() or ' '!r}"] * bool(re.search(r"\d\D\d{3}\b", first))
         fix = f"If the file writes numbers so, pass {' or '.join(fixes)}. "
         fix += "Otherwise give it the marks and the unit of the others"
-    elif first in words:
+    elif first in words and not TOTAL.fullmatch(first):
         fix = f"If that means missing, pass na_strings={[*options.na_strings, *words[:8]]}. {fix}"
     if options.trained is None:
         fix += f", or pass character={[name]} to read the column as text"

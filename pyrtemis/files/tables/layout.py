@@ -12,7 +12,7 @@ from attrs import frozen
 from pyrtemis.core.errors import FileError, counted, listed, suggestion
 from pyrtemis.core.notices import DataWarning, say, warn
 from pyrtemis.data.columns import Kind
-from pyrtemis.files.tables.notation import is_value, is_word
+from pyrtemis.files.tables.notation import TOTAL, is_value, is_word
 from pyrtemis.files.tables.options import ReadOptions
 
 Row = tuple[int, list[str]]
@@ -148,7 +148,7 @@ def check_for_other_rows(layout: Layout, last_row: list[str]) -> None:
                 f"with words where a case has none. {layout.skipping(numbers)}; to keep all rows, "
                 "skip_rows=[]. If the header is elsewhere, pass skip=."
             )
-    if last and re.fullmatch(r"(?i)(grand )?totals?:?", last[0]):
+    if last and TOTAL.fullmatch(last[0]):
         warn(DataWarning, "The last row is named as a total. If it is one, drop it: x.iloc[:-1].")
 
 

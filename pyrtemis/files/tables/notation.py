@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 NO_VALUE = re.compile(r"(?i)n[./]?a\.?|n\.?d\.?|nan|null|none|missing|unknown|#.*|[\W_]*")
+TOTAL = re.compile(r"(?i)(grand )?totals?:?")
 CODE = re.compile(r"[A-Z]+[-_/. ]?\d\S*|[A-Za-z]+[-_]?\d+|\d+[A-Z]+|\d+ ?[+-]|\d+ ?- ?\d+")
 """Such as V57, 85123A, 3+ and 5-10."""
 NUMBER = re.compile(

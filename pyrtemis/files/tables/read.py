@@ -170,7 +170,8 @@ def _warn_of_spellings(columns: list["pd.Series[Any]"], n_rows: int) -> None:
         if groups := spellings(labels):
             warn(
                 DataWarning,
-                "Some labels differ only in case or spaces, and were kept apart: {}. If they are "
-                "one label, merge them, as in x[name].str.strip().str.lower().",
+                "Some labels differ only in case, spaces or Unicode form, and were kept apart: {}. "
+                "If they are one label, merge them, as in "
+                "x[name].str.normalize('NFKC').str.strip().str.lower().",
                 [describe_spellings(str(column.name), groups)],
             )

@@ -277,6 +277,12 @@ def test_a_row_of_totals_gets_a_warning(read):
         read("ward,n\nicu,1\nmed,2\nTotal,3\n")
 
 
+def test_a_total_is_never_called_missing(read):
+    with pytest.raises(rt.FileError, match=r"skip_rows=\[4\]") as error:
+        read("id,n\n1,1\n2,2\nTotal,3\n")
+    assert "na_strings" not in str(error.value)
+
+
 def test_names_factors_and_duplicates(read):
     text = ",SBP (mmHg),1st é\n1,2,Yes\n1,2,Yes\n3,4,no\n"
     assert list(read(text)) == ["V1", "SBP (mmHg)", "1st é"]
@@ -365,6 +371,11 @@ def test_spellings_of_one_label_are_named_and_kept(read):
     with pytest.warns(rt.DataWarning, match=r"'sex' \('Male' / 'male' / 'MALE'\)"):
         x = read("sex,n\nMale,1\nmale ,2\nMALE,3\nFemale,4\n")
     assert x["sex"].tolist() == ["Male", "male", "MALE", "Female"]
+
+
+def test_two_unicode_forms_of_a_label_are_named(read):
+    with pytest.warns(rt.DataWarning, match="Unicode form"):
+        assert read("name,n\nZo\u00eb,1\nZoe\u0308,2\n")["name"].nunique() == 2
 
 
 def test_the_table_can_be_written_to(read):

@@ -6,6 +6,7 @@ from statistics import fmean
 
 from attrs import frozen
 
+from pyrtemis.composing.calibrated import CalibratedModel
 from pyrtemis.core.records import NamedList
 from pyrtemis.metrics.metric import Metric, is_ours
 from pyrtemis.metrics.results import Metrics
@@ -43,6 +44,10 @@ class Assessment:
     def tests_single_cases(self) -> bool:
         """Whether, as under leave-one-out, only the pooled test predictions have metrics."""
         return isinstance(self.mod, SupervisedRes) and self.mod.metrics_test.pooled is not None
+
+    @property
+    def is_calibrated(self) -> bool:
+        return bool(self.models[0].predictor.layers_of(CalibratedModel))
 
     @property
     def classes(self) -> tuple[str, ...]:

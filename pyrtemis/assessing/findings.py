@@ -9,7 +9,9 @@ from pyrtemis.assessing.assessment import Assessment
 from pyrtemis.assessing.baselines import AgainstBaseline
 from pyrtemis.assessing.sections import Performance, Sample, TunedOption
 from pyrtemis.assessing.wording import (
+    CALIBRATE,
     NOTE,
+    THRESHOLD,
     WARNING,
     Finding,
     figure,
@@ -118,7 +120,8 @@ def fold_variation(model: Assessment, row: Performance, versus: AgainstBaseline)
         NOTE,
         message,
         "Resamples share training cases, so their spread is no confidence interval.",
-        "For a p-value of the whole procedure, use permutation_test().",
+        "For intervals that allow for that, use performance(). For a p-value of the whole "
+        "procedure, use permutation_test().",
     )
 
 
@@ -194,7 +197,7 @@ def predictions(model: Assessment) -> Iterator[Finding]:
             WARNING,
             f"No test case was predicted as {quoted(never)}.",
             "The model misses every case of such a class, however high its accuracy.",
-            "Use the predicted probabilities, with a lower cut for such a class.",
+            f"Use the predicted probabilities, or train with {_for_rare_classes(model)}.",
         )
     absent = np.array([~each.counts.any(axis=1) for each in tables])
     if model.tests_single_cases:
@@ -209,6 +212,10 @@ def predictions(model: Assessment) -> Iterator[Finding]:
             "A test set says nothing of a class that it does not hold.",
             "Use fewer and larger test sets, stratified by the outcome, or merge rare classes.",
         )
+
+
+def _for_rare_classes(model: Assessment) -> str:
+    return THRESHOLD if len(model.classes) == 2 else "ifw=True in the learner's setup"
 
 
 def _varies(values: Array) -> bool:
@@ -264,23 +271,24 @@ def _compared(row: AgainstBaseline, relation: str) -> str:
 
 
 def class_weights(model: Assessment) -> Iterator[Finding]:
-    if not model.classes:
+    if not model.classes or model.is_calibrated:
         return
     options = {name: None for each in model.models for name in _weighing_options(each)}
     evidence = model.mod.evidence
     if options:
-        cause, remedy = joined(list(options)), "For risks, train without it."
+        cause, remedy = joined(list(options)), f"For risks, train without it, or with {CALIBRATE}."
     elif evidence is not None and evidence.weights_favour_a_class:
         cause = "case weights that favour a class"
         remedy = "For risks, train without weights, unless they restore a population's shares."
     else:
         return
+    is_binary = len(model.classes) == 2
     yield Finding(
         "CLASS_WEIGHTED",
         WARNING,
         f"The model was fitted with {cause}, so its probabilities are no risks.",
         "They overstate a favoured class for cases like these, though they can still rank them.",
-        f"{remedy} To find more of a rare class, lower the cut on its probability instead.",
+        remedy + (f" To find more of a rare class, use {THRESHOLD}." if is_binary else ""),
     )
 
 

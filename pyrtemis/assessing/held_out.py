@@ -5,6 +5,7 @@ from functools import cached_property
 from statistics import fmean
 
 import numpy as np
+import pandas as pd
 from attrs import evolve, frozen
 
 from pyrtemis.core.arrays import Bools, Floats, Ints
@@ -26,20 +27,16 @@ from pyrtemis.training.resampled import SupervisedRes
 from pyrtemis.training.results import Supervised
 from pyrtemis.training.verbs import models_of
 
+_MODELS_COMPARED = 50
+
 
 def tested_model(mod: Supervised | SupervisedRes, verb: str) -> Supervised | SupervisedRes:
     """The model if it holds test rows. One from `refit` has its assessment's."""
     first = models_of(mod, verb)[0]
     if "test" in first.samples:
         return mod
-    assessment = getattr(mod, "assessment", None)
-    if "test" not in first.metrics and assessment is not None:
-        return tested_model(assessment, verb)
-    if "test" in first.metrics:
-        raise ConfigError(
-            f"{verb}() needs the test rows' predictions, but this model was saved with "
-            "rows=False. Use the model as it was trained, or test it anew with evaluate()."
-        )
+    if first.assessment is not None:
+        return tested_model(first.assessment, verb)
     raise ConfigError(
         f"{verb}() needs a test sample, and this model has none. Give train() dat_test or "
         "outer_resampling_config=setup_KFold(), or use evaluate(mod, new)."
@@ -47,12 +44,13 @@ def tested_model(mod: Supervised | SupervisedRes, verb: str) -> Supervised | Sup
 
 
 @frozen(eq=False)
-class HeldOut:
+class HeldOutRows:
     """Predictions for the `rows` of a table, which repeat if several resamples tested one.
 
     - `folds`: the resample of each prediction, or None if all are scored together.
     - `stretch`: how much longer an interval is than if one fixed model had made them all.
     - `knows_groups`: false if groups were declared, but the test table came without them.
+    - `fitted`, `unsteadiness`: see `_leaving_one_out`.
     """
 
     truth: Truth
@@ -62,9 +60,11 @@ class HeldOut:
     stretch: float = 1.0
     knows_groups: bool = True
     weights: Floats | None = None
+    fitted: Prediction | None = None
+    unsteadiness: float = 0.0
 
     @classmethod
-    def of(cls, mod: Supervised | SupervisedRes) -> "HeldOut":
+    def of(cls, mod: Supervised | SupervisedRes) -> "HeldOutRows":
         if isinstance(mod, Supervised):
             test = mod.samples["test"]
             known = test.truth.groups is not None or mod.config.group_column() is None
@@ -74,13 +74,21 @@ class HeldOut:
         sizes = [len(model.samples["test"].prediction) for model in mod.models]
         folds = None if mod.metrics_test.pooled else np.arange(len(sizes)).repeat(sizes)
         rows = np.asarray(pooled.rows)
-        return cls(pooled.truth, rows, pooled.prediction, folds, _stretch(mod, rows))
+        tested = cls(pooled.truth, rows, pooled.prediction, folds, _stretch(mod, rows))
+        is_jackknife = mod.outer_resampler.type == "LOOCV" and len(sizes) > 2
+        return _leaving_one_out(tested, mod) if is_jackknife else tested
 
-    def where(self, kept: Bools) -> "HeldOut":
+    def where(self, kept: Bools) -> "HeldOutRows":
         """Some of the predictions."""
         at = np.flatnonzero(kept)
         folds = None if self.folds is None else self.folds[at]
         return evolve(self, rows=self.rows[at], prediction=self.prediction.take(at), folds=folds)
+
+    def weighted(self, weights: Floats | None) -> "HeldOutRows":
+        """With a weight for each row of the table. Those of weight 0 are left out."""
+        if weights is None:
+            return self
+        return evolve(self, weights=weights).where(weights[self.rows] > 0)
 
     @cached_property
     def scoring(self) -> Scoring:
@@ -117,24 +125,58 @@ class HeldOut:
             return estimate, *UNSET
         ends = interval_of(metric, self.scoring, level)
         if self.stretch > 1:
-            ends = self._stretched(ends, metric.score(self.scoring), estimate)
+            ends = self._stretched(ends, estimate, self._together(metric), self.unsteadiness)
         return estimate, *within(ends, metric.bounds)
 
-    def against(self, other: "HeldOut", metric: Metric, level: float) -> Paired:
+    def against(self, other: "HeldOutRows", metric: Metric, level: float) -> Paired:
         """The interval of this estimate less that of `other` for the same rows, and a p-value."""
         if not math.isfinite(difference := self.estimate(metric) - other.estimate(metric)):
             return UNSET, math.nan
         ends, p_value = difference_of(metric, self.scoring, other.scoring, level)
         if self.stretch == 1:
             return ends, p_value
-        pooled = metric.score(self.scoring) - metric.score(other.scoring)
-        ends = self._stretched(ends, pooled, difference)
+        together = self._together(metric) - other._together(metric)
+        ends = self._stretched(
+            ends, difference, together, max(self.unsteadiness, other.unsteadiness)
+        )
         return ends, p_value_of(difference, ends, level, degrees_of_freedom(self.scoring))
 
-    def _stretched(self, ends: Interval, pooled: float, estimate: float) -> Interval:
-        """Small folds bias some means, and pooling biases others, so it reaches out from both."""
-        below, above = self.stretch * (pooled - ends[0]), self.stretch * (ends[1] - pooled)
-        return min(pooled, estimate) - below, max(pooled, estimate) + above
+    def _together(self, metric: Metric) -> Floats:
+        """The score of all the predictions, and that of the `fitted` ones for the same rows."""
+        scores = [metric.score(self.scoring)] * 2
+        if self.fitted is not None and self.unsteadiness > 1:
+            scores[1] = metric.score(evolve(self, prediction=self.fitted.take(self.rows)).scoring)
+        return np.array(scores)
+
+    def _stretched(
+        self, ends: Interval, estimate: float, together: Floats, most: float
+    ) -> Interval:
+        """Small folds bias some means, and pooling biases others, so it reaches out from both.
+
+        It goes on towards the fitted score, by up to `most` times as far.
+        """
+        pooled, fitted = together
+        margins = self.stretch * (np.array(ends) - pooled)
+        centres = [pooled, estimate]
+        if most > 1 and math.isfinite(fitted):
+            centres.append(np.clip(fitted, *(pooled + (most - 1) * margins)))
+        return min(centres) + margins[0], max(centres) + margins[1]
+
+
+def _leaving_one_out(tested: HeldOutRows, mod: SupervisedRes) -> HeldOutRows:
+    """Leaving a row out moves its prediction away from its outcome.
+
+    Where a model is nearly flat, that is all that orders the rows, and the AUC can fall to 0. Its
+    `fitted` predictions, of training rows, err the other way. `unsteadiness` is the jackknife's
+    standard error of a prediction, over the predictions' spread, and is over 1 for such a model.
+    """
+    trained = [model.samples["training"] for model in mod.models[:_MODELS_COMPARED]]
+    rows = np.concatenate([each.rows for each in trained])
+    joined = Prediction.joined([each.prediction for each in trained])
+    noise = pd.DataFrame(joined.values).groupby(rows).var().mean().sum() * (len(mod.models) - 1)
+    spread = pd.DataFrame(tested.prediction.values).var().sum()
+    fitted = joined.take(np.unique(rows, return_index=True)[1])
+    return evolve(tested, fitted=fitted, unsteadiness=math.sqrt(noise / spread) if spread else 0)
 
 
 def _stretch(mod: SupervisedRes, tested: Ints) -> float:

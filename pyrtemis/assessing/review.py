@@ -12,6 +12,7 @@ from pyrtemis.assessing.audit import leaks
 from pyrtemis.assessing.baselines import AgainstBaseline, baselines
 from pyrtemis.assessing.description import describe
 from pyrtemis.assessing.report import Review
+from pyrtemis.assessing.risks import risk_findings
 from pyrtemis.assessing.sections import Performance, Sample, TunedOption, performance, sizes, tuning
 from pyrtemis.assessing.undefined import undefined_metrics
 from pyrtemis.assessing.wording import WARNING, Finding
@@ -43,7 +44,8 @@ def review(
     """Assess a finished model, and audit it for leakage. No data is needed, and nothing is random.
 
     One test set gets confidence intervals, and tests against a baseline, by group if `groups` were
-    declared. Resamples, which are not independent, get means, spreads and pooled values instead.
+    declared. Resamples, which are not independent, get means, spreads and pooled values instead;
+    `performance()` has intervals for them.
 
     - `mod`: from `train()`.
     - `confidence_level`: of the intervals and tests; by default 0.95.
@@ -91,6 +93,7 @@ def _test_findings(
         yield findings.no_test_set()
         return
     yield from findings.predictions(model)
+    yield from risk_findings(model)
     if model.is_resampled:
         yield findings.fold_variation(model, scores[model.headline], comparisons[model.headline])
         yield from findings.resamples_against_baselines(model, comparisons)

@@ -9,6 +9,7 @@ from pyrtemis.core.numbers import dd_sci
 from pyrtemis.metrics.catalog import label
 
 WARNING, NOTE = "warning", "note"
+CALIBRATE, THRESHOLD = "calibration_config=setup_Calibration()", "threshold=setup_Threshold()"
 
 
 @frozen

@@ -27,6 +27,8 @@ LEAST_PROBABILITY = 2.0**-52
 """How near to 0 or 1 a probability is taken to be, at most, before its logarithm is."""
 _SPAN, _STEP = 2 / 3, 0.01
 """As in R's `lowess`: the share of rows in a window, and of the range between two windows."""
+_LEAST_RADIUS = 1e-300
+_CELLS_IN_CACHE = 16_000
 
 
 def _logits(risks: Floats) -> Floats:
@@ -205,14 +207,15 @@ def _smooth(
     x, y = risks[order], positive[order] * 1.0
     mass = np.ones(len(x)) if weights is None else weights[order] / weights[order].min()
     knots = _knots(x)
-    fit = np.array([shares @ y[rows] for rows, shares in _windows(x, mass, knots)])
+    fit = np.concatenate([shares @ y[rows] for rows, shares in _windows(x, mass, knots)])
     if level is None:
         return CalibrationCurve(knots, fit, fit, fit)
     residuals, ids = y - np.interp(x, knots, fit), None if groups is None else groups[order]
     spreads = []
-    for rows, shares in _windows(x, mass, knots):
-        errors = totals(shares * residuals[rows], None if ids is None else ids[rows])
-        spreads.append((shares @ shares, errors @ errors))
+    for rows, block in _windows(x, mass, knots):
+        for shares in block:
+            errors = totals(shares * residuals[rows], None if ids is None else ids[rows])
+            spreads.append((shares @ shares, errors @ errors))
     t = t_quantile(level, n_independent(len(x), ids) - 1)
     (prior, squared_margin), rate = t**2 * np.array(spreads).T, fit.clip(0, 1)
     centre = (rate + prior / 2) / (1 + prior)
@@ -224,31 +227,37 @@ def _smooth(
 
 def _knots(x: Floats) -> Floats:
     """From the least of the sorted `x`: each time, the last within a step, or else the next."""
-    knots, step = [x[0]], _STEP * (x[-1] - x[0])
-    while knots[-1] < x[-1]:
-        following, beyond = x.searchsorted([knots[-1], knots[-1] + step], "right")
-        knots.append(x[max(following, beyond - 1)])
-    return np.array(knots)
+    places, step = [0], _STEP * (x[-1] - x[0])
+    while (knot := x[places[-1]]) < x[-1]:
+        last = int(x.searchsorted(knot + step, "right")) - 1
+        places.append(last if x[last] > knot else last + 1)
+    return x[places]
 
 
 def _windows(x: Floats, mass: Floats, knots: Floats) -> Iterator[tuple[slice, Floats]]:
-    """For each knot, the rows near it, and each one's share in the local line's value there."""
+    """For a few knots at a time: the rows near them, and each row's share in each knot's value."""
     reached = mass.cumsum()
     wanted = min(max(math.floor(_SPAN * reached[-1] + 1e-7), 2), reached[-1])
     ends = reached.searchsorted(reached - mass + wanted * (1 - 1e-12))
     right = x[ends[ends < len(x)]]
     left = x[: len(right)]
-    for knot, nearest in zip(knots, (left + right).searchsorted(2 * knots), strict=True):
-        both = slice(max(nearest - 1, 0), nearest + 1)
-        radius = np.maximum(knot - left[both], right[both] - knot).min()
-        edges = knot + 0.999 * radius * np.array([-1, 1])
-        rows = slice(x.searchsorted(edges[0]), x.searchsorted(edges[1], "right"))
+    # Of the runs of rows that weigh enough, the narrowest is centred just below or above a knot.
+    both = ((left + right).searchsorted(2 * knots) - [[1], [0]]).clip(0, len(left) - 1)
+    radii = np.maximum(knots - left[both], right[both] - knots).min(axis=0)
+    size = max(_CELLS_IN_CACHE // len(x), 1)
+    for start in range(0, len(knots), size):
+        knot, radius = (each[start : start + size, None] for each in (knots, radii))
+        first, last = (knot - radius).min(), (knot + radius).max()
+        rows = slice(x.searchsorted(first), x.searchsorted(last, "right"))
         offsets = x[rows] - knot
-        distances = np.abs(offsets) / (radius or 1)
-        closeness = np.where(distances > 0.001, 1 - distances * distances * distances, 1)
+        distances = np.abs(offsets) / radius.clip(_LEAST_RADIUS)
+        distances[distances > 0.999] = 1
+        distances[distances <= 0.001] = 0
+        closeness = 1 - distances * distances * distances
         shares = closeness * closeness * closeness * mass[rows]
-        shares /= shares.sum()
-        offsets -= (centre := shares @ offsets)
-        if math.sqrt(variance := (shares * offsets) @ offsets) > 0.001 * (x[-1] - x[0]):
-            shares *= 1 - centre / variance * offsets
-        yield rows, shares
+        shares /= shares.sum(axis=1, keepdims=True)
+        offsets -= (centre := np.vecdot(shares, offsets)[:, None])
+        variance = np.vecdot(shares * offsets, offsets)[:, None]
+        # Where the risks hardly differ, the line is flat.
+        variance[variance <= (0.001 * (x[-1] - x[0])) ** 2] = math.inf
+        yield rows, shares * (1 - centre / variance * offsets)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from inspect import signature
 from typing import Any
 
 import pandas as pd
@@ -89,6 +90,11 @@ class _OnPandas:
         given = to_series(rows.y, index), rows.prediction.to_pandas(rows.y.field, index)
         if rows.weights is None:
             return float(self.function(*given))
+        try:
+            signature(self.function).bind(*given, weights=None)
+        except TypeError:
+            name = Metric.of(self.function, True).name
+            raise ConfigError(f"To be weighted, {name}() needs an argument `weights`.") from None
         return float(self.function(*given, weights=rows.weights.copy()))
 
 

@@ -7,6 +7,7 @@ import pytest
 
 from pyrtemis.data.columns import Field, Kind
 from pyrtemis.metrics.calibration import calibration_curve
+from pyrtemis.metrics.catalog import metric_named
 from pyrtemis.metrics.metric import METRICS
 from pyrtemis.metrics.scoring import Scoring
 from pyrtemis.metrics.uncertainty import difference_of, interval_of
@@ -39,7 +40,7 @@ def rows_of(case, weights=None):
 def test_metrics_equal_rs(case, scale):
     rows = rows_of(case, scale and scale * np.array(case["weights"]))
     expected = case["weighted" if scale else "expected"]
-    ours = [METRICS[name].score(rows) for name in expected]
+    ours = [metric_named(name).score(rows) for name in expected]
     assert ours == pytest.approx(floats(expected.values()), 1e-7, nan_ok=True)
 
 
@@ -75,7 +76,7 @@ def test_the_band_covers_the_true_curve_and_goes_by_group():
 
 @binary_cases
 def test_the_slopes_interval_is_at_least_glms(case):
-    lower, upper = interval_of(METRICS["calibration_slope"], rows_of(case), 0.95)
+    lower, upper = interval_of(metric_named("calibration_slope"), rows_of(case), 0.95)
     least, most = case["slope_interval"]
     assert lower + upper == pytest.approx(least + most, 1e-6)
     assert 1 <= (upper - lower) / (most - least) < 1.5
@@ -86,21 +87,21 @@ def test_paired_tests_equal_rs(name):
     case = case_by_id(MEASURES, name)
     pair = scoring(case["y"], case["p"]), scoring(case["y"], case["other"])
     for metric in "auc", "brier_score":
-        ends, p_value = difference_of(METRICS[metric], *pair, 0.95)
+        ends, p_value = difference_of(metric_named(metric), *pair, 0.95)
         assert [*ends, p_value] == pytest.approx(case["paired"][metric], 1e-9)
-    _, p_value = difference_of(METRICS["accuracy"], *pair, 0.95)
+    _, p_value = difference_of(metric_named("accuracy"), *pair, 0.95)
     assert p_value == pytest.approx(case["paired"]["mcnemar"], 1e-9)
 
 
 def test_a_constant_prediction_has_the_prevalence_as_its_pr_auc():
-    assert METRICS["pr_auc"].score(scoring([1, 0, 0, 0, 0], [0.3] * 5)) == pytest.approx(0.2)
+    assert metric_named("pr_auc").score(scoring([1, 0, 0, 0, 0], [0.3] * 5)) == pytest.approx(0.2)
 
 
 def test_a_sure_and_wrong_prediction_costs_much_but_not_everything():
     rows = scoring([1, 0, 1, 0, 1, 0], [0, 0, 1, 0.4, 0.6, 0.7])
     by_hand = (52 * math.log(2) - 2 * math.log(0.6) - math.log(0.3)) / 6
-    assert METRICS["log_loss"].score(rows) == pytest.approx(by_hand)
-    assert 0 < METRICS["calibration_slope"].score(rows) < 0.1
+    assert metric_named("log_loss").score(rows) == pytest.approx(by_hand)
+    assert 0 < metric_named("calibration_slope").score(rows) < 0.1
 
 
 @pytest.mark.parametrize(
@@ -117,4 +118,4 @@ def test_a_sure_and_wrong_prediction_costs_much_but_not_everything():
     ],
 )
 def test_a_metric_with_no_value_is_nan(name, y, p):
-    assert math.isnan(METRICS[name].score(scoring(y, p)))
+    assert math.isnan(metric_named(name).score(scoring(y, p)))

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from attrs import evolve, frozen
 
-from pyrtemis.assessing.held_out import HeldOutRows, tested_model
+from pyrtemis.assessing.held_out import HeldOut, tested_model
 from pyrtemis.assessing.performance import a_level
 from pyrtemis.assessing.wording import figure, metric_name, percent, span
 from pyrtemis.core.arrays import Floats
@@ -130,16 +130,16 @@ def _holm(p_values: Floats) -> Floats:
     return adjusted.clip(max=1)
 
 
-def _design(mod: _Tested, tested: HeldOutRows) -> str:
+def _design(mod: _Tested, tested: HeldOut) -> str:
     cases = counted(tested.n_cases, "case")
     if (groups := tested.truth.groups) is not None:
         cases += f" in {counted(len(np.unique(groups[tested.rows])), 'group')}"
     return cases if isinstance(mod, Supervised) else f"{cases}, by {mod.outer_resampler.describe()}"
 
 
-def _on_shared_rows(mods: dict[str, _Tested]) -> dict[str, HeldOutRows]:
+def _on_shared_rows(mods: dict[str, _Tested]) -> dict[str, HeldOut]:
     """The predictions for the rows that every model scored, in the groups that any declared."""
-    tested = {name: HeldOutRows.of(mod) for name, mod in mods.items()}
+    tested = {name: HeldOut.of(mod) for name, mod in mods.items()}
     for one, other in combinations(mods, 2):
         if cause := _mismatch(mods[one], mods[other], tested[one], tested[other]):
             raise DataError(f"{one!r} and {other!r} cannot be compared, as {cause}")
@@ -159,7 +159,7 @@ def _on_shared_rows(mods: dict[str, _Tested]) -> dict[str, HeldOutRows]:
     }
 
 
-def _mismatch(one: _Tested, other: _Tested, ours: HeldOutRows, theirs: HeldOutRows) -> str | None:
+def _mismatch(one: _Tested, other: _Tested, ours: HeldOut, theirs: HeldOut) -> str | None:
     """Why two models' test results are not paired, and what to do."""
     a, b = ours.truth, theirs.truth
     same_table = "Test both on the same table."

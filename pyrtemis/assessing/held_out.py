@@ -44,7 +44,7 @@ def tested_model(mod: Supervised | SupervisedRes, verb: str) -> Supervised | Sup
 
 
 @frozen(eq=False)
-class HeldOutRows:
+class HeldOut:
     """Predictions for the `rows` of a table, which repeat if several resamples tested one.
 
     - `folds`: the resample of each prediction, or None if all are scored together.
@@ -64,7 +64,7 @@ class HeldOutRows:
     unsteadiness: float = 0.0
 
     @classmethod
-    def of(cls, mod: Supervised | SupervisedRes) -> "HeldOutRows":
+    def of(cls, mod: Supervised | SupervisedRes) -> "HeldOut":
         if isinstance(mod, Supervised):
             test = mod.samples["test"]
             known = test.truth.groups is not None or mod.config.group_column() is None
@@ -78,13 +78,13 @@ class HeldOutRows:
         is_jackknife = mod.outer_resampler.type == "LOOCV" and len(sizes) > 2
         return _leaving_one_out(tested, mod) if is_jackknife else tested
 
-    def where(self, kept: Bools) -> "HeldOutRows":
+    def where(self, kept: Bools) -> "HeldOut":
         """Some of the predictions."""
         at = np.flatnonzero(kept)
         folds = None if self.folds is None else self.folds[at]
         return evolve(self, rows=self.rows[at], prediction=self.prediction.take(at), folds=folds)
 
-    def weighted(self, weights: Floats | None) -> "HeldOutRows":
+    def weighted(self, weights: Floats | None) -> "HeldOut":
         """With a weight for each row of the table. Those of weight 0 are left out."""
         if weights is None:
             return self
@@ -128,7 +128,7 @@ class HeldOutRows:
             ends = self._stretched(ends, estimate, self._together(metric), self.unsteadiness)
         return estimate, *within(ends, metric.bounds)
 
-    def against(self, other: "HeldOutRows", metric: Metric, level: float) -> Paired:
+    def against(self, other: "HeldOut", metric: Metric, level: float) -> Paired:
         """The interval of this estimate less that of `other` for the same rows, and a p-value."""
         if not math.isfinite(difference := self.estimate(metric) - other.estimate(metric)):
             return UNSET, math.nan
@@ -163,7 +163,7 @@ class HeldOutRows:
         return min(centres) + margins[0], max(centres) + margins[1]
 
 
-def _leaving_one_out(tested: HeldOutRows, mod: SupervisedRes) -> HeldOutRows:
+def _leaving_one_out(tested: HeldOut, mod: SupervisedRes) -> HeldOut:
     """Leaving a row out moves its prediction away from its outcome.
 
     Where a model is nearly flat, that is all that orders the rows, and the AUC can fall to 0. Its

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from attrs import evolve
 
-from pyrtemis.assessing.held_out import HeldOutRows, tested_model
+from pyrtemis.assessing.held_out import HeldOut, tested_model
 from pyrtemis.core.errors import ConfigError, ConfigTypeError, DataError, SizeError, counted, quoted
 from pyrtemis.core.notices import DataWarning, warn
 from pyrtemis.core.options import number
@@ -42,7 +42,7 @@ def performance(
     """
     mod = tested_model(mod, "performance")
     level = a_level("confidence_level", confidence_level)
-    chosen, tested = reported_metrics(metrics, mod.outcome), HeldOutRows.of(mod)
+    chosen, tested = reported_metrics(metrics, mod.outcome), HeldOut.of(mod)
     if weights is not None and weights is not False:
         tested = _weighted(tested, weights)
     if not tested.knows_groups:
@@ -62,13 +62,13 @@ def performance(
     return pd.concat(tables, keys=values, names=[by.name])
 
 
-def _table(tested: HeldOutRows, metrics: list[Metric], level: float) -> pd.DataFrame:
+def _table(tested: HeldOut, metrics: list[Metric], level: float) -> pd.DataFrame:
     cells = [(*tested.interval(metric, level), tested.n_cases) for metric in metrics]
     index = pd.Index([metric.name for metric in metrics], name="metric")
     return pd.DataFrame(cells, index, ["estimate", "lower", "upper", "n"])
 
 
-def _weighted(tested: HeldOutRows, given: Any) -> HeldOutRows:
+def _weighted(tested: HeldOut, given: Any) -> HeldOut:
     weights = tested.truth.weights
     if given is not True:
         own = _on_rows(given, tested, "weights")
@@ -82,7 +82,7 @@ def _weighted(tested: HeldOutRows, given: Any) -> HeldOutRows:
     return tested.weighted(weights)
 
 
-def _on_rows(values: Any, tested: HeldOutRows, argument: str) -> "pd.Series[Any]":
+def _on_rows(values: Any, tested: HeldOut, argument: str) -> "pd.Series[Any]":
     """The caller's value for each prediction."""
     if not isinstance(values, pd.Series):
         raise ConfigTypeError(

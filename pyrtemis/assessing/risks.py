@@ -6,7 +6,7 @@ import numpy as np
 from attrs import evolve
 
 from pyrtemis.assessing.assessment import Assessment
-from pyrtemis.assessing.held_out import HeldOutRows
+from pyrtemis.assessing.held_out import HeldOut
 from pyrtemis.assessing.wording import CALIBRATE, THRESHOLD, WARNING, Finding, figure, percent, span
 from pyrtemis.composing.thresholded import ThresholdedModel
 from pyrtemis.metrics.catalog import metric_named
@@ -24,7 +24,7 @@ _RARE, _LEAST_GAIN = 0.3, 0.08
 def risk_findings(model: Assessment) -> Iterator[Finding]:
     if not isinstance(model.mod.outcome, BinaryOutcome):
         return
-    tested = HeldOutRows.of(model.mod)
+    tested = HeldOut.of(model.mod)
     weighted = tested.weighted(tested.truth.weights)
     if weighted.scoring.counts.any(axis=1).all():
         level = 1 - (1 - model.level) / _STRICTER
@@ -39,7 +39,7 @@ def _remedy(model: Assessment) -> str:
     return f"Train with {CALIBRATE}."
 
 
-def _slope(model: Assessment, tested: HeldOutRows, level: float) -> Iterator[Finding]:
+def _slope(model: Assessment, tested: HeldOut, level: float) -> Iterator[Finding]:
     metric, rows = metric_named("calibration_slope"), tested.scoring
     slope, rate = tested.estimate(metric), rows.mean(rows.positive)
     is_spread = rows.prediction.values.std() >= _LEAST_SPREAD * min(rate, 1 - rate)
@@ -60,7 +60,7 @@ def _slope(model: Assessment, tested: HeldOutRows, level: float) -> Iterator[Fin
         )
 
 
-def _in_the_large(model: Assessment, tested: HeldOutRows, level: float) -> Iterator[Finding]:
+def _in_the_large(model: Assessment, tested: HeldOut, level: float) -> Iterator[Finding]:
     rows = tested.scoring
     observed, expected = rows.mean(rows.positive), rows.mean(rows.prediction.values)
     seen, foreseen = observed * (1 - expected), expected * (1 - observed)
@@ -81,7 +81,7 @@ def _in_the_large(model: Assessment, tested: HeldOutRows, level: float) -> Itera
         )
 
 
-def _threshold(model: Assessment, tested: HeldOutRows) -> Iterator[Finding]:
+def _threshold(model: Assessment, tested: HeldOut) -> Iterator[Finding]:
     """A threshold that the caller set or asked for has reasons that a review cannot know."""
     rows = tested.scoring
     shares = np.bincount(rows.y.values, minlength=2) / len(rows.y)

@@ -17,9 +17,8 @@ _UNSEEN_UNITS = 2
 
 
 def bootstrap_interval(score: Callable[[Scoring], float], rows: Scoring, level: float) -> Interval:
-    """A few events cannot show all that may happen, so draws also get some `_corners`."""
-    n_seen, pool = len(rows.y), Scoring.joined([rows, *_corners(rows)])
-    draws = (score(drawn) for [drawn] in _draws([pool], n_seen))
+    pool = _with_unseen(rows, (0, 1), are_sure=True)
+    draws = (score(drawn) for [drawn] in _draws([pool], len(rows.y)))
     return _interval(score(rows), np.fromiter(draws, float), rows, level)
 
 
@@ -27,23 +26,27 @@ def bootstrap_difference(
     score: Callable[[Scoring], float], first: Scoring, second: Scoring, level: float
 ) -> Interval:
     """Of the first score less the second. Both get the same rows in each draw."""
-    draws = (score(one) - score(other) for one, other in _draws([first, second], len(first.y)))
+    pools = _with_unseen(first, (0, 1)), _with_unseen(second, (1, 0))
+    draws = (score(one) - score(other) for one, other in _draws(pools, len(first.y)))
     return _interval(score(first) - score(second), np.fromiter(draws, float), first, level)
 
 
-def _corners(rows: Scoring) -> Iterator[Scoring]:
-    """For each class, a case that is as right as any prediction was, and one that is as wrong."""
+def _with_unseen(rows: Scoring, shifts: tuple[int, int], *, are_sure: bool = False) -> Scoring:
+    """A few cases of a class cannot show all that may happen, so each class gets two more.
+
+    One is labelled rightly (a shift of 0), and one as the next class. If they `are_sure`, they
+    also get the most extreme probabilities that were seen for those labels.
+    """
     if not isinstance(rows.prediction, ClassPrediction):
-        return
-    risks = rows.by_code
-    surest = [
-        risks[k].argmax() if k in risks else risks[1].argmin() for k in range(len(rows.counts))
-    ]
+        return rows
+    risks, n_classes, parts = rows.by_code, len(rows.counts), [rows]
+    surest = np.array([risks.get(code, -risks[1]).argmax() for code in range(n_classes)])
     classes, examples = np.unique(rows.y.values, return_index=True)
-    for shift in 0, 1:
-        labels = (classes + shift) % len(surest)
-        prediction = rows.prediction.take(np.take(surest, labels)).labelled(labels)
-        yield evolve(rows.take(examples), prediction=prediction)
+    for shift in shifts:
+        labels = (classes + shift) % n_classes
+        prediction = rows.prediction.take(surest[labels] if are_sure else examples)
+        parts.append(evolve(rows.take(examples), prediction=prediction.labelled(labels)))
+    return Scoring.joined(parts)
 
 
 def _draws(pools: Sequence[Scoring], n_seen: int) -> Iterator[list[Scoring]]:

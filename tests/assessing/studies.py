@@ -95,8 +95,10 @@ class Study:
         )
         try:
             ours = self.train(x, SHARED + OURS, seed, test)
-        except rt.DataError:  # a resample trained on one class
-            return None
+        except rt.DataError:
+            if test is not None:
+                raise
+            return None  # A resample drew one class to train on.
 
         def truth(model):
             rows = model.samples["test"].scoring()

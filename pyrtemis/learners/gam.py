@@ -19,6 +19,7 @@ from pyrtemis.learners.base import Model
 from pyrtemis.learners.hyperparameters import Hyperparameters, ifw_option
 from pyrtemis.linear.design import Design
 from pyrtemis.linear.family import FAMILIES, usual_family
+from pyrtemis.linear.inference import coefficient_table, smooth_test
 from pyrtemis.linear.smoothing import fit_smooth
 from pyrtemis.linear.splines import Spline
 from pyrtemis.outcomes.base import Prediction
@@ -69,6 +70,11 @@ class GAMModel(Model):
     covariance: Floats
     degrees_of_freedom: Floats
     effect_variances: Floats
+    information: Floats | None = None
+    reference_df: Floats | None = None
+    error_df: Floats | None = None
+    """As in `SmoothFit`, for `summary`."""
+    grouped: bool = False
 
     def _columns(self, x: Table) -> Floats:
         """The centered basis under a row of ones, all NaN for a case that cannot be scored."""
@@ -89,6 +95,40 @@ class GAMModel(Model):
     def edf(self) -> "pd.Series[float]":
         """Each feature's effective degrees of freedom: 1 for a straight line."""
         return pd.Series(self.degrees_of_freedom, list(self.basis.design.features), copy=True)
+
+    def summary(self, exponentiate: bool = False, level: float | None = None) -> pd.DataFrame:
+        """mgcv's two tables in one: the parametric terms, then a row for each smooth."""
+        if self.information is None or self.reference_df is None or self.error_df is None:
+            raise FitError("This GAM was saved without what summary() needs. Train it again.")
+        design, splines = self.basis.design, self.basis.splines
+        owners = np.append(-1, self.basis.owners)
+        places = {name: np.flatnonzero(owners == design.features.index(name)) for name in splines}
+        tests = {
+            f"s({name})": smooth_test(
+                self.coefficients[own],
+                self.covariance[np.ix_(own, own)],
+                self.information[np.ix_(own, own)],
+                rank=self.reference_df[own].sum(),
+                edf=self.edf[name],
+                error_df=self.error_df[own[0]],
+            )
+            for name, own in places.items()
+        }
+        free = np.flatnonzero([True, *(name not in splines for name in design.sources)])
+        # A constant feature has no estimate. mgcv centers only the smooths, and so must we here.
+        free = free[self.information.diagonal()[free] > 0]
+        contrasts = np.eye(len(free))
+        contrasts[0, 1:] = -self.centers[free[1:] - 1]
+        names = np.array(["(Intercept)", *design.names])[free].tolist()
+        table = coefficient_table(
+            pd.Series(contrasts @ self.coefficients[free], names),
+            np.sqrt(np.vecdot(contrasts @ self.covariance[np.ix_(free, free)], contrasts)),
+            self.error_df[free],
+            exponentiate=exponentiate,
+            level=level,
+            shows_df=self.grouped,
+        )
+        return pd.concat([table, pd.DataFrame.from_dict(tests, orient="index")])
 
     def varimp(self) -> "pd.Series[float]":
         shares = self.effect_variances / (self.effect_variances.sum() or 1)
@@ -146,6 +186,7 @@ class GAMHyperparameters(Hyperparameters):
                 [basis.design.features[i] for i in np.unique(owners[fit.diverging[1:]])],
             )
         units = unit / np.append(1, spreads)
+        sizes = np.append(1, np.where(np.isinf(spreads), 0, spreads))
         coefficients = fit.coefficients * units
         coefficients[0] += origin
         features = range(len(basis.design.features))
@@ -158,6 +199,10 @@ class GAMHyperparameters(Hyperparameters):
             fit.covariance * np.outer(units, units),
             np.array([fit.edf[1:][owners == i].sum() for i in features]),
             np.array([effect.var() for effect in effects]),
+            fit.information * np.outer(sizes, sizes),
+            fit.reference_df,
+            fit.error_df,
+            cases.declared_groups is not None,
         )
 
     def _basis(self, cases: Cases) -> Basis:

@@ -18,6 +18,7 @@ from pyrtemis.learners.hyperparameters import Hyperparameters, ifw_option
 from pyrtemis.linear.design import Design, LinearPredictor
 from pyrtemis.linear.family import FAMILIES, usual_family
 from pyrtemis.linear.glm import GLMFit, fit_glm
+from pyrtemis.linear.inference import coefficient_table
 from pyrtemis.linear.logistic import MAX_ITERATIONS
 from pyrtemis.linear.scales import check_not_vanishing
 from pyrtemis.outcomes.base import Prediction
@@ -144,25 +145,19 @@ class GLM(Model):
             return self.varimp()
         return (self.coef() * self.fit.spreads).rename(STANDARDIZED)
 
-    def summary(self) -> pd.DataFrame:
+    def summary(self, exponentiate: bool = False, level: float | None = None) -> pd.DataFrame:
         """R's table of coefficients, which leaves out those aliased. Groups add a column `df`."""
-        from scipy.special import ndtr, stdtr
-
         fit, estimate = self.fit, self.coef()
-        error = fit.standard_errors(fit.covariance_root)
-        statistic = estimate / error
-        normal = not FAMILIES[fit.family].has_dispersion and fit.sandwich is None
-        df = fit.df_residual if fit.sandwich is None else fit.sandwich.df
-        letter, below = "z" if normal else "t", -statistic.abs().to_numpy()
-        columns = {
-            "Estimate": estimate,
-            "Std. Error": error,
-            f"{letter} value": statistic,
-            f"Pr(>|{letter}|)": 2 * (ndtr(below) if normal else stdtr(df, below)),
-        }
-        if fit.sandwich is not None:
-            columns["df"] = df
-        return pd.DataFrame(columns)[estimate.notna().to_numpy()]
+        df = fit.df_residual if FAMILIES[fit.family].has_dispersion else np.inf
+        table = coefficient_table(
+            estimate,
+            fit.standard_errors(fit.covariance_root),
+            df if fit.sandwich is None else fit.sandwich.df,
+            exponentiate=exponentiate,
+            level=level,
+            shows_df=fit.sandwich is not None,
+        )
+        return table[estimate.notna().to_numpy()]
 
     def __str__(self) -> str:
         return f"<GLM: {self.fit.family}>\n{self.coef().to_string(na_rep='NA')}"

@@ -5,6 +5,7 @@ from typing import Any
 import pandas as pd
 
 from pyrtemis.core.errors import ConfigTypeError
+from pyrtemis.core.options import flag, number, optional
 from pyrtemis.core.records import NamedList
 from pyrtemis.learners.base import Model
 from pyrtemis.training.resampled import SupervisedRes
@@ -41,9 +42,20 @@ def coef(mod: Model | Supervised | SupervisedRes) -> Any:
     return learner_method(mod, "coef", "linear models, such as GLM and GLMNET")()
 
 
-def summary(mod: Model | Supervised) -> pd.DataFrame:
-    """A GLM's table of coefficients, standard errors, test statistics and p-values, as in R."""
-    table: pd.DataFrame = learner_method(mod, "summary", "GLM models")()
+def summary(
+    mod: Model | Supervised, exponentiate: bool = False, confidence_level: float | None = None
+) -> pd.DataFrame:
+    """R's table of coefficients, standard errors, test statistics and p-values.
+
+    A GAM's table ends with a row for each smooth. With groups, all of it is cluster-robust.
+
+    - `exponentiate`: give `Estimate` and its interval as ratios, such as a logistic model's odds
+      ratios. The standard error and the test stay on the scale of the link.
+    - `confidence_level`: add the Wald interval that agrees with the test, as `lower` and `upper`.
+    """
+    level = optional(number(0, 1, above=True, below=True))("confidence_level", confidence_level)
+    method = learner_method(mod, "summary", "GLM and GAM models")
+    table: pd.DataFrame = method(flag("exponentiate", exponentiate), level)
     return table
 
 

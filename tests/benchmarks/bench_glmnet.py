@@ -1,15 +1,15 @@
-"""The lasso: nested tuning beside scikit-learn, and single fits beside the bare backend."""
+"""The lasso: nested tuning and the default search, beside scikit-learn."""
 
 import numpy as np
-from glmnet import LogNet
+import pandas as pd
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import Lasso
+from sklearn.linear_model import Lasso, LassoCV, LogisticRegressionCV
 from sklearn.model_selection import GridSearchCV, cross_validate
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import pyrtemis as rt
-from tests.benchmarks.harness import WRAPPED, Race, job
+from tests.benchmarks.harness import Race, job
 from tests.benchmarks.tables import mixed_table
 
 LAMBDAS = [0.003, 0.01, 0.03, 0.1, 0.3]
@@ -57,17 +57,31 @@ def large_nested():
     return nested_race(10_000, 25)
 
 
-@job("GLMNET at one lambda, fit and predict, 10,000 x 25", target=WRAPPED)
-def one_fit():
-    x, config = mixed_table(10_000, 25, 0), rt.setup_GLMNET(lambda_=0.01, ifw=False)
+def default_race(x, peer, predicted):
+    """Both search 100 lambdas on five folds. Ours is the largest within one standard error."""
 
     def theirs():
-        features = x.iloc[:, :-1].to_numpy()
-        net = LogNet(lambda_values=[0.01]).fit(features.copy(), x["y"].cat.codes.to_numpy())
-        return net.predict(features, prediction_type="response")[:, 0]
+        features = pd.get_dummies(x.iloc[:, :-1], drop_first=True).to_numpy(dtype=float)
+        return predicted(make_pipeline(StandardScaler(), peer).fit(features, x["y"]), features)
 
-    return Race(
-        ours=lambda: rt.train(x, hyperparameters=config, verbosity=0).predicted_prob_training,
-        peers={"glmstar": theirs},
-        agree=lambda ours, theirs: np.testing.assert_allclose(ours, theirs, atol=1e-9),
+    def ours():
+        return rt.predict(rt.train(x, hyperparameters=rt.setup_GLMNET(), verbosity=0), x)
+
+    def agree(ours, theirs):
+        assert np.corrcoef(ours, theirs)[0, 1] > 0.95
+
+    return Race(ours=ours, peers={type(peer).__name__: theirs}, agree=agree)
+
+
+@job("Default GLMNET, regression, 10,000 x 25")
+def default_regression():
+    x = mixed_table(10_000, 20, 5)
+    return default_race(x.assign(y=(x["y"] == "Yes") + x["x0"]), LassoCV(), Pipeline.predict)
+
+
+@job("Default GLMNET, two classes, 1,500 x 25")
+def default_classes():
+    peer = LogisticRegressionCV(
+        Cs=np.geomspace(1e-3, 10, 100), l1_ratios=[1], solver="saga", scoring="neg_log_loss"
     )
+    return default_race(mixed_table(1500, 20, 5), peer, lambda fit, x: fit.predict_proba(x)[:, 1])

@@ -1,0 +1,73 @@
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+from scipy import stats
+
+import pyrtemis as rt
+from pyrtemis import setup_GAM, setup_GLM, summary
+from tests.learners.fitting import fit, planted
+from tests.recorded import each_case, table
+
+
+def fitted(case, learner):
+    x = table(case["data"])
+    weights = np.resize([1.0, 2, 3], len(x)) if case["weighted"] else None
+    return fit(x.assign(x1=np.exp(x["x1"] / x["x1"].std())), learner, weights=weights)
+
+
+@each_case("base_r/summary")
+def test_a_glms_intervals_and_ratios_are_rs(case):
+    mod, expected = fitted(case, setup_GLM()), pd.DataFrame(case["glm"])
+    plain, ratios = summary(mod, confidence_level=0.9), summary(mod, True, 0.9)
+    assert_frame_equal(plain[expected.columns], expected, rtol=1e-6)
+    assert_frame_equal(ratios[expected.columns], np.exp(expected), rtol=1e-6)
+    assert_frame_equal(ratios.iloc[:, 1:4], summary(mod).iloc[:, 1:])
+
+
+@each_case("base_r/summary")
+def test_a_gams_tables_are_mgcvs(case):
+    """Each side stops its search for the smoothness at its own tolerance."""
+    ours = summary(fitted(case, setup_GAM(k=case["k"])))
+    parametric, smooths = pd.DataFrame(case["parametric"]), pd.DataFrame(case["smooths"])
+    assert list(ours.index) == [*parametric.index, *smooths.index]
+    assert list(ours) == [*parametric, *smooths]
+    assert_frame_equal(ours[: len(parametric)].iloc[:, :4], parametric, rtol=1e-3, atol=1e-3)
+    ours = ours[len(parametric) :].iloc[:, 4:]
+    assert_frame_equal(ours.iloc[:, :2], smooths.iloc[:, :2], atol=0.01)
+    np.testing.assert_allclose(ours["p-value"], smooths["p-value"], rtol=0.02, atol=1e-6)
+    # At a rank that is not whole, mgcv prints one of two statistics, and we their mean.
+    whole = (smooths["Ref.df"] - smooths["Ref.df"].round()).abs() < 1e-4
+    assert_frame_equal(ours[whole], smooths[whole], rtol=5e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize("learner", [setup_GLM(), setup_GAM()], ids=["GLM", "GAM"])
+def test_with_groups_an_interval_allows_for_them(learner):
+    """Four copies of each row tell no more than one."""
+    x = planted("binary", 90)[["signal", "flag", "y"]].assign(signal=lambda x: x["signal"] > 0)
+    copies = pd.concat([x.reset_index()] * 4, ignore_index=True)
+    once = summary(fit(x, learner))
+    grouped = summary(fit(copies, learner, groups="index"), confidence_level=0.95)
+    np.testing.assert_allclose(grouped["Std. Error"], once["Std. Error"], rtol=0.15)
+    reach = stats.t.ppf(0.975, grouped["df"]) * grouped["Std. Error"]
+    np.testing.assert_allclose(grouped["upper"], grouped["Estimate"] + reach)
+
+
+def test_a_constant_has_no_row_and_units_change_no_test():
+    x = planted("regression")[["signal", "ward", "y"]].assign(y=lambda x: x["y"] + x["signal"] ** 2)
+    moved = x.assign(signal=x["signal"] * 1e12, flat=0.1, y=x.pop("y") * 1e-9)
+    expected = summary(fit(x.assign(y=moved["y"] * 1e9), setup_GAM())).iloc[:, 2:]
+    assert_frame_equal(summary(fit(moved, setup_GAM())).iloc[:, 2:], expected, rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("learner", "arguments", "message"),
+    [
+        (setup_GLM(), {"confidence_level": 95}, "confidence_level must be"),
+        (setup_GLM(), {"exponentiate": 0.95}, "exponentiate must be"),
+        (rt.setup_GLMNET(lambda_=1), {}, "is for GLM and GAM"),
+    ],
+)
+def test_refusals_name_the_cause(learner, arguments, message):
+    with pytest.raises(rt.PyrtemisError, match=message):
+        summary(fit(planted("regression", 40), learner), **arguments)

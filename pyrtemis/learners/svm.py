@@ -1,10 +1,11 @@
-"""`setup_LinearSVM` and `setup_RadialSVM`: libsvm through scikit-learn, scaled as in e1071.
+"""`setup_LinearSVM` and `setup_RadialSVM`: libsvm's machines, scaled as in e1071.
 
 libsvm's own probabilities come from folds that would split a group, so they are made here in
 the same way from folds that do not.
 """
 
 from abc import abstractmethod
+from collections.abc import Callable
 from functools import partial
 from itertools import combinations
 from typing import Any, ClassVar
@@ -29,6 +30,7 @@ from pyrtemis.learners.backend import (
 from pyrtemis.learners.hyperparameters import Hyperparameters, ifw_option
 from pyrtemis.linear.family import BINOMIAL
 from pyrtemis.linear.glm import fit_glm
+from pyrtemis.linear.hinge import fit_hinge
 from pyrtemis.linear.matrix import BlockMatrix
 from pyrtemis.outcomes.cases import Cases
 from pyrtemis.resampling.context import Context
@@ -145,6 +147,14 @@ class _SVMHyperparameters(Hyperparameters):
     def _kernel(self) -> dict[str, Any]:
         """scikit-learn's arguments for the kernel."""
 
+    def _settings(self) -> dict[str, Any]:
+        return {**self._kernel(), "C": self.cost, "max_iter": _MAX_ITERATIONS}
+
+    def _separate(self, rows: Floats, y: Bools, weights: Floats) -> Machine:
+        from sklearn.svm import SVC
+
+        return Machine.of(SVC(**self._settings(), random_state=0).fit(rows, y, weights))
+
     def estimate(self, cases: Cases, context: Context) -> OneHotModel:
         # libsvm cannot be interrupted, so the caller waits for it elsewhere.
         return on_own_thread(partial(self._estimate, cases, context))
@@ -158,9 +168,8 @@ class _SVMHyperparameters(Hyperparameters):
         y = target.encode(cases.outcome)
         # Weights multiply the cost, which their unit must not change.
         weights = np.ones(len(y)) if cases.weights is None else cases.weights / cases.weights.mean()
-        settings = {**self._kernel(), "C": self.cost, "max_iter": _MAX_ITERATIONS}
         if not cases.outcome.levels:
-            machine = SVR(**settings)
+            machine = SVR(**self._settings())
             # Or scikit-learn would draw a seed, unused, from numpy's global generator.
             machine.random_state = 0
             return SVMRegressor(coding, target, Machine.of(machine.fit(rows, y, weights)))
@@ -168,23 +177,26 @@ class _SVMHyperparameters(Hyperparameters):
         for earlier, later in combinations(range(target.width), 2):
             pair = (y == earlier) | (y == later)
             chosen = rows[pair], y[pair] == later, weights[pair], folds[pair]
-            duels.append(_fit_duel(settings, *chosen, context.n_threads))
+            duels.append(_fit_duel(self._separate, *chosen, context.n_threads))
         return SVMClassifier(coding, target, tuple(duels))
 
 
 def _fit_duel(
-    settings: dict[str, Any], rows: Floats, y: Bools, weights: Floats, folds: Ints, n_threads: int
+    separate: Callable[[Floats, Bools, Floats], Machine],
+    rows: Floats,
+    y: Bools,
+    weights: Floats,
+    folds: Ints,
+    n_threads: int,
 ) -> Duel:
-    from sklearn.svm import SVC
-
     margins = np.empty(len(y))
 
     def fit_without(fold: int) -> Any:
-        held, machine = folds == fold, SVC(**settings, random_state=0)
+        held = folds == fold
         if len(labels := np.unique(y[~held])) < 2:
             margins[held] = np.sum(2.0 * labels - 1)
             return None
-        fitted = Machine.of(machine.fit(rows[~held], y[~held], weights[~held]))
+        fitted = separate(rows[~held], y[~held], weights[~held])
         margins[held] = fitted.margins(rows[held])
         return fitted
 
@@ -222,6 +234,10 @@ class LinearSVMHyperparameters(_SVMHyperparameters):
 
     def _kernel(self) -> dict[str, Any]:
         return {"kernel": "linear"}
+
+    def _separate(self, rows: Floats, y: Bools, weights: Floats) -> Machine:
+        """Regression stays with libsvm: e1071's predictions depend on where that stops."""
+        return Machine(*fit_hinge(rows, y, self.cost * weights))
 
 
 @stored("RadialSVMHyperparameters")

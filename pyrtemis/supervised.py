@@ -18,7 +18,7 @@ from pyrtemis.assessing.study import check_same_table
 from pyrtemis.assessing.validation import optimism
 from pyrtemis.core.errors import ConfigError, ConfigTypeError, suggestion
 from pyrtemis.core.notices import one_warning_per_cause, write_line
-from pyrtemis.core.options import integer, many, optional
+from pyrtemis.core.options import integer, optional
 from pyrtemis.data.frames import as_frame, to_table
 from pyrtemis.files.models.runs import run_and_save
 from pyrtemis.files.tables.read import new_rows, read
@@ -147,7 +147,6 @@ def validate(
     - `train_arguments`: those of `train()`, with no test sample and no outer resampling.
     """
     n_bootstraps = integer(2)("n_bootstraps", n_bootstraps)
-    metrics = optional(many(a_metric))("metrics", metrics)
     config, frames = _request(x, dict(train_arguments))
     if len(frames) > 1 or config.outer_resampling_config or config.outdir:
         raise ConfigError(

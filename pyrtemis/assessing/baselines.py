@@ -53,8 +53,8 @@ class AgainstBaseline:
 def baselines(model: Assessment, performance: dict[str, Performance]) -> dict[str, AgainstBaseline]:
     if not model.is_tested:
         return {}
-    tests, trained = model.tests, model.samples("training")
-    guesses = [fit.y.baseline(len(test.y)) for fit, test in zip(trained, tests, strict=True)]
+    tests, trained = model.tests, (each.census for each in model.models)
+    guesses = [fit.baseline(len(test.y)) for fit, test in zip(trained, tests, strict=True)]
     each = [measure(test.y, guess).scores for test, guess in zip(tests, guesses, strict=True)]
     pooled = {}
     if model.tests_single_cases:

@@ -295,7 +295,7 @@ def class_weights(model: Assessment) -> Iterator[Finding]:
 def _weighing_options(fit: Supervised) -> Iterator[str]:
     """The options, of the learner or of an estimator in it, that weigh one class above another."""
     options = fit.hyperparameters.options()
-    if fit.hyperparameters.balances_classes() and np.ptp(fit.samples["training"].y.level_counts()):
+    if fit.hyperparameters.balances_classes() and np.ptp(fit.census.counts):
         yield "ifw=True"
     if "estimator" in options:
         for name, value in options["estimator"].get_params().items():

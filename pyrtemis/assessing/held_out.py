@@ -32,11 +32,9 @@ _MODELS_COMPARED = 50
 
 def tested_model(mod: Supervised | SupervisedRes, verb: str) -> Supervised | SupervisedRes:
     """The model if it holds test rows. One from `refit` has its assessment's."""
-    first = models_of(mod, verb)[0]
-    if "test" in first.samples:
+    mod = mod.tested if isinstance(mod, Supervised) else mod
+    if "test" in models_of(mod, verb)[0].samples:
         return mod
-    if first.assessment is not None:
-        return tested_model(first.assessment, verb)
     raise ConfigError(
         f"{verb}() needs a test sample, and this model has none. Give train() dat_test or "
         "outer_resampling_config=setup_KFold(), or use evaluate(mod, new)."

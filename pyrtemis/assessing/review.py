@@ -31,8 +31,8 @@ _LIMITATIONS = (
     "The estimates hold only for the population that the cases were sampled from.",
 )
 _NOT_AUDITED = (
-    "This is the model of one resample. Copied rows, undeclared subjects and proxies are reported "
-    "by the review of the whole resampled model."
+    "This is the model of one resample, or it was saved without its rows. Copied rows, undeclared "
+    "subjects and proxies are reported by the review of the whole model."
 )
 
 
@@ -47,10 +47,11 @@ def review(
     declared. Resamples, which are not independent, get means, spreads and pooled values instead;
     `performance()` has intervals for them.
 
-    - `mod`: from `train()`.
+    - `mod`: from `train()` or `evaluate()`. For one from `refit()`, its assessment is reviewed.
     - `confidence_level`: of the intervals and tests; by default 0.95.
     - `min_cases_per_predictor`: fewer training cases per column get a note; by default 10.
     """
+    mod = mod.tested if isinstance(mod, Supervised) else mod
     models = models_of(mod, "review")
     level = optional(number(0, 1, above=True, below=True))("confidence_level", confidence_level)
     least = optional(number(0, above=True))("min_cases_per_predictor", min_cases_per_predictor)

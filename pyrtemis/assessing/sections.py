@@ -11,13 +11,11 @@ from attrs import asdict, frozen
 from pyrtemis.assessing.assessment import Assessment, scores_of
 from pyrtemis.core.listing import listing
 from pyrtemis.core.records import Record
-from pyrtemis.data.columns import Column
 from pyrtemis.metrics.catalog import metric_named
 from pyrtemis.metrics.intervals import UNSET, Interval
 from pyrtemis.metrics.uncertainty import interval_of
-from pyrtemis.outcomes.base import Outcome
 from pyrtemis.training.resampled import SupervisedRes
-from pyrtemis.training.results import Scored
+from pyrtemis.training.results import Census
 from pyrtemis.tuning.space import Axis
 
 _FEWEST_GRID_VALUES = 3
@@ -49,27 +47,17 @@ class Sample(Record):
         return listing(asdict(self), classes=False)
 
 
-def _distinct_outcomes(outcome: Outcome, samples: list[Scored]) -> Column:
-    """The outcome of each case that is in any of these samples of one table."""
-    y = samples[0].truth.y if samples else outcome
-    seen = np.zeros(len(y), dtype=bool)
-    for scored in samples:
-        seen[slice(None) if scored.rows is None else scored.rows] = True
-    return y.take(np.flatnonzero(seen))
-
-
 def sizes(model: Assessment) -> tuple[Sample, pd.DataFrame | None]:
     """The `sample` section, and for classes the `class_counts` section."""
     mod, tests = model.mod, model.samples("test")
-    outcomes = (_distinct_outcomes(mod.outcome, [scored]) for scored in model.samples("training"))
-    counts = np.array([y.level_counts() if model.classes else [len(y)] for y in outcomes])
+    counts = np.array([each.census.counts for each in model.models])
     widths = np.array([len(each.xnames) for each in model.models])
-    tested = _distinct_outcomes(mod.outcome, tests)
+    tested = Census.of(tests).counts if tests else np.zeros_like(counts[0])
     steps = [each.decomposition for each in model.models if each.decomposition is not None]
     sample = Sample(
         n_training=int(counts.sum(axis=1).min()),
         n_test=sum(len(test.prediction) for test in tests),
-        n_test_cases=len(tested),
+        n_test_cases=int(tested.sum()),
         n_resamples=len(model.models) if model.is_resampled else None,
         n_resamples_requested=(
             len(mod.outer_resampler.resamples) if isinstance(mod, SupervisedRes) else None
@@ -82,7 +70,7 @@ def sizes(model: Assessment) -> tuple[Sample, pd.DataFrame | None]:
     )
     if not model.classes:
         return sample, None
-    by_class = {"training": counts.min(axis=0), "test": tested.level_counts()}
+    by_class = {"training": counts.min(axis=0), "test": tested}
     return sample, pd.DataFrame({"level": model.classes, **by_class})
 
 

@@ -1,6 +1,5 @@
 """The bootstrap's estimate of optimism (Efron, 1983; Harrell, Lee and Mark, 1996)."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from pyrtemis.execution.blas import one_blas_thread
 from pyrtemis.execution.splits import execution_of, run_splits
 from pyrtemis.execution.tasks import failures_named
 from pyrtemis.learners.base import Learner
-from pyrtemis.metrics.catalog import chosen_metric
+from pyrtemis.metrics.catalog import chosen_metric, reported_metrics
 from pyrtemis.metrics.metric import Metric
 from pyrtemis.metrics.scoring import Scoring
 from pyrtemis.outcomes.base import Prediction
@@ -27,9 +26,9 @@ _MEMORIZED = 0.5
 """A learner whose loss on its own rows is under this share of that on others has memorized them."""
 
 
-def optimism(job: Job, n_bootstraps: int, given: Sequence[Any] | None) -> pd.DataFrame:
+def optimism(job: Job, n_bootstraps: int, given: Any) -> pd.DataFrame:
     cases, context, y = job.training.cases, job.context, job.training.cases.outcome
-    metrics = [chosen_metric(each, y, True) for each in given or y.printed_metrics]
+    metrics = reported_metrics(given, y)
     loss = chosen_metric(y.loss_metric, y)
     with one_blas_thread(), failures_named(None):
         whole = Scoring.of(y, job.learner.fit(cases, context).predict(cases.x))

@@ -27,7 +27,7 @@ _SECONDS_TO_START_PROCESSES = 2.0
 _SECONDS_TO_LOAD_A_LEARNER = 3.0
 
 
-def _seed_or_draw(value: object) -> int:
+def seed_or_draw(value: object) -> int:
     # rtemis makes this same draw, so that later draws from R's stream stay in step with R's.
     seed: int | None = random_seed.parse(value)
     return int(stream(None).sample_int(2**31 - 1, 1)[0]) + 1 if seed is None else seed
@@ -67,7 +67,7 @@ class ExecutionConfig(Config, ABC):
         None,
         "Seeds every random step inside a resample; the outer resampler has its own seed. "
         "If unset, it is drawn from R's stream and recorded here.",
-        Rule(random_seed.expects, _seed_or_draw),
+        Rule(random_seed.expects, seed_or_draw),
     )
 
     @abstractmethod

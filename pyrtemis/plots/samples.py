@@ -32,10 +32,9 @@ class Plotted:
     @classmethod
     def of(cls, mod: Supervised | SupervisedRes, what: str | None, verb: str) -> "Plotted":
         """By default the sample that says most of new rows, which may be a refit's assessment."""
+        mod = mod.tested if what in (None, "test") and isinstance(mod, Supervised) else mod
         models = models_of(mod, verb)
-        own, assessment = models[0].samples, models[0].assessment
-        if what in (None, "test") and "test" not in own and assessment is not None:
-            return cls.of(assessment, what, verb)
+        own = models[0].samples
         best = next(name for name in ("test", "validation", "training") if name in own)
         name = best if what is None else choice(*own)("what", what)
         parts = [model.samples[name] for model in models]

@@ -5,7 +5,7 @@ from attrs import frozen
 from pyrtemis.core.config import Config
 from pyrtemis.core.options import Rule, choice, number, option, optional, random_seed
 from pyrtemis.core.storage import stored
-from pyrtemis.execution.configs import _seed_or_draw
+from pyrtemis.execution.configs import seed_or_draw
 from pyrtemis.regions.scores import SCORES
 
 
@@ -40,7 +40,7 @@ class ScoredConfig(ConformalConfig):
     seed: int | None = option(
         None,
         "Seeds the draws of APS. If None, one is drawn now, and kept.",
-        Rule(random_seed.expects, _seed_or_draw),
+        Rule(random_seed.expects, seed_or_draw),
     )
 
 

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from attrs import field, frozen
+from attrs import Factory, field, frozen
 
 from pyrtemis.audit.evidence import Evidence
 from pyrtemis.composing.calibrated import CalibratedModel
@@ -84,6 +84,32 @@ class Scored:
         return self.prediction.to_pandas(self.truth.y.field, self.index)
 
 
+@stored("Census")
+@frozen(eq=False)
+class Census:
+    """What a review needs of the training rows, and tells of no single one.
+
+    `counts` are the distinct cases, by class if there are classes. `guess` is one row of the
+    baseline that ignores the features.
+    """
+
+    counts: Ints
+    guess: Prediction
+
+    @classmethod
+    def of(cls, samples: Sequence[Scored]) -> "Census":
+        """Of the cases that are in any of these samples of one table."""
+        seen = np.zeros(len(samples[0].truth.y), dtype=bool)
+        for scored in samples:
+            seen[slice(None) if scored.rows is None else scored.rows] = True
+        y = samples[0].truth.y.take(np.flatnonzero(seen))
+        counts = y.level_counts() if y.levels else np.array([len(y)])
+        return cls(counts, samples[0].y.baseline(1))
+
+    def baseline(self, n_rows: int) -> Prediction:
+        return self.guess.take(np.zeros(n_rows, dtype=np.intp))
+
+
 def _of_sample(sample: str, read: Any, doc: str) -> Any:
     """A property that reads one sample's `Scored`, or is None if there was no such sample."""
 
@@ -130,6 +156,9 @@ class Supervised(Record):
     """What `review()` needs for its leakage audit. A resample's own model has none."""
     assessment: Any = None
     """For a model from `refit()`, the resampled model that tested its procedure."""
+    census: Census = field(
+        default=Factory(lambda self: Census.of([self.samples["training"]]), takes_self=True)
+    )
 
     y_training = _of_sample("training", Scored.observed, "The outcome")
     y_validation = _of_sample("validation", Scored.observed, "The outcome")
@@ -183,6 +212,11 @@ class Supervised(Record):
     @property
     def question(self) -> str | None:
         return self.config.question
+
+    @property
+    def tested(self) -> Any:
+        """What answers for its test results: itself or, after `refit()`, its assessment."""
+        return self if "test" in self.samples or self.assessment is None else self.assessment
 
     def check_has_rows(self, user: str) -> None:
         if not self.samples:

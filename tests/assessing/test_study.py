@@ -119,7 +119,11 @@ def test_a_file_without_rows_predicts_and_keeps_its_metrics(tmp_path):
     with pytest.raises(rt.DataError, match="saved with rows=False"):
         rt.plot_roc(loaded)
     new = visits(90, seed=1, first_id=1000)
-    assert str(rt.evaluate(loaded, new)) == str(rt.evaluate(final, new))
+    without, whole = rt.evaluate(loaded, new), rt.evaluate(final, new)
+    assert str(without) == str(whole)
+    assert rt.performance(without).equals(rt.performance(whole))
+    same, more = str(rt.review(without)).split(str(rt.review(whole)))
+    assert (same, "saved without its rows" in more) == ("", True)
 
 
 @pytest.mark.parametrize(

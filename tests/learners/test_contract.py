@@ -264,7 +264,7 @@ def test_works_with_groups_weights_every_step_resampling_saving_and_review(name,
     loaded = rt.load(tmp_path / "final.pyrtemis")
     assert str(loaded) == str(final)
     assert predict(loaded, x).equals(predict(final, x))
-    assert str(rt.review(loaded.assessment)) == str(rt.review(mod))
+    assert str(rt.review(loaded)) == str(rt.review(mod))
     assert not rt.review(mod).findings["code"].str.startswith("LEAK").any()
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from pyrtemis.core.storage import Component, component_of, declared
 
-_HOMES = "steps", "learners", "execution", "training"
+_HOMES = "regions", "steps", "learners", "execution", "training"
 """The packages whose modules declare components, or import those that do."""
 
 

@@ -39,6 +39,7 @@ from .core.notices import SeparationWarning as SeparationWarning
 from .core.notices import UnscoredWarning as UnscoredWarning
 from .core.notices import UnseenLevelWarning as UnseenLevelWarning
 from .core.options import tune_over as tune_over
+from .core.options import tune_range as tune_range
 from .core.records import NamedList as NamedList
 from .data.verbs import exc as exc
 from .data.verbs import feature_names as feature_names
@@ -134,4 +135,6 @@ from .training.verbs import coef as coef
 from .training.verbs import get_varimp as get_varimp
 from .training.verbs import summary as summary
 from .tuning.grid import setup_GridSearch as setup_GridSearch
+from .tuning.optuna import setup_OptunaSearch as setup_OptunaSearch
+from .tuning.race import setup_RaceSearch as setup_RaceSearch
 from .tuning.space import tuning_grid as tuning_grid

@@ -1,24 +1,43 @@
-"""The preprocessor, the treatments and the resamplers, as scikit-learn objects."""
+"""`train()`, the preprocessor, the treatments and the resamplers, as scikit-learn objects."""
 
 import re
 from collections.abc import Iterator
+from inspect import Parameter, Signature
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from attrs import evolve, fields_dict
 
-from pyrtemis.core.arrays import Array, Ints
+from pyrtemis.applying.models import each_prediction, new_table
+from pyrtemis.core.arrays import Array, Floats, Ints
 from pyrtemis.core.config import Config
-from pyrtemis.core.errors import ConfigError, DataError, counted, needs_extra, quoted
-from pyrtemis.core.notices import LeakageWarning, one_warning_per_cause, warn
+from pyrtemis.core.errors import (
+    ConfigError,
+    ConfigTypeError,
+    DataError,
+    counted,
+    needs_extra,
+    quoted,
+    suggestion,
+)
+from pyrtemis.core.notices import (
+    LeakageWarning,
+    gather_warnings,
+    one_warning_per_cause,
+    warn,
+)
 from pyrtemis.core.options import choice, instance
 from pyrtemis.data.columns import NUMERIC, TIMES, Column, Field
-from pyrtemis.data.dtypes import as_column
+from pyrtemis.data.dtypes import as_column, label_of
+from pyrtemis.data.expectations import watching
 from pyrtemis.data.frames import as_frame, positions_of, to_frame, to_table, to_table_like
 from pyrtemis.data.table import Schema, Table
-from pyrtemis.outcomes.base import Outcome
+from pyrtemis.execution.configs import AutoExecutionConfig
+from pyrtemis.learners.ranger import RangerHyperparameters
+from pyrtemis.outcomes.base import Outcome, Prediction
 from pyrtemis.outcomes.cases import Cases, as_groups
+from pyrtemis.outcomes.classes import MulticlassOutcome
 from pyrtemis.outcomes.reading import as_outcome
 from pyrtemis.resampling.configs import CustomConfig, ResamplerConfig
 from pyrtemis.resampling.context import Context
@@ -28,13 +47,24 @@ from pyrtemis.steps.preprocessing.options import ColumnOptions
 from pyrtemis.steps.treatments.config import TreatmentsConfig
 from pyrtemis.steps.treatments.frames import checked_cases
 from pyrtemis.steps.treatments.recipe import IMPACT_CODES
+from pyrtemis.supervised import train
+from pyrtemis.training.config import SuperConfig
+from pyrtemis.training.verbs import models_of
 
 with needs_extra("sklearn", "pyrtemis.sklearn"):
-    from sklearn.base import BaseEstimator, TransformerMixin
+    from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, TransformerMixin
     from sklearn.model_selection import BaseCrossValidator
-    from sklearn.utils.validation import check_is_fitted, validate_data
+    from sklearn.utils import assert_all_finite
+    from sklearn.utils.multiclass import check_classification_targets
+    from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-__all__ = ["PreprocessorTransformer", "ResamplerCV", "TreatmentsTransformer"]
+__all__ = [
+    "PreprocessorTransformer",
+    "ResamplerCV",
+    "RtemisClassifier",
+    "RtemisRegressor",
+    "TreatmentsTransformer",
+]
 
 _MOST_NUMBERED_CLASSES = 20
 _TARGET_TYPE = choice("auto", "classes", "continuous")
@@ -74,24 +104,32 @@ def _groups(groups: Any, n_rows: int) -> Ints:
     return as_groups(pd.DataFrame({"groups": _per_row("groups", groups, n_rows)}), "groups")
 
 
-class _Transformer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
-    """What both transformers share: the way in for X, the way out, and the names of both."""
+class _Estimator(BaseEstimator):  # type: ignore[misc]
+    """What transformers and models share: the way in for X, and access to a config's options."""
 
-    config: Any
-    _default_config: ClassVar[Config]
+    _defaults: ClassVar[dict[str, Config]]
+    """The configs that stand in for a parameter of None."""
     _least_rows = 1
 
     def set_params(self, **params: Any) -> Self:
-        """Set parameters. `config__NAME` sets one of the config's options, as in a grid search."""
-        nested = [name for name in params if name.startswith("config__")]
-        options = {name.removeprefix("config__"): params.pop(name) for name in nested}
+        """Set parameters. `CONFIG__NAME` sets one option of a config, as in a grid search."""
+        nested: dict[str, dict[str, Any]] = {}
+        for key in [key for key in params if key.partition("__")[0] in self._get_param_names()]:
+            name, _, option = key.partition("__")
+            if option:
+                nested.setdefault(name, {})[option] = params.pop(key)
         super().set_params(**params)
-        if options:
-            self.config = evolve(self._config(), **options)
+        for name, options in nested.items():
+            if not isinstance(config := self._config(name), Config):
+                raise ConfigError(
+                    f"{name} holds no config, so it has no option {quoted(options)}. "
+                    "Give it the result of a setup function."
+                )
+            setattr(self, name, evolve(config, **options))
         return self
 
-    def _config(self) -> Any:
-        return self._default_config if self.config is None else self.config
+    def _config(self, name: str = "config") -> Any:
+        return self._defaults.get(name) if (given := getattr(self, name)) is None else given
 
     def _frame(self, X: Any, *, fitting: bool) -> pd.DataFrame:
         """A table's columns are matched by name, and an array's by position."""
@@ -115,6 +153,10 @@ class _Transformer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
                 validate_data(self, X if numbered else frame, skip_check_array=True)
             self._names_in: list[str] = frame.columns.tolist()
         return frame
+
+
+class _Transformer(TransformerMixin, _Estimator):  # type: ignore[misc]
+    """What both transformers share: the names of their output."""
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """The output's column names. `input_features` name the columns of a fitted array."""
@@ -157,7 +199,7 @@ class PreprocessorTransformer(_Transformer):
     options that the other lacks. After fitting, `preprocessor_` is the `Preprocessor`.
     """
 
-    _default_config = SupervisedPreprocessorConfig()
+    _defaults: ClassVar[dict[str, Config]] = {"config": SupervisedPreprocessorConfig()}
 
     def __init__(self, config: ColumnOptions | None = None) -> None:
         self.config = config
@@ -204,7 +246,7 @@ class TreatmentsTransformer(_Transformer):
     After fitting, `treatments_` is the plan, with its `score_frame`.
     """
 
-    _default_config = TreatmentsConfig()
+    _defaults: ClassVar[dict[str, Config]] = {"config": TreatmentsConfig()}
     _least_rows = 2
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
 
@@ -253,6 +295,159 @@ class TreatmentsTransformer(_Transformer):
                 "own outcomes. A model or a score from them is too good. Use fit_transform().",
             )
         return _output(plan.write(inputs, len(frame)), frame.index)
+
+
+_TRAIN_DEFAULTS: dict[str, Any] = {
+    name: 0 if name == "verbosity" else None
+    for name in fields_dict(SuperConfig)
+    if not name.endswith("_path")
+}
+
+
+class _Trained(_Estimator):
+    """What the classifier and the regressor share. Its parameters are the options of `train()`."""
+
+    _defaults: ClassVar[dict[str, Config]] = {
+        "hyperparameters": RangerHyperparameters(),
+        "execution_config": AutoExecutionConfig(seed=1),
+    }
+    _least_rows = 2
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
+
+    def __init__(self, **options: Any) -> None:
+        for name in options.keys() - _TRAIN_DEFAULTS.keys():
+            hint = suggestion(name, _TRAIN_DEFAULTS)
+            raise ConfigTypeError(f"{type(self).__name__}() has no argument {name!r}. {hint}")
+        for name, value in (_TRAIN_DEFAULTS | options).items():
+            setattr(self, name, value)
+
+    # scikit-learn reads an estimator's parameters from this signature.
+    __init__.__signature__ = Signature(  # type: ignore[attr-defined]
+        [Parameter("self", Parameter.POSITIONAL_OR_KEYWORD)]
+        + [Parameter(k, Parameter.KEYWORD_ONLY, default=v) for k, v in _TRAIN_DEFAULTS.items()]
+    )
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Call `train()`. `sample_weight` and `groups` have a value for each row of `X`."""
+        if y is None:
+            raise DataError("fit() requires y to be passed, but the target y is None.")
+        frame, options = self._frame(X, fitting=True), {k: self._config(k) for k in _TRAIN_DEFAULTS}
+        added, n = {}, len(frame)
+        for name, values in ("weights", sample_weight), ("groups", groups):
+            if values is not None:
+                if options[name] is not None:
+                    raise ConfigError(
+                        f"fit() was given {name}, and so was the estimator. Keep one."
+                    )
+                options[name] = _unused(name, frame)
+                added[options[name]] = pd.Series(
+                    _per_row(name, values, n), frame.index
+                ).infer_objects()
+        name = _unused(y.name if isinstance(getattr(y, "name", None), str) else "y", frame)
+        added[name] = self._outcome(_per_row("y", column_or_1d(y, warn=True), n))
+        self.model_ = train(frame.assign(**added), **options)
+        return self
+
+    def _outcome(self, y: Array) -> Any:
+        raise NotImplementedError
+
+    def _predict(self, X: Any) -> Prediction:
+        """scikit-learn has no place for a row without a prediction, so that is an error."""
+        frame, models = (
+            self._frame(X, fitting=False),
+            models_of(self.model_, "predict", with_rows=False),
+        )
+        x, _ = new_table(models, frame)
+        with gather_warnings() as notices, watching(self.model_.expected, x):
+            prediction = Prediction.mean(each_prediction(models, x))
+        if n_unscored := int((~prediction.is_scored).sum()):
+            raise DataError(
+                f"No prediction for {counted(n_unscored, 'row')} of X, which has NaN or infinite "
+                f"values in {quoted(x.unusable(missing=True))}. To score such rows, fit with "
+                "treatment_config=setup_Treatments()."
+            )
+        notices.relay()
+        return prediction
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        learner, preprocessor = self._config("hyperparameters"), self._config("preprocessor_config")
+        fills = self._config("treatment_config") is not None or getattr(
+            preprocessor, "impute", False
+        )
+        tags.input_tags.allow_nan = fills or getattr(learner, "takes_missing", False)
+        tags.input_tags.string = True
+        return tags
+
+
+def _unused(name: str, frame: pd.DataFrame) -> str:
+    return _unused(f"{name}_", frame) if name in frame else name
+
+
+class RtemisRegressor(RegressorMixin, _Trained):  # type: ignore[misc]
+    """A whole call of `train()` as a regressor. It takes the options of `train()`, by name.
+
+    After fitting, `model_` is what `train()` returned.
+    """
+
+    def _outcome(self, y: Array) -> Floats:
+        try:
+            return y.astype(np.float64)
+        except (TypeError, ValueError):
+            raise DataError("y must hold numbers. For classes, use RtemisClassifier.") from None
+
+    def predict(self, X: Any) -> Floats:
+        """A number for each row."""
+        return self._predict(X).values
+
+
+class RtemisClassifier(ClassifierMixin, _Trained):  # type: ignore[misc]
+    """A whole call of `train()` as a classifier. It takes the options of `train()`, by name.
+
+    After fitting, `model_` is what `train()` returned, and `classes_` are the sorted classes. Of
+    two, the second is positive unless `positive_class` names the other.
+    """
+
+    def _outcome(self, y: Array) -> "pd.Categorical[Any]":
+        if n_missing := int(pd.isna(y).sum()):
+            raise DataError(f"y is NaN in {counted(n_missing, 'row')}. Drop those rows first.")
+        assert_all_finite(y, input_name="y")
+        check_classification_targets(y)
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        if len(self.classes_) == 1:
+            raise DataError(f"y has one class, {y[0]}, so there is nothing to learn.")
+        if len(self.classes_) > 2 and not self.__sklearn_tags__().classifier_tags.multi_class:
+            raise DataError(
+                "Only binary classification is supported by this learner, but y has "
+                f"{len(self.classes_)} classes. Use another, such as setup_GLMNET()."
+            )
+        return pd.Categorical.from_codes(codes, pd.Index(self._labels()))
+
+    def _labels(self) -> list[str]:
+        return list(map(label_of, self.classes_.tolist()))
+
+    def _order(self) -> Ints:
+        """For each of the model's classes, its position in `classes_`."""
+        return pd.Index(self._labels()).get_indexer(pd.Index(self.model_.outcome.levels))
+
+    def predict(self, X: Any) -> Array:
+        """Each row's class, as `predict_labels()` gives it."""
+        codes = self._predict(X).labels()
+        return self.classes_[self._order()[codes]]
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Each row's probabilities, with a column for each of `classes_`."""
+        p = self._predict(X).values
+        return (p if p.ndim == 2 else np.column_stack([1 - p, p]))[:, self._order().argsort()]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        outcomes = getattr(self._config("hyperparameters"), "outcomes", MulticlassOutcome)
+        tags.classifier_tags.multi_class = issubclass(MulticlassOutcome, outcomes)
+        return tags
 
 
 class ResamplerCV(BaseCrossValidator):  # type: ignore[misc]

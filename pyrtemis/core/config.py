@@ -8,7 +8,7 @@ from attrs import NOTHING, Attribute, Factory, evolve, fields, frozen
 
 from pyrtemis.core.errors import ConfigTypeError, suggestion
 from pyrtemis.core.listing import listing
-from pyrtemis.core.options import Candidates
+from pyrtemis.core.options import Candidates, SearchRange
 from pyrtemis.core.records import Record
 
 Path = tuple[str | int, ...]
@@ -57,9 +57,9 @@ class Config(Record):
         return {spec.name: getattr(self, spec.name) for spec in fields(type(self))}
 
     def candidates(self) -> dict[str, tuple[Any, ...]]:
-        """The options that were given `tune_over(...)`, with their candidates."""
+        """The options that are to be tuned, with their candidates, or a range's ends."""
         options = self.options().items()
-        return {name: value.values for name, value in options if isinstance(value, Candidates)}
+        return {k: each.values for k, each in options if isinstance(each, Candidates | SearchRange)}
 
     def parts(self) -> dict[Path, "Config"]:
         """The configs within this one, which an option holds alone, or in a dict or tuple."""

@@ -23,6 +23,11 @@ class Candidates:
 
     values: tuple[Any, ...]
 
+    @property
+    def candidates(self) -> list[Any]:
+        """`values`, by rtemis's name."""
+        return list(self.values)
+
     def __repr__(self) -> str:
         return "<tune> " + ", ".join(map(_candidate_text, self.values))
 
@@ -48,6 +53,38 @@ def tune_over(*candidates: Any) -> Any:
     return Candidates(candidates)
 
 
+@stored("SearchRange")
+@frozen(repr=False)
+class SearchRange:
+    """The numbers among which tuning searches for one option. With whole ends, they are whole."""
+
+    low: float
+    high: float
+    log: bool = False
+
+    @property
+    def values(self) -> tuple[float, float]:
+        return self.low, self.high
+
+    def __repr__(self) -> str:
+        ends = " to ".join(map(_candidate_text, self.values))
+        return f"<tune> {ends}{' (log)' if self.log else ''}"
+
+
+def tune_range(low: float, high: float, log: bool = False) -> Any:
+    """Let `setup_OptunaSearch()` try any value of an option from `low` to `high`, ends included.
+
+    An option that takes whole numbers gets whole ones. With `log`, each tenfold step is searched
+    alike, as suits a penalty or a learning rate.
+    """
+    low, high, log = number()("low", low), number()("high", high), flag("log", log)
+    if low >= high:
+        raise ConfigError(f"tune_range() needs low below high, not {low:g} and {high:g}.")
+    if log and low <= 0:
+        raise ConfigError(f"tune_range() with log=True needs low above 0, not {low:g}.")
+    return SearchRange(low, high, log)
+
+
 @frozen
 class Rule:
     """The values that an option takes.
@@ -64,6 +101,8 @@ class Rule:
         """Check and convert the value given for the argument `name`."""
         try:
             return self.parse(value)
+        except ConfigError:
+            raise
         except (TypeError, ValueError, OverflowError) as error:
             kind = ConfigTypeError if isinstance(error, TypeError) else ConfigError
             given = f"a {type(value).__name__}" if "\n" in repr(value) else repr(value)[:200]
@@ -74,7 +113,7 @@ def option(default: T, doc: str, rule: Rule, *, tunable: bool = False) -> T:
     """An attrs field. Signature, validation, `help()`, printed form and JSON come from it."""
 
     def convert(value: object, spec: "Attribute[object]") -> object:
-        if not isinstance(value, Candidates):
+        if not isinstance(value, Candidates | SearchRange):
             try:
                 return rule(spec.name, value)
             except ConfigTypeError as error:
@@ -83,7 +122,10 @@ def option(default: T, doc: str, rule: Rule, *, tunable: bool = False) -> T:
                 raise ConfigTypeError(f"{error} To try each, use tune_over(...).") from None
         if not tunable:
             raise ConfigTypeError(f"{spec.name} cannot be tuned. Give it one value.")
-        return Candidates(tuple(rule(spec.name, candidate) for candidate in value.values))
+        values = tuple(rule(spec.name, candidate) for candidate in value.values)
+        if isinstance(value, Candidates):
+            return Candidates(values)
+        return SearchRange(values[0], values[1], value.log)
 
     converter = Converter(convert, takes_field=True)
     metadata = {"doc": doc, "rule": rule, "tunable": tunable}

@@ -1,6 +1,7 @@
 """The base of learners that are algorithms themselves, and not wrappers of others."""
 
 from abc import abstractmethod
+from copy import copy
 from typing import Any, ClassVar
 
 from attrs import evolve, fields, frozen
@@ -19,8 +20,24 @@ def ifw_option() -> bool:
     return option(False, "Weigh cases so that all classes count equally.", flag, tunable=True)
 
 
+class _Origin:
+    """How a model came by its setup. This is no option: it is not compared, copied or saved."""
+
+    __slots__ = ("_tuned", "_variant")
+
+
+def as_chosen(learner: Learner, **how: object) -> Learner:
+    """A copy that tells its `variant`, or that it was `tuned`."""
+    if not isinstance(learner, Hyperparameters):
+        return learner
+    chosen = copy(learner)
+    for name, value in ({"variant": learner.variant} | how).items():
+        object.__setattr__(chosen, f"_{name}", value)
+    return chosen
+
+
 @frozen(kw_only=True)
-class Hyperparameters(Learner):
+class Hyperparameters(Learner, _Origin):
     """The options of an algorithm. A subclass declares them, and defines `estimate`."""
 
     takes_missing: ClassVar[bool] = False
@@ -61,27 +78,58 @@ class Hyperparameters(Learner):
                 f"Use {self.setup_name()}(ifw=False)."
             )
 
+    @property
+    def hyperparameters(self) -> dict[str, Any]:
+        """Every option's value, by its name."""
+        return self.options()
+
+    @property
+    def tunable_hyperparameters(self) -> list[str]:
+        """The options that take `tune_over`."""
+        return [spec.name for spec in fields(type(self)) if spec.metadata["tunable"]]
+
+    @property
+    def fixed_hyperparameters(self) -> list[str]:
+        return [spec.name for spec in fields(type(self)) if not spec.metadata["tunable"]]
+
+    @property
+    def tuned(self) -> int:
+        """1 if tuning chose it, 0 if it needs tuning, -1 if not, and -2 if nothing is tunable."""
+        if self.candidates() or self.searched():
+            return 0
+        return getattr(self, "_tuned", -1 if self.tunable_hyperparameters else -2)
+
+    @property
+    def variant(self) -> str | None:
+        """For a model's own, its name in the list of setups that `train()` was given."""
+        return getattr(self, "_variant", None)
+
     def __str__(self) -> str:
         options = {name.removesuffix("_"): value for name, value in self.options().items()}
         searched = [name.removesuffix("_") for name in (*self.candidates(), *self.searched())]
-        n_tunable = sum(spec.metadata["tunable"] for spec in fields(type(self)))
         given = {name: value for name, value in options.items() if value is not None}
         items: dict[str, Any] = {"hyperparameters": given}
         if unset := [name for name in options if name not in given]:
             items["unset"] = ", ".join(unset)
         items |= {
-            "tunable_hyperparameters": n_tunable,
-            "fixed_hyperparameters": len(options) - n_tunable,
-            "tuned": 0 if searched else -1,
+            "tunable_hyperparameters": len(self.tunable_hyperparameters),
+            "fixed_hyperparameters": len(self.fixed_hyperparameters),
+            "tuned": self.tuned,
             "resampled": 0,
             "n_workers": 1,
         }
-        return f"<{type(self).__name__}>\n{listing(items)}\n\n  {_tuning_note(searched)}\n"
+        note = _TUNED_NOTES.get(self.tuned) or _tuning_note(searched)
+        return f"<{type(self).__name__}>\n{listing(items)}\n\n  {note}\n"
+
+
+_TUNED_NOTES = {
+    -2: "No hyperparameters are tunable.",
+    -1: "No search values defined for tunable hyperparameters.",
+    1: "Hyperparameters are tuned.",
+}
 
 
 def _tuning_note(names: list[str]) -> str:
-    if not names:
-        return "No search values defined for tunable hyperparameters."
     if len(names) == 1:
         return f"Hyperparameter {names[0]} needs tuning."
     last = f"{',' if len(names) > 2 else ''} and {names[-1]}"

@@ -1,7 +1,7 @@
 """Everything that one call of `train()` is asked to do, as one config."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypedDict
 
 from attrs import evolve, frozen
@@ -10,7 +10,6 @@ from pyrtemis.composing.calibrated import Calibrated, CalibrationConfig, a_calib
 from pyrtemis.composing.pipeline import Pipeline
 from pyrtemis.composing.thresholded import Thresholded, a_threshold
 from pyrtemis.composing.thresholds import ThresholdConfig
-from pyrtemis.composing.wrapper import a_learner
 from pyrtemis.core.config import Config
 from pyrtemis.core.errors import ConfigError, ConfigTypeError, quoted
 from pyrtemis.core.listing import listing
@@ -30,6 +29,7 @@ from pyrtemis.tuning.grid import GridSearchConfig
 from pyrtemis.tuning.space import axes_of
 from pyrtemis.tuning.tuned import a_tuner, tuned_if_needed
 from pyrtemis.tuning.tuner import TunerConfig
+from pyrtemis.tuning.variants import learner_or_set
 
 
 def _made_by(kind: Any, setup: str) -> Rule:
@@ -86,8 +86,8 @@ class SuperConfig(Config):
     )
     hyperparameters: Learner | None = option(
         None,
-        "The learner; by default, `setup_Ranger()`.",
-        optional(a_learner),
+        "The learner; by default, `setup_Ranger()`. Tuning chooses from a list or dict of setups.",
+        optional(learner_or_set),
     )
     tuner_config: TunerConfig | None = option(
         None, "How to choose among the values of `tune_over`.", optional(a_tuner)
@@ -220,7 +220,7 @@ class TrainOptions(TypedDict, total=False):
     treatment_config: TreatmentsConfig | None
     selection_config: FeatureSelectionConfig | None
     decomposition_config: DecompositionConfig | None
-    hyperparameters: Learner | None
+    hyperparameters: Learner | Sequence[Learner] | Mapping[str, Learner] | None
     tuner_config: TunerConfig | None
     calibration_config: CalibrationConfig | None
     threshold: float | ThresholdConfig | None

@@ -4,7 +4,6 @@ from attrs import frozen
 
 from pyrtemis.base_r.random import stream
 from pyrtemis.core.errors import ConfigError
-from pyrtemis.core.listing import listing
 from pyrtemis.core.options import choice, number, option, optional
 from pyrtemis.core.storage import stored
 from pyrtemis.tuning.space import every_point
@@ -40,9 +39,6 @@ class GridSearchConfig(TunerConfig):
 
     def describe(self) -> str:
         return f"{self.search_type} grid search"
-
-    def __str__(self) -> str:
-        return f"<GridSearch TunerConfig>\n{listing(self.options())}\n "
 
 
 setup_GridSearch = GridSearchConfig

@@ -1,18 +1,18 @@
 """What all tuners share: trying a candidate on a split, and comparing the candidates tried."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from attrs import define, evolve, field
+from attrs import define, evolve, field, frozen
 
 from pyrtemis.core.arrays import Floats
 from pyrtemis.core.errors import FitError, PyrtemisError
 from pyrtemis.core.notices import DataWarning, FitWarning, gather_warnings, warn
-from pyrtemis.execution.splits import execution_of, run_splits
-from pyrtemis.execution.tasks import failures_named
+from pyrtemis.execution.splits import context_within, execution_of
+from pyrtemis.execution.tasks import failures_named, run_tasks
 from pyrtemis.learners.base import Learner
 from pyrtemis.learners.sweep import Sweep
 from pyrtemis.metrics.metric import Metric
@@ -26,12 +26,19 @@ from pyrtemis.tuning.space import Axis, Point
 
 Aggregate = Callable[[list[float]], float]
 
+_ROUNDS = 5
+
 
 class Trial(NamedTuple):
     """One candidate on one split: its metrics, and the options that it found for itself."""
 
     scores: dict[str, float]
     found: dict[str, Any]
+
+
+class _Entrant(NamedTuple):
+    name: str | None
+    learner: Learner
 
 
 class _Swept(NamedTuple):
@@ -51,118 +58,173 @@ class Trials:
     cases: Cases
     splits: Splits
     metric: Metric
+    aggregate: Aggregate
     context: Context
     points: list[Point] = field(factory=list)
-    _results: dict[tuple[int, int], Trial] = field(factory=dict)
+    candidates: list[_Entrant] = field(factory=list)
+    _results: list[dict[int, Trial | None]] = field(factory=list)
+    """For each candidate, by the position of the split. None is a failure."""
     _swept: dict[int, dict[int, _Swept]] = field(factory=dict)
+    _scored: set[int] = field(factory=set)
+    """The splits on which any candidate has the metric. The others are passed over."""
 
     def add(self, points: Sequence[Point]) -> range:
-        self.points += points
+        """Each is made from the one before, so that the two share the configs that are equal."""
+        for point in points:
+            learner, last = self.learner, Point()
+            if self.points:
+                learner, last = self.candidates[-1].learner, self.points[-1]
+            changes = {at: new for at, new in point.items() if last.get(at, ...) is not new}
+            self.candidates.append(_Entrant(self._name(point), learner.with_options(changes)))
+            self.points.append(point)
+            self._results.append({})
         return range(len(self.points) - len(points), len(self.points))
 
-    def candidates(self, numbers: Sequence[int]) -> Iterator[Learner]:
-        """Each is made from the one before, so that the two share the configs that are equal."""
-        learner, last = self.learner, (None,) * len(self.axes)
-        for turn, point in enumerate(map(self.points.__getitem__, numbers)):
-            moves = zip(self.axes, point, last, strict=True)
-            changes = {axis.path: new for axis, new, old in moves if new is not old or not turn}
-            learner, last = learner.with_options(changes), point
-            yield learner
+    def rounds(self) -> list[range]:
+        """The splits' positions in up to five parts, which interleave, as rows may be sorted."""
+        n_splits = len(self.splits)
+        return [range(first, n_splits, _ROUNDS) for first in range(min(_ROUNDS, n_splits))]
 
     def run(self, numbers: Sequence[int], positions: Sequence[int] | None = None) -> None:
-        """Try some candidates on the splits at `positions`, or on all."""
-        tolerant = execution_of(self.context).on_error != "stop"
-        named = list(zip(map(self._name, numbers), self.candidates(numbers), strict=True))
-        by_split = run_splits(
-            _try_split,
-            (named, self.metric, tolerant),
-            self.cases,
-            self.splits,
-            self.context,
-            name="Tuning split {}",
-            progress="Tuning",
+        """Try some candidates on the splits at `positions`, or on all, that they have not had."""
+        execution, own = execution_of(self.context), self._results
+        positions = positions or range(len(self.splits))
+        # On few splits the candidates are shared out too, to fill as many workers as all would.
+        n_shares = max(min(self.context.n_threads, len(self.splits)) // len(positions), 1)
+        tasks = [
+            (position, share.tolist())
+            for position in positions
+            for share in np.array_split([k for k in numbers if position not in own[k]], n_shares)
+            if len(share)
+        ]
+        if not tasks:
+            return
+        named = {number: self.candidates[number] for number in numbers}
+        tolerant = execution.on_error != "stop"
+        # The recorded config holds no client, so it can be sent to workers.
+        context = Context(self.context.seed, execution=execution.recorded())
+        results = run_tasks(
+            execution,
+            _Round(tasks, named, self.metric, tolerant).run,
+            (self.cases, self.splits, context),
+            [f"Tuning split {self.splits.names[position]}" for position, _ in tasks],
+            table=self.cases.x,
+            progress="Tuning" if self.context.verbosity > 0 else None,
             tolerant=tolerant,
-            positions=positions,
         )
-        for position, trials in by_split.items():
-            for number, trial in zip(numbers, trials, strict=True):
+        for i, trials in results.items():
+            position, share = tasks[i]
+            for number, trial in zip(share, trials, strict=True):
                 if isinstance(trial, _Swept):
                     self._swept.setdefault(number, {})[position] = trial
-                elif trial:
-                    self._results[number, position] = trial
+                else:
+                    self._record(number, position, trial)
         for number in filter(self._swept.__contains__, numbers):
             self._settle(number)
 
+    def _record(self, number: int, position: int, trial: Trial | None) -> None:
+        self._results[number][position] = trial
+        if trial and not math.isnan(trial.scores[self.metric.name]):
+            self._scored.add(position)
+
     def _settle(self, number: int) -> None:
         """Score a candidate's splits so far, at the one value that they choose together."""
-        swept = self._swept[number]
+        swept = dict(sorted(self._swept[number].items()))
         sweeps = [each.sweep for each in swept.values()]
         value = sweeps[0].choose(sweeps)
         with gather_warnings() as notices:
             for position, (option, sweep, validation) in swept.items():
                 prediction = sweep.at(value).predict(validation.x)
                 scores = _scores(self.metric, validation.outcome, prediction)
-                self._results[number, position] = Trial(scores, {option: value})
+                self._record(number, position, Trial(scores, {option: value}))
         notices.relay(skip=(DataWarning,))
 
-    def _name(self, number: int) -> str | None:
-        chosen = zip(self.axes, self.points[number], strict=True)
-        options = ", ".join(f"{axis.name}={value!r}" for axis, value in chosen)
+    def _name(self, point: Point) -> str | None:
+        options = ", ".join(f"{a.name}={point[a.path]!r}" for a in self.axes if a.path in point)
         return f"The candidate {options}" if options else None
 
-    def values(self, metric: str) -> Floats:
-        """A row per candidate, and a column for each split on which any has the metric."""
-        values = np.full((len(self.points), len(self.splits)), math.nan)
-        for place, trial in self._results.items():
-            values[place] = trial.scores[metric]
-        return values[:, ~np.isnan(values).all(axis=0)]
+    def _values(self, metric: str, numbers: Sequence[int], positions: Sequence[int]) -> Floats:
+        rows = ([self._results[number].get(at) for at in positions] for number in numbers)
+        return np.array([[each.scores[metric] if each else math.nan for each in r] for r in rows])
 
-    def scores(self, aggregate: Aggregate) -> dict[str, Floats]:
+    def losses(self) -> Floats:
+        """The metric, negated if higher is better, by candidate and split. NaN if it is lacking."""
+        everyone = range(len(self.points))
+        return self._sign * self._values(self.metric.name, everyone, sorted(self._scored))
+
+    def aggregated_losses(self, losses: Floats) -> Floats:
+        return self._sign * self._aggregated(self._sign * losses)
+
+    def loss(self, number: int, positions: Sequence[int] | None = None) -> float:
+        """One candidate's loss over the splits at `positions`, or over all."""
+        scored = sorted(self._scored.intersection(positions or self._scored))
+        [score] = self._aggregated(self._values(self.metric.name, [number], scored))
+        return self._sign * float(score)
+
+    @property
+    def _sign(self) -> int:
+        return -1 if self.metric.maximize else 1
+
+    def _aggregated(self, values: Floats) -> Floats:
+        complete = ~np.isnan(values).any(axis=1) & (values.shape[1] > 0)
+        rows = zip(values.tolist(), complete, strict=True)
+        return np.array([self.aggregate(row) if ok else math.nan for row, ok in rows])
+
+    def any_trial(self) -> Trial:
+        for trial in (trial for own in self._results for trial in own.values() if trial):
+            return trial
+        raise FitError('Every candidate failed in tuning. Run with on_error="stop" to see why.')
+
+    def scores(self) -> dict[str, Floats]:
         """Each candidate's metrics. One that lacks a metric on some split has no value for it."""
-        if not self._results:
-            raise FitError('Every candidate failed in tuning. Run with on_error="stop" to see why.')
-        scores = {}
-        for name in next(iter(self._results.values())).scores:
-            values = self.values(name)
-            complete = ~np.isnan(values).any(axis=1) & (values.shape[1] > 0)
-            rows = zip(values.tolist(), complete, strict=True)
-            scores[name] = np.array([aggregate(row) if ok else math.nan for row, ok in rows])
+        scores, n_splits = {}, np.array([len(own) for own in self._results])
+        for name in self.any_trial().scores:
+            values = self._values(name, range(len(self.points)), range(len(self.splits)))
+            values = values[:, ~np.isnan(values).all(axis=0)]
+            scores[name] = self._aggregated(values)
             if name == self.metric.name:
                 spread = values.std(axis=1, ddof=1) if values.shape[1] > 1 else None
                 scores[f"{name}_sd"] = scores[name] * np.nan if spread is None else spread
-        return scores
+        return scores | ({"n_splits": n_splits} if np.ptp(n_splits) else {})
 
-    def found(self, number: int, aggregate: Aggregate) -> dict[str, Any]:
+    def found(self, number: int) -> dict[str, Any]:
         """What a candidate found for itself, over its splits."""
-        trials = (self._results.get((number, position)) for position in range(len(self.splits)))
-        found = [trial.found for trial in trials if trial]
+        found = [trial.found for _, trial in sorted(self._results[number].items()) if trial]
         names = found[0] if found else {}
-        values = {name: aggregate([own[name] for own in found]) for name in names}
+        values = {name: self.aggregate([own[name] for own in found]) for name in names}
         return {name: round(v) if isinstance(names[name], int) else v for name, v in values.items()}
 
 
-def _try_split(
-    shared: tuple[list[tuple[str | None, Learner]], Metric, bool],
-    training: Cases,
-    validation: Cases,
-    context: Context,
-) -> list[Trial | _Swept | None]:
-    candidates, metric, tolerant = shared
-    context = evolve(context, validation=validation, learned=WeakKeyDictionary())
-    trials: list[Trial | _Swept | None] = []
-    with gather_warnings() as notices:
-        for name, learner in candidates:
-            try:
-                with failures_named(name):
-                    trials.append(_try(learner, metric, training, validation, context))
-            except PyrtemisError as error:
-                if not tolerant:
-                    raise
-                warn(FitWarning, "Tuning passed over candidates that failed. {}", [str(error)])
-                trials.append(None)
-    # What a validation row lacked or held says nothing about the model that the caller gets.
-    notices.relay(skip=(DataWarning,))
-    return trials
+@frozen(eq=False)
+class _Round:
+    """Work for workers. A task is a split's position, and the candidates to try on it."""
+
+    tasks: list[tuple[int, list[int]]]
+    candidates: dict[int, _Entrant]
+    metric: Metric
+    tolerant: bool
+
+    def run(
+        self, shared: tuple[Cases, Splits, Context], i: int, n_threads: int
+    ) -> list[Trial | _Swept | None]:
+        (cases, splits, context), (position, numbers) = shared, self.tasks[i]
+        training, validation = map(cases.take, splits[position])
+        context = context_within(context, position, n_threads)
+        context = evolve(context, validation=validation, learned=WeakKeyDictionary())
+        trials: list[Trial | _Swept | None] = []
+        with gather_warnings() as notices:
+            for name, learner in map(self.candidates.__getitem__, numbers):
+                try:
+                    with failures_named(name):
+                        trials.append(_try(learner, self.metric, training, validation, context))
+                except PyrtemisError as error:
+                    if not self.tolerant:
+                        raise
+                    warn(FitWarning, "Tuning passed over candidates that failed. {}", [str(error)])
+                    trials.append(None)
+        # What a validation row lacked or held says nothing about the model that the caller gets.
+        notices.relay(skip=(DataWarning,))
+        return trials
 
 
 def _try(

@@ -1,28 +1,27 @@
 """The learner that tunes another on splits of its training rows, and then fits the best."""
 
-import numpy as np
 from attrs import evolve, frozen
 
 from pyrtemis.composing.wrapper import Wrapper, WrapperModel, a_learner
-from pyrtemis.core.arrays import Floats
 from pyrtemis.core.config import Config, Path
-from pyrtemis.core.errors import FitError
 from pyrtemis.core.options import instance, option, required
 from pyrtemis.core.records import Telling
 from pyrtemis.core.storage import stored
 from pyrtemis.data.table import Table
 from pyrtemis.learners.base import Fitted, Learner
+from pyrtemis.learners.hyperparameters import as_chosen
 from pyrtemis.metrics.catalog import chosen_metric, label
 from pyrtemis.metrics.metric import Metric
 from pyrtemis.outcomes.cases import Cases
 from pyrtemis.resampling.context import Context
 from pyrtemis.resampling.splitter import inner_splits
+from pyrtemis.tuning.choosing import best_of, check_ends, simplest_near
 from pyrtemis.tuning.grid import GridSearchConfig
-from pyrtemis.tuning.space import axes_of
+from pyrtemis.tuning.space import as_searched, axes_of, grid_of
 from pyrtemis.tuning.trials import Trials
 from pyrtemis.tuning.tuner import AGGREGATES, Search, TunerConfig
 
-a_tuner = instance(TunerConfig, "the result of setup_GridSearch()")
+a_tuner = instance(TunerConfig, "the result of setup_GridSearch(), or its like,")
 
 
 @stored("TunedModel")
@@ -35,8 +34,16 @@ class TunedModel(WrapperModel):
     def found(self) -> dict[str, float]:
         return {}
 
+    def layers(self) -> list[WrapperModel]:
+        first, *rest = super().layers()
+        of_steps = {axis.name for axis in self.search.axes if "steps" in axis.path}
+        if self.search.grid.keys() - of_steps:
+            first = evolve(first, learner=as_chosen(first.learner, tuned=1))
+        return [first, *rest]
+
     def told(self) -> list[Telling]:
         how = self.search.tuner_config.describe()
+        how += " and the one-standard-error rule" if self.search.tuner_config.one_se else ""
         if self.search.reason:
             how += f", by {label(self.search.metric)} as {self.search.reason}"
         return [
@@ -59,6 +66,8 @@ class Tuned(Wrapper):
     def check(self, cases: Cases) -> None:
         self.learner.check(cases)
         self._metric(cases)
+        self.tuner_config.check(axes := tuple(axes_of(self.learner)))
+        check_ends(self.tuner_config.one_se or {}, axes)
 
     def fits_at_once(self, x: Table) -> int | None:
         return self.learner.fits_at_once(x)
@@ -67,20 +76,22 @@ class Tuned(Wrapper):
         config, (metric, reason) = self.tuner_config, self._metric(cases)
         splits = inner_splits(config.resampler_config, cases, context.seed_for("tuning splits"))
         learner = _with_own_searches(self.learner, config)
-        trials = Trials(learner, tuple(axes_of(learner)), cases, splits, metric, context)
-        config.search(trials)
-        aggregate = AGGREGATES[config.metrics_aggregate_fn]
-        scores = trials.scores(aggregate)
-        best = _best(scores[metric.name], metric)
-        found = [trials.found(number, aggregate) for number in range(len(trials.points))]
-        grid = {axis.name: tuple(p[i] for p in trials.points) for i, axis in enumerate(trials.axes)}
-        names = dict.fromkeys(name for own in found for name in own if name not in grid)
-        grid |= {name: tuple(own.get(name) for own in found) for name in names}
-        [winner] = trials.candidates([best])
+        axes, aggregate = tuple(axes_of(learner)), AGGREGATES[config.metrics_aggregate_fn]
+        trials = Trials(learner, axes, cases, splits, metric, aggregate, context)
+        # With nothing to choose, the splits only serve the learner's own search.
+        (config if axes else _GRID).search(trials)
+        grid, best = grid_of(learner, axes, trials.points), best_of(trials)
+        axes = as_searched(axes, grid)
+        if config.one_se:
+            best = simplest_near(best, trials, config.one_se, axes, grid)
+        found = [trials.found(number) for number in range(len(trials.points))]
+        for name in dict.fromkeys(name for own in found for name in own):
+            given = zip(grid.get(name, [None] * len(found)), found, strict=True)
+            grid[name] = tuple(own.get(name) if value is None else value for value, own in given)
+        winner = trials.candidates[best].learner
         winner = winner.with_options({at: found[best][k] for k, at in winner.searched().items()})
-        search = Search(
-            config, metric.name, metric.maximize, trials.axes, grid, scores, best, reason
-        )
+        axes, scores = as_searched(axes, grid), trials.scores()
+        search = Search(config, metric.name, metric.maximize, axes, grid, scores, best, reason)
         inner = winner.fitted(cases, context)
         return evolve(inner, model=TunedModel(winner, inner.model, search))
 
@@ -98,24 +109,16 @@ class Tuned(Wrapper):
         return self.learner.balances_classes()
 
 
-def _best(scores: Floats, metric: Metric) -> int:
-    if len(scores) == 1:
-        return 0
-    if np.isnan(scores).all():
-        raise FitError(
-            f"No candidate has a {metric.name} on every tuning split, as a class is missing or "
-            "never predicted there. Use fewer splits, or another metric in setup_GridSearch()."
-        )
-    return int(np.nanargmax(scores) if metric.maximize else np.nanargmin(scores))
-
-
 def _with_own_searches(learner: Learner, config: TunerConfig) -> Learner:
     """A member whose finds its wrapper does not pass on, such as a lasso, is tuned on its own."""
     passed_on = {path[0] for path in learner.searched().values()}
     changes: dict[Path, object] = {}
     for path, member in learner.members().items():
-        alone = member.searched() and path[0] not in passed_on
-        changed = Tuned(member, config) if alone else _with_own_searches(member, config)
+        if member.searched() and path[0] not in passed_on:
+            own = config if any(axes_of(member)) else evolve(config, one_se=None)
+            changed: Learner = Tuned(member, own)
+        else:
+            changed = _with_own_searches(member, config)
         if changed is not member:
             changes[path] = changed
     return learner.with_options(changes)

@@ -1,6 +1,7 @@
 """The options that all tuners have, and the record of a finished search."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from statistics import fmean, median
 from typing import Any
 
@@ -15,7 +16,8 @@ from pyrtemis.core.records import Record
 from pyrtemis.core.storage import stored
 from pyrtemis.metrics.catalog import a_metric
 from pyrtemis.resampling.configs import KFoldConfig, ResamplerConfig
-from pyrtemis.tuning.space import Axis
+from pyrtemis.tuning.choosing import simple_ends
+from pyrtemis.tuning.space import VARIANT, Axis, refuse_ranges
 from pyrtemis.tuning.trials import Aggregate, Trials
 
 AGGREGATES: dict[str, Aggregate] = {"mean": fmean, "median": median, "min": min, "max": max}
@@ -47,6 +49,16 @@ class TunerConfig(Config, ABC):
     maximize: bool | None = option(
         None, "Whether higher is better; by default, as the metric has it.", optional(flag)
     )
+    one_se: dict[str, str] | None = option(
+        None,
+        "Choose the simplest candidate within one standard error of the best. It names the tuned "
+        'options and their simple ends, as in `{"cp": "largest"}`; the first named counts most.',
+        optional(simple_ends),
+    )
+
+    def check(self, axes: Sequence[Axis]) -> None:
+        """Refuse, before any work, a space that it cannot search."""
+        refuse_ranges(axes)
 
     @abstractmethod
     def search(self, trials: Trials) -> None:
@@ -55,6 +67,14 @@ class TunerConfig(Config, ABC):
     @abstractmethod
     def describe(self) -> str:
         """A few words, for "Tuned using ..."."""
+
+    @property
+    def type(self) -> str:
+        return self.setup_name().removeprefix("setup_")
+
+    def __str__(self) -> str:
+        shown = {k: value for k, value in self.options().items() if k != "one_se" or value}
+        return f"<{self.type} TunerConfig>\n{listing(shown)}\n "
 
 
 @stored("GridSearch")
@@ -69,7 +89,10 @@ class Search(Record):
     grid: dict[str, tuple[Any, ...]]
     """Each candidate's options: those of `axes`, then those that the learner found itself."""
     scores: dict[str, Floats]
-    """Each candidate's validation metrics, aggregated over splits, and the SD of `metric`."""
+    """Each candidate's validation metrics, aggregated over splits, and the SD of `metric`.
+
+    If any were dropped early, they have no metrics, and `n_splits` says how far each got.
+    """
     best: int
     reason: str = ""
     """Why `metric` is not rtemis's default, where the caller named none."""
@@ -79,12 +102,17 @@ class Search(Record):
         return {name: values[self.best] for name, values in self.grid.items()}
 
     @property
+    def best_variant(self) -> str | None:
+        return self.best_hyperparameters.get(VARIANT)
+
+    @property
     def tuning_results(self) -> pd.DataFrame:
         results = pd.DataFrame({**{k: list(v) for k, v in self.grid.items()}, **self.scores})
         return results.assign(selected=results.index == self.best)
 
     def __str__(self) -> str:
-        kind = self.tuner_config.setup_name().removeprefix("setup_")
         goal = f"{'maximize' if self.maximize else 'minimize'} {self.metric}"
         goal += self.reason and f", as {self.reason}"
-        return f"<{kind} Tuner>\nBest to {goal}:\n{listing(self.best_hyperparameters, pad=2)}"
+        goal += ", by the one-standard-error rule" if self.tuner_config.one_se else ""
+        chosen = listing(self.best_hyperparameters, pad=2)
+        return f"<{self.tuner_config.type} Tuner>\nBest to {goal}:\n{chosen}"

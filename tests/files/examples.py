@@ -103,6 +103,13 @@ EXAMPLES = {
     "calibrated_resamples": lambda: rt.calibrate(
         trained(rt.setup_GLM(), outer_resampling_config=FOLDS), verbosity=0
     ),
+    "raced_variants": lambda: trained(
+        {"plain": rt.setup_GLM(), "balanced": rt.setup_GLM(ifw=True)},
+        tuner_config=rt.setup_RaceSearch(FOLDS, one_se={".variant": "first"}),
+    ),
+    "optuna": lambda: trained(
+        rt.setup_KNN(k=rt.tune_range(2, 9)), tuner_config=rt.setup_OptunaSearch(FOLDS, n_trials=2)
+    ),
     "glmnet": lambda: trained(rt.setup_GLMNET(lambda_=0.05), "classes"),
     "gam": lambda: trained(rt.setup_GAM(k=3), "numbers", dat_test=patients("numbers", n=9)),
     "cart": lambda: trained(rt.setup_CART(maxdepth=2)),

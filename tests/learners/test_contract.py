@@ -223,6 +223,7 @@ def test_a_fit_can_be_cancelled_midway(name, module, n_checks, monkeypatch):
 
 PROCEDURES = {name: {"hyperparameters": learner(name, "binary")} for name in NAMES} | {
     "Tuned": {"hyperparameters": rt.setup_CART(cp=rt.tune_over(0.01, 0.5), minbucket=5)},
+    "HyperparametersSet": {"hyperparameters": [rt.setup_KNN(k=3), rt.setup_KNN(k=15)]},
     "Pipeline": {"hyperparameters": Pipeline({"cap": CapConfig()}, LEARNERS["GLM"])},
     "Average": {"hyperparameters": Average([LEARNERS["GLM"], LEARNERS["CART"]])},
     "Calibrated": {

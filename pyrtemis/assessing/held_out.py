@@ -12,10 +12,9 @@ from pyrtemis.core.arrays import Bools, Floats, Ints
 from pyrtemis.core.errors import ConfigError
 from pyrtemis.metrics.intervals import UNSET, Interval
 from pyrtemis.metrics.metric import Metric
-from pyrtemis.metrics.scoring import Scoring
+from pyrtemis.metrics.scoring import Scoring, if_defined
 from pyrtemis.metrics.uncertainty import (
     Paired,
-    degrees_of_freedom,
     difference_of,
     interval_of,
     p_value_of,
@@ -78,7 +77,9 @@ class HeldOut:
 
     def where(self, kept: Bools) -> "HeldOut":
         """Some of the predictions."""
-        at = np.flatnonzero(kept)
+        return self._take(np.flatnonzero(kept))
+
+    def _take(self, at: Ints) -> "HeldOut":
         folds = None if self.folds is None else self.folds[at]
         return evolve(self, rows=self.rows[at], prediction=self.prediction.take(at), folds=folds)
 
@@ -92,7 +93,8 @@ class HeldOut:
     def scoring(self) -> Scoring:
         """All the predictions together. Those of one row are one group, if none were declared."""
         weights = None if self.weights is None else self.weights[self.rows]
-        groups = self.rows if self.truth.groups is None else self.truth.groups[self.rows]
+        groups = self.rows if self.n_cases < len(self.rows) else None
+        groups = groups if self.truth.groups is None else self.truth.groups[self.rows]
         return Scoring.of(self.truth.y.take(self.rows), self.prediction, weights, groups)
 
     @cached_property
@@ -100,12 +102,9 @@ class HeldOut:
         if self.folds is None:
             return []
         parts = np.split(np.arange(len(self.folds)), np.flatnonzero(np.diff(self.folds)) + 1)
-        each = (
-            evolve(self, rows=self.rows[at], prediction=self.prediction.take(at)) for at in parts
-        )
-        return [fold.scoring for fold in each]
+        return [self._take(at).scoring for at in parts]
 
-    @property
+    @cached_property
     def n_cases(self) -> int:
         return int(np.count_nonzero(np.bincount(self.rows[self.prediction.is_scored])))
 
@@ -113,7 +112,7 @@ class HeldOut:
         """The mean over resamples, as a model prints it. Where there is none, the pooled value."""
         if not self.n_cases:
             return math.nan
-        each = [] if metric.pooled else [metric.score(fold) for fold in self._by_fold]
+        each = [] if metric.pooled else [if_defined(metric.score, fold) for fold in self._by_fold]
         return fmean(each) if each and np.isfinite(each).all() else metric.score(self.scoring)
 
     def interval(self, metric: Metric, level: float) -> tuple[float, float, float]:
@@ -137,7 +136,7 @@ class HeldOut:
         ends = self._stretched(
             ends, difference, together, max(self.unsteadiness, other.unsteadiness)
         )
-        return ends, p_value_of(difference, ends, level, degrees_of_freedom(self.scoring))
+        return ends, p_value_of(difference, ends, level, self.scoring.degrees_of_freedom)
 
     def _together(self, metric: Metric) -> Floats:
         """The score of all the predictions, and that of the `fitted` ones for the same rows."""

@@ -4,11 +4,10 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
-from attrs import evolve
 
 from pyrtemis.core.arrays import Floats, Ints
-from pyrtemis.metrics.intervals import UNSET, Interval, n_independent, t_quantile
-from pyrtemis.metrics.scoring import Scoring
+from pyrtemis.metrics.intervals import UNSET, Interval, t_quantile
+from pyrtemis.metrics.scoring import Scoring, if_defined
 from pyrtemis.outcomes.classes import ClassPrediction
 
 _FEWEST_DRAWS, _MOST_DRAWS, _ROWS_DRAWN = 200, 1000, 1_000_000
@@ -18,7 +17,7 @@ _UNSEEN_UNITS = 2
 
 def bootstrap_interval(score: Callable[[Scoring], float], rows: Scoring, level: float) -> Interval:
     pool = _with_unseen(rows, (0, 1), are_sure=True)
-    draws = (score(drawn) for [drawn] in _draws([pool], len(rows.y)))
+    draws = (if_defined(score, drawn) for [drawn] in _draws([pool], len(rows.y)))
     return _interval(score(rows), np.fromiter(draws, float), rows, level)
 
 
@@ -27,7 +26,7 @@ def bootstrap_difference(
 ) -> Interval:
     """Of the first score less the second. Both get the same rows in each draw."""
     pools = _with_unseen(first, (0, 1)), _with_unseen(second, (1, 0))
-    draws = (score(one) - score(other) for one, other in _draws(pools, len(first.y)))
+    draws = (if_defined(score, a) - if_defined(score, b) for a, b in _draws(pools, len(first.y)))
     return _interval(score(first) - score(second), np.fromiter(draws, float), first, level)
 
 
@@ -42,10 +41,14 @@ def _with_unseen(rows: Scoring, shifts: tuple[int, int], *, are_sure: bool = Fal
     risks, n_classes, parts = rows.by_code, len(rows.counts), [rows]
     surest = np.array([risks.get(code, -risks[1]).argmax() for code in range(n_classes)])
     classes, examples = np.unique(rows.y.values, return_index=True)
+    usual = None
+    if (weights := rows.weights) is not None:
+        squares, sums = (np.bincount(rows.y.values, w)[classes] for w in (weights**2, weights))
+        usual = squares / sums
     for shift in shifts:
         labels = (classes + shift) % n_classes
         prediction = rows.prediction.take(surest[labels] if are_sure else examples)
-        parts.append(evolve(rows.take(examples), prediction=prediction.labelled(labels)))
+        parts.append(Scoring(rows.y.take(examples), prediction.labelled(labels), usual))
     return Scoring.joined(parts)
 
 
@@ -79,7 +82,7 @@ def _interval(estimate: float, draws: Floats, rows: Scoring, level: float) -> In
     That takes far fewer draws than percentiles do, whatever the level.
     """
     deviations = draws[np.isfinite(draws)] - estimate
-    df = n_independent(len(rows.y), rows.groups) - 1
+    df = rows.degrees_of_freedom
     if not math.isfinite(estimate) or df <= 0 or 2 * len(deviations) < len(draws):
         return UNSET
     sides = 2 * np.square([deviations.clip(max=0), deviations.clip(min=0)]).mean(axis=1)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
-from functools import partial
+from functools import partial, reduce
 from statistics import fmean
 from typing import Any
 
@@ -132,7 +132,8 @@ def _pr_auc(rows: Scoring) -> float:
 def _squared_misses(rows: Scoring) -> Floats:
     """For more than two classes, the sum of each class's."""
     misses = (np.square(p - (rows.y.values == code)) for code, p in rows.by_code.items())
-    return sum(misses, np.zeros(len(rows.y)))
+    total: Floats = reduce(np.add, misses)
+    return total
 
 
 def _surprises(rows: Scoring) -> Floats:

@@ -1,7 +1,7 @@
 """An outcome beside its prediction, with what several metrics work out from the two."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import cast
 
@@ -9,6 +9,7 @@ import numpy as np
 from attrs import frozen
 
 from pyrtemis.core.arrays import Array, Bools, Floats, Ints
+from pyrtemis.metrics.intervals import totals
 from pyrtemis.outcomes.base import Outcome, Prediction
 from pyrtemis.outcomes.classes import ClassPrediction
 
@@ -66,6 +67,12 @@ class Scoring:
             return ratio(float(values.sum()), len(values))
         return ratio(float(values @ self.weights), float(self.weights.sum()))
 
+    @property
+    def degrees_of_freedom(self) -> float:
+        """One less than the number of equal, independent rows that these are sure to be worth."""
+        sizes = totals(np.ones(len(self.y)) if self.weights is None else self.weights, self.groups)
+        return ratio(float(sizes.sum()) ** 2, float(sizes @ sizes)) - 1
+
     @cached_property
     def errors(self) -> Floats:
         errors: Floats = self.y.values - self.prediction.values
@@ -98,6 +105,14 @@ class Scoring:
         """The rates of the positive class, or of each of more than two."""
         rates = class_rates(self.counts)
         return [next(rates)] if len(self.counts) == 2 else list(rates)
+
+
+def if_defined(score: Callable[[Scoring], float], rows: Scoring) -> float:
+    """For a fold or a draw, on which a caller's function may fail for want of a class."""
+    try:
+        return score(rows)
+    except (ValueError, ArithmeticError):
+        return math.nan
 
 
 def ratio(part: float, whole: float) -> float:

@@ -39,11 +39,7 @@ def difference_of(metric: Metric, first: Scoring, second: Scoring, level: float)
         return own
     interval = bootstrap_difference(metric.score, first, second, level)
     difference = metric.score(first) - metric.score(second)
-    return interval, p_value_of(difference, interval, level, degrees_of_freedom(first))
-
-
-def degrees_of_freedom(rows: Scoring) -> float:
-    return n_independent(len(rows.y), rows.groups) - 1
+    return interval, p_value_of(difference, interval, level, first.degrees_of_freedom)
 
 
 def p_value_of(difference: float, interval: Interval, level: float, df: float) -> float:
@@ -157,5 +153,5 @@ def paired_hits(
         parts[rows] = (own - own.mean()) / n / len(chosen)
         unseen += (n_independent(n, groups) * len(chosen)) ** -2
     variance = np.square(totals(parts, first.groups)).sum() + unseen
-    interval, p_value = _t_test(difference, variance, level, degrees_of_freedom(first))
+    interval, p_value = _t_test(difference, variance, level, first.degrees_of_freedom)
     return interval, p_value if chosen[1:] else intervals.mcnemar_p(one[rows], other[rows], groups)

@@ -64,6 +64,27 @@ def test_folds_without_an_event_are_scored_together():
     assert 0 < lower < estimate < upper <= 1
 
 
+def test_a_function_that_fails_on_a_fold_without_an_event():
+    def strict_auc(true, predicted):
+        is_case, risks = (true == "b").to_numpy(), predicted.to_numpy()
+        wins = risks[is_case, None] > risks[~is_case]
+        return int(wins.sum()) / wins.size
+
+    mod = fit(cases("5% events", 120, 1), outer_resampling_config=rt.setup_KFold(seed=1))
+    ours, theirs = rt.performance(mod, ["auc", strict_auc]).to_numpy()
+    assert theirs[0] == pytest.approx(ours[0])
+    assert theirs[1] < theirs[0] < theirs[2]
+
+
+def test_leaving_one_out_of_a_flat_model_does_not_prove_it_worse_than_chance():
+    x = pd.DataFrame({"noise": np.tile([-2, -1, 1, 2], 15), "y": np.repeat(["a", "b"], [32, 28])})
+    [(estimate, _, upper, _)] = rt.performance(
+        fit(x, outer_resampling_config=rt.setup_LOOCV()), "auc"
+    ).to_numpy()
+    assert estimate == 0
+    assert upper >= 0.5
+
+
 def test_folds_double_the_variance_of_a_fixed_models_interval():
     mod = fit(cases())
     hits = (mod.out_of_fold["true"] == mod.out_of_fold["predicted"]).sum()

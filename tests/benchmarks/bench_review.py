@@ -1,7 +1,7 @@
 """`review()` beside the same statistics by hand, and `permutation_test()` beside scikit-learn's."""
 
 import numpy as np
-from scipy import stats
+from scipy import special, stats
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold, permutation_test_score
@@ -43,7 +43,11 @@ def review_race(n_rows):
         np.testing.assert_allclose(lower[list(theirs[0])], list(theirs[0].values()), rtol=1e-6)
         np.testing.assert_allclose(ours.baseline["p_value"].dropna(), theirs[1], 1e-6, 1e-12)
 
-    peers = {"scipy and scikit-learn, by hand": lambda: by_hand(y, p, prevalence)}
+    def with_slope():
+        line = LogisticRegression(**UNPENALIZED).fit(special.logit(p)[:, None], y)
+        return *by_hand(y, p, prevalence), line.coef_
+
+    peers = {"scipy and scikit-learn, by hand": with_slope}
     return Race(ours=lambda: rt.review(mod), peers=peers, agree=agree)
 
 

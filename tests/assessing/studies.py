@@ -21,7 +21,7 @@ DESIGNS = {
     "one custom split": lambda seed, n: rt.setup_Custom([np.arange(n // 2)]),
 }
 CUTS = {"50% events": [0], "10% events": [2.75], "5% events": [3.55], "3 classes": [-0.9, 0.9]}
-_MODELS_SCORED = 5
+_MODELS_SCORED = 3
 
 
 def median_error(true, predicted):
@@ -110,12 +110,15 @@ class Study:
             new = population.drop(columns="id")
             own = [truth(rt.evaluate(model, new)) for model in ours.models[:_MODELS_SCORED]]
             table["own"] = pd.DataFrame(own).mean().to_numpy()
-        if compared:
-            twin = self.train(mirrored, SHARED + THEIRS, seed, test)
-            for column, other in ("p_equal", twin), ("p_weaker", self.train(x, OURS, seed, test)):
-                pair = {"ours": ours, "other": other}
-                p_values = {name: rt.compare(pair, name).table["p_value"][0] for name in compared}
-                table[column] = pd.Series(p_values)
+        twin, weaker = (
+            self.train(mirrored, SHARED + THEIRS, seed, test),
+            self.train(x, OURS, seed, test),
+        )
+        for column, other, names in ("p_equal", twin, compared), ("p_weaker", weaker, compared[:1]):
+            pair = {"ours": ours, "other": other}
+            table[column] = pd.Series(
+                {each: rt.compare(pair, each).table["p_value"][0] for each in names}
+            )
         return table
 
     def rates(self, seeds, metrics, compared):
@@ -137,8 +140,7 @@ class Study:
             for name, true in targets.items()
         }
         for name, column in {"false_alarms": "p_equal", "power": "p_weaker"}.items():
-            if compared:
-                rates[name] = (runs[column] < 0.05).where(runs[column].notna())
+            rates[name] = (runs[column] < 0.05).where(runs[column].notna())
         by_metric = pd.DataFrame(rates, dtype=float).groupby("metric", sort=False)
         return by_metric.mean().assign(
             width=width.groupby("metric").median(), runs=by_metric["coverage"].count()

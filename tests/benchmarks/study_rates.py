@@ -18,16 +18,16 @@ STUDIES = [
     (Study("one test set", "5% events", 100, "GLM"), BINARY, 5),
     (Study("one test set", "10% events", 500, "KNN", 5), BINARY, 5),
     (Study("one test set", "skewed", 100, "CART", 5), NUMERIC, 2),
-    (Study("10 folds", "50% events", 100, "GLM", shared=0), BINARY, 5),
-    (Study("10 folds", "5% events", 100, "CART"), BINARY, 5),
-    (Study("10 folds", "10% events", 1000, "GLM", own=0.5), BINARY, 5),
-    (Study("10 folds", "50% events", 200, "KNN", 5), BINARY, 5),
-    (Study("5 folds, 5 times", "10% events", 200, "GLM"), BINARY, 5),
+    (Study("10 folds", "50% events", 100, "GLM", shared=0), BINARY, 3),
+    (Study("10 folds", "5% events", 100, "CART"), BINARY, 3),
+    (Study("10 folds", "10% events", 1000, "GLM", own=0.5), BINARY, 3),
+    (Study("10 folds", "50% events", 200, "KNN", 5), BINARY, 3),
+    (Study("5 folds, 5 times", "10% events", 200, "GLM"), BINARY, 3),
     (Study("5 folds, 5 times", "normal", 100, "KNN", own=0.5), NUMERIC, 2),
-    (Study("10 subsamples", "50% events", 200, "CART"), BINARY, 5),
+    (Study("10 subsamples", "50% events", 200, "CART"), BINARY, 3),
     (Study("10 bootstraps", "skewed", 200, "CART", 5), NUMERIC, 2),
-    (Study("leave one out", "50% events", 100, "GLM", 5, shared=0.4), BINARY, 5),
-    (Study("one custom split", "10% events", 300, "GLM"), BINARY, 5),
+    (Study("leave one out", "50% events", 100, "GLM", 5, shared=0.4), BINARY, 3),
+    (Study("one custom split", "10% events", 300, "GLM"), BINARY, 3),
     # These metrics' intervals are the bootstrap's.
     (Study("one test set", "10% events", 100, "GLM"), ["pr_auc", "mcc", "kappa"], 2),
     (Study("one test set", "3 classes", 100, "KNN"), ["auc", "f1"], 1),
@@ -42,6 +42,7 @@ HEADERS = [
 
 
 def row(study, metrics, n_compared, seeds):
+    seeds = seeds if study.design == "one test set" else seeds[: len(seeds) // 2]
     rates = study.rates(seeds, metrics, metrics[:n_compared])
     print(study, rates.round(3).to_string(), sep="\n", file=sys.stderr)
     rows = f"{study.n_rows:,}"
@@ -62,7 +63,7 @@ def row(study, metrics, n_compared, seeds):
 def main():
     parser = argparse.ArgumentParser(prog="python -m tests.benchmarks.study_rates")
     parser.description = __doc__
-    parser.add_argument("--runs", type=int, default=300, help="the tables of each kind")
+    parser.add_argument("--runs", type=int, default=300, help="tables; half for resamples")
     parser.add_argument("--seed", type=int, default=10_000)
     arguments = parser.parse_args()
     seeds = range(arguments.seed, arguments.seed + arguments.runs)

@@ -11,7 +11,7 @@ from tabulate import tabulate
 
 import pyrtemis as rt
 
-N_NEW, N_ALONE = 500, 4
+N_NEW, N_ALONE = 500, 2
 
 
 def numbers(rng, n):
@@ -107,7 +107,7 @@ def rates(table, n, learner, setup, n_trials):
     return f"{100 * coverage.mean():.1f} ± {error:.1%}{of_events}", f"{size.mean():.2f}"
 
 
-def main(n_trials=200):
+def main(n_trials=50):
     warnings.simplefilter("ignore")
     rows = []
     for name, table, n, learner, score in SETTINGS:

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 import pandas as pd
-from attrs import evolve, frozen
+from attrs import frozen
 
 from pyrtemis.core.arrays import Floats
 from pyrtemis.core.errors import FileError
@@ -18,6 +18,7 @@ from pyrtemis.learners.base import Model
 from pyrtemis.learners.hyperparameters import Hyperparameters, ifw_option
 from pyrtemis.learners.tree_text import node_table, printed_tree
 from pyrtemis.learners.trees import Ordinal, PerFeature, Positions, per_feature
+from pyrtemis.linear.design import Levels
 from pyrtemis.outcomes.base import Prediction
 from pyrtemis.outcomes.cases import Cases
 from pyrtemis.resampling.context import Context
@@ -133,25 +134,23 @@ class CARTHyperparameters(Hyperparameters):
             len(target.present),
             np.ones(cases.n_rows) if cases.weights is None else cases.weights.copy(),
         )
-        complexity = prune(root, cp := max(self.cp, self.prune_cp or 0))
+        cp = prune(root, self.cp, self.prune_cp or 0)
         trees, nodes = as_trees(root, ranks, is_factor, is_ordered, self.usesurrogate)
         importance = np.zeros(len(coding.names))
         for node in (node for node in nodes if node.children):
             importance[node.rules[:, FEATURE]] += node.credits
-        sizes, risks = (np.array([getattr(n, name) for n in nodes]) for name in ("n_rows", "risk"))
-        outline = Outline(sizes, risks, complexity, cp)
-        levels = cases.outcome.levels
+        outline, levels = Outline.of(nodes, cp), cases.outcome.levels
         return CARTModel(coding, target, trees, importance, outline, levels, n_omitted)
 
 
 def _coding(cases: Cases) -> Ordinal:
-    """A logical is a factor too. Ordered levels keep their distances, since cuts fall halfway."""
+    """A logical is a factor too. An ordered level has its place even if no training row has it."""
     factors = {}
     for column in cases.x.of_kind(DISCRETE):
-        factors[column.name] = own = Positions.learn(column, cases, by_outcome=False)
+        levels = Levels.learn(column)
         if column.kind is Kind.ORDERED:
-            declared = np.flatnonzero(column.level_counts()).astype(np.float64)
-            factors[column.name] = evolve(own, positions=declared)
+            levels = Levels(column.field, column.level_counts() / cases.n_rows)
+        factors[column.name] = Positions(levels, np.arange(float(len(levels.shares))))
     return Ordinal(cases.x.names, factors)
 
 

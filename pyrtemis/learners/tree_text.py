@@ -1,5 +1,7 @@
 """A CART's nodes as a table, and as the text that rpart prints."""
 
+from math import floor, log10
+
 import numpy as np
 import pandas as pd
 
@@ -90,4 +92,7 @@ def printed_tree(frame: pd.DataFrame, n_omitted: int) -> str:
 
 
 def _aligned(numbers: "pd.Series[float]") -> list[str]:
-    return format_numbers([float(f"{each:.{_DIGITS}g}") for each in numbers], _DIGITS, trim=False)
+    """R's `signif` rounds the scaled number, and so can differ from `format` on a half."""
+    powers = (_DIGITS - 1 - floor(log10(abs(each) or 1)) for each in numbers)
+    rounded = [float(np.round(each, power)) for each, power in zip(numbers, powers, strict=True)]
+    return format_numbers(rounded, _DIGITS, trim=False)

@@ -15,7 +15,7 @@ from pyrtemis.trees.ranks import Ranks
 from pyrtemis.trees.surrogates import divide, offer_surrogates
 
 _ROUNDING = 1e-10
-"""The share of the largest merit so far below which another is taken for 0."""
+"""The share of a merit that may be rounding error."""
 
 
 @define(eq=False, repr=False)
@@ -34,6 +34,7 @@ class TreeNode:
     sides: dict[int, Ints] = field(init=False)
     credits: Floats = field(init=False)
     """What each rule adds to its feature's importance."""
+    is_tied: bool = False
 
     def walk(self) -> Iterator["TreeNode"]:
         """Each node before its children, the left one first."""
@@ -143,6 +144,7 @@ class _Grower:
         merits /= options.cost
         if not merits[primary := int(merits.argmax())]:
             return False
+        node.is_tied = bool(np.count_nonzero(merits > merits[primary] * (1 - _ROUNDING)) > 1)
         among_known, side = options.surrogatestyle == 1, self._side
         larger = offer_surrogates(
             data, start, end, primary, among_known, offers, side, self._adjusted

@@ -36,6 +36,19 @@ class Outline:
     complexity: Floats
     """Of each split, as a share of the root's risk. None is above its parent's."""
     cp: float
+    has_ties: bool
+    """Whether two features were as good as each other for some split."""
+
+    @classmethod
+    def of(cls, nodes: list[TreeNode], cp: float) -> "Outline":
+        splits = [node for node in nodes if node.children]
+        return cls(
+            np.array([node.n_rows for node in nodes]),
+            np.array([node.risk for node in nodes]),
+            np.array([node.complexity for node in splits]),
+            cp,
+            any(node.is_tied for node in splits),
+        )
 
     def cptable(self, grove: Grove) -> pd.DataFrame:
         """The nested subtrees, each with the lowest `cp` that gives it."""
@@ -62,15 +75,16 @@ def visits(grove: Grove) -> Iterator[Visit]:
         pending.append((2 * number, int(grove.left[node]), node))
 
 
-def prune(root: TreeNode, cp: float) -> Floats:
-    """Snip each split that gains no more than `cp`. Returns the others' complexities."""
+def prune(root: TreeNode, cp: float, prune_cp: float) -> float:
+    """Snip each split that gains no more than either price. Returns the table's last `CP`."""
     root.complexity /= root.risk or 1
+    last = cp if root.children else root.complexity
     for node in root.walk():
-        if node.complexity <= cp:
-            node.children = ()
+        if node.children and node.complexity <= prune_cp:
+            node.children, last = (), prune_cp
         for child in node.children:
             child.complexity = min(child.complexity / root.risk, node.complexity)
-    return np.array([node.complexity for node in root.walk() if node.children])
+    return last
 
 
 def as_trees(

@@ -88,7 +88,8 @@ def raw_tables(lines):
         y = x.pop(outcome)
         # A column of text stays one in a fold that has none of its values.
         x = x.astype(dict.fromkeys(x.select_dtypes(exclude=["number", "bool"]), "category"))
-        yield name, x.assign(y=y.astype("category") if y.nunique() == 2 else y.astype(float))
+        has_classes = y.nunique() == 2 or y.dtype.kind not in "iuf"
+        yield name, x.assign(y=y.astype("category" if has_classes else float))
 
 
 def _read(name):

@@ -6,6 +6,7 @@ from . import vtreat as vtreat
 from .applying.models import predict as predict
 from .applying.models import predict_labels as predict_labels
 from .applying.models import se as se
+from .applying.quantiles import predict_quantiles as predict_quantiles
 from .applying.steps import apply_decomp as apply_decomp
 from .applying.steps import apply_preprocessor as apply_preprocessor
 from .applying.steps import apply_treatments as apply_treatments
@@ -87,6 +88,7 @@ from .plots.predictions import plot_precision_recall as plot_precision_recall
 from .plots.predictions import plot_roc as plot_roc
 from .plots.predictions import plot_threshold as plot_threshold
 from .plots.predictions import plot_true_pred as plot_true_pred
+from .plots.tree import plot_tree as plot_tree
 from .plots.variables import plot_impact as plot_impact
 from .plots.variables import plot_selection as plot_selection
 from .plots.variables import plot_varimp as plot_varimp

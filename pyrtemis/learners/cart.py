@@ -18,7 +18,6 @@ from pyrtemis.learners.base import Model
 from pyrtemis.learners.hyperparameters import Hyperparameters, ifw_option
 from pyrtemis.learners.tree_text import node_table, printed_tree
 from pyrtemis.learners.trees import Ordinal, PerFeature, Positions, per_feature
-from pyrtemis.linear.design import Levels
 from pyrtemis.outcomes.base import Prediction
 from pyrtemis.outcomes.cases import Cases
 from pyrtemis.resampling.context import Context
@@ -40,8 +39,6 @@ class CARTModel(Model):
     importance: Floats
     outline: Outline | None = None
     classes: tuple[str, ...] = ()
-    n_omitted: int = 0
-    """The training rows that had no feature at all."""
 
     def predict(self, x: Table) -> Prediction:
         return self.target.decode(self.trees.mean(self.coding.matrix(x)))
@@ -49,12 +46,10 @@ class CARTModel(Model):
     def varimp(self) -> "pd.Series[float]":
         return self.coding.by_feature(self.importance, "importance")
 
-    @property
     def cptable(self) -> pd.DataFrame:
         """rpart's complexity table: each subtree's least `cp`, its splits, and its error."""
         return self._outline().cptable(self.trees.groves[0])
 
-    @property
     def frame(self) -> pd.DataFrame:
         """A row for each node, by rpart's number: the rule that leads to it, and what it holds."""
         return node_table(self.coding, self.target, self.trees, self._outline(), self.classes)
@@ -65,7 +60,7 @@ class CARTModel(Model):
         return self.outline
 
     def __str__(self) -> str:
-        return "<CARTModel>" if self.outline is None else printed_tree(self.frame, self.n_omitted)
+        return "<CARTModel>" if self.outline is None else printed_tree(self.frame())
 
 
 @stored("CARTHyperparameters")
@@ -110,9 +105,6 @@ class CARTHyperparameters(Hyperparameters):
     ifw: bool = ifw_option()
 
     def estimate(self, cases: Cases, context: Context) -> CARTModel:
-        is_blank = np.isnan(cases.x.numbers).all(axis=0) & (cases.x.codes < 0).all(axis=0)
-        if n_omitted := 0 if is_blank.all() else int(is_blank.sum()):
-            cases = cases.take(np.flatnonzero(~is_blank))
         cases = with_usual_weights(cases)
         target, coding = Target.learn(cases.outcome), _coding(cases)
         ranks = rank(coding.matrix(cases.x), context.n_threads)
@@ -140,18 +132,13 @@ class CARTHyperparameters(Hyperparameters):
         for node in (node for node in nodes if node.children):
             importance[node.rules[:, FEATURE]] += node.credits
         outline, levels = Outline.of(nodes, cp), cases.outcome.levels
-        return CARTModel(coding, target, trees, importance, outline, levels, n_omitted)
+        return CARTModel(coding, target, trees, importance, outline, levels)
 
 
 def _coding(cases: Cases) -> Ordinal:
-    """A logical is a factor too. An ordered level has its place even if no training row has it."""
-    factors = {}
-    for column in cases.x.of_kind(DISCRETE):
-        levels = Levels.learn(column)
-        if column.kind is Kind.ORDERED:
-            levels = Levels(column.field, column.level_counts() / cases.n_rows)
-        factors[column.name] = Positions(levels, np.arange(float(len(levels.shares))))
-    return Ordinal(cases.x.names, factors)
+    """A logical is a factor too, as it is when it reaches rpart."""
+    factors = {c.name: Positions.learn(c, cases, False) for c in cases.x.of_kind(DISCRETE)}
+    return Ordinal(cases.x.names, factors).with_declared_order(cases.x)
 
 
 setup_CART = CARTHyperparameters

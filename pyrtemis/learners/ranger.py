@@ -185,6 +185,7 @@ class RangerHyperparameters(Hyperparameters):
         cases, n_threads = with_usual_weights(self._usable(cases)), context.n_threads
         target = Target.learn(cases.outcome, standardize=True)
         coding = Ordinal.learn(cases, by_outcome=self.respect_unordered_factors == "order")
+        coding = coding.with_declared_order(cases.x)
         matrix, y = coding.matrix(cases.x), target.encode(cases.outcome)
         bagging, n_classes = self._bagging(cases, coding, target), len(target.present)
         seed = context.seed_for("Ranger") if self.seed is None else self.seed

@@ -57,7 +57,7 @@ def _rule(coding: Ordinal, trees: Trees, split: int | None, side: int) -> str:
     return f"{name}=" + ",".join(factor.levels.field.levels[each] for each in np.flatnonzero(goes))
 
 
-def printed_tree(frame: pd.DataFrame, n_omitted: int) -> str:
+def printed_tree(frame: pd.DataFrame) -> str:
     shares = frame.filter(regex=r"^yprob\.").to_numpy()
     if not (n_classes := shares.shape[1]):
         legend, values = "deviance, yval", _aligned(frame["yval"])
@@ -69,9 +69,6 @@ def printed_tree(frame: pd.DataFrame, n_omitted: int) -> str:
         legend = "loss, yval, (yprob)"
         values = [f"{y} ({' '.join(row)})" for y, row in zip(frame["yval"], rows, strict=True)]
     size = f"n= {frame['n'].iloc[0]} "
-    if n_omitted:
-        cases = "observation" if n_omitted == 1 else "observations"
-        size = f"n={frame['n'].iloc[0]} ({n_omitted} {cases} deleted due to missingness)"
     width = len(str(frame.index.max()))
     lines = [
         f"{'  ' * (int(node).bit_length() - 1)}{node:{width}}) {rule} {n} {risk} {value} "

@@ -77,6 +77,14 @@ class Ordinal:
         learned = {column.name: Positions.learn(column, cases, by_outcome) for column in factors}
         return cls(cases.x.names, learned)
 
+    def with_declared_order(self, x: Table) -> "Ordinal":
+        """Give every level of an ordered factor its place, even if no training row has it."""
+        factors = dict(self.factors)
+        for column in x.of_kind({Kind.ORDERED}):
+            levels = Levels(column.field, column.level_counts() / x.n_rows)
+            factors[column.name] = Positions(levels, np.arange(float(len(column.levels))))
+        return Ordinal(self.names, factors)
+
     def matrix(self, x: Table) -> Floats:
         """One row per feature."""
         matrix = np.empty((len(self.names), x.n_rows))

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from attrs import frozen
 
+from pyrtemis.core.arrays import Floats
 from pyrtemis.core.errors import ConfigError, DataError
 from pyrtemis.data.columns import LABELLED, Column
 from pyrtemis.parity.exchange import Parts, Place
@@ -42,6 +43,12 @@ class RJob:
     """For each stage that could be compared, in order. None if it agrees only statistically."""
     known: list[Known]
     notes: list[str]
+
+
+def sizes_of(ours: Floats, theirs: Floats) -> Floats:
+    """Of the differences: absolute, or relative where `theirs` is above 1 in size."""
+    sizes: Floats = np.abs(ours - theirs) / np.maximum(np.abs(theirs), 1)
+    return sizes
 
 
 def text_part(fit: str, printed: object) -> Parts:

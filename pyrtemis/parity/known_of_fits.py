@@ -16,6 +16,7 @@ from pyrtemis.outcomes.classes import THRESHOLD
 from pyrtemis.parity.job import STOPPED, Known
 from pyrtemis.parity.preprocessors import known_of_new_rows, known_of_training
 from pyrtemis.training.results import Supervised
+from pyrtemis.trees.primaries import MAX_SEARCHED_LEVELS
 
 _LEARNING = ("preprocessing", "components", "coefficients")
 
@@ -23,6 +24,7 @@ _LEARNING = ("preprocessing", "components", "coefficients")
 def known_of_fit(model: Supervised, training: Cases, test: Cases | None) -> Iterator[Known]:
     yield from _of_steps(model, training.x)
     yield from _of_learner(model, training)
+    yield from _of_trees(model, training.x, None if test is None else test.x)
     if test is not None:
         yield from _of_test_rows(model, training.x, test.x)
     yield from _of_metrics(model)
@@ -79,6 +81,30 @@ def _of_learner(model: Supervised, training: Cases) -> Iterator[Known]:
         yield Known(f"{learner.algorithm} takes weights here, and refuses them in R.", (STOPPED,))
 
 
+def _of_trees(model: Supervised, x: Table, test: Table | None) -> Iterator[Known]:
+    learner, texts = model.hyperparameters, []
+    tables = [model.predictor.model.transform(each) for each in (x, test) if each is not None]
+    if learner.algorithm == "CART":
+        if learner["cost"] is not None:
+            texts.append("CART's cost is honoured here. rtemis does not pass it on to rpart.")
+        if (outline := model.model["outline"]) is not None and outline.has_ties:
+            texts.append("Two features are equally good for a split. Rounding error picks one.")
+        sizes = (
+            np.count_nonzero(c.as_factor().level_counts()) for c in tables[0].of_kind(DISCRETE)
+        )
+        if len(model.outcome.levels) > 2 and max(sizes, default=0) > MAX_SEARCHED_LEVELS:
+            texts.append(f"Not every grouping of over {MAX_SEARCHED_LEVELS} levels is tried here.")
+    if learner.algorithm == "Ranger":
+        if learner["class_weights"] is not None:
+            texts.append("Ranger's class_weights are honoured here. rtemis does not pass them on.")
+        if any(each.unusable(missing=True) for each in tables):
+            texts.append(
+                "A forest can split gaps from all other values here, and a split that met none "
+                "sends one to its larger side. ranger cannot, and sends it left."
+            )
+    yield from (Known(text, ("predictions", STOPPED)) for text in texts)
+
+
 def _of_test_rows(model: Supervised, x: Table, test: Table) -> Iterator[Known]:
     if model.preprocessor is not None:
         as_r_got_it = test.replace(column.as_factor() for column in test.of_kind(DISCRETE))
@@ -88,7 +114,10 @@ def _of_test_rows(model: Supervised, x: Table, test: Table) -> Iterator[Known]:
         for column in x.of_kind(DISCRETE)
         for level in test[column.name].unseen_in(column.as_factor().drop_unused().field)
     ]
-    if unseen:
+    if unseen and model.hyperparameters.algorithm in ("CART", "Ranger"):
+        text = f"Trees take levels that training lacked ({quoted(unseen, 3)}) as missing here."
+        yield Known(text, ("predictions", STOPPED))
+    elif unseen:
         text = (
             f"Test rows hold levels that their training rows lack ({quoted(unseen, 3)}). "
             "Here they get the factor's average effect; R fails, or takes them as the first level."

@@ -25,6 +25,7 @@ from pyrtemis.parity.job import (
     RJob,
     not_the_same,
     refuse_arguments,
+    sizes_of,
     text_part,
 )
 from pyrtemis.parity.known_of_fits import known_of_fit
@@ -40,6 +41,7 @@ from pyrtemis.training.results import Scored, Supervised
 from pyrtemis.training.verbs import coef
 
 _LINEAR = ("GLM", "GLMNET")
+_OTHER_SEEDS = 3
 _TOLERANCES = {
     "folds": EXACT,
     "preprocessing": ARITHMETIC,
@@ -93,7 +95,7 @@ def model_job(
     for fit in fits:
         job.parts.update(_fit_parts(fit.name, fit.model))
         job.known.extend(known_of_fit(fit.model, fit.training, fit.test))
-    _add_caveats(job, mod.config, cases)
+    _add_caveats(job, mod.config, cases, fits)
     return job
 
 
@@ -301,7 +303,21 @@ def _fit_parts(name: str, model: Supervised) -> Parts:
     return parts
 
 
-def _add_caveats(job: RJob, config: SuperConfig, cases: Cases) -> None:
+def _spread_between_seeds(fit: _RFit) -> float:
+    """The largest difference that a few other seeds make to a forest's predictions."""
+    pipeline, largest = _pipeline(fit.model), 0.0
+    rows = {"training": fit.training} | ({} if fit.test is None else {"test": fit.test})
+    context = Context((fit.model.config["execution_config"].seed, *fit.position))
+    for other in range(_OTHER_SEEDS):
+        seed = context.seed_for(f"forest {other}")
+        again = pipeline.with_options({("learner", "seed"): seed}).fit(fit.training, context)
+        for sample, cases in rows.items():
+            own = fit.model.samples[sample].prediction.values
+            largest = max(largest, sizes_of(again.predict(cases.x).values, own).max())
+    return largest
+
+
+def _add_caveats(job: RJob, config: SuperConfig, cases: Cases, fits: list[_RFit]) -> None:
     """Say what R was spared, and judge no stage after a random or inexact one."""
     if converted := [column.name for column in cases.x.of_kind(DISCRETE - FACTORS)]:
         job.notes.append(
@@ -325,7 +341,15 @@ def _add_caveats(job: RJob, config: SuperConfig, cases: Cases) -> None:
         start, note = "preprocessing", RANDOM_FILLS
     elif config.decomposition_config and config.decomposition_config.algorithm == "ICA":
         start, note = "components", f"ICA {statistically}"
-    elif algorithm not in _LINEAR:
+    elif algorithm == "Ranger":
+        spread = max(map(_spread_between_seeds, fits))
+        job.tolerances["predictions"] = 2 * spread + FITTED
+        start = "metrics"
+        note = (
+            f"A forest is random. Other seeds move its predictions by up to {spread:.2g}, and R's "
+            "may differ by twice that. Its metrics are shown and not judged."
+        )
+    elif algorithm not in (*_LINEAR, "CART"):
         start, note = "coefficients", f"{algorithm} {statistically}"
     else:
         return

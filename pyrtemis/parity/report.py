@@ -12,7 +12,7 @@ from attrs import frozen
 from pyrtemis.core.errors import quoted
 from pyrtemis.core.records import Record
 from pyrtemis.parity.exchange import Parts, Place, Reply
-from pyrtemis.parity.job import STOPPED, RJob
+from pyrtemis.parity.job import STOPPED, RJob, sizes_of
 from pyrtemis.parity.rscript import RError
 
 SAME, DIFFERS, NOT_JUDGED = "same", "differs", "not judged"
@@ -150,7 +150,7 @@ def _gap(
     gaps = np.full(len(unequal), np.inf)
     if a.dtype.kind == b.dtype.kind == "f":
         with np.errstate(invalid="ignore", over="ignore"):
-            sizes = np.abs(a - b)[unequal] / np.maximum(np.abs(b[unequal]), 1)
+            sizes = sizes_of(a[unequal], b[unequal])
         gaps = np.where(np.isnan(sizes), np.inf, sizes)
     at = unequal[gaps.argmax()]
     item = f"{label}[{ours.index[at]!r}]" if named else f"{label}[{at}]"

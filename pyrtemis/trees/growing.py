@@ -108,6 +108,7 @@ def grow(
                 out.members.ends[n_leaves], out.weights[n_leaves] = end, n_draws
                 n_leaves += 1
                 continue
+            _place_cut(data, rule, uniform(room.state) if limits.n_random_cuts else 0.5)
             n_left, left = _part(data, own, draws, n_draws, rule, sides, room.spare)
             if rule[WAY] & BY_LEVEL:
                 rule[CUT], n_sides = n_sides, n_sides + MAX_GROUPED_LEVELS + 1
@@ -273,12 +274,21 @@ def _random_cut(
 
 
 @lean
+def _place_cut(data: Training, rule: Ints, share: float) -> None:
+    """Of the cuts that part a node's rows alike, take the one at `share` of the way across."""
+    values, low, high = data.values[data.firsts[rule[FEATURE]] :], rule[CUT], rule[LEFT]
+    threshold = values[low] * (1 - share) + values[high] * share
+    is_between = values[low] <= threshold < values[high]
+    rule[CUT] += n_reached(values[low + 1 : high], threshold if is_between else values[low])
+
+
+@lean
 def _part(
     data: Training, rows: Array, draws: Array, n_draws: int, rule: Ints, sides: Ints, spare: Array
 ) -> tuple[int, int]:
     """Put the rows that go left first, and finish `rule`. Returns their number, and their draws."""
     keys, values = data.keys[rule[FEATURE]], data.values[data.firsts[rule[FEATURE]] :]
-    low, high, way, has_gaps = rule[CUT], rule[LEFT], rule[WAY], rule[RIGHT]
+    low, way, has_gaps = rule[CUT], rule[WAY], rule[RIGHT]
     n_left, n_right, left_draws = np.uint64(0), np.uint64(0), 0
     for i in range(len(rows)):
         row = rows[i]
@@ -296,6 +306,4 @@ def _part(
         rule[WAY] |= GAPS_RIGHT * (2 * left_draws < n_draws)
     elif way & BY_LEVEL:
         rule[WAY] |= GAPS_RIGHT * sides[0]
-    # Of the cuts that part these rows alike, the one nearest halfway between them.
-    rule[CUT] += n_reached(values[low + 1 : high], values[low] / 2 + values[high] / 2)
     return np.int64(n_left), left_draws  # type: ignore[return-value]

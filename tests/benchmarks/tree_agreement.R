@@ -14,7 +14,7 @@ run <- function(job) {
   training <- x[unlist(job$training), ]
   options <- lapply(job$options, unlist)
   if (job$learner == "CART") {
-    usual <- list(minsplit = 2, minbucket = 1, maxdepth = 20, xval = 0)
+    usual <- list(minsplit = 2, minbucket = 1, maxdepth = 20, xval = 0, weights = rep(1, nrow(training)))
     arguments <- c(list(y ~ ., training), modifyList(usual, options))
     seconds <- system.time({
       fit <- do.call(rpart::rpart, arguments)

@@ -78,7 +78,7 @@ def cart_row(x, is_training, theirs, weights=None, **options):
     mod, scores, _ = ours(x, is_training, rt.setup_CART(**options), weights=weights)
     differs = ~np.isclose(scores, as_scores(theirs["predicted"][0]), 1e-9, 1e-9).all(axis=1)
     importance = pd.Series(theirs["importance"] or {}).reindex(mod.varimp.index, fill_value=0)
-    table, cptable = np.array(theirs["cptable"], dtype=float), mod.model.cptable
+    table, cptable = np.array(theirs["cptable"], dtype=float), mod.model.cptable()
     return {
         "rows": len(x),
         "training rows that differ": differs[is_training].sum(),

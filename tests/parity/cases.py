@@ -8,12 +8,14 @@ from pyrtemis import (
     r,
     resample,
     setup_Bootstrap,
+    setup_CART,
     setup_GLM,
     setup_GLMNET,
     setup_KFold,
     setup_KNN,
     setup_LOOCV,
     setup_PCA,
+    setup_Ranger,
     setup_SerialExecution,
     setup_StratSub,
     setup_SupervisedPreprocessor,
@@ -98,6 +100,18 @@ def awkward_names():
 @case
 def neighbours():
     return fit(small("rt_reg"), setup_KNN(), **folds())
+
+
+@case
+def tree_with_gaps():
+    x, test = (small(name, "x1", "x2", "g", "s") for name in ("rt_reg", "rt_reg_test"))
+    x, test = (each.assign(x1=each["x1"].mask(each.index % 5 == 0)) for each in (x, test))
+    return fit(x, setup_CART(), dat_test=test)
+
+
+@case
+def forest():
+    return fit(small("rt_reg"), setup_Ranger(), dat_test=small("rt_reg_test", n=10))
 
 
 @case

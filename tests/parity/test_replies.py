@@ -17,6 +17,7 @@ AGREEING = {
     "multinomial": FIT,
     "tuned_in_folds": ["folds", *FIT],
     "grouped": FIT,
+    "tree_with_gaps": FIT[1:],
     "awkward_names": ["preprocessing", *FIT],
     "preprocessor": ["preprocessing", "training rows", "test rows"],
     "subsamples": ["folds"],
@@ -49,6 +50,16 @@ def test_every_stage_agrees(compared, name):
     assert report.stages["verdict"].to_dict() == dict.fromkeys(AGREEING[name], "same"), report
     assert (report.agrees, report.first_difference, report.documented) == (True, None, ())
     assert "\nEvery stage agrees." in repr(report)
+
+
+def test_a_forest_is_judged_by_the_spread_between_its_seeds(compared):
+    def shifted(reply):
+        predictions = part(reply, "predictions", "test")
+        predictions["numbers"] = [float(each) + 1 for each in predictions["numbers"]]
+
+    verdicts = compared("forest").stages["verdict"].to_dict()
+    assert verdicts == {"predictions": "same", "metrics": "not judged"}
+    assert compared("forest", edit=shifted).first_difference == "predictions"
 
 
 def test_doubles_come_back_with_every_digit(compared):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pyrtemis.core.notices import DataWarning, gather_warnings
+from pyrtemis.core.notices import DataWarning, SeparationWarning, gather_warnings
 from pyrtemis.execution.splits import run_splits
 from pyrtemis.learners.base import Learner
 from pyrtemis.outcomes.base import Prediction
@@ -21,6 +21,6 @@ def out_of_fold(learner: Learner, cases: Cases, context: Context, n_folds: int =
 def _predict_fold(learner: Learner, training: Cases, test: Cases, context: Context) -> Prediction:
     with gather_warnings() as notices:
         prediction = learner.fit(training, context).predict(test.x)
-    # What a held-out row lacked or held says nothing about the model that the caller gets.
-    notices.relay(skip=(DataWarning,))
+    # What a fold's rows lacked or held says nothing about the model that the caller gets.
+    notices.relay(skip=(DataWarning, SeparationWarning))
     return prediction

@@ -9,6 +9,7 @@ from pyrtemis.composing.adjusting import Adjusting, HeldOut
 from pyrtemis.composing.thresholds import ThresholdConfig
 from pyrtemis.composing.wrapper import WrapperModel, a_learner
 from pyrtemis.core.errors import DataError
+from pyrtemis.core.notices import FitWarning, warn
 from pyrtemis.core.options import Rule, number, option, required
 from pyrtemis.core.records import Telling
 from pyrtemis.core.storage import stored
@@ -82,6 +83,13 @@ class Thresholded(Adjusting):
         self.learner.check(cases)
 
     def around(self, model: Model, held_out: HeldOut) -> ThresholdedModel:
-        if isinstance(config := self.threshold, ThresholdConfig):
-            return ThresholdedModel(self.learner, model, config.choose(held_out()), config.aim())
-        return ThresholdedModel(self.learner, model, config)
+        if not isinstance(config := self.threshold, ThresholdConfig):
+            return ThresholdedModel(self.learner, model, config)
+        cut = config.choose(rows := held_out())
+        if not rows.prediction.values.min() < cut <= rows.prediction.values.max():
+            warn(
+                FitWarning,
+                f"The threshold for {config.aim()} puts every case in one class. The model has too "
+                "little signal, or too few distinct probabilities. Ask less, or try another.",
+            )
+        return ThresholdedModel(self.learner, model, cut, config.aim())

@@ -98,7 +98,7 @@ def test_a_reversed_ranking_is_flattened_aloud(method):
 
 
 @each_method
-@pytest.mark.filterwarnings("ignore:Out of fold")
+@pytest.mark.filterwarnings("ignore:Out of fold", "ignore:.*in one class")
 @pytest.mark.parametrize("n_rows", [100, 103])
 def test_a_constant_model_predicts_the_rate_and_keeps_its_sensitivity(method, n_rows):
     x = pd.DataFrame({"a": 1.0, "y": np.arange(n_rows) < 20})
@@ -225,3 +225,10 @@ def test_some_are_for_two_classes_only(argument):
     x = cohort(60).assign(y=list("uvw") * 20)
     with pytest.raises(rt.DataError, match="is for two classes"):
         fit(x, rt.setup_KNN(), **argument)
+
+
+def test_a_level_that_is_pure_only_within_a_fold_gets_no_warning(recwarn):
+    x = cohort(200)
+    pair = x.groupby("y", observed=True).head(1).index
+    fit(x.assign(b=x.index.isin(pair)), **BOTH)
+    assert not recwarn.list

@@ -60,6 +60,7 @@ def own_metric(true, called, weights):
         ({"cost_ratio": 3}, cost),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*best Accuracy puts every case in one class")
 def test_no_other_cut_does_better(aim, score):
     x = cohort(150)
     p, y = expit(x["a"]).round(2).to_numpy(), (x["y"] == "yes").to_numpy()
@@ -88,6 +89,13 @@ def test_too_few_cases_for_the_share_are_all_kept_with_a_warning():
         assert chosen(x, min_sensitivity=0.9) == pytest.approx(0.015)
 
 
+def test_a_cut_that_calls_every_case_positive_says_so():
+    x = scores([0] * 30 + [1] * 10, [0] * 25 + [1] * 15)
+    with pytest.warns(rt.FitWarning, match="puts every case in one class"):
+        assert chosen(x, min_sensitivity=0.9) == 0
+
+
+@pytest.mark.filterwarnings("ignore:.*in one class")
 def test_the_sensitivity_holds_on_new_rows():
     new, threshold = cohort(5000, 99), rt.setup_Threshold(min_sensitivity=0.9)
     fits = (fit(cohort(200, seed), threshold=threshold, dat_test=new) for seed in range(40))

@@ -16,6 +16,7 @@ from pyrtemis.metrics.scoring import Scoring
 
 _LEAST_SLOPE = 0.01
 """Next to flat, but the cases keep their order."""
+_LOG_CERTAIN, _FEW = np.log(1e-5), 0.1
 _EDGES = 1e-15, 0.01
 """The least and the most that a probability of 0 is taken for."""
 
@@ -63,6 +64,10 @@ class LogisticCalibrator(Calibrator):
             np.where(is_own, 1 - doubt, doubt / (len(logs) - 1)),
             relative_weights(rows),
         )
+        # A rare level that separates the classes in one fold makes a few rows all but certain, and
+        # wrongly. Those few alone would flatten the line.
+        if (certain := logs.min(axis=0) < _LOG_CERTAIN).mean() < _FEW:
+            weights = weights * ~certain
         start, free = np.zeros(len(logs)), np.arange(len(logs) if shift else 1)
         best = _newton(logs, targets, weights, start, free)
         if best[0] < _LEAST_SLOPE:

@@ -25,7 +25,7 @@ GRID = pd.DataFrame({"p": np.linspace(0, 1, 101)})
 @pytest.mark.parametrize("weighted", [False, True])
 def test_logistic_is_a_glm_of_platts_targets_on_the_logit(weighted):
     x = cohort(300)
-    p, y = expit(3 * x["a"]), (x["y"] == "yes").to_numpy()
+    p, y = expit(2 * x["a"]), (x["y"] == "yes").to_numpy()
     w = 1 + np.arange(300) % 3 * 2.0 * weighted
     n_yes, n_no = (w[own].sum() ** 2 / np.square(w[own]).sum() for own in (y, ~y))
     targets, rows = (
@@ -51,7 +51,7 @@ def test_several_classes_get_one_temperature():
             return self
 
         def predict(self, x):
-            return MulticlassPrediction(softmax(3 * x.numbers.T, axis=1))
+            return MulticlassPrediction(softmax(1.5 * x.numbers.T, axis=1))
 
     rng = np.random.default_rng(0)
     z = rng.normal(size=(300, 3))
@@ -227,8 +227,9 @@ def test_some_are_for_two_classes_only(argument):
         fit(x, rt.setup_KNN(), **argument)
 
 
-def test_a_level_that_is_pure_only_within_a_fold_gets_no_warning(recwarn):
+def test_a_level_that_is_pure_only_within_a_fold_neither_warns_nor_flattens(recwarn):
     x = cohort(200)
     pair = x.groupby("y", observed=True).head(1).index
-    fit(x.assign(b=x.index.isin(pair)), **BOTH)
+    mod, without = (fit(t, **BOTH) for t in (x.assign(b=x.index.isin(pair)), x.drop(columns="b")))
+    assert mod.calibration.slope == pytest.approx(without.calibration.slope, abs=0.1)
     assert not recwarn.list

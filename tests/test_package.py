@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import re
 import subprocess
 import sys
 from collections import Counter
@@ -162,3 +163,13 @@ def test_the_main_job_needs_no_extra_and_each_missing_one_is_named(tmp_path):
     assert "Ranger ran" in result.stdout, result.stderr
     for extra in "sklearn", "lightgbm", "plot", "io", "dask":
         assert f'pip install ".[{extra}]"' in result.stdout, result.stderr
+
+
+def test_the_manual_says_truly_which_exports_are_ported():
+    page = (Path(__file__).parents[1] / "docs/translating-from-r.md").read_text(encoding="utf-8")
+    rtemis = page[page.index("## Exports of rtemis") : page.index("## Exports of vtreat")]
+    rows = re.findall(r"(?m)^\| (`.*`) \| (.*) \|$", rtemis)
+    assert len(rows) > 10
+    for names, counterpart in rows:
+        ours = {name in pyrtemis.__all__ for name in re.findall(r"`(.*?)`", names)}
+        assert ours == {counterpart == "The same names"}, names

@@ -28,7 +28,7 @@ class CheckData(Record):
     `n_factor` includes `n_ordered`. `classes_na` counts the columns with missing values by R
     class. `na_feature_pct` and `na_case_pct` hold shares from 0 to 1, and `Case` is a 0-based
     position. What was not asked for is None. `spellings` holds, by column, the labels that differ
-    only in case or spaces.
+    only in case, spaces or Unicode form.
     """
 
     object_class: str = "data.frame"
@@ -79,7 +79,8 @@ class CheckData(Record):
         if self.n_duplicates is not None:
             yield _count(self.n_duplicates, "duplicate case")
         for name, groups in self.spellings.items():
-            yield f"Labels that differ only in case or spaces in {describe_spellings(name, groups)}"
+            where = describe_spellings(name, groups)
+            yield f"Labels that differ only in case, spaces or Unicode form in {where}"
         if self.classes_na is None:
             yield "0 missing values"
             return

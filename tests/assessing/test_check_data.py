@@ -53,5 +53,5 @@ def test_spellings_of_one_label_are_named(dtype):
     x = pd.DataFrame({"sex": ["MALE", "Male", "male ", "Female"], "k": list("abcd")}, dtype=dtype)
     found = check_data(x)
     assert found.spellings == {"sex": [["MALE", "Male", "male "]]}
-    assert "only in case or spaces in 'sex' ('MALE' / 'Male' / 'male ')" in str(found)
+    assert "only in case, spaces or Unicode form in 'sex' ('MALE' / 'Male' / 'male ')" in str(found)
     assert "Everything looks good" not in str(found)

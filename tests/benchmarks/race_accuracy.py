@@ -64,7 +64,11 @@ def main():
             rows.append((algorithm, name, grid[0], *np.divide(race, grid)))
             print("{} {}: grid {:.2f} s, time x{:.3f}, error x{:.3f}".format(*rows[-1]), flush=True)
     ratios = pd.DataFrame(rows, columns=["learner", "table", "seconds", "time", "error"])
-    print(ratios.groupby("learner")[["time", "error"]].agg(["median", "mean", "sem", "max"]))
+    print(
+        ratios.groupby("learner")[["time", "error"]]
+        .agg(["median", "mean", "sem", "max"])
+        .to_string()
+    )
 
 
 if __name__ == "__main__":

@@ -140,6 +140,10 @@ def _tuned(axis: Axis, chosen: list[Any]) -> TunedOption:
     low, high = min(numbers, default=math.nan), max(numbers, default=math.nan)
     # Nothing lies past an option's own bound, and every value of a shorter grid is an end.
     edges = [end for end in (low, high) if end not in axis.bounds]
-    n_at_edge = sum(value in edges for value in chosen) * (len(numbers) >= _FEWEST_GRID_VALUES)
-    [(position, _)] = Counter(map(axis.values.index, chosen)).most_common(1)
-    return TunedOption(axis.name, low, high, len(axis.values), axis.values[position], n_at_edge)
+    reached = map(axis.range.snapped, chosen) if axis.range else chosen
+    n_at_edge = sum(value in edges for value in reached) * (len(numbers) >= _FEWEST_GRID_VALUES)
+    # By text, since a worker sends back copies, and resamples search a range at other values.
+    texts = list(map(repr, chosen))
+    [(commonest, _)] = Counter(texts).most_common(1)
+    selected = chosen[texts.index(commonest)]
+    return TunedOption(axis.name, low, high, len(axis.values), selected, n_at_edge)

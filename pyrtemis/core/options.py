@@ -66,6 +66,12 @@ class SearchRange:
     def values(self) -> tuple[float, float]:
         return self.low, self.high
 
+    def snapped(self, value: float) -> float:
+        """The end within a twentieth of the range from `value`, if any, as a search hits none."""
+        low, at, high = map(math.log if self.log else float, (self.low, value, self.high))
+        share = (at - low) / (high - low)
+        return self.low if share < 0.05 else self.high if share > 0.95 else value
+
     def __repr__(self) -> str:
         ends = " to ".join(map(_candidate_text, self.values))
         return f"<tune> {ends}{' (log)' if self.log else ''}"

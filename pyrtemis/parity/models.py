@@ -39,6 +39,7 @@ from pyrtemis.training.data import held_out_set, training_set
 from pyrtemis.training.resampled import SupervisedRes
 from pyrtemis.training.results import Scored, Supervised
 from pyrtemis.training.verbs import coef
+from pyrtemis.tuning.variants import HyperparametersSet
 
 _LINEAR = ("GLM", "GLMNET")
 _OTHER_SEEDS = 3
@@ -195,7 +196,17 @@ def _check_r_has(config: SuperConfig) -> None:
                 f"rtemis's train() has no {name}, so R cannot repeat this model. Compare a model "
                 "without it: the learner within is the same."
             )
+    if (tuner := config.tuner_config) is not None and tuner.type != "GridSearch":
+        raise ConfigError(
+            f"rtemis has no {tuner.setup_name()}(), so R cannot repeat this model. Compare one "
+            "with the options that it chose, which are the model's `hyperparameters`."
+        )
     learner = config.pipeline().learner
+    if isinstance(learner, HyperparametersSet):
+        raise ConfigError(
+            "R cannot repeat the choice from a list of setups. Compare a model with the one that "
+            "was chosen, which is the model's `hyperparameters`."
+        )
     if learner.algorithm == "Sklearn" or not type(learner).__module__.startswith(
         "pyrtemis.learners"
     ):

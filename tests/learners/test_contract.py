@@ -224,6 +224,14 @@ def test_a_fit_can_be_cancelled_midway(name, module, n_checks, monkeypatch):
 PROCEDURES = {name: {"hyperparameters": learner(name, "binary")} for name in NAMES} | {
     "Tuned": {"hyperparameters": rt.setup_CART(cp=rt.tune_over(0.01, 0.5), minbucket=5)},
     "HyperparametersSet": {"hyperparameters": [rt.setup_KNN(k=3), rt.setup_KNN(k=15)]},
+    "Raced": {
+        "hyperparameters": rt.setup_KNN(k=rt.tune_over(3, 15)),
+        "tuner_config": rt.setup_RaceSearch(one_se={"k": "largest"}),
+    },
+    "Optuna": {
+        "hyperparameters": rt.setup_KNN(k=rt.tune_range(3, 15)),
+        "tuner_config": rt.setup_OptunaSearch(n_trials=2),
+    },
     "Pipeline": {"hyperparameters": Pipeline({"cap": CapConfig()}, LEARNERS["GLM"])},
     "Average": {"hyperparameters": Average([LEARNERS["GLM"], LEARNERS["CART"]])},
     "Calibrated": {

@@ -213,6 +213,27 @@ def test_a_whole_study_is_the_same_on_any_workers_and_after_saving(tuner, tmp_pa
     assert "selection_k" in str(rt.review(again))
 
 
+@each_tuner
+def test_a_config_file_holds_listed_setups_ranges_and_any_tuner(tuner, tmp_path):
+    config = rt.setup_SuperConfig(
+        hyperparameters=SETUPS | {"any": rt.setup_KNN(k=tune_range(1, 30, log=True))},
+        tuner_config=evolve(tuner, one_se={"k": "largest"}),
+    )
+    rt.write_config(config, tmp_path / "config.json")
+    assert rt.read_config(tmp_path / "config.json") == config
+
+
+def test_review_notes_a_choice_at_the_end_of_a_range():
+    for high, is_noted in (10, True), (40, False):
+        mod = fit(
+            AROUND_20,
+            hyperparameters=LevelHyperparameters(level=tune_range(1, high)),
+            tuner_config=rt.setup_OptunaSearch(rt.setup_KFold(n_resamples=2), n_trials=30),
+            outer_resampling_config=rt.setup_KFold(n_resamples=2, seed=1),
+        )
+        assert ("TUNING_GRID_EDGE" in set(rt.review(mod).findings["code"])) == is_noted
+
+
 RANGE = {"hyperparameters": rt.setup_KNN(k=tune_range(1, 9))}
 KERNELS = rt.setup_KNN(kernel=tune_over("rectangular", "triangular"))
 

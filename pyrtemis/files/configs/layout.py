@@ -101,7 +101,7 @@ BLOCKS = {
     "selection_config": Block({"": "FeatureSelectionConfig"}),
     "decomposition_config": Block(_configs("PCA", "ICA"), "algorithm", "config"),
     "hyperparameters": Block(_LEARNERS, "algorithm", "hyperparameters"),
-    "tuner_config": Block(_configs("GridSearch"), "type", "config"),
+    "tuner_config": Block(_configs("GridSearch", "RaceSearch", "OptunaSearch"), "type", "config"),
     "calibration_config": Block({"": "CalibrationConfig"}),
     "resampler_config": _RESAMPLER,
     "outer_resampling_config": _RESAMPLER,

@@ -12,7 +12,7 @@ from attrs import fields_dict
 
 from pyrtemis.core.config import Config
 from pyrtemis.core.errors import ConfigError, ConfigTypeError, FileError, quoted, suggestion
-from pyrtemis.core.options import Candidates
+from pyrtemis.core.options import Candidates, SearchRange, tune_range
 from pyrtemis.core.records import NamedList
 from pyrtemis.files.configs.layout import (
     BLOCKS,
@@ -27,6 +27,7 @@ from pyrtemis.files.models.classes import name_of
 from pyrtemis.files.paths import reading, writing
 from pyrtemis.learners.lightgbm import LightGBMHyperparameters
 from pyrtemis.metrics.metric import Metric
+from pyrtemis.tuning.variants import HyperparametersSet
 
 MAX_BYTES = 100_000_000
 
@@ -82,6 +83,8 @@ def _plain(value: object, what: str) -> Any:
             return value.name
         case Candidates():
             return {"candidates": _plain(value.values, what)}
+        case SearchRange():
+            return {"low": value.low, "high": value.high, "log": value.log}
         case Mapping() | pd.Series() | NamedList():
             return {name: _plain(item, what) for name, item in value.items()}
         case tuple():
@@ -153,6 +156,8 @@ def _read(block: Block, given: object, where: str) -> Config:
     for key, (place, value) in entries.items():
         if key not in specs:
             _check_inert(kind, key, place, value, suggestion(key, specs))
+        elif key == "hyperparameters" and isinstance(value, dict) and list(value) == ["variants"]:
+            options[key] = _variants(value["variants"], f"{place}.variants")
         elif key in BLOCKS and value is not None:
             options[key] = _read(BLOCKS[key], value, f"{place}.")
         else:
@@ -161,9 +166,19 @@ def _read(block: Block, given: object, where: str) -> Config:
     return config
 
 
+def _variants(given: object, where: str) -> Any:
+    if not isinstance(given, dict):
+        raise ConfigTypeError(f"{where} must be a JSON object, not {given!r:.80}.")
+    block = BLOCKS["hyperparameters"]
+    setups = {name: _read(block, each, f"{where}.{name}.") for name, each in given.items()}
+    return _at(where, HyperparametersSet, setups)
+
+
 def _option(key: str, value: object, declared: Mapping[str, Any]) -> Any:
     """Checked here as well as by the config, so that an error can give the key's path."""
     rule = declared["rule"]
+    if declared["tunable"] and isinstance(value, dict) and value.keys() == {"low", "high", "log"}:
+        return tune_range(**value)
     if not (declared["tunable"] and isinstance(value, dict) and list(value) == ["candidates"]):
         return rule(key, _shifted(key, value, -1))
     if not isinstance(candidates := value["candidates"], list) or len(candidates) < 2:

@@ -43,7 +43,7 @@ class Assessment:
     @property
     def tests_single_cases(self) -> bool:
         """Whether, as under leave-one-out, only the pooled test predictions have metrics."""
-        return isinstance(self.mod, SupervisedRes) and self.mod.metrics_test.pooled is not None
+        return isinstance(self.mod, SupervisedRes) and self.mod.is_pooled
 
     @property
     def is_calibrated(self) -> bool:
@@ -72,7 +72,7 @@ class Assessment:
 def scores_of(mod: Supervised | SupervisedRes, sample: str) -> dict[str, float]:
     """A sample's metrics as the model prints them: across resamples, their means."""
     if isinstance(mod, SupervisedRes):
-        return dict(mod[f"metrics_{sample}"].mean_metrics.items())
+        return dict(mod.metrics_of(sample).mean_metrics.items())
     if sample in mod.metrics:
         return mod.metrics[sample].scores
     return dict.fromkeys(mod.metrics["training"].scores, math.nan)
@@ -83,6 +83,6 @@ def score_of(mod: Supervised | SupervisedRes, metric: Metric) -> float:
     if metric.name in mod.outcome.printed_metrics and is_ours(metric):
         return scores_of(mod, "test")[metric.name]
     tests = [model.samples["test"] for model in models_of(mod, "score")]
-    if isinstance(mod, SupervisedRes) and mod.metrics_test.pooled is not None:
+    if isinstance(mod, SupervisedRes) and mod.is_pooled:
         tests = [Scored.pooled(tests)]
     return fmean(metric.score(test.scoring()) for test in tests)

@@ -36,7 +36,7 @@ def _results(mod: Supervised | SupervisedRes) -> str:
     training, test = (dd_sci(scores_of(mod, sample)[metric]) for sample in ("training", "test"))
     text = f"{name} was {training} {on} the training set"
     if isinstance(mod, SupervisedRes):
-        tested = "test set" if mod.metrics_test.pooled is None else "pooled test sets"
+        tested = "pooled test sets" if mod.is_pooled else "test set"
         return f"Mean {text} and {test} {on} the {tested} across {mod.outer_resampler.describe()}."
     if "test" in mod.metrics:
         text += f" and {test} {on} the test set"

@@ -69,7 +69,7 @@ class HeldOut:
             return cls(test.truth, rows, test.prediction, knows_groups=known)
         pooled = mod.pooled()
         sizes = [len(model.samples["test"].prediction) for model in mod.models]
-        folds = None if mod.metrics_test.pooled else np.arange(len(sizes)).repeat(sizes)
+        folds = None if mod.is_pooled else np.arange(len(sizes)).repeat(sizes)
         rows = np.asarray(pooled.rows)
         tested = cls(pooled.truth, rows, pooled.prediction, folds, _stretch(mod, rows))
         is_jackknife = mod.outer_resampler.type == "LOOCV" and len(sizes) > 2

@@ -94,8 +94,8 @@ def performance(model: Assessment, sample: Sample) -> dict[str, Performance]:
     training_sd = test_sd = pooled = dict.fromkeys(training, math.nan)
     intervals: dict[str, Interval] = {}
     if isinstance(model.mod, SupervisedRes):
-        training_sd = dict(model.mod.metrics_training.sd_metrics)
-        test_sd = dict(model.mod.metrics_test.sd_metrics)
+        training_sd = dict(model.mod.metrics_of("training").sd_metrics)
+        test_sd = dict(model.mod.metrics_of("test").sd_metrics)
         if sample.n_test == sample.n_test_cases:
             pooled = model.pooled("test").scores
     elif model.has_intervals:

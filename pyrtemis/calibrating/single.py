@@ -13,7 +13,7 @@ from pyrtemis.core.notices import DataWarning, LeakageWarning, warn
 from pyrtemis.data.columns import NUMERIC
 from pyrtemis.data.table import Table
 from pyrtemis.metrics.scoring import Scoring
-from pyrtemis.metrics.verbs import _aligned
+from pyrtemis.metrics.verbs import aligned_columns
 from pyrtemis.outcomes.base import Outcome
 from pyrtemis.outcomes.cases import Cases
 from pyrtemis.outcomes.reading import outcome_like
@@ -60,7 +60,7 @@ def _given_rows(probabilities: Any, labels: Any, like: Outcome) -> tuple[Scoring
             f"predicted_probabilities are named {like.levels[0]!r}, but the positive class is "
             f"{like.levels[1]!r}. Give that class's probabilities, as predict() does."
         )
-    columns = _aligned(predicted_probabilities=probabilities, true_labels=labels)
+    columns = aligned_columns(predicted_probabilities=probabilities, true_labels=labels)
     kept = np.flatnonzero(~(columns[0].is_missing() | columns[1].is_missing()))
     if not len(kept):
         raise DataError("No case has both a probability and a label. Give some to calibrate on.")

@@ -119,7 +119,7 @@ def one_warning_per_cause() -> Iterator[None]:
     notices.relay()
 
 
-_STAND_INS = dict(zip("▣▤▽◈⚙⟳²", "******2", strict=True))
+_STAND_INS = dict(zip("▣▤▽◈⚙⟳⟋²", "*******2", strict=True))  # noqa: RUF001
 
 
 def legible(text: str, stream: TextIO | None = None) -> str:

@@ -1,6 +1,6 @@
 """Running one task on each split of some cases, for outer resampling and for every wrapper."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 from pyrtemis.execution.configs import ExecutionConfig, SerialExecutionConfig
@@ -35,35 +35,26 @@ def run_splits(
     name: str = "{}",
     progress: str | None = None,
     tolerant: bool = False,
-    positions: Sequence[int] | None = None,
 ) -> dict[int, T]:
-    """Give `task` the training and test rows of each split, or of those at `positions`.
+    """Give `task` the training and test rows of each split.
 
     Returns the results by position. An error names its split by filling in `name`.
     """
-    execution, positions = execution_of(context), positions or range(len(splits))
-    results = run_tasks(
+    execution = execution_of(context)
+    return run_tasks(
         execution,
         _run_split,
         # The recorded config holds no client, so it can be sent to workers.
-        (
-            task,
-            shared,
-            cases,
-            splits,
-            positions,
-            Context(context.seed, execution=execution.recorded()),
-        ),
-        [name.format(splits.names[position]) for position in positions],
+        (task, shared, cases, splits, Context(context.seed, execution=execution.recorded())),
+        list(map(name.format, splits.names)),
         table=cases.x,
         progress=progress if context.verbosity > 0 else None,
         tolerant=tolerant,
     )
-    return {positions[i]: result for i, result in results.items()}
 
 
 def _run_split(given: tuple[Any, ...], i: int, n_threads: int) -> Any:
-    task, shared, cases, splits, positions, context = given
-    train, test = splits[positions[i]]
-    context = context_within(context, positions[i], n_threads)
+    task, shared, cases, splits, context = given
+    train, test = splits[i]
+    context = context_within(context, i, n_threads)
     return task(shared, cases.take(train), cases.take(test), context)

@@ -29,7 +29,7 @@ def regression_metrics(
 
     `sample` names the rows in the printed title, such as "Test".
     """
-    columns = _aligned(true=true, predicted=predicted)
+    columns = aligned_columns(true=true, predicted=predicted)
     rows = _complete_rows(columns)
     y, values = (_finite_numbers(column.take(rows)) for column in columns)
     outcome, sample = NumericOutcome(Field("true"), y), optional(text)("sample", sample)
@@ -64,7 +64,7 @@ def classification_metrics(
     # As in R, the probabilities of more than two classes enter no metric.
     if predicted_prob is not None and np.shape(predicted_prob)[1:] <= (2,):
         given["predicted_prob"] = predicted_prob
-    columns = _aligned(**given)
+    columns = aligned_columns(**given)
     rows = _complete_rows(columns)
     true, predicted, *probabilities = (column.take(rows) for column in columns)
     classes = _classes(true, predicted)
@@ -84,7 +84,7 @@ def classification_metrics(
     return cast(ClassificationMetrics, measured(scoring, names, optional(text)("sample", sample)))
 
 
-def _aligned(**vectors: Any) -> list[Column]:
+def aligned_columns(**vectors: Any) -> list[Column]:
     columns = [as_column(name, values) for name, values in vectors.items()]
     if len({len(column) for column in columns}) > 1:
         lengths = ", ".join(f"{column.name} {len(column):,}" for column in columns)

@@ -176,7 +176,7 @@ def _score(sample: Plotted, metric: Metric, level: float) -> Floats:
 
 def _by_resample(sample: Plotted, metric: Metric) -> Floats:
     """The score of each resample, if the estimate is their mean."""
-    if isinstance(sample.mod, Supervised) or metric.pooled or sample.mod.metrics_test.pooled:
+    if isinstance(sample.mod, Supervised) or metric.pooled or sample.mod.is_pooled:
         return np.empty(0)
     return np.array([metric.score(part.scoring()) for part in sample.parts])
 

@@ -8,7 +8,6 @@ from attrs import field, frozen
 
 from pyrtemis.composing.calibrators import Calibrator
 from pyrtemis.core.arrays import Floats
-from pyrtemis.core.notices import legible
 from pyrtemis.core.records import NamedList, Telling
 from pyrtemis.core.storage import stored
 from pyrtemis.data.columns import Column, Field
@@ -39,11 +38,8 @@ class TrainedCalibrator(Calibrator):
         return np.where(np.isnan(probabilities), np.nan, mean.values)
 
     def told(self) -> Telling:
-        # An encoding has both of these symbols, or neither.
-        symbol = "\N{MATHEMATICAL RISING DIAGONAL}" if legible("⟳") == "⟳" else "*"
-        return Telling(
-            f"{symbol} Calibrated using {self.how}.", f"It was calibrated using {self.how}."
-        )
+        how = f"using {self.how}."
+        return Telling(f"⟋ Calibrated {how}", f"It was calibrated {how}")  # noqa: RUF001
 
 
 def _before(name: str) -> Any:
@@ -129,8 +125,8 @@ def _of_calibration_models(name: str) -> Any:
 class CalibratedClassificationRes(ClassificationRes):
     """A resampled classifier, each of whose `models` is calibrated by one of `calibration_models`.
 
-    As in rtemis, the `predicted_` properties are those of the `uncalibrated` model, and those that
-    end in `_calibrated` tell of the calibrators' own training and test rows.
+    As in rtemis, the `metrics_` and `predicted_` properties are those of the `uncalibrated` model,
+    and those that end in `_calibrated` tell of the calibrators' own training and test rows.
     """
 
     uncalibrated: ClassificationRes
@@ -139,6 +135,8 @@ class CalibratedClassificationRes(ClassificationRes):
     metrics_test_calibrated: MetricsRes
     calibration_models: NamedList[ClassificationRes] = field(default=NamedList((), ()))
 
+    metrics_training = _of_uncalibrated("metrics_training")
+    metrics_test = _of_uncalibrated("metrics_test")
     predicted_training = _of_uncalibrated("predicted_training")
     predicted_test = _of_uncalibrated("predicted_test")
     predicted_prob_training = _of_uncalibrated("predicted_prob_training")

@@ -91,22 +91,26 @@ class SupervisedRes(Record):
 
     @property
     def metrics_training(self) -> MetricsRes:
-        return across_resamples("Training", self._metrics("training"))
+        return self.metrics_of("training")
 
     @property
-    def holds_rows(self) -> bool:
-        """Whether each resample tests one case or one group, so that its metrics tell of it."""
+    def is_pooled(self) -> bool:
+        """Whether each resample tests one case or one group, so that all are scored together."""
         tests = [model.samples["test"] for model in self.models if model.samples]
         each_alone = bool(tests) and all(len(test.prediction) == 1 for test in tests)
         return each_alone or self.outer_resampler.type == "LOOCV"
 
+    holds_rows = is_pooled  # Each resample's metrics then tell of its case.
+
     @property
     def metrics_test(self) -> MetricsRes:
-        pooled = self.pooled().metrics if self.holds_rows else None
-        return across_resamples("Test", self._metrics("test"), pooled)
+        return self.metrics_of("test")
 
-    def _metrics(self, sample: str) -> NamedList[Any]:
-        return NamedList(self.models.keys(), tuple(m.metrics[sample] for m in self.models))
+    def metrics_of(self, sample: str) -> MetricsRes:
+        """Of `models`, as they predict."""
+        each = NamedList(self.models.keys(), tuple(m.metrics[sample] for m in self.models))
+        pooled = self.pooled().metrics if sample == "test" and self.is_pooled else None
+        return across_resamples(sample.title(), each, pooled)
 
     def pooled(self) -> Scored:
         """Every resample's test predictions, one resample after another."""

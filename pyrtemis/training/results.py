@@ -239,7 +239,7 @@ class Supervised(Record):
         blocks = [head, *(metrics.text("  ") for metrics in self.metrics.values())]
         if self.assessment is not None:
             tested = self.assessment.procedure()[-1].replace("Tested", "Its procedure was tested")
-            blocks += [tested, self.assessment.metrics_test.text("  ")]
+            blocks += [tested, self.assessment.metrics_of("test").text("  ")]
         return "\n\n".join(blocks)
 
     def _repr_html_(self) -> str:

@@ -177,6 +177,14 @@ def test_a_resampled_one_is_reviewed_and_refitted_with_its_calibration():
     assert "Calibrated using isotonic" in str(rt.refit(cal, x))
 
 
+def test_a_resampled_ones_metrics_stay_as_in_r_and_its_review_is_of_the_calibrated():
+    cal = resampled()
+    before, after = cal.uncalibrated.metrics_test, cal.metrics_test_calibrated
+    assert str(cal.metrics_test) == str(before)
+    reviewed = rt.review(cal).performance.set_index("metric")["test"]
+    assert reviewed["brier_score"] == pytest.approx(after.mean_metrics["brier_score"])
+
+
 def test_both_kinds_are_saved_without_rows_and_open_in_a_new_process(tmp_path):
     models = {tmp_path / "single": on(single(), cohort(300, 2)), tmp_path / "folds": resampled()}
     for path, cal in models.items():

@@ -221,6 +221,10 @@ def test_a_fit_can_be_cancelled_midway(name, module, n_checks, monkeypatch):
         fit(planted("binary"), learner(name, "binary"))
 
 
+ONE_FEATURE = {
+    "selection_config": rt.setup_FeatureSelection(k=1),
+    "decomposition_config": None,
+}
 PROCEDURES = {name: {"hyperparameters": learner(name, "binary")} for name in NAMES} | {
     "Tuned": {"hyperparameters": rt.setup_CART(cp=rt.tune_over(0.01, 0.5), minbucket=5)},
     "HyperparametersSet": {"hyperparameters": [rt.setup_KNN(k=3), rt.setup_KNN(k=15)]},
@@ -233,6 +237,7 @@ PROCEDURES = {name: {"hyperparameters": learner(name, "binary")} for name in NAM
         "tuner_config": rt.setup_OptunaSearch(n_trials=2),
     },
     "Pipeline": {"hyperparameters": Pipeline({"cap": CapConfig()}, LEARNERS["GLM"])},
+    "Isotonic": {"hyperparameters": rt.setup_Isotonic()} | ONE_FEATURE,
     "Average": {"hyperparameters": Average([LEARNERS["GLM"], LEARNERS["CART"]])},
     "Calibrated": {
         "hyperparameters": LEARNERS["GLM"],
@@ -260,7 +265,7 @@ def visits():
 def studied(name, x):
     folds = rt.setup_Custom([np.arange(160), np.arange(80, 240)])
     run = {"groups": "patient", "weights": "weight", "outer_resampling_config": folds}
-    return fit(x, **PROCEDURES[name], **EVERY_STEP, **run)
+    return fit(x, **EVERY_STEP | PROCEDURES[name], **run)
 
 
 @each_procedure

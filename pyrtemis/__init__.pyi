@@ -51,6 +51,9 @@ from .data.verbs import outcome as outcome
 from .data.verbs import outcome_name as outcome_name
 from .data.verbs import set_outcome as set_outcome
 from .data.verbs import set_positive_class as set_positive_class
+from .ensembles.conditional import setup_ConditionalSuperLearner as setup_ConditionalSuperLearner
+from .ensembles.stacking import setup_ModalityStacking as setup_ModalityStacking
+from .ensembles.stacking import setup_SuperLearner as setup_SuperLearner
 from .execution.configs import setup_AutoExecution as setup_AutoExecution
 from .execution.configs import setup_FutureExecution as setup_FutureExecution
 from .execution.configs import setup_SerialExecution as setup_SerialExecution
@@ -70,6 +73,7 @@ from .learners.isotonic import setup_Isotonic as setup_Isotonic
 from .learners.knn import setup_KNN as setup_KNN
 from .learners.lightgbm import setup_LightGBM as setup_LightGBM
 from .learners.lightgbm import setup_LightRF as setup_LightRF
+from .learners.nnls import setup_NNLS as setup_NNLS
 from .learners.ranger import setup_Ranger as setup_Ranger
 from .learners.svm import setup_LinearSVM as setup_LinearSVM
 from .learners.svm import setup_RadialSVM as setup_RadialSVM

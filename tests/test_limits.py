@@ -40,8 +40,12 @@ errors = {
     "resample": refusal(rt.resample, x, rt.setup_LOOCV()),
     "train": refusal(rt.train, x, outer_resampling_config=rt.setup_LOOCV(), **serial),
 }
+needed = {
+    "setup_Sklearn": {"estimator": Ridge()},
+    "setup_ModalityStacking": {"feature_groups": {"id": "patient", "rest": "a"}},
+}
 for name in rt.available_supervised().index:
-    learner = rt.setup_Sklearn(Ridge()) if name == "setup_Sklearn" else getattr(rt, name)()
+    learner = getattr(rt, name)(**needed.get(name, {}))
     errors[name] = refusal(rt.train, x, hyperparameters=learner, **serial)
 print(json.dumps(errors))
 """

@@ -26,6 +26,7 @@ LAYERS = [
     {"execution"},
     {"composing"},
     {"tuning"},
+    {"ensembles"},
     {"audit"},
     {"training"},
     {"calibrating"},

@@ -8,11 +8,18 @@ from pyrtemis.learners.base import Learner
 from pyrtemis.outcomes.base import Prediction
 from pyrtemis.outcomes.cases import Cases
 from pyrtemis.resampling.context import Context
+from pyrtemis.resampling.splits import Splits
 
 
-def out_of_fold(learner: Learner, cases: Cases, context: Context, n_folds: int = 5) -> Prediction:
-    """Predict each of `cases` from the other folds, refitting all that is inside `learner`."""
-    folds = context.folds(cases, n_folds)
+def out_of_fold(
+    learner: Learner, cases: Cases, context: Context, folds: int | Splits = 5
+) -> Prediction:
+    """Predict each of `cases` from the other folds, refitting all that is inside `learner`.
+
+    `folds` is their number, or splits that test every row once.
+    """
+    if not isinstance(folds, Splits):
+        folds = context.folds(cases, folds)
     parts = run_splits(_predict_fold, learner, cases, folds, context, name="Inner fold {}")
     rows = np.concatenate([split.test for split in folds])
     return Prediction.joined(list(parts.values())).take(rows.argsort())

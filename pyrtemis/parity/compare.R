@@ -109,10 +109,20 @@ resampler_config <- function(block) {
   if (has("setup_KFold")) setup(type, options_of(block, "type")) else setup("Resampler", options_of(block))
 }
 
+learner_config <- function(block) {
+  given <- block[["hyperparameters"]]
+  arguments <- options_of(given, c("base_learners", "meta_learner", "inner_resampling_config"))
+  if (!is.null(given[["base_learners"]])) {
+    arguments[["base_learners"]] <- lapply(given[["base_learners"]], learner_config)
+    arguments[["meta_learner"]] <- learner_config(given[["meta_learner"]])
+    arguments[["inner_resampling_config"]] <- resampler_config(given[["inner_resampling_config"]])
+  }
+  setup(block[["algorithm"]], arguments)
+}
+
 train_one <- function(config, x, dat_test, weights, resampler = NULL) {
   preprocessor <- config[["preprocessor_config"]]
   decomposition <- config[["decomposition_config"]]
-  learner <- config[["hyperparameters"]]
   serial <- c(list(seed = request[["seed"]], on_error = "stop"), if (!has("setup_SerialExecution")) list(backend = "none"))
   set.seed(request[["seed"]])
   rtemis::train(x,
@@ -123,7 +133,7 @@ train_one <- function(config, x, dat_test, weights, resampler = NULL) {
     decomposition_config = if (!is.null(decomposition)) {
       setup(decomposition[["algorithm"]], options_of(decomposition[["config"]]))
     },
-    hyperparameters = setup(learner[["algorithm"]], options_of(learner[["hyperparameters"]])),
+    hyperparameters = learner_config(config[["hyperparameters"]]),
     outer_resampling_config = resampler,
     execution_config = setup(c("SerialExecution", "ExecutionConfig"), serial), verbosity = 0L
   )
@@ -159,6 +169,11 @@ record_model <- function(fit, model) {
     sets <- coef(model@model)
     if (!is.list(sets)) sets <- list(estimates = sets)
     for (i in seq_along(sets)) record_named("coefficients", fit, names(sets)[[i]], as.matrix(sets[[i]])[, 1])
+  }
+  if (model@algorithm == "NNLS") record_named("coefficients", fit, "estimates", model@model@coefficients)
+  if (model@algorithm %in% c("SuperLearner", "ModalityStacking")) {
+    risks <- model@model@cv_risk
+    for (name in c("cv_risk", "weight")) record("coefficients", fit, name, risks[[name]], risks[["learner"]])
   }
   classes <- model@type == "Classification"
   for (sample in c("training", "test")) {

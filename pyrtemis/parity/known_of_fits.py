@@ -10,6 +10,7 @@ from pyrtemis.base_r.printing import escaped
 from pyrtemis.core.errors import quoted
 from pyrtemis.data.columns import DISCRETE, Kind
 from pyrtemis.data.table import Table
+from pyrtemis.ensembles.stacking import StackModel
 from pyrtemis.metrics.results import ClassificationMetrics
 from pyrtemis.outcomes.cases import Cases
 from pyrtemis.outcomes.classes import THRESHOLD
@@ -73,6 +74,13 @@ def _of_learner(model: Supervised, training: Cases) -> Iterator[Known]:
             yield Known("GLMNET fails in R if it is given a family, or one feature.", (STOPPED,))
         if any(not column.as_factor().level_counts().all() for column in x.of_kind(DISCRETE)):
             text = "A level with no training row has a coefficient in R's GLMNET, and none here."
+            yield Known(text, ("coefficients",))
+    if isinstance(stack := model.model, StackModel):
+        if stack.is_constrained:
+            text = "R's weights do worse than the best entry. Ours are the best that sum to 1."
+            yield Known(text, ("coefficients",))
+        if stack.discrete_winner and not learner["discrete"]:
+            text = "Every weight is 0, so R predicts 0. Here the best entry predicts."
             yield Known(text, ("coefficients",))
     weighted = training.weights is not None or (
         training.outcome.levels and learner.balances_classes()

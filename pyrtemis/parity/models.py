@@ -13,8 +13,10 @@ from pyrtemis.core.arrays import Floats
 from pyrtemis.core.errors import ConfigError, DataError, DataTypeError, quoted
 from pyrtemis.data.columns import DISCRETE, FACTORS, TIMES, Column, Field, Kind
 from pyrtemis.data.table import Table
+from pyrtemis.ensembles.stacking import StackModel
 from pyrtemis.files.configs.verbs import config_to_json
 from pyrtemis.outcomes.cases import Cases
+from pyrtemis.parity.ensembles import LINEAR, REPEATABLE, check_r_can_stack, spelled_out
 from pyrtemis.parity.exchange import Parts, Place, table_json
 from pyrtemis.parity.folds import fold_parts, id_columns, is_repeatable, known_of_folds
 from pyrtemis.parity.job import (
@@ -41,7 +43,6 @@ from pyrtemis.training.results import Scored, Supervised
 from pyrtemis.training.verbs import coef
 from pyrtemis.tuning.variants import HyperparametersSet
 
-_LINEAR = ("GLM", "GLMNET")
 _OTHER_SEEDS = 3
 _TOLERANCES = {
     "folds": EXACT,
@@ -91,6 +92,8 @@ def model_job(
         fits = _add_resampled(job, mod, cases, outcome)
     else:
         fits = [_add_single(job, mod, cases, test, outcome)]
+    for fit in fits:
+        check_r_can_stack(fit.model.hyperparameters, fit.training, is_resample=bool(fit.position))
     _check_weights(fits[0])
     _check_formula_names(fits, cases.x)
     for fit in fits:
@@ -207,9 +210,8 @@ def _check_r_has(config: SuperConfig) -> None:
             "R cannot repeat the choice from a list of setups. Compare a model with the one that "
             "was chosen, which is the model's `hyperparameters`."
         )
-    if learner.algorithm == "Sklearn" or not type(learner).__module__.startswith(
-        "pyrtemis.learners"
-    ):
+    is_ours = type(learner).__module__.startswith(("pyrtemis.learners", "pyrtemis.ensembles"))
+    if learner.algorithm == "Sklearn" or not is_ours:
         what = "a scikit-learn estimator" if learner.algorithm == "Sklearn" else "this learner"
         raise ConfigError(f"R cannot run {what}. Compare one of rtemis's learners.")
 
@@ -292,7 +294,7 @@ def _columns(
 
 def _options_json(model: Supervised, x: Table) -> dict[str, Any]:
     recipe = _pipeline(model)
-    options = {"hyperparameters": config_to_json(recipe.learner)}
+    options = {"hyperparameters": config_to_json(spelled_out(recipe.learner, model.outcome))}
     if model.preprocessor is not None:
         options["preprocessor_config"] = config_json(model.preprocessor.config, x.names)
     if model.decomposition is not None:
@@ -304,7 +306,10 @@ def _fit_parts(name: str, model: Supervised) -> Parts:
     parts = {} if model.preprocessor is None else learned_parts(name, model.preprocessor)
     if model.decomposition and isinstance(pca := model.decomposition.decom, PrincipalComponents):
         parts |= {Place("components", name, str(k)): axis for k, axis in pca.rotation.items()}
-    if model.algorithm in _LINEAR:
+    if isinstance(stack := model.model, StackModel):
+        for measure, values in stack.cv_risk.set_index("learner").items():
+            parts[Place("coefficients", name, str(measure))] = values
+    if model.algorithm in LINEAR:
         estimates = coef(model)
         sets = estimates.items() if estimates.ndim == 2 else [("estimates", estimates)]
         parts |= {Place("coefficients", name, label): values for label, values in sets}
@@ -360,7 +365,7 @@ def _add_caveats(job: RJob, config: SuperConfig, cases: Cases, fits: list[_RFit]
             f"A forest is random. Other seeds move its predictions by up to {spread:.2g}, and R's "
             "may differ by twice that. Its metrics are shown and not judged."
         )
-    elif algorithm not in (*_LINEAR, "CART"):
+    elif algorithm not in (*REPEATABLE, "SuperLearner", "ModalityStacking"):
         start, note = "coefficients", f"{algorithm} {statistically}"
     else:
         return

@@ -16,6 +16,9 @@ from pyrtemis.core.listing import listing
 from pyrtemis.core.options import Rule, instance, integer, option, optional, text
 from pyrtemis.core.storage import stored
 from pyrtemis.data.dtypes import label_of
+from pyrtemis.ensembles.conditional import ConditionalSuperLearnerHyperparameters
+from pyrtemis.ensembles.lineage import TracedPipeline
+from pyrtemis.ensembles.stacking import StackHyperparameters
 from pyrtemis.execution.configs import ExecutionConfig
 from pyrtemis.learners.base import Learner
 from pyrtemis.learners.ranger import RangerHyperparameters
@@ -34,6 +37,18 @@ from pyrtemis.tuning.variants import learner_or_set
 
 def _made_by(kind: Any, setup: str) -> Rule:
     return optional(instance(kind, f"the result of {setup}"))
+
+
+_Ensemble = StackHyperparameters | ConditionalSuperLearnerHyperparameters
+
+
+def _ensembles(learner: Learner | None) -> Iterable[_Ensemble]:
+    """Those at any depth of a learner."""
+    if learner is not None:
+        if isinstance(core := learner.core, _Ensemble):
+            yield core
+        for member in learner.members().values():
+            yield from _ensembles(member)
 
 
 _path = optional(Rule("a path", os.fsdecode))
@@ -150,7 +165,8 @@ class SuperConfig(Config):
 
     def _resamplers(self) -> Iterable[ResamplerConfig]:
         inner = self.tuner_config.resampler_config if self.tuner_config else None
-        return filter(None, [self.outer_resampling_config, inner])
+        of_ensembles = (each.inner_resampling_config for each in _ensembles(self.hyperparameters))
+        return filter(None, [self.outer_resampling_config, inner, *of_ensembles])
 
     def _group_columns(self) -> list[str]:
         names = {self.groups, *(resampler.id_column for resampler in self._resamplers())}
@@ -180,7 +196,8 @@ class SuperConfig(Config):
             "decomposition": self.decomposition_config,
         }
         chosen = {stage: step for stage, step in steps.items() if step is not None}
-        return Pipeline(chosen, self.hyperparameters or RangerHyperparameters())
+        kind = TracedPipeline if chosen and any(_ensembles(self.hyperparameters)) else Pipeline
+        return kind(chosen, self.hyperparameters or RangerHyperparameters())
 
     def procedure(self) -> Learner:
         """The pipeline with all that is done around it: tuning, calibration and the threshold."""

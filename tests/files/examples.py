@@ -65,6 +65,7 @@ def run_config(**options):
 
 
 FOLDS = rt.setup_KFold(n_resamples=2, seed=1)
+FEW = [rt.setup_GLM(), rt.setup_CART(maxdepth=1)]
 FEATURES = ["age", "dose", "ward"]
 EXAMPLES = {
     "glm_resampled": lambda: trained(
@@ -109,6 +110,23 @@ EXAMPLES = {
     ),
     "optuna": lambda: trained(
         rt.setup_KNN(k=rt.tune_range(2, 9)), tuner_config=rt.setup_OptunaSearch(FOLDS, n_trials=2)
+    ),
+    "super_learner": lambda: trained(
+        rt.setup_SuperLearner(base_learners=FEW, inner_resampling_config=FOLDS)
+    ),
+    "modality_stacking": lambda: trained(
+        rt.setup_ModalityStacking(
+            base_learners=rt.setup_GLM(),
+            feature_groups={"a": ["age", "dose"], "b": "ward"},
+            inner_resampling_config=FOLDS,
+        ),
+        "numbers",
+        selection_config=rt.setup_FeatureSelection(k=2),
+    ),
+    "conditional": lambda: trained(
+        rt.setup_ConditionalSuperLearner(
+            base_learners=FEW, meta_learner=FEW[1], inner_resampling_config=FOLDS
+        )
     ),
     "glmnet": lambda: trained(rt.setup_GLMNET(lambda_=0.05), "classes"),
     "gam": lambda: trained(rt.setup_GAM(k=3), "numbers", dat_test=patients("numbers", n=9)),

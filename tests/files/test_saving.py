@@ -23,6 +23,7 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 import pyrtemis as rt
 from pyrtemis import FileError, load, save
 from pyrtemis.core.release import VERSION
+from pyrtemis.ensembles.library import FoldModels
 from pyrtemis.files.models import saving
 from pyrtemis.files.models.classes import name_of
 from pyrtemis.learners.base import Model
@@ -134,7 +135,8 @@ def test_every_config_step_and_fitted_learner_has_a_name_in_files():
     kinds = [Step, Model, *(getattr(rt, name) for name in dir(rt) if name.startswith("setup_"))]
     for kind in kinds:
         kinds += [each for each in kind.__subclasses__() if each.__module__.startswith("pyrtemis")]
-    kinds = [kind for kind in kinds if not issubclass(kind, Sweep)]  # It ends with its search.
+    # These end with their search, or their fold.
+    kinds = [kind for kind in kinds if not issubclass(kind, Sweep | FoldModels)]
     assert [kind for kind in kinds if not isabstract(kind) and name_of(kind) is None] == []
 
 

@@ -30,6 +30,21 @@ LEARNERS = {
     "Ranger": rt.setup_Ranger(num_trees=20),
 }
 NAMES = [*LEARNERS, "Sklearn"]
+STACKED = {
+    "base_learners": {"GLM": LEARNERS["GLM"], "CART": LEARNERS["CART"]},
+    "inner_resampling_config": rt.setup_KFold(n_resamples=3),
+}
+ENSEMBLES = {
+    "SuperLearner": rt.setup_SuperLearner(**STACKED),
+    "ModalityStacking": rt.setup_ModalityStacking(
+        **STACKED, feature_groups={"GLM": ["PC1", "PC2"], "CART": "PC3"}
+    ),
+    "ConditionalSuperLearner": rt.setup_ConditionalSuperLearner(
+        **STACKED | {"base_learners": [LEARNERS["GLMNET"], LEARNERS["CART"]]},
+        meta_learner=LEARNERS["Ranger"],
+        n_iterations=2,
+    ),
+}
 FLIPPED = {"no": "yes", "yes": "no"}
 
 
@@ -58,7 +73,7 @@ def new_rows(task, n_rows=6):
 
 
 def test_every_learner_is_held_to_the_contract():
-    assert {f"setup_{name}" for name in [*NAMES, "Isotonic"]} == set(
+    assert {f"setup_{name}" for name in [*NAMES, *ENSEMBLES, "Isotonic", "NNLS"]} == set(
         rt.available_supervised().index
     )
 
@@ -239,6 +254,7 @@ PROCEDURES = {name: {"hyperparameters": learner(name, "binary")} for name in NAM
     "Pipeline": {"hyperparameters": Pipeline({"cap": CapConfig()}, LEARNERS["GLM"])},
     "Isotonic": {"hyperparameters": rt.setup_Isotonic()} | ONE_FEATURE,
     "Average": {"hyperparameters": Average([LEARNERS["GLM"], LEARNERS["CART"]])},
+    **{name: {"hyperparameters": ensemble} for name, ensemble in ENSEMBLES.items()},
     "Calibrated": {
         "hyperparameters": LEARNERS["GLM"],
         "calibration_config": rt.setup_Calibration(),
@@ -296,7 +312,9 @@ def test_test_rows_change_nothing_that_is_learned(name):
 @each_procedure
 def test_can_be_compared_with_r_or_says_why_not(name, tmp_path):
     x = planted("binary").drop(columns="day")
-    mod = fit(x, **PROCEDURES[name])
+    steps = {"decomposition_config": rt.setup_PCA(k=3)} if name == "ModalityStacking" else {}
+    x = x.assign(a=x["signal"] ** 2, b=np.sin(x.index))[["a", "b", *x]] if steps else x
+    mod = fit(x, **PROCEDURES[name], **steps)
     if name in (*LEARNERS, "Tuned"):
         write_for_r(mod, x, tmp_path)
         assert list(tmp_path.glob("*.json"))

@@ -14,10 +14,13 @@ from pyrtemis import (
     setup_KFold,
     setup_KNN,
     setup_LOOCV,
+    setup_ModalityStacking,
+    setup_NNLS,
     setup_PCA,
     setup_Ranger,
     setup_SerialExecution,
     setup_StratSub,
+    setup_SuperLearner,
     setup_SupervisedPreprocessor,
     train,
     tune_over,
@@ -83,6 +86,29 @@ def multinomial():
 def tuned_in_folds():
     learner = setup_GLMNET(lambda_=tune_over(0.1, 5), ifw=True)
     return fit(small("rt_reg"), learner, **folds(stratify_var="y"))
+
+
+@case
+def stacked():
+    learners = [setup_GLM(), setup_NNLS(), setup_GLMNET(lambda_=tune_over(0.3, 5))]
+    inner = setup_KFold(n_resamples=3, seed=2)
+    stack = setup_SuperLearner(base_learners=learners, inner_resampling_config=inner)
+    return fit(small("rt_reg", "x1", "x2", "x3"), stack, steps={"scale": True})
+
+
+@case
+def stacked_modalities():
+    stack = setup_ModalityStacking(
+        feature_groups={"first": ["x1", "s"], "second": "x2"},
+        base_learners=setup_GLM(),
+        inner_resampling_config=setup_LOOCV(),
+    )
+    return fit(small("rt_bin"), stack, **folds())
+
+
+@case
+def non_negative():
+    return fit(small("rt_reg", "x1", "x2", "x3"), setup_NNLS())
 
 
 @case

@@ -1,0 +1,108 @@
+"""An ensemble's entries, fitted side by side on the same rows, or on the same folds."""
+
+import numpy as np
+from attrs import evolve, frozen
+
+from pyrtemis.composing.out_of_fold import out_of_fold
+from pyrtemis.core.arrays import Floats, Ints
+from pyrtemis.core.notices import SeparationWarning, gather_warnings
+from pyrtemis.core.options import instance, optional, required
+from pyrtemis.data.table import Table
+from pyrtemis.ensembles.featureless import Featureless
+from pyrtemis.ensembles.lineage import Lineage, TracedPipeline
+from pyrtemis.execution.tasks import failures_named
+from pyrtemis.learners.base import Learner, Model
+from pyrtemis.outcomes.base import Prediction
+from pyrtemis.outcomes.cases import Cases
+from pyrtemis.outcomes.numbers import NumericPrediction
+from pyrtemis.resampling.context import Context
+from pyrtemis.resampling.splits import Splits
+from pyrtemis.tuning.tuned import TunedModel, tuned_if_needed
+
+Regions = dict[str, Ints]
+"""The rows that each entry is fitted on."""
+
+
+def fit_alone(learner: Learner, cases: Cases, context: Context) -> Model:
+    """Tune a learner if it has something to choose, and fit it. No search around it has a say."""
+    context = evolve(context, validation=None, learned=None)
+    model = tuned_if_needed(learner, None).fit(cases, context)
+    return model.inner if isinstance(model, TunedModel) else model
+
+
+@frozen(eq=False)
+class Library:
+    """Learners by name. With `groups`, each sees only the features that come from its own."""
+
+    entries: dict[str, Learner]
+    groups: dict[str, tuple[str, ...]] | None = None
+
+    def features(self, x: Table, context: Context) -> dict[str, tuple[str, ...]]:
+        if self.groups is None:
+            return dict.fromkeys(self.entries, x.names)
+        return Lineage.of(x, context).columns_from(self.groups)
+
+    def fit(
+        self, cases: Cases, context: Context, regions: Regions | None = None
+    ) -> dict[str, Model]:
+        models = {}
+        for name, features in self.features(cases.x, context).items():
+            own = cases.with_x(cases.x.select(features))
+            own = own.take(regions[name]) if regions and name in regions else own
+            learner = self.entries[name] if features or self.groups is None else Featureless()
+            with failures_named(f"The entry {name!r}"):
+                models[name] = fit_alone(learner, own, context)
+        return models
+
+    def out_of_fold(
+        self, cases: Cases, folds: Splits, context: Context, regions: list[Regions] | None = None
+    ) -> Floats:
+        """A row for each case, a column for each entry, and a layer for each of several classes.
+
+        A fold's `regions` count its own training rows. An entry that they leave out gets NaN.
+        """
+        learner: Learner
+        if (lineage := Lineage.of(cases.x, context)).is_relearned:
+            learner = TracedPipeline(lineage.configs, _InFold(library=self, regions=regions))
+            cases = cases.with_x(lineage.source)
+        else:
+            groups = self.groups and self.features(cases.x, context)
+            learner = _InFold(library=evolve(self, groups=groups), regions=regions)
+        with gather_warnings() as notices:
+            prediction = out_of_fold(learner, cases, context, folds)
+        # That concerns coefficients, and a fold's are never seen.
+        notices.relay(skip=(SeparationWarning,))
+        return prediction.values
+
+
+@frozen(eq=False, kw_only=True)
+class _InFold(Learner):
+    """A whole library as one learner, so that it shares a fold's steps."""
+
+    library: Library = required("What is fitted.", instance(Library, "a library"))
+    regions: list[Regions] | None = required("By fold.", optional(instance(list, "a list")))
+
+    def fit(self, cases: Cases, context: Context) -> "FoldModels":
+        library = self.library
+        own = None if self.regions is None else self.regions[context.seed[-1]]
+        if own is not None:
+            library = evolve(library, entries={name: library.entries[name] for name in own})
+        features, models = library.features(cases.x, context), library.fit(cases, context, own)
+        shape = cases.outcome.baseline(0).values.shape[1:]
+        return FoldModels(tuple(self.library.entries), features, models, shape)
+
+
+@frozen(eq=False)
+class FoldModels(Model):
+    """The entries of one fold, which predict side by side."""
+
+    names: tuple[str, ...]
+    features: dict[str, tuple[str, ...]]
+    models: dict[str, Model]
+    shape: tuple[int, ...]
+
+    def predict(self, x: Table) -> Prediction:
+        values = np.full((x.n_rows, len(self.names), *self.shape), np.nan)
+        for name, model in self.models.items():
+            values[:, self.names.index(name)] = model.predict(x.select(self.features[name])).values
+        return NumericPrediction(values)

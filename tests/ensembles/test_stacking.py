@@ -1,0 +1,293 @@
+"""Stacks: R's numbers, R's faults mended, and folds that nothing leaks into."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy.optimize import nnls
+
+import pyrtemis as rt
+from pyrtemis.steps.selection import FeatureSelectionConfig
+from tests.learners.fitting import TASKS, fit, planted
+from tests.printed import assert_metrics, assert_named, assert_numbers
+from tests.recorded import as_dataframe, assert_table, each_case
+
+GLM, CART, NEAREST = rt.setup_GLM(), rt.setup_CART(minbucket=5), rt.setup_KNN(k=1)
+LASSO = rt.setup_GLMNET(lambda_=0.01)
+FOLDS = rt.setup_KFold(n_resamples=4, seed=1)
+
+
+def stack(*learners, **options):
+    options = {"base_learners": learners or [GLM, CART], "inner_resampling_config": FOLDS} | options
+    return rt.setup_SuperLearner(**options)
+
+
+def noise(n_rows, n_features, seed=0):
+    values = np.random.default_rng(seed).normal(size=(n_rows, n_features + 1))
+    return pd.DataFrame(values, columns=[*(f"x{i}" for i in range(n_features)), "y"])
+
+
+def built(value):
+    """A recorded learner, resampler or search space."""
+    match value:
+        case {"algorithm": name, "hyperparameters": options} | {"type": name, "config": options}:
+            return getattr(rt, f"setup_{name}")(**built(options))
+        case {"tune_over": candidates}:
+            return rt.tune_over(candidates)
+        case dict():
+            return {key: built(item) for key, item in value.items()}
+    return value
+
+
+@each_case("rtemis/stacking")
+def test_matches_r(case):
+    x, test = (as_dataframe(case["tables"][name]) for name in ("data", "dat_test"))
+    mod = fit(x, built(case["model"]), dat_test=test, weights=case["model"].get("weights"))
+    expected, model = case["expected"], mod.model
+    if "coefficients" in expected:
+        assert_named(model.coefficients, expected["coefficients"], 1e-6)
+    else:
+        folds = {name: (rows + 1).tolist() for name, rows in model.resampler.resamples.items()}
+        assert folds == expected["resamples"]
+        assert_numbers(model.level_one_training, expected["level_one_training"], 1e-6)
+        assert_table(model.cv_risk.astype({"weight": float}), expected["cv_risk"], 1e-6)
+        assert model.discrete_winner == expected.get("discrete_winner")
+    assert model.type == expected["type"]
+    for sample in "training", "test":
+        name = f"predicted_prob_{sample}" if model.y_levels else f"predicted_{sample}"
+        assert_numbers(mod[name], expected[name], 1e-6)
+        assert_metrics(mod[f"metrics_{sample}"], expected[f"metrics_{sample}"], 1e-6)
+    assert str(mod) == expected["printed"]
+
+
+def test_the_options_print_as_in_r():
+    assert str(rt.setup_SuperLearner()).split("\n")[2:10] == [
+        "                                   base_learners: <chr> GLM, GLMNET, Ranger",
+        "                         inner_resampling_config: <chr> 10 independent folds",
+        "                            expand_search_spaces: <lgc> TRUE",
+        "                                             ifw: <lgc> FALSE",
+        "                                    meta_learner: <chr> NNLS",
+        "                                        discrete: <lgc> FALSE",
+        "tunable_hyperparameters: <chr> ifw, discrete",
+        "  fixed_hyperparameters: <chr> base_learners, inner_resampling_config, "
+        "expand_search_spaces, meta_learner",
+    ]
+
+
+@pytest.mark.parametrize("declared", ["groups", "outer", "inner"])
+def test_inner_folds_keep_groups_together(declared):
+    """In R, the nearest neighbour finds a row's own subject, and gets a weight of 0.9 to 1."""
+    subjects = noise(50, 6).assign(y=lambda x: x["x0"] + x["y"])
+    x = subjects.iloc[np.arange(200) // 4].reset_index(names="id")
+    x[["x1", "y"]] += np.random.default_rng(1).normal(0, 0.01, (200, 2))
+    by_id = rt.setup_KFold(n_resamples=4, id_strat="id", seed=1)
+    learner = stack(GLM, NEAREST, inner_resampling_config=by_id if declared == "inner" else FOLDS)
+    run = {"groups": {"groups": "id"}, "outer": {"outer_resampling_config": by_id}}
+    mod = fit(x, learner, **run.get(declared, {}))
+    for each in getattr(mod, "models", [mod]):
+        assert each.model.risks[1] > 1
+        assert each.model.weights["KNN"] < 0.5
+
+
+def test_inner_folds_keep_bootstrap_copies_together():
+    x, outer = noise(150, 4), rt.setup_Bootstrap(n_resamples=2, seed=1)
+    mod = fit(x.assign(y=3 * x["x0"] + x["y"]), stack(GLM, NEAREST), outer_resampling_config=outer)
+    for drawn, each in zip(mod.outer_resampler.resamples, mod.models, strict=True):
+        assert all({*drawn[a]}.isdisjoint(drawn[b]) for a, b in each.model.resampler.splits)
+        assert each.model.weights["KNN"] < 0.25
+
+
+def test_unseeded_folds_follow_the_execution_seed_on_any_number_of_threads():
+    x, learner = planted("regression"), rt.setup_SuperLearner(base_learners=[GLM, CART])
+    threads = rt.setup_AutoExecution(seed=1)
+    again = rt.train(x, hyperparameters=learner, execution_config=threads, verbosity=0)
+    assert fit(x, learner, seed=1).model.weights == again.model.weights
+    assert fit(x, learner, seed=2).model.weights != again.model.weights
+
+
+def test_the_default_folds_are_no_more_than_the_groups():
+    x = planted("regression").assign(site=np.arange(240) % 6).pipe(rt.set_outcome, "y")
+    mod = fit(x, rt.setup_SuperLearner(base_learners=[GLM, CART]), groups="site")
+    assert mod.model.resampler.describe() == "6 independent folds"
+
+
+def test_if_every_weight_is_0_the_best_entry_predicts_with_a_warning():
+    """Left out of a mean, a row pulls the rest away from itself. R then predicts 0."""
+    x = pd.DataFrame({"a": np.arange(12.0), "y": [-1.0, 1.0] * 6})
+    learner = stack(NEAREST, GLM, inner_resampling_config=rt.setup_LOOCV())
+    with pytest.warns(rt.FitWarning, match=r"every weight is 0. The entry of least risk \(GLM\)"):
+        mod = fit(x, learner)
+    assert_allclose(mod.predicted_training, fit(x, GLM).predicted_training)
+
+
+def test_an_entry_may_be_named_like_the_outcome():
+    x = planted("regression")
+    named = fit(x, stack(base_learners={"y": GLM, "a tree": CART}))
+    assert named.predicted_training.equals(fit(x, stack()).predicted_training)
+
+
+def test_selection_is_learned_anew_once_in_each_fold(monkeypatch):
+    x, selection = noise(60, 300), rt.setup_FeatureSelection(k=5)
+    sizes, learn = [], FeatureSelectionConfig.learn
+
+    def counted(self, cases, context):
+        sizes.append(cases.n_rows)
+        return learn(self, cases, context)
+
+    monkeypatch.setattr(FeatureSelectionConfig, "learn", counted)
+    model = fit(x, stack(GLM, NEAREST, meta_learner=GLM), selection_config=selection).model
+    assert sizes == [60, *map(len, model.resampler.resamples)]
+    # Selected on all rows, this noise would seem to explain a third of the outcome.
+    assert model.risks.min() > x["y"].var()
+    for training, test in model.resampler.splits:
+        alone = rt.predict(fit(x.iloc[training], GLM, selection_config=selection), x.iloc[test])
+        assert_allclose(model.level_one_training["GLM"].iloc[test], alone)
+
+
+def test_a_row_s_outcome_never_reaches_its_own_level_one_prediction():
+    x = planted("regression").assign(bed=[f"b{i % 40}" for i in range(240)], part=[0, 1] * 120)
+    x = rt.set_outcome(x, "y")
+    folds = rt.setup_KFold(n_resamples=3, stratify_var="part", seed=1)
+    learner = stack(GLM, stack(), inner_resampling_config=folds)
+    before, after = (
+        fit(rows, learner, treatment_config=rt.setup_Treatments()).model.level_one_training
+        for rows in (x, x.assign(y=x["y"].mask(x.index == 7, 99)))
+    )
+    assert before.loc[7].equals(after.loc[7])
+    assert not before.equals(after)
+
+
+def test_several_classes_share_one_weight_for_each_entry():
+    x, weights = planted("multiclass"), 1.0 + np.arange(240) % 3
+    mod = fit(x, stack(LASSO, CART), weights=weights)
+    level_one, root = mod.model.level_one_training, np.sqrt(weights)[:, None]
+    columns = [(level_one.filter(like=k) * root).to_numpy().ravel() for k in ("GLMNET", "CART")]
+    best = nnls(np.transpose(columns), (pd.get_dummies(x["y"]) * root).to_numpy(float).ravel())[0]
+    assert_allclose(rt.get_varimp(mod), shares := best / best.sum())
+    alone = [rt.predict(fit(x, learner, weights=weights), x) for learner in (LASSO, CART)]
+    assert_allclose(rt.predict(mod, x), shares[0] * alone[0] + shares[1] * alone[1])
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_the_defaults_take_a_raw_table(task):
+    x, new = planted(task, 120), planted(task, 200, seed=1)
+    x["signal"] = x["signal"].mask(x.index % 30 == 0)
+    mod = fit(x, rt.setup_SuperLearner(), treatment_config=rt.setup_Treatments(), dat_test=new)
+    assert ("GLM" in mod.model.base_models) == (task != "multiclass")
+    assert mod.metrics_test.scores[mod.outcome.reported_metric] > 0.7
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_another_meta_learner_gives_no_weights(task):
+    mod = fit(planted(task), stack(LASSO, CART, meta_learner=rt.setup_GLMNET()))
+    assert mod.model.cv_risk["weight"].isna().all()
+    assert rt.get_varimp(mod).name == "cv_risk"
+    assert mod.metrics_training.scores[mod.outcome.reported_metric] > 0.7
+
+
+def test_a_search_space_is_expanded_or_tuned_within_its_entry():
+    x, tree = planted("regression"), rt.setup_CART(maxdepth=rt.tune_over(1, 3))
+    assert list(fit(x, stack(GLM, tree, GLM)).model.weights) == ["GLM", "CART_1", "CART_2", "GLM_2"]
+    tuned = fit(x, stack(GLM, tree, expand_search_spaces=False))
+    assert tuned.tuner is None
+    assert_allclose(tuned.model.risks, fit(x, stack(GLM, rt.setup_CART(maxdepth=3))).model.risks)
+
+
+def test_nests_with_tuning_calibration_and_a_threshold():
+    mod = fit(
+        planted("binary"),
+        stack(LASSO, CART, discrete=rt.tune_over(False, True)),
+        selection_config=rt.setup_FeatureSelection(k=rt.tune_over(1, 2)),
+        tuner_config=rt.setup_GridSearch(rt.setup_KFold(n_resamples=2)),
+        calibration_config=rt.setup_Calibration(),
+        threshold=rt.setup_Threshold(min_sensitivity=0.95),
+        dat_test=planted("binary", 400, seed=1),
+    )
+    assert len(mod.tuner.tuning_results) == 4
+    assert mod.xnames == ["signal", "ward"]
+    assert mod.metrics_test.scores["sensitivity"] > 0.9
+
+
+def test_ifw_weighs_the_whole_library_and_an_entry_s_own_only_that_entry():
+    x, balanced = planted("regression").assign(y=lambda x: x["y"] > 2), rt.setup_GLM(ifw=True)
+    plain, weighted = (rt.coef(fit(x, learner)) for learner in (GLM, balanced))
+    assert_allclose(rt.coef(fit(x, stack(ifw=True)).model.base_models["GLM"]), weighted)
+    assert_allclose(rt.coef(fit(x, stack(GLM, balanced)).model.base_models["GLM"]), plain)
+
+
+def test_saved_without_rows_it_has_no_level_one_predictions(tmp_path):
+    mod = fit(x := planted("binary"), stack(), treatment_config=rt.setup_Treatments())
+    rt.save(mod, path := tmp_path / "stack.pyrtemis", rows=False)
+    loaded = rt.load(path)
+    assert loaded.model.level_one_training is None
+    assert not loaded.model.resampler.resamples
+    assert mod.model.level_one.tobytes() not in path.read_bytes()
+    assert loaded.model.cv_risk.equals(mod.model.cv_risk)
+    assert rt.predict(loaded, x).equals(rt.predict(mod, x))
+    with pytest.raises(rt.ConfigError, match="made of training rows"):
+        rt.save(fit(x, stack(GLM, NEAREST)), tmp_path / "knn.pyrtemis", rows=False)
+
+
+def modalities(**groups):
+    options = {"base_learners": GLM, "inner_resampling_config": FOLDS}
+    return rt.setup_ModalityStacking(feature_groups=groups, **options)
+
+
+def test_weights_that_would_lose_to_the_best_entry_give_way_to_the_best_shares():
+    """Effects that add up get NNLS weights near 1 each, which R then halves."""
+    x = noise(300, 2).assign(y=lambda x: 3 * x["x0"] + x["x1"] + x["y"] / 2)
+    model = fit(x, modalities(strong="x0", weak="x1")).model
+    strong, weak = model.level_one_training.to_numpy().T
+    share = (x["y"] - weak) @ (strong - weak) / np.square(strong - weak).sum()
+    assert share > 0.8
+    assert_allclose(list(model.weights.values()), [share, 1 - share])
+
+
+def test_treated_columns_stay_in_their_groups():
+    learner = modalities(labs=["signal"], care=["ward", "flag"])
+    mod = fit(planted("regression"), learner, treatment_config=rt.setup_Treatments())
+    sources = {
+        k: {*map(mod.treatments.sources.get, v)} for k, v in mod.model.entry_features.items()
+    }
+    assert sources == {"labs": {"signal"}, "care": {"ward", "flag"}}
+
+
+def test_a_group_that_selection_empties_predicts_the_mean():
+    x, learner = planted("regression"), modalities(labs="signal", idle="flag")
+    model = fit(x, learner, selection_config=rt.setup_FeatureSelection(k=2)).model
+    assert model.entry_features["idle"] == ()
+    training, test = model.resampler.splits[0]
+    assert_allclose(model.level_one_training["idle"].iloc[test], x["y"].iloc[training].mean())
+
+
+@pytest.mark.parametrize(
+    ("learner", "arguments", "message"),
+    [
+        (stack(GLM), {}, "at least two base_learners"),
+        (stack(rt.setup_KNN(k=rt.tune_over(1, 2)), NEAREST), {}, "would be named 'KNN_2'"),
+        (stack(GLM, rt.setup_NNLS()), {}, "The entry 'NNLS' failed: NNLS takes only numbers"),
+        (rt.setup_ModalityStacking(), {}, "two or more feature_groups"),
+        (modalities(a="signal", b="wart"), {}, "'wart', which is no feature. Did you mean 'ward'"),
+        (
+            rt.setup_ModalityStacking(
+                feature_groups={"a": "u", "b": "v"}, base_learners=[GLM, CART]
+            ),
+            {},
+            "named 'a', 'b', but base_learners 'GLM', 'CART'",
+        ),
+        (
+            modalities(a="signal", b="ward"),
+            {"decomposition_config": rt.setup_PCA(k=1), "treatment_config": rt.setup_Treatments()},
+            "names 'signal', 'ward', but the steps leave 'PC1' instead",
+        ),
+    ],
+)
+def test_what_cannot_be_stacked_is_refused(learner, arguments, message):
+    with pytest.raises(rt.PyrtemisError, match=message):
+        fit(planted("regression"), learner, **arguments)
+
+
+@pytest.mark.parametrize("folds", [rt.setup_Bootstrap(), rt.setup_KFold(n_repeats=2)])
+def test_the_folds_must_hold_out_each_row_once(folds):
+    with pytest.raises(rt.PyrtemisError, match="inner_resampling_config must"):
+        stack(inner_resampling_config=folds)

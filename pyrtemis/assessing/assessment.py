@@ -72,7 +72,7 @@ class Assessment:
 def scores_of(mod: Supervised | SupervisedRes, sample: str) -> dict[str, float]:
     """A sample's metrics as the model prints them: across resamples, their means."""
     if isinstance(mod, SupervisedRes):
-        return dict(mod.metrics_of(sample).mean_metrics.items())
+        return dict(mod.metrics_of(sample).mean_metrics)
     if sample in mod.metrics:
         return mod.metrics[sample].scores
     return dict.fromkeys(mod.metrics["training"].scores, math.nan)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pyrtemis.core.arrays import Floats, Ints
-from pyrtemis.core.notices import DataWarning, FitWarning, gather_warnings, warn
+from pyrtemis.core.notices import DataWarning, FitWarning, SeparationWarning, gather_warnings, warn
 from pyrtemis.execution.blas import one_blas_thread
 from pyrtemis.execution.splits import execution_of, run_splits
 from pyrtemis.execution.tasks import failures_named
@@ -65,8 +65,8 @@ def _rerun(
     learner, cases, splits, metrics = shared
     with gather_warnings() as notices:
         prediction = learner.fit(drawn, context).predict(cases.x)
-    # What one sample lacked says nothing about the model that the caller gets.
-    notices.relay(skip=(DataWarning,))
+    # What one sample lacked or separated says nothing about the model that the caller gets.
+    notices.relay(skip=(DataWarning, SeparationWarning))
     train, test = splits[context.seed[-1]]
     return tuple(_scores(cases, prediction, rows, metrics) for rows in (train, None, test))
 

@@ -182,3 +182,10 @@ def test_validation_reruns_selection_and_draws_whole_groups():
 def test_validation_says_that_it_cannot_correct_a_learner_that_memorizes():
     with pytest.warns(rt.FitWarning, match="KNN fits its own rows too closely"):
         validated(noise(100, 3), 20, rt.setup_KNN(k=2))
+
+
+def test_validation_does_not_warn_of_classes_that_only_a_sample_separates():
+    x = planted("binary", 100)[["signal", "y"]]
+    rare = x.groupby("y", observed=True).head(2).index
+    table = validated(x.assign(rare=x.index.isin(rare))[["rare", *x]], 20, metrics="auc")
+    assert table.loc["auc", "optimism"] > -0.02

@@ -59,9 +59,7 @@ class Bagging:
         data = _training(matrix[:, order], y[order], n_classes, is_grouped, n_threads)
         n_tried = len(self.always) + (self.mtry or isqrt(n_features))
         # No grove depends on the number of threads.
-        n_groves = min(
-            ceil(self.n_trees * n_rows * max(n_tried / 8, 1) / _ROWS_PER_GROVE), self.n_trees
-        )
+        n_groves = ceil(self.n_trees / max(_ROWS_PER_GROVE // (n_rows * max(n_tried / 8, 1)), 1))
         sizes = np.diff(np.linspace(0, self.n_trees, n_groves + 1).astype(int)).tolist()
         seeds = np.random.SeedSequence(seed).spawn(n_groves)
         grow_grove = partial(self._grove, data, n_classes, n_tried, order)

@@ -17,7 +17,6 @@ from pyrtemis.trees.criteria import (
 )
 from pyrtemis.trees.leaves import Members
 from pyrtemis.trees.paths import BY_LEVEL, CUT, FEATURE, GAPS_RIGHT, LEFT, RIGHT, UNDECIDED, WAY
-from pyrtemis.trees.ranks import n_reached
 from pyrtemis.trees.tally import KeyTally, add_up
 
 MAX_GROUPED_LEVELS = 53
@@ -278,8 +277,13 @@ def _place_cut(data: Training, rule: Ints, share: float) -> None:
     """Of the cuts that part a node's rows alike, take the one at `share` of the way across."""
     values, low, high = data.values[data.firsts[rule[FEATURE]] :], rule[CUT], rule[LEFT]
     threshold = values[low] * (1 - share) + values[high] * share
-    is_between = values[low] <= threshold < values[high]
-    rule[CUT] += n_reached(values[low + 1 : high], threshold if is_between else values[low])
+    # Rounding may have put it on either end.
+    threshold = max(threshold, values[low]) if threshold < values[high] else values[low]
+    n = high - low - 1
+    while n > 0:
+        low += (n + 1) // 2 * (values[low + (n + 1) // 2] <= threshold)
+        n //= 2
+    rule[CUT] = low
 
 
 @lean

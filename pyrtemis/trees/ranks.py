@@ -89,19 +89,15 @@ def writable(array: Array, dtype: type) -> Array:
 
 
 @lean
-def n_reached(rising: Floats, value: float) -> int:
-    """How many of `rising` are at most `value`: a binary search with no branch to mispredict."""
-    first, n = 0, len(rising)
-    while n:
-        first += (n + 1) // 2 * (rising[first + (n - 1) // 2] <= value)
-        n //= 2
-    return first
-
-
-@lean
 def _code(firsts: Ints, values: Floats, matrix: Floats, codes: Array) -> None:
+    """A binary search in which all rows take each step together, so none waits for another."""
     for feature in range(len(codes)):
-        own = values[firsts[feature] : firsts[feature + 1]]
-        for row in range(codes.shape[1]):
-            value = matrix[feature, row]
-            codes[feature, row] = GAP if np.isnan(value) else 1 + n_reached(own, value)
+        own, found = matrix[feature], codes[feature]
+        for row in range(len(found)):
+            found[row] = GAP if np.isnan(own[row]) else 1
+        n = firsts[feature + 1] - firsts[feature]
+        while n:
+            middles, step = values[firsts[feature] + (n - 1) // 2 :], (n + 1) // 2
+            for row in range(len(found)):
+                found[row] += step * (middles[np.uint32(max(found[row], 1) - 1)] <= own[row])
+            n //= 2

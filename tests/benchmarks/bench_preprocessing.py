@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import KBinsDiscretizer, OneHotEncoder, OrdinalEncoder, StandardScaler
 
 from pyrtemis import apply_preprocessor, preprocess, preprocessed
-from tests.benchmarks.harness import WRAPPED, Race, job
+from tests.benchmarks.harness import Race, job
 from tests.benchmarks.tables import mixed_table
 
 USUAL = {
@@ -172,7 +172,7 @@ def linear_imputation():
     return imputation_race(20_000, 20, IterativeImputer(max_iter=5), impute_type="micePMM")
 
 
-@job("missRanger with 50 trees, 1,000 x 6", WRAPPED)
+@job("missRanger with 50 trees, 1,000 x 6")
 def forest_imputation():
     forest = RandomForestRegressor(50, max_features="sqrt", min_samples_split=6)
     peer = IterativeImputer(forest, max_iter=3)

@@ -58,6 +58,12 @@ from .execution.configs import setup_AutoExecution as setup_AutoExecution
 from .execution.configs import setup_FutureExecution as setup_FutureExecution
 from .execution.configs import setup_SerialExecution as setup_SerialExecution
 from .execution.dask import setup_DaskExecution as setup_DaskExecution
+from .explaining.config import setup_SHAP as setup_SHAP
+from .explaining.results import SHAP as SHAP
+from .explaining.results import shap_by_level as shap_by_level
+from .explaining.results import shap_case as shap_case
+from .explaining.results import shap_long as shap_long
+from .explaining.verbs import explain as explain
 from .files.configs.verbs import read_config as read_config
 from .files.configs.verbs import write_config as write_config
 from .files.datasets import read_heart_failure as read_heart_failure
@@ -86,6 +92,9 @@ from .metrics.verbs import regression_metrics as regression_metrics
 from .plots.comparisons import plot_permutation as plot_permutation
 from .plots.comparisons import plot_tuning as plot_tuning
 from .plots.comparisons import present as present
+from .plots.contributions import plot_beeswarm as plot_beeswarm
+from .plots.contributions import plot_dependence as plot_dependence
+from .plots.contributions import plot_waterfall as plot_waterfall
 from .plots.predictions import plot_calibration as plot_calibration
 from .plots.predictions import plot_decision_curve as plot_decision_curve
 from .plots.predictions import plot_precision_recall as plot_precision_recall
@@ -126,6 +135,7 @@ from .steps.treatments.config import setup_Treatments as setup_Treatments
 from .steps.treatments.verbs import treat as treat
 from .steps.treatments.verbs import treated as treated
 from .supervised import available_supervised as available_supervised
+from .supervised import explanation_methods as explanation_methods
 from .supervised import permutation_test as permutation_test
 from .supervised import refit as refit
 from .supervised import train as train

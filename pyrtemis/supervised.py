@@ -18,8 +18,9 @@ from pyrtemis.assessing.study import check_same_table
 from pyrtemis.assessing.validation import optimism
 from pyrtemis.core.errors import ConfigError, ConfigTypeError, suggestion
 from pyrtemis.core.notices import one_warning_per_cause, write_line
-from pyrtemis.core.options import integer, optional
+from pyrtemis.core.options import choice, integer, optional
 from pyrtemis.data.frames import as_frame, to_table
+from pyrtemis.explaining.methods import methods_of
 from pyrtemis.files.models.runs import run_and_save
 from pyrtemis.files.tables.read import new_rows, read
 from pyrtemis.learners.hyperparameters import Hyperparameters
@@ -206,3 +207,9 @@ def available_supervised() -> pd.DataFrame:
         index=pd.Index([each.setup_name() for each in learners]),
         columns=["description", "multiclass", "missing_values"],
     )
+
+
+def explanation_methods(algorithm: str | None = None) -> pd.DataFrame:
+    """The estimator that `explain()` takes for each learner, or for one, and if it is exact."""
+    names = [name.removeprefix("setup_") for name in available_supervised().index]
+    return methods_of(names if algorithm is None else [choice(*names)("algorithm", algorithm)])

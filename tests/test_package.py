@@ -33,7 +33,7 @@ LAYERS = [
     {"files"},
     {"applying"},
     {"assessing"},
-    {"regions"},
+    {"regions", "explaining"},
     {"plots", "parity"},
     {"__init__", "__main__", "supervised", "extend", "r", "vtreat", "sklearn"},
 ]

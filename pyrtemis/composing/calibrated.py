@@ -11,6 +11,7 @@ from pyrtemis.core.errors import DataError
 from pyrtemis.core.options import choice, instance, option, required
 from pyrtemis.core.records import Telling
 from pyrtemis.core.storage import stored
+from pyrtemis.learners.attribution import Explainer
 from pyrtemis.learners.base import Learner, Model
 from pyrtemis.outcomes.base import Prediction
 from pyrtemis.outcomes.cases import Cases
@@ -49,6 +50,10 @@ class CalibratedModel(WrapperModel):
     def after(self, prediction: Prediction) -> Prediction:
         values, cut = self.calibrator(prediction.values), self.threshold
         return type(prediction)(values) if cut is None else BinaryPrediction.cut_at(values, cut)
+
+    def explainer(self) -> Explainer | None:
+        """That of the probabilities before calibration, as `explain()` then says."""
+        return self.inner.explainer()
 
     def told(self) -> list[Telling]:
         return [self.calibrator.told()]

@@ -11,7 +11,7 @@ from pyrtemis.data.table import Table
 from pyrtemis.learners.base import Fitted, Learner
 from pyrtemis.outcomes.cases import Cases
 from pyrtemis.resampling.context import Context
-from pyrtemis.steps.base import Step, StepConfig
+from pyrtemis.steps.base import Step, StepConfig, traced
 
 
 @stored("PipelineModel")
@@ -27,6 +27,9 @@ class PipelineModel(WrapperModel):
         for step in self.steps.values():
             x = step.apply(x)
         return x
+
+    def own_origins(self, x: Table) -> dict[str, str | None]:
+        return traced(self.steps.values(), x)
 
     def ignored(self) -> set[str]:
         return super().ignored().union(*(step.ignored() for step in self.steps.values()))

@@ -13,6 +13,7 @@ from pyrtemis.core.notices import FitWarning, warn
 from pyrtemis.core.options import Rule, number, option, required
 from pyrtemis.core.records import Telling
 from pyrtemis.core.storage import stored
+from pyrtemis.learners.attribution import Explainer
 from pyrtemis.learners.base import Learner, Model
 from pyrtemis.outcomes.base import Prediction
 from pyrtemis.outcomes.cases import Cases
@@ -44,6 +45,9 @@ class ThresholdedModel(WrapperModel):
 
     def after(self, prediction: Prediction) -> Prediction:
         return BinaryPrediction.cut_at(prediction.values, self.cut)
+
+    def explainer(self) -> Explainer | None:
+        return self.inner.explainer()
 
     def told(self) -> list[Telling]:
         how = f"set at {self.cut:g}."

@@ -9,6 +9,7 @@ from attrs import frozen
 from pyrtemis.core.options import instance
 from pyrtemis.core.records import Telling
 from pyrtemis.data.table import Table
+from pyrtemis.learners.attribution import Explainer
 from pyrtemis.learners.base import Fitted, Learner, Model
 from pyrtemis.outcomes.base import Prediction
 from pyrtemis.outcomes.cases import Cases
@@ -73,6 +74,18 @@ class WrapperModel(Model):
 
     def varimp(self) -> "pd.Series[float] | None":
         return self.inner.varimp()
+
+    def explainer(self) -> Explainer | None:
+        """The inner model's, unless this one changes its prediction."""
+        return self.inner.explainer() if type(self).after is WrapperModel.after else None
+
+    def origins(self, x: Table) -> dict[str, str | None]:
+        own, inner = self.own_origins(x), self.inner.origins(self.before(x))
+        return {name: None if source is None else own[source] for name, source in inner.items()}
+
+    def own_origins(self, x: Table) -> dict[str, str | None]:
+        """`origins`, for the columns of `before(x)`."""
+        return {name: name if name in x else None for name in self.before(x).names}
 
     def found(self) -> dict[str, Any]:
         return self.inner.found()

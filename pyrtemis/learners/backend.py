@@ -14,6 +14,7 @@ from pyrtemis.core.storage import stored
 from pyrtemis.core.threads import in_threads
 from pyrtemis.data.columns import Column
 from pyrtemis.data.table import Table
+from pyrtemis.learners.attribution import Shares
 from pyrtemis.learners.base import Model
 from pyrtemis.linear.design import Design
 from pyrtemis.linear.scales import weight_unit
@@ -75,6 +76,12 @@ class Target:
         if self.n_classes == 2:
             return BinaryPrediction(probabilities[:, 1].copy())
         return MulticlassPrediction(probabilities)
+
+    def decode_shares(self, values: Floats, baseline: Floats) -> Shares:
+        """`decode`, for the `width` contributions of each row and column, and their baseline."""
+        changes = evolve(self, center=0.0).decode(values.reshape(-1, self.width)).values
+        start = self.decode(baseline[None]).values.ravel()
+        return changes.reshape(*values.shape[:2], len(start)), start
 
 
 def spread_of(values: Floats) -> Floats:

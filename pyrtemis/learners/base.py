@@ -10,6 +10,7 @@ from pyrtemis.core.config import Config, Path
 from pyrtemis.core.errors import DataError, quoted
 from pyrtemis.core.records import Record
 from pyrtemis.data.table import Table
+from pyrtemis.learners.attribution import Explainer
 from pyrtemis.outcomes.base import Outcome, Prediction
 from pyrtemis.outcomes.cases import Cases
 from pyrtemis.outcomes.classes import BinaryOutcome, MulticlassOutcome
@@ -50,6 +51,14 @@ class Model(Record, ABC):
     def comparable_varimp(self) -> "pd.Series[float] | None":
         """`varimp()` on a scale that the variables' units do not change, and so fit to rank."""
         return self.varimp()
+
+    def explainer(self) -> Explainer | None:
+        """Its own exact way to explain rows from `transform`. Any model can be sampled instead."""
+        return None
+
+    def origins(self, x: Table) -> dict[str, str | None]:
+        """For each column of `transform(x)`, the column of `x` that it comes from, if just one."""
+        return {name: name for name in x.names}
 
     def found(self) -> dict[str, Any]:
         """The values that this fit found for the options in `Learner.searched()`."""

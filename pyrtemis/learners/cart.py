@@ -13,11 +13,12 @@ from pyrtemis.core.options import integer, number, option, optional
 from pyrtemis.core.storage import stored
 from pyrtemis.data.columns import DISCRETE, Kind
 from pyrtemis.data.table import Table
+from pyrtemis.learners.attribution import Explainer
 from pyrtemis.learners.backend import Target, with_usual_weights
 from pyrtemis.learners.base import Model
 from pyrtemis.learners.hyperparameters import Hyperparameters, ifw_option
 from pyrtemis.learners.tree_text import node_table, printed_tree
-from pyrtemis.learners.trees import Ordinal, PerFeature, Positions, per_feature
+from pyrtemis.learners.trees import Ordinal, PerFeature, Positions, per_feature, tree_explainer
 from pyrtemis.outcomes.base import Prediction
 from pyrtemis.outcomes.cases import Cases
 from pyrtemis.resampling.context import Context
@@ -42,6 +43,9 @@ class CARTModel(Model):
 
     def predict(self, x: Table) -> Prediction:
         return self.target.decode(self.trees.mean(self.coding.matrix(x)))
+
+    def explainer(self) -> Explainer | None:
+        return tree_explainer(self.coding, self.target, self.trees)
 
     def varimp(self) -> "pd.Series[float]":
         return self.coding.by_feature(self.importance, "importance")

@@ -14,6 +14,7 @@ from pyrtemis.core.options import integer, option
 from pyrtemis.core.storage import stored
 from pyrtemis.data.limits import MAX_MAGNITUDE, check_cells, check_magnitudes, widest_feature
 from pyrtemis.data.table import Table
+from pyrtemis.learners.attribution import AdditiveExplainer, Explainer, link_of
 from pyrtemis.learners.backend import with_usual_weights
 from pyrtemis.learners.base import Model
 from pyrtemis.learners.hyperparameters import Hyperparameters, ifw_option
@@ -84,6 +85,17 @@ class GAMModel(Model):
 
     def predict(self, x: Table) -> Prediction:
         return FAMILIES[self.family].prediction(self.coefficients @ self._columns(x))
+
+    def explainer(self) -> Explainer:
+        owners = tuple(self.basis.design.features[owner] for owner in self.basis.owners)
+        return AdditiveExplainer(
+            estimator="GAMTerms",
+            link=link_of(self.family),
+            columns=owners,
+            sources=owners,
+            matrix=lambda x: self._columns(x)[1:],
+            coefficients=self.coefficients[None],
+        )
 
     def se(self, x: Table) -> Floats:
         """The standard error of each prediction, on the scale of the link."""

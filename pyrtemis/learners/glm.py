@@ -13,6 +13,7 @@ from pyrtemis.core.notices import FitWarning, SeparationWarning, warn
 from pyrtemis.core.storage import stored
 from pyrtemis.data.limits import MAX_MAGNITUDE, widest_feature
 from pyrtemis.data.table import Table
+from pyrtemis.learners.attribution import Explainer, linear_explainer, link_of
 from pyrtemis.learners.base import STANDARDIZED, Model
 from pyrtemis.learners.hyperparameters import Hyperparameters, ifw_option
 from pyrtemis.linear.design import Design, LinearPredictor
@@ -125,6 +126,10 @@ class GLM(Model):
 
     def predict(self, x: Table) -> Prediction:
         return FAMILIES[self.fit.family].prediction(self._predictor(x))
+
+    def explainer(self) -> Explainer:
+        usable = np.nan_to_num(self.fit.coefficients)
+        return linear_explainer(self.design, usable[None], link_of(self.fit.family))
 
     def se(self, x: Table) -> Floats:
         """The standard error of each row's linear predictor."""

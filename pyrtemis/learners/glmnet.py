@@ -16,6 +16,7 @@ from pyrtemis.core.storage import stored
 from pyrtemis.data.columns import DISCRETE, Kind
 from pyrtemis.data.limits import check_magnitudes
 from pyrtemis.data.table import Table
+from pyrtemis.learners.attribution import Explainer, linear_explainer, link_of
 from pyrtemis.learners.base import STANDARDIZED, Model
 from pyrtemis.learners.hyperparameters import Hyperparameters, ifw_option
 from pyrtemis.learners.sweep import Sweep
@@ -54,6 +55,11 @@ class GLMNETModel(Model):
             return FAMILIES[self.family].prediction(eta[0])
         shares = softmax(eta)
         return MulticlassPrediction(shares.T) if len(eta) > 2 else BinaryPrediction(shares[1])
+
+    def explainer(self) -> Explainer:
+        if len(self.coefficients) == 2:
+            return linear_explainer(self.design, np.diff(self.coefficients, axis=0), "logit")
+        return linear_explainer(self.design, self.coefficients, link_of(self.family))
 
     def coef(self) -> "pd.Series[float] | pd.DataFrame":
         """The coefficients, on the features' own scales; if multinomial, a column per class."""

@@ -8,6 +8,7 @@ from pyrtemis.core.errors import DataError, DataTypeError, quoted
 from pyrtemis.core.storage import stored
 from pyrtemis.data.columns import LABELLED, Column, Field, Kind
 from pyrtemis.data.table import Table
+from pyrtemis.learners.attribution import AdditiveExplainer, Explainer
 from pyrtemis.learners.base import Model
 from pyrtemis.learners.hyperparameters import Hyperparameters, ifw_option
 from pyrtemis.outcomes.base import Outcome, Prediction
@@ -102,3 +103,13 @@ class IsotonicModel(Model):
         at = _positions(x[self.feature.name], self.feature)
         heights = self.heights.take(self.knots[:-1].searchsorted(at))
         return self.outcome.prediction(np.where(np.isfinite(at), heights, np.nan))
+
+    def explainer(self) -> Explainer:
+        return AdditiveExplainer(
+            estimator="Isotonic",
+            link="identity",
+            columns=(self.feature.name,),
+            sources=(self.feature.name,),
+            matrix=lambda x: self.predict(x).values[None],
+            coefficients=np.array([[0.0, 1.0]]),
+        )

@@ -16,6 +16,7 @@ from pyrtemis.core.options import choice, flag, integer, number, option, optiona
 from pyrtemis.core.storage import stored
 from pyrtemis.core.threads import check_cancelled
 from pyrtemis.data.table import Table
+from pyrtemis.learners.attribution import Explainer, Shares, TreeExplainer
 from pyrtemis.learners.backend import Target, in_blocks, with_usual_weights
 from pyrtemis.learners.base import Model
 from pyrtemis.learners.lightgbm_inputs import categories, parameters_for, scaled_target
@@ -28,6 +29,7 @@ from pyrtemis.resampling.context import Context
 
 _CELLS_PER_THREAD = 100_000
 _WALKS_PER_BLOCK = 5_000_000
+_WALKS_PER_EXPLANATION = 100
 _LEAST_FEATURE = 1e-30
 """LightGBM takes a number below 1e-35 for 0."""
 
@@ -71,6 +73,42 @@ class LightGBMModel(Model):
         # One-against-all probabilities do not add up to 1.
         return self.target.decode(scores / scores.sum(axis=1, keepdims=True))
 
+    def explainer(self) -> Explainer | None:
+        """None where LightGBM has no contributions, or no link leads from them to `predict`."""
+        objective = self._objective
+        lacks_a_class = len(self.target.present) < self.target.n_classes
+        if lacks_a_class or {"sqrt", "multiclassova"} & {*objective} or "is_linear=1" in self.text:
+            return None
+        link = "log" if objective[0] in ("poisson", "gamma", "tweedie") else "identity"
+        if self.target.n_classes:
+            links = ("logit", "softmax") if self.baselines is None else ("identity", "normalize")
+            link = links[self.target.n_classes > 2]
+        names, shares = self.coding.names, partial(self._contributions, link)
+        return TreeExplainer(link=link, columns=names, sources=names, shares=shares)
+
+    @property
+    def _objective(self) -> list[str]:
+        """Its name, and then its settings."""
+        return self.text.partition("\nobjective=")[2].partition("\n")[0].split()
+
+    def _contributions(self, link: str, x: Table) -> Shares:
+        own = partial(self.booster.predict, pred_contrib=True, num_threads=self.n_threads)
+        n_rows = _WALKS_PER_BLOCK // (_WALKS_PER_EXPLANATION * self.nrounds * self.target.width)
+        scores = in_blocks(own, self.coding.matrix(x).T, n_rows)
+        scores = scores.reshape(x.n_rows, -1, len(self.coding.names) + 1).transpose(0, 2, 1)
+        if "\naverage_output\n" in self.text:
+            scores /= self.booster.current_iteration()
+        for setting in (each for each in self._objective if each.startswith("sigmoid:")):
+            scores *= float(setting.removeprefix("sigmoid:"))
+        if link == "logit" and scores.shape[2] == 2:
+            scores = np.diff(scores)
+        values, start = scores[:, :-1], scores[0, -1]
+        if self.baselines is not None:
+            return values * _newton(self.baselines)[1], _shares(start, self.baselines)
+        if link == "identity":
+            return self.target.decode_shares(values, start)
+        return values, start + np.log(self.target.spread)
+
     def varimp(self) -> "pd.Series[float]":
         gain = self.booster.feature_importance("gain")
         return self.coding.by_feature(gain / (gain.sum() or 1), "Gain")
@@ -85,11 +123,16 @@ def _shares(scores: Floats, baselines: Floats) -> Floats:
     A leaf holds one Newton step from the baseline, which is linear in that share. Taken for log
     odds, as LightGBM takes it, it far overshoots the share of a rare class.
     """
-    odds, k = np.exp(baselines), len(baselines)
-    prevalence = odds / (1 + odds if k == 1 else odds.sum())
-    hessian = prevalence * (1 - prevalence) * (1 if k == 1 else k / (k - 1))
+    prevalence, hessian = _newton(baselines)
     shares: Floats = prevalence + hessian * (scores - baselines)
     return shares.clip(0, 1)
+
+
+def _newton(baselines: Floats) -> tuple[Floats, Floats]:
+    """Each class's probability at the baseline, and LightGBM's Hessian there."""
+    odds, k = np.exp(baselines), len(baselines)
+    prevalence = odds / (1 + odds if k == 1 else odds.sum())
+    return prevalence, prevalence * (1 - prevalence) * (1 if k == 1 else k / (k - 1))
 
 
 def _fit(

@@ -25,10 +25,11 @@ from pyrtemis.core.options import (
 from pyrtemis.core.storage import stored
 from pyrtemis.data.columns import Kind
 from pyrtemis.data.table import Table
+from pyrtemis.learners.attribution import Explainer
 from pyrtemis.learners.backend import Target, with_usual_weights
 from pyrtemis.learners.base import Model
 from pyrtemis.learners.hyperparameters import Hyperparameters, ifw_option
-from pyrtemis.learners.trees import Ordinal, PerFeature, per_feature
+from pyrtemis.learners.trees import Ordinal, PerFeature, per_feature, tree_explainer
 from pyrtemis.outcomes.base import Prediction
 from pyrtemis.outcomes.cases import Cases
 from pyrtemis.resampling.context import Context
@@ -53,6 +54,9 @@ class RangerModel(Model):
     def predict(self, x: Table) -> Prediction:
         scores = self.trees.mean(self.coding.matrix(x), self.n_threads)
         return self.target.decode(of_both_classes(scores, self.target.width))
+
+    def explainer(self) -> Explainer | None:
+        return tree_explainer(self.coding, self.target, self.trees, self.n_threads)
 
     def varimp(self) -> "pd.Series[float] | None":
         if self.importance is None:

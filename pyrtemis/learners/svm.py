@@ -20,6 +20,7 @@ from pyrtemis.core.notices import FitWarning, warn
 from pyrtemis.core.options import number, option
 from pyrtemis.core.storage import stored
 from pyrtemis.core.threads import in_threads, on_own_thread
+from pyrtemis.learners.attribution import Explainer, linear_explainer
 from pyrtemis.learners.backend import (
     OneHotCoding,
     OneHotModel,
@@ -118,6 +119,12 @@ class SVMClassifier(OneHotModel):
     def varimp(self) -> "pd.Series[float] | None":
         return _coefficients(self.coding, self.duels[0].machine) if len(self.duels) == 1 else None
 
+    def explainer(self) -> Explainer | None:
+        if self.target.n_classes > 2 or not self.duels:
+            return None
+        duel = self.duels[0]
+        return _explainer(self.coding, duel.machine, duel.intercept, duel.slope, "logit")
+
 
 @stored("SVMRegressor")
 @frozen(eq=False)
@@ -131,6 +138,21 @@ class SVMRegressor(OneHotModel):
 
     def varimp(self) -> "pd.Series[float] | None":
         return _coefficients(self.coding, self.machine)
+
+    def explainer(self) -> Explainer | None:
+        target = self.target
+        return _explainer(self.coding, self.machine, target.center, target.spread, "identity")
+
+
+def _explainer(
+    coding: OneHotCoding, machine: Machine, shift: float, factor: float, link: str
+) -> Explainer | None:
+    """Of `shift + factor * margin`, if the machine is linear."""
+    if machine.vectors is not None:
+        return None
+    slopes = factor * machine.coefficients / coding.spread
+    intercept = shift + factor * machine.intercept - slopes @ coding.center
+    return linear_explainer(coding.design, np.append(intercept, slopes)[None], link)
 
 
 def _coefficients(coding: OneHotCoding, machine: Machine) -> "pd.Series[float] | None":

@@ -12,8 +12,12 @@ from pyrtemis.core.options import Rule, by_name, either, many, optional
 from pyrtemis.core.storage import stored
 from pyrtemis.data.columns import LABELLED, Column, Kind
 from pyrtemis.data.table import Table
+from pyrtemis.learners.attribution import Explainer, Shares, TreeExplainer
+from pyrtemis.learners.backend import Target
 from pyrtemis.linear.design import Levels
 from pyrtemis.outcomes.cases import Cases
+from pyrtemis.trees.forest import Trees
+from pyrtemis.trees.shapley import shapley_values
 
 PerFeature = Sequence[float] | Mapping[str, float] | None
 
@@ -119,3 +123,19 @@ class Ordinal:
                 )
             values[:] = given
         return values
+
+
+def tree_explainer(
+    coding: Ordinal, target: Target, trees: Trees, n_threads: int = 1
+) -> Explainer | None:
+    """None for trees that were saved without the weights of their leaves."""
+
+    def shares(x: Table) -> Shares:
+        values, baseline = shapley_values(trees, coding.matrix(x), n_threads)
+        if trees.width < target.width:
+            values, baseline = np.dstack([-values, values]), np.append(1 - baseline, baseline)
+        return target.decode_shares(values, baseline)
+
+    if any(grove.weights is None for grove in trees.groves):
+        return None
+    return TreeExplainer(link="identity", columns=coding.names, sources=coding.names, shares=shares)

@@ -1,7 +1,7 @@
 """The one shape of a step: a config learns a state from training rows; the state applies itself."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from attrs import frozen
 
@@ -26,6 +26,20 @@ class Step(Record, ABC):
     def ignored(self) -> Iterable[str]:
         """Columns that it takes in and drops unread."""
         return ()
+
+    def coded_from(self, x: Table) -> Mapping[str, str | None]:
+        """For each new column of `apply(x)`, the column that it comes from, or None if several."""
+        return {}
+
+
+def traced(steps: Iterable[Step], x: Table) -> dict[str, str | None]:
+    """For each column that the steps leave, the column of `x` that it comes from, if just one."""
+    origins: dict[str, str | None] = {name: name for name in x.names}
+    for step in steps:
+        new, x = step.coded_from(x), step.apply(x)
+        sources = {name: new.get(name, name) for name in x.names}
+        origins = {name: None if own is None else origins.get(own) for name, own in sources.items()}
+    return origins
 
 
 @frozen(kw_only=True)

@@ -7,6 +7,7 @@ import pandas as pd
 from pyrtemis.core.errors import ConfigTypeError
 from pyrtemis.core.options import flag, number, optional
 from pyrtemis.core.records import NamedList
+from pyrtemis.learners.attribution import Explanation
 from pyrtemis.learners.base import Model
 from pyrtemis.training.resampled import SupervisedRes
 from pyrtemis.training.results import Supervised
@@ -59,11 +60,16 @@ def summary(
     return table
 
 
-def get_varimp(mod: Supervised | SupervisedRes) -> "pd.Series[float] | pd.DataFrame | None":
+def get_varimp(
+    mod: Supervised | SupervisedRes | Explanation,
+) -> "pd.Series[float] | pd.DataFrame | None":
     """Each variable's importance, by the learner's own measure, or None if it has none.
 
     A resampled model gives a column per resample, with NaN where that model lacked the variable.
+    The result of `explain()` gives the mean absolute contribution, in a column for each output.
     """
+    if isinstance(mod, Explanation):
+        return mod.varimp
     each = {
         name: model.varimp for name, model in models_of(mod, "get_varimp", with_rows=False).items()
     }

@@ -14,6 +14,7 @@ import pyrtemis as rt
 from pyrtemis import predict
 from pyrtemis.extend import Pipeline
 from pyrtemis.parity import write_for_r
+from tests.explaining.sums import added_up
 from tests.learners.fitting import TASKS, fit, planted
 from tests.own import Average, CapConfig
 
@@ -321,3 +322,24 @@ def test_can_be_compared_with_r_or_says_why_not(name, tmp_path):
     else:
         with pytest.raises(rt.ConfigError, match=r"R cannot (run|repeat)"):
             write_for_r(mod, x, tmp_path)
+
+
+@each_job
+def test_explains_itself_by_the_method_that_is_listed(name, task):
+    model, new = trained(name, task), new_rows(task)
+    explanation = rt.explain(model, new, planted(task, 5))
+    listed = rt.explanation_methods(name)["estimator"].item()
+    is_sampled = (name, task) == ("LinearSVM", "multiclass")
+    assert explanation.estimator == ("KernelSHAP" if is_sampled else listed)
+    # LightGBM's gradients are floats of single precision, and libsvm's probabilities are clipped.
+    assert_allclose(added_up(explanation), predict(model, new), atol=1e-6)
+
+
+@each_procedure
+def test_contributions_add_up_under_the_callers_columns(name):
+    x = visits()
+    mod, new = studied(name, x), x.iloc[[7, 3, 200]]
+    explanation = rt.explain(mod, new, x[:5], verbosity=0)
+    assert explanation.phi["yes"].columns.equals(x.columns[2:-1])
+    assert explanation.phi["yes"].index.equals(new.index)
+    assert_allclose(added_up(explanation), predict(mod, new), atol=1e-12)

@@ -151,6 +151,9 @@ class Decomposition(Step):
         """The number of components."""
         return len(self.decom.names)
 
+    def coded_from(self, x: Table) -> dict[str, None]:
+        return dict.fromkeys(self.decom.names)
+
     def apply(self, x: Table) -> Table:
         block = x.select(self.features).numbers
         # In slices that stay in cache, so that no centered copy of the whole is made.

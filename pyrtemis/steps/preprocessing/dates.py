@@ -74,6 +74,9 @@ class DateFeatures(Step):
                 columns.append(_by_row(field, _years(days), positions))
         return x.append(columns)
 
+    def coded_from(self, x: Table) -> dict[str, str]:
+        return {f"{own.name}_{part}": own.name for own in x.of_kind(TIMES) for part in self.parts}
+
 
 def learn_date_features(x: Table, parts: Collection[str]) -> DateFeatures:
     factors = {
@@ -93,6 +96,9 @@ class Holidays(Step):
 
     def apply(self, x: Table) -> Table:
         return x.append(map(self._flags, x.of_kind(TIMES)))
+
+    def coded_from(self, x: Table) -> dict[str, str]:
+        return {f"{own.name}_holidays": own.name for own in x.of_kind(TIMES)}
 
     def _flags(self, column: Column) -> Column:
         days, positions = _calendar(column)

@@ -79,6 +79,9 @@ class OneHot(Step):
             np.equal(codes, levels[:width], out=result.numbers[row : row + width])
         return result
 
+    def coded_from(self, x: Table) -> dict[str, str]:
+        return {f"{own.name}_{level}": own.name for own in self.fields for level in own.levels}
+
     @cached_property
     def _widths(self) -> dict[str, int]:
         return {field.name: len(field.levels) for field in self.fields}

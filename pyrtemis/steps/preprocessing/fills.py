@@ -28,6 +28,9 @@ class Indicators(Step):
             for name in self.names
         )
 
+    def coded_from(self, x: Table) -> dict[str, str]:
+        return {f"{name}_missing": name for name in self.names}
+
 
 def learn_indicators(x: Table) -> Indicators:
     return Indicators(tuple([column.name for column in x if column.is_missing().any()]))

@@ -13,7 +13,7 @@ from pyrtemis.core.records import NamedList
 from pyrtemis.core.storage import stored
 from pyrtemis.data.expectations import Expectations
 from pyrtemis.data.table import Schema, Table
-from pyrtemis.steps.base import Step
+from pyrtemis.steps.base import Step, traced
 from pyrtemis.steps.preprocessing.chain import Chain
 from pyrtemis.steps.preprocessing.encodings import IntegerCodes, OneHot
 from pyrtemis.steps.preprocessing.filters import CaseFilter
@@ -49,6 +49,9 @@ class Preprocessor(Step):
         for step in self.steps:
             chain.apply(step)
         return _with_excluded(chain.x, x, self.excluded)
+
+    def coded_from(self, x: Table) -> dict[str, str | None]:
+        return traced(self.steps, x.select(self.schema.names))
 
     def ignored(self) -> tuple[str, ...]:
         return self.removed

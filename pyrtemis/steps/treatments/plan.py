@@ -79,6 +79,9 @@ class Treatments(Step):
     def apply(self, x: Table) -> Table:
         return self.write(self.read(x), x.n_rows)
 
+    def coded_from(self, x: Table) -> dict[str, str]:
+        return self.sources
+
     def ignored(self) -> set[str]:
         return {*self.schema.names}.difference(self.needed.names)
 

@@ -1,0 +1,22 @@
+"""The method that `explain()` takes for each learner."""
+
+from collections.abc import Iterable
+
+import pandas as pd
+
+_METHODS = {
+    ("GLM", "GLMNET"): ("LinearSHAP", "A coefficient times a column's distance from its mean."),
+    ("LinearSVM",): ("LinearSHAP", "As for a GLM. More than two classes take the kernel."),
+    ("GAM",): ("GAMTerms", "Each feature's term, less its mean."),
+    ("Isotonic",): ("Isotonic", "The one feature gets the whole difference."),
+    ("CART", "Ranger"): ("TreeSHAP", "One walk over each tree, weighed by its training rows."),
+    ("LightGBM", "LightRF"): ("TreeSHAP", "LightGBM's own contributions."),
+}
+_KERNEL = "KernelSHAP", "Every subset of up to 10 features; a sample of the subsets of more."
+
+
+def methods_of(algorithms: Iterable[str]) -> pd.DataFrame:
+    own = {name: method for names, method in _METHODS.items() for name in names}
+    methods = {name: own.get(name, _KERNEL) for name in algorithms}
+    rows = [(name, method, name in own, why) for name, (method, why) in methods.items()]
+    return pd.DataFrame(rows, columns=["name", "estimator", "exact", "rationale"])

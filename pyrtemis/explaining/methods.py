@@ -7,6 +7,7 @@ import pandas as pd
 _METHODS = {
     ("GLM", "GLMNET"): ("LinearSHAP", "A coefficient times a column's distance from its mean."),
     ("LinearSVM",): ("LinearSHAP", "As for a GLM. More than two classes take the kernel."),
+    ("NNLS",): ("LinearSHAP", "As for a GLM. Classes take the kernel, as the sum is cut off."),
     ("GAM",): ("GAMTerms", "Each feature's term, less its mean."),
     ("Isotonic",): ("Isotonic", "The one feature gets the whole difference."),
     ("CART", "Ranger"): ("TreeSHAP", "One walk over each tree, weighed by its training rows."),

@@ -193,7 +193,7 @@ def _background(
     notices.relay(skip=(UnscoredWarning,))
     if not scored.any():
         raise DataError("The model can score no row of background. Give rows with every feature.")
-    if n_lost := np.count_nonzero(~scored):
+    if n_lost := int((~scored).sum()):
         warn(DataWarning, f"{counted(n_lost, 'background row')} got no prediction: left out.")
     return x.take(np.flatnonzero(scored))
 

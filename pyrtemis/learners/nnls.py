@@ -10,6 +10,7 @@ from pyrtemis.core.options import flag, option, optional
 from pyrtemis.core.storage import stored
 from pyrtemis.data.columns import NUMERIC
 from pyrtemis.data.table import Table
+from pyrtemis.learners.attribution import AdditiveExplainer, Explainer
 from pyrtemis.learners.base import Model
 from pyrtemis.learners.hyperparameters import Hyperparameters, ifw_option
 from pyrtemis.outcomes.base import Outcome, Prediction
@@ -48,6 +49,17 @@ class NNLSModel(Model):
             sums = self.slopes @ x.select(self.xnames).numbers
         sums[~np.isfinite(sums)] = np.nan
         return self.outcome.prediction(sums.clip(0, 1) if self.y_levels else sums)
+
+    def explainer(self) -> Explainer | None:
+        if self.y_levels:
+            return None
+        return AdditiveExplainer(
+            link="identity",
+            columns=self.xnames,
+            sources=self.xnames,
+            matrix=lambda x: x.select(self.xnames).numbers,
+            coefficients=np.append(0, self.slopes)[None],
+        )
 
     def coef(self) -> "pd.Series[float]":
         return self.coefficients

@@ -55,7 +55,7 @@ def _shades(column: Column) -> Floats:
     if column.kind in (Kind.FACTOR, Kind.CHARACTER):
         return np.full(len(column), np.nan)
     ranks = pd.Series(as_numbers(column)).rank()
-    return ((ranks - ranks.min()) / (ranks.max() - ranks.min())).to_numpy()
+    return np.asarray((ranks - ranks.min()) / (ranks.max() - ranks.min()), np.float64)
 
 
 def plot_beeswarm(
@@ -117,7 +117,7 @@ def plot_waterfall(
     ax = canvas.row_axes(ax, labels)
     ax.barh(rows, sizes, 0.7, ends - sizes, color=np.where(sizes > 0, RED, BLUE))
     ax.vlines(ends[:-1], rows[:-1] - 0.35, rows[1:] + 0.35, color=GREY, linewidth=0.8)
-    for row, size, right in zip(rows, sizes, np.maximum(ends, ends - sizes), strict=True):
+    for row, size, right in zip(rows.tolist(), sizes, np.maximum(ends, ends - sizes), strict=True):
         ax.text(right, row, f" {size:+.3g}", va="center", fontsize="small")
     lines = [
         (ax.axvline(one[name], color=color, ls="--", lw=1, zorder=0), f"{name} {one[name]:.4g}")

@@ -122,11 +122,13 @@ def test_resamples_are_averaged_or_listed(capsys):
     assert_allclose(added_up(mean), rt.predict(mod, X[:5]))
 
 
-def test_isotonic_gives_its_feature_everything():
+@pytest.mark.parametrize("learner", [rt.setup_Isotonic(), rt.setup_NNLS()])
+def test_a_lone_feature_gets_everything(learner):
     x = X[["signal", "y"]]
-    mod = fit(x, rt.setup_Isotonic())
-    predicted = rt.predict(mod, x)
-    assert_allclose(rt.explain(mod, x, x).phi[0]["signal"], predicted - predicted.mean())
+    mod = fit(x, learner)
+    e, predicted = rt.explain(mod, x, x), rt.predict(mod, x)
+    assert e.estimator == rt.explanation_methods(mod.algorithm)["estimator"].item()
+    assert_allclose(e.phi[0]["signal"], predicted - predicted.mean())
 
 
 @pytest.mark.parametrize("config", [None, KERNEL])

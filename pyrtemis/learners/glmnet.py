@@ -56,7 +56,10 @@ class GLMNETModel(Model):
         shares = softmax(eta)
         return MulticlassPrediction(shares.T) if len(eta) > 2 else BinaryPrediction(shares[1])
 
-    def explainer(self) -> Explainer:
+    def explainer(self) -> Explainer | None:
+        """None if training lacked a class, whose score is then infinite."""
+        if not np.isfinite(self.coefficients).all():
+            return None
         if len(self.coefficients) == 2:
             return linear_explainer(self.design, np.diff(self.coefficients, axis=0), "logit")
         return linear_explainer(self.design, self.coefficients, link_of(self.family))

@@ -122,6 +122,15 @@ def test_resamples_are_averaged_or_listed(capsys):
     assert_allclose(added_up(mean), rt.predict(mod, X[:5]))
 
 
+@pytest.mark.parametrize("learner", [rt.setup_GLMNET(lambda_=0.01), rt.setup_Ranger(num_trees=3)])
+@pytest.mark.filterwarnings("ignore::pyrtemis.DataWarning")
+def test_resamples_add_up_where_one_lacks_a_class(learner):
+    x = planted("multiclass")
+    folds = rt.setup_Custom([np.flatnonzero(x["y"] != "b")[5:], np.arange(150)])
+    mod = fit(x, learner, outer_resampling_config=folds)
+    assert_allclose(added_up(rt.explain(mod, x[:3], x[:9])), rt.predict(mod, x[:3]), atol=1e-12)
+
+
 @pytest.mark.parametrize("learner", [rt.setup_Isotonic(), rt.setup_NNLS()])
 def test_a_lone_feature_gets_everything(learner):
     x = X[["signal", "y"]]

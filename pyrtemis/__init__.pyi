@@ -59,6 +59,8 @@ from .execution.configs import setup_FutureExecution as setup_FutureExecution
 from .execution.configs import setup_SerialExecution as setup_SerialExecution
 from .execution.dask import setup_DaskExecution as setup_DaskExecution
 from .explaining.config import setup_SHAP as setup_SHAP
+from .explaining.effects import effects as effects
+from .explaining.importance import permutation_importance as permutation_importance
 from .explaining.results import SHAP as SHAP
 from .explaining.results import shap_by_level as shap_by_level
 from .explaining.results import shap_case as shap_case
@@ -77,8 +79,10 @@ from .learners.glm import setup_GLM as setup_GLM
 from .learners.glmnet import setup_GLMNET as setup_GLMNET
 from .learners.isotonic import setup_Isotonic as setup_Isotonic
 from .learners.knn import setup_KNN as setup_KNN
+from .learners.lightcart import setup_LightCART as setup_LightCART
 from .learners.lightgbm import setup_LightGBM as setup_LightGBM
 from .learners.lightgbm import setup_LightRF as setup_LightRF
+from .learners.lightrulefit import setup_LightRuleFit as setup_LightRuleFit
 from .learners.nnls import setup_NNLS as setup_NNLS
 from .learners.ranger import setup_Ranger as setup_Ranger
 from .learners.svm import setup_LinearSVM as setup_LinearSVM
@@ -95,6 +99,7 @@ from .plots.comparisons import present as present
 from .plots.contributions import plot_beeswarm as plot_beeswarm
 from .plots.contributions import plot_dependence as plot_dependence
 from .plots.contributions import plot_waterfall as plot_waterfall
+from .plots.effects import plot_effect as plot_effect
 from .plots.predictions import plot_calibration as plot_calibration
 from .plots.predictions import plot_decision_curve as plot_decision_curve
 from .plots.predictions import plot_precision_recall as plot_precision_recall

@@ -12,7 +12,7 @@ from attrs import frozen
 from pyrtemis.core.arrays import Floats
 from pyrtemis.core.config import Path
 from pyrtemis.core.errors import ConfigError, FitError, needs_extra
-from pyrtemis.core.options import choice, flag, integer, number, option, optional
+from pyrtemis.core.options import integer, number, option, optional
 from pyrtemis.core.storage import stored
 from pyrtemis.core.threads import check_cancelled
 from pyrtemis.data.table import Table
@@ -20,7 +20,7 @@ from pyrtemis.learners.attribution import Explainer, Shares, TreeExplainer
 from pyrtemis.learners.backend import Target, in_blocks, with_usual_weights
 from pyrtemis.learners.base import Model
 from pyrtemis.learners.lightgbm_inputs import categories, parameters_for, scaled_target
-from pyrtemis.learners.lightgbm_options import FRACTION, TreeOptions, tunable
+from pyrtemis.learners.lightgbm_options import FRACTION, BoostingOptions, TreeOptions, tunable
 from pyrtemis.learners.trees import Ordinal
 from pyrtemis.linear.scales import check_not_vanishing
 from pyrtemis.outcomes.base import Prediction
@@ -67,10 +67,11 @@ class LightGBMModel(Model):
         if not self.target.n_classes:
             return self.target.decode(scores[:, None])
         if self.baselines is not None:
-            scores = _shares(scores / self.booster.current_iteration(), self.baselines)
+            scores = leaf_shares(scores / self.booster.current_iteration(), self.baselines)
         if scores.ndim == 1:
             return self.target.decode(np.column_stack([1 - scores, scores]))
-        # One-against-all probabilities do not add up to 1.
+        # One-against-all probabilities do not add up to 1, and may all be 0.
+        scores[~scores.any(axis=1)] = 1
         return self.target.decode(scores / scores.sum(axis=1, keepdims=True))
 
     def explainer(self) -> Explainer | None:
@@ -104,7 +105,7 @@ class LightGBMModel(Model):
             scores = np.diff(scores)
         values, start = scores[:, :-1], scores[0, -1]
         if self.baselines is not None:
-            return values * _newton(self.baselines)[1], _shares(start, self.baselines)
+            return values * _newton(self.baselines)[1], leaf_shares(start, self.baselines)
         if link == "identity":
             return self.target.decode_shares(values, start)
         return values, start + np.log(self.target.spread)
@@ -117,7 +118,7 @@ class LightGBMModel(Model):
         return {"nrounds": self.nrounds}
 
 
-def _shares(scores: Floats, baselines: Floats) -> Floats:
+def leaf_shares(scores: Floats, baselines: Floats) -> Floats:
     """The mean over a forest's trees of each class's share in the leaf.
 
     A leaf holds one Newton step from the baseline, which is linear in that share. Taken for log
@@ -135,15 +136,20 @@ def _newton(baselines: Floats) -> tuple[Floats, Floats]:
     return prevalence, prevalence * (1 - prevalence) * (1 if k == 1 else k / (k - 1))
 
 
-def _fit(
+def fit_booster(
     config: TreeOptions,
     settings: dict[str, Any],
     nrounds: int,
     cases: Cases,
     validation: Cases | None,
     n_threads: int,
+    *,
+    unshrunk: bool = False,
 ) -> LightGBMModel:
-    """Train with `config`'s options, overridden by `settings`."""
+    """Train with `config`'s options, overridden by `settings`.
+
+    A forest's trees, and those that are `unshrunk`, each go the whole way from the baseline.
+    """
     lightgbm = _lightgbm()
     cases = with_usual_weights(cases)
     # LightGBM's threads spin while they wait, which on a busy machine can stall a small fit.
@@ -174,7 +180,7 @@ def _fit(
     except lightgbm.basic.LightGBMError as error:
         raise FitError(f"LightGBM could not be fitted: {str(error).strip()}") from error
     text, baselines = booster.model_to_string(), None
-    if parameters["boosting"] == "rf":
+    if unshrunk or parameters["boosting"] == "rf":
         constants = _baselines(parameters, dataset(cases))
         text = _with_baselines(text, constants)
         own_loss = config.objective or config.sigmoid or config.boost_from_average is False
@@ -214,7 +220,7 @@ def _judged_rows(validation: Cases, target: Target) -> Cases:
 
 @stored("LightGBMHyperparameters")
 @frozen(kw_only=True)
-class LightGBMHyperparameters(TreeOptions):
+class LightGBMHyperparameters(BoostingOptions):
     """Gradient-boosted trees. Needs the `lightgbm` extra.
 
     Unless the rounds are given, `train()` stops early on each tuning split of the training rows,
@@ -236,26 +242,6 @@ class LightGBMHyperparameters(TreeOptions):
     early_stopping_min_delta: float = tunable(0.0, "The least gain that counts.", number(0))
     num_leaves: int = tunable(8, "The most leaves in a tree.", integer(2, 131_072))
     learning_rate: float = tunable(0.01, "The share of each tree that is added.", FRACTION)
-    feature_fraction: float = tunable(1.0, "The share of features per tree.", FRACTION)
-    bagging_fraction: float = tunable(1.0, "The share of cases per tree.", FRACTION)
-    bagging_freq: int = tunable(1, "Draw those cases anew after this many rounds.", integer(1))
-
-    boosting: str = option("gbdt", "How trees are combined.", choice("gbdt", "rf", "dart"))
-    drop_rate: float | None = tunable(
-        None, "DART's share of trees to drop.", optional(number(0, 1))
-    )
-    max_drop: int | None = tunable(None, "The most trees that DART drops.", optional(integer()))
-    skip_drop: float | None = tunable(None, "DART's chance to drop none.", optional(number(0, 1)))
-    uniform_drop: bool | None = tunable(None, "DART drops all trees alike.", optional(flag))
-    xgboost_dart_mode: bool | None = tunable(None, "DART weighs as in XGBoost.", optional(flag))
-    drop_seed: int | None = option(None, "DART's seed.", optional(integer()))
-    data_sample_strategy: str = option(
-        "bagging", "Draw cases at random, or by their gradients.", choice("bagging", "goss")
-    )
-    top_rate: float | None = tunable(
-        None, "GOSS's share of cases with large gradients.", optional(number(0, 1))
-    )
-    other_rate: float | None = tunable(None, "GOSS's share of the rest.", optional(number(0, 1)))
 
     def __attrs_post_init__(self) -> None:
         super().__attrs_post_init__()
@@ -270,9 +256,11 @@ class LightGBMHyperparameters(TreeOptions):
 
     def estimate(self, cases: Cases, context: Context) -> LightGBMModel:
         if nrounds := self.force_nrounds or self.nrounds:
-            return _fit(self, {}, nrounds, cases, None, context.n_threads)
+            return fit_booster(self, {}, nrounds, cases, None, context.n_threads)
         stopping = {"early_stopping_round": self.early_stopping_rounds}
-        return _fit(self, stopping, self.max_nrounds, cases, context.validation, context.n_threads)
+        return fit_booster(
+            self, stopping, self.max_nrounds, cases, context.validation, context.n_threads
+        )
 
 
 @stored("LightRFHyperparameters")
@@ -304,7 +292,7 @@ class LightRFHyperparameters(TreeOptions):
         usual = n_features**0.5 / n_features if cases.outcome.levels else 0.33
         forest = {"boosting": "rf", "learning_rate": 1, "bagging_freq": 1}
         settings = forest | {"feature_fraction": self.feature_fraction or usual}
-        return _fit(self, settings, self.nrounds, cases, None, context.n_threads)
+        return fit_booster(self, settings, self.nrounds, cases, None, context.n_threads)
 
 
 setup_LightGBM = LightGBMHyperparameters

@@ -13,7 +13,10 @@ from pyrtemis.learners.lightgbm_options import CLASS_OBJECTIVES, REGRESSION_OBJE
 from pyrtemis.learners.trees import Ordinal
 from pyrtemis.outcomes.cases import Cases
 
-_NOT_FOR_LIGHTGBM = {"ifw", "nrounds", "max_nrounds", "force_nrounds", "early_stopping_rounds"}
+_NOT_FOR_LIGHTGBM = {
+    *("ifw", "nrounds", "max_nrounds", "force_nrounds", "early_stopping_rounds"),
+    *("ifw_lightgbm", "ifw_glmnet", "alpha_glmnet", "lambda_glmnet"),
+}
 _SHIFTABLE_OBJECTIVES = {None, "regression", "regression_l1", "huber", "fair", "quantile"}
 _FAR_FROM_ZERO = 1000
 """Standard deviations from zero at which an outcome keeps only four digits in float32."""

@@ -1,4 +1,4 @@
-"""The options that `setup_LightGBM` and `setup_LightRF` share. Most go to LightGBM as they are."""
+"""The options that LightGBM's learners share. Most go to LightGBM as they are."""
 
 import re
 from collections.abc import Mapping
@@ -165,3 +165,29 @@ class TreeOptions(Hyperparameters):
                         f"{name} has no effect unless {switch} is "
                         f"{' or '.join(map(repr, values))}. Set that, or leave {name} out."
                     )
+
+
+@frozen(kw_only=True)
+class BoostingOptions(TreeOptions):
+    """How LightGBM draws for each tree, and combines the trees."""
+
+    feature_fraction: float = tunable(1.0, "The share of features per tree.", FRACTION)
+    bagging_fraction: float = tunable(1.0, "The share of cases per tree.", FRACTION)
+    bagging_freq: int = tunable(1, "Draw those cases anew after this many rounds.", integer(1))
+
+    boosting: str = option("gbdt", "How trees are combined.", choice("gbdt", "rf", "dart"))
+    drop_rate: float | None = tunable(
+        None, "DART's share of trees to drop.", optional(number(0, 1))
+    )
+    max_drop: int | None = tunable(None, "The most trees that DART drops.", optional(integer()))
+    skip_drop: float | None = tunable(None, "DART's chance to drop none.", optional(number(0, 1)))
+    uniform_drop: bool | None = tunable(None, "DART drops all trees alike.", optional(flag))
+    xgboost_dart_mode: bool | None = tunable(None, "DART weighs as in XGBoost.", optional(flag))
+    drop_seed: int | None = option(None, "DART's seed.", optional(integer()))
+    data_sample_strategy: str = option(
+        "bagging", "Draw cases at random, or by their gradients.", choice("bagging", "goss")
+    )
+    top_rate: float | None = tunable(
+        None, "GOSS's share of cases with large gradients.", optional(number(0, 1))
+    )
+    other_rate: float | None = tunable(None, "GOSS's share of the rest.", optional(number(0, 1)))

@@ -210,6 +210,11 @@ def _check_r_has(config: SuperConfig) -> None:
             "R cannot repeat the choice from a list of setups. Compare a model with the one that "
             "was chosen, which is the model's `hyperparameters`."
         )
+    if learner.algorithm == "LightCART":
+        raise ConfigError(
+            "R cannot repeat this model: rtemis's LightCART goes only a tenth of the way to each "
+            "leaf's mean. Compare setup_LightGBM(force_nrounds=1, learning_rate=1) instead."
+        )
     is_ours = type(learner).__module__.startswith(("pyrtemis.learners", "pyrtemis.ensembles"))
     if learner.algorithm == "Sklearn" or not is_ours:
         what = "a scikit-learn estimator" if learner.algorithm == "Sklearn" else "this learner"

@@ -136,6 +136,10 @@ EXAMPLES = {
     "ranger_classes": lambda: trained(rt.setup_Ranger(num_trees=2), "classes"),
     "ranger_quantiles": lambda: trained(rt.setup_Ranger(num_trees=2, quantreg=True), "numbers"),
     "lightgbm": lambda: trained(rt.setup_LightGBM(force_nrounds=2, min_data_in_leaf=5)),
+    "lightcart": lambda: trained(rt.setup_LightCART(min_data_in_leaf=9)),
+    "lightrulefit": lambda: trained(
+        rt.setup_LightRuleFit(nrounds=2, min_data_in_leaf=5, lambda_glmnet=0.05)
+    ),
     "lightrf": lambda: trained(rt.setup_LightRF(nrounds=2, min_data_in_leaf=9), "numbers"),
     "linear_svm": lambda: trained(rt.setup_LinearSVM()),
     "radial_svm": lambda: trained(rt.setup_RadialSVM(), "numbers"),

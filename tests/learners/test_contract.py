@@ -24,8 +24,10 @@ LEARNERS = {
     "GLM": rt.setup_GLM(),
     "GLMNET": rt.setup_GLMNET(lambda_=0.01, ifw=False),
     "KNN": rt.setup_KNN(k=15),
+    "LightCART": rt.setup_LightCART(min_data_in_leaf=10),
     "LightGBM": rt.setup_LightGBM(force_nrounds=30, learning_rate=0.2, bagging_fraction=0.9),
     "LightRF": rt.setup_LightRF(nrounds=20, feature_fraction=0.8, min_data_in_leaf=5),
+    "LightRuleFit": rt.setup_LightRuleFit(nrounds=10, max_depth=3, min_data_in_leaf=10),
     "LinearSVM": rt.setup_LinearSVM(),
     "RadialSVM": rt.setup_RadialSVM(gamma=0.05),
     "Ranger": rt.setup_Ranger(num_trees=20),
@@ -316,7 +318,7 @@ def test_can_be_compared_with_r_or_says_why_not(name, tmp_path):
     steps = {"decomposition_config": rt.setup_PCA(k=3)} if name == "ModalityStacking" else {}
     x = x.assign(a=x["signal"] ** 2, b=np.sin(x.index))[["a", "b", *x]] if steps else x
     mod = fit(x, **PROCEDURES[name], **steps)
-    if name in (*LEARNERS, "Tuned"):
+    if name in {*LEARNERS, "Tuned"} - {"LightCART"}:
         write_for_r(mod, x, tmp_path)
         assert list(tmp_path.glob("*.json"))
     else:
@@ -343,3 +345,15 @@ def test_contributions_add_up_under_the_callers_columns(name):
     assert explanation.phi["yes"].columns.equals(x.columns[2:-1])
     assert explanation.phi["yes"].index.equals(new.index)
     assert_allclose(added_up(explanation), predict(mod, new), atol=1e-12)
+
+
+@each_procedure
+def test_importance_and_effects_are_by_the_callers_own_columns(name):
+    x = visits()
+    mod = studied(name, x)
+    importance = rt.permutation_importance(mod, x, n_repeats=2)["importance"]
+    assert set(importance.index) == {"signal", "ward", "flag", "grade", "day"}
+    assert importance.index[0] == "signal"
+    for method in "partial", "accumulated":
+        curve = rt.effects(mod, x, "signal", method, n_points=4)["estimate"]
+        assert curve.iloc[3] > curve.iloc[0] + 0.2

@@ -150,6 +150,8 @@ _INERT: dict[str, dict[str, Any]] = {
         "holdout": False,
     },
     "LightGBMHyperparameters": _LIGHTGBM,
+    "LightCARTHyperparameters": _LIGHTGBM,
+    "LightRuleFitHyperparameters": _LIGHTGBM,
     "LightRFHyperparameters": _LIGHTGBM | _any_value("early_stopping_min_delta"),
 }
 """R's keys that a class lacks, each with R's default, or `...` if no value changes a result."""

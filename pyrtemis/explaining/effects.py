@@ -141,7 +141,8 @@ def _accumulated(probe: Probe, column: Column, points: Array) -> Floats:
         curve = np.append(0, means.cumsum())
         center = np.average(np.interp(places, np.arange(last + 1), curve), weights=weights)
         curves.append(curve[order.argsort()] - center)
-    return np.reshape(np.transpose(curves), (len(points), *rises.shape[1:]))
+    values: Floats = np.transpose(curves).reshape(len(points), *rises.shape[1:])
+    return values
 
 
 def _by_likeness(others: Table, places: Ints, weights: Floats) -> Ints:

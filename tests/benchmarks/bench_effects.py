@@ -16,7 +16,7 @@ def fitted(n_rows, n_features, forest):
     x = mixed_table(2 * n_rows, n_features, 0)
     x, new = x[:n_rows], x[n_rows:]
     learner = rt.setup_Ranger(num_trees=100) if forest else rt.setup_GLM()
-    peer = RandomForestClassifier() if forest else LogisticRegression(**UNPENALIZED)
+    peer = RandomForestClassifier() if forest else LogisticRegression(**UNPENALIZED, max_iter=1000)
     peer.fit(x.iloc[:, :-1].to_numpy(), x["y"].cat.codes)
     return rt.train(x, hyperparameters=learner, verbosity=0), peer, new
 

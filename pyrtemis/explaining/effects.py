@@ -187,7 +187,8 @@ def _smooth(
     def mean_basis(values: Array) -> Floats:
         check_cancelled()
         changed = x.replace([Column(column.field, values)])
-        return gam.basis.matrix(mod.predictor.model.transform(changed)) @ shares
+        means: Floats = gam.basis.matrix(mod.predictor.model.transform(changed)) @ shares
+        return means
 
     with gather_warnings():
         contrasts = np.array([mean_basis(np.full(x.n_rows, point)) for point in points])

@@ -54,7 +54,9 @@ def baselines(model: Assessment, performance: dict[str, Performance]) -> dict[st
     if not model.is_tested:
         return {}
     tests, trained = model.tests, (each.census for each in model.models)
-    guesses = [fit.baseline(len(test.y)) for fit, test in zip(trained, tests, strict=True)]
+    guesses = [
+        test.y.expected(fit.baseline(len(test.y))) for fit, test in zip(trained, tests, strict=True)
+    ]
     each = [measure(test.y, guess).scores for test, guess in zip(tests, guesses, strict=True)]
     pooled = {}
     if model.tests_single_cases:
@@ -66,6 +68,8 @@ def baselines(model: Assessment, performance: dict[str, Performance]) -> dict[st
         if _REFERENCES[metric] == "chance":
             baseline = 1 / len(model.classes)
         row = _described(performance[metric], baseline)
+        if row.reference == Outcome.baseline_name:
+            row = evolve(row, reference=model.mod.outcome.baseline_name)
         if model.is_resampled:
             ours = np.array([test.metrics.scores[metric] for test in model.samples("test")])
             row = evolve(row, resamples_better=_n_better(metric, ours, theirs))

@@ -140,7 +140,9 @@ def _shuffled(dataset: Dataset, random: np.random.Generator) -> Dataset:
     y = dataset.cases.outcome.take(
         _donors(evolve(dataset.cases, groups=dataset.truth.groups), random)
     )
-    return Dataset(evolve(dataset.cases, y=y), evolve(dataset.truth, y=y))
+    return Dataset(
+        evolve(dataset.cases, x=y.placed_in(dataset.cases.x), y=y), evolve(dataset.truth, y=y)
+    )
 
 
 def _donors(cases: Cases, random: np.random.Generator) -> Ints:

@@ -11,6 +11,7 @@ from pyrtemis.assessing.assessment import Assessment
 from pyrtemis.assessing.audit import leaks
 from pyrtemis.assessing.baselines import AgainstBaseline, baselines
 from pyrtemis.assessing.description import describe
+from pyrtemis.assessing.dispersion import overdispersion
 from pyrtemis.assessing.report import Review
 from pyrtemis.assessing.risks import risk_findings
 from pyrtemis.assessing.sections import Performance, Sample, TunedOption, performance, sizes, tuning
@@ -63,6 +64,7 @@ def review(
         *leaks(model),
         *_test_findings(model, sample, scores, comparisons),
         *findings.class_weights(model),
+        *overdispersion(model),
         *undefined_metrics(model),
         *findings.dimensions(model, sample, least),
         *findings.grid_edges(model, tuned),

@@ -62,7 +62,8 @@ def sizes(model: Assessment) -> tuple[Sample, pd.DataFrame | None]:
         n_resamples_requested=(
             len(mod.outer_resampler.resamples) if isinstance(mod, SupervisedRes) else None
         ),
-        n_predictors=len(model.models[0].predictor.schema),
+        n_predictors=len(model.models[0].predictor.schema)
+        - (model.mod.config.exposure is not None),
         n_learner_columns=int(widths.max()),
         n_components=max((step.k for step in steps), default=None),
         decomposition=steps[0].algorithm if steps else None,

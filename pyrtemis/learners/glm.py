@@ -1,4 +1,4 @@
-"""The generalized linear model: R's `glm`, gaussian or binomial."""
+"""The generalized linear model: R's `glm`, for numbers, counts or two classes."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -10,12 +10,14 @@ from attrs import frozen
 from pyrtemis.core.arrays import Floats
 from pyrtemis.core.errors import SizeError
 from pyrtemis.core.notices import FitWarning, SeparationWarning, warn
+from pyrtemis.core.options import choice, option, optional
 from pyrtemis.core.storage import stored
 from pyrtemis.data.limits import MAX_MAGNITUDE, widest_feature
 from pyrtemis.data.table import Table
 from pyrtemis.learners.attribution import Explainer, linear_explainer, link_of
 from pyrtemis.learners.base import STANDARDIZED, Model
-from pyrtemis.learners.hyperparameters import Hyperparameters, ifw_option
+from pyrtemis.learners.families import WithFamily
+from pyrtemis.learners.hyperparameters import ifw_option
 from pyrtemis.linear.design import Design, LinearPredictor
 from pyrtemis.linear.family import FAMILIES, usual_family
 from pyrtemis.linear.glm import GLMFit, fit_glm
@@ -37,13 +39,18 @@ _RESULT_BYTES_PER_ROW, _WORKING_BYTES_PER_ROW = 130, 120
 
 @stored("GLMHyperparameters")
 @frozen(kw_only=True)
-class GLMHyperparameters(Hyperparameters):
-    """Linear or logistic regression, with the coefficients that R's `glm` gives."""
+class GLMHyperparameters(WithFamily):
+    """Linear, logistic, Poisson or gamma regression, with the coefficients that R's `glm` gives."""
 
     description = "GLM (generalized linear model)"
     outcomes = NumericOutcome, BinaryOutcome
 
     ifw: bool = ifw_option()
+    family: str | None = option(
+        None,
+        "The outcome's distribution; by default gaussian or binomial. The others have a log link.",
+        optional(choice(*FAMILIES)),
+    )
 
     def fits_at_once(self, x: Table) -> int | None:
         """As many as keep a large run within three times the size of its design matrix."""
@@ -61,16 +68,24 @@ class GLMHyperparameters(Hyperparameters):
                 f"The GLM would have {design.n_columns + 1:,} coefficients; the limit is "
                 f"{MAX_COEFFICIENTS:,}. {widest_feature(design.widths)}"
             )
-        y = cases.outcome.values.astype(np.float64, copy=False)
+        y, weights, offset = cases.outcome.with_offset(cases.weights)
+        family = self.given_family or usual_family(cases.outcome)
         # No one reads the standard errors of a fit that only scores a candidate.
         groups = cases.declared_groups if context.validation is None else None
         # The solver looks for overflow itself, and says what to do.
         with np.errstate(over="ignore", invalid="ignore"):
             matrix, columns = design.with_intercept(cases.x, context.n_threads)
-            fit = fit_glm(matrix, columns, y, cases.weights, usual_family(cases.outcome), groups)
+            fit = fit_glm(matrix, columns, y, weights, family, groups, offset)
         if not np.abs(fit.coefficients).max() < MAX_MAGNITUDE:
             check_not_vanishing(cases.x)
-        if fit.divergence is not None:
+        if fit.divergence is not None and self.has_log_link:
+            warn(
+                SeparationWarning,
+                "No event was counted under {}, so those coefficients have no finite estimate, "
+                "and some rates are 0. Merge rare levels, or use setup_GLMNET(family='poisson').",
+                _separating_terms(cases, design, fit.divergence[1:]),
+            )
+        elif fit.divergence is not None:
             warn(
                 SeparationWarning,
                 "The classes are separated by {}, so those coefficients have no finite estimate, "
@@ -99,14 +114,16 @@ def _separating_terms(cases: Cases, design: Design, direction: Floats) -> Iterat
     }
     largest = max(reach.values(), default=0)
     if largest < 0.1:
-        yield "the intercept alone, as the training rows hold one class"
+        held = "one class" if cases.outcome.levels else "only zeros"
+        yield f"the intercept alone, as the training rows hold {held}"
     for name in (name for name, size in reach.items() if size >= 0.05 * max(largest, 2)):
         pure = []
         if name in design.factors:
             field = design.factors[name].field
-            codes, positive = x[name].codes_in(field), cases.outcome.values
+            codes, positive = x[name].codes_in(field), cases.outcome.values > 0
             seen = [np.bincount(codes, counted * (positive == k)) > 0 for k in (0, 1)]
-            pure = [f"{name}={field.levels[code]}" for code in np.flatnonzero(seen[0] != seen[1])]
+            alone = seen[0] != seen[1] if cases.outcome.levels else seen[0] & ~seen[1]
+            pure = [f"{name}={field.levels[code]}" for code in np.flatnonzero(alone)]
         yield from pure or [name]
 
 

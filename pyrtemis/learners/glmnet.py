@@ -9,7 +9,7 @@ from attrs import evolve, frozen
 
 from pyrtemis.core.arrays import Floats
 from pyrtemis.core.config import Path
-from pyrtemis.core.errors import ConfigError, DataError, counted, listed
+from pyrtemis.core.errors import ConfigError, counted, listed
 from pyrtemis.core.listing import listing
 from pyrtemis.core.options import choice, flag, integer, many, number, option, optional
 from pyrtemis.core.storage import stored
@@ -22,7 +22,7 @@ from pyrtemis.learners.hyperparameters import Hyperparameters, ifw_option
 from pyrtemis.learners.sweep import Sweep
 from pyrtemis.linear.design import Design, Levels
 from pyrtemis.linear.elastic_net import ElasticNet
-from pyrtemis.linear.family import FAMILIES
+from pyrtemis.linear.family import FAMILIES, POISSON, unsuited_family
 from pyrtemis.linear.lambda_search import CrossValidation, ScoredPath
 from pyrtemis.linear.likelihood import Likelihood, likelihood_of, softmax
 from pyrtemis.linear.scales import check_not_vanishing
@@ -117,7 +117,7 @@ class GLMNETHyperparameters(Hyperparameters):
 
     description: ClassVar[str] = "Elastic Net"
     refused: ClassVar[Mapping[str, str]] = {
-        "offset": "rtemis has withdrawn it, and predict() takes no offset for new rows."
+        "offset": "train(exposure=) names a column whose log is the offset, in predict() too."
     }
 
     alpha: float = option(1.0, "The mix: 0 is ridge, 1 is lasso.", number(0, 1), tunable=True)
@@ -154,8 +154,16 @@ class GLMNETHyperparameters(Hyperparameters):
                 "penalty_factor needs a value above 0. For no penalty, use lambda_=0."
             )
 
+    @property
+    def has_log_link(self) -> bool:
+        return self.family == "poisson"
+
     def searched(self) -> dict[str, Path]:
         return {"lambda_": ("lambda_",)} if self.lambda_ is None else {}
+
+    def check(self, cases: Cases) -> None:
+        super().check(cases)
+        self._family(cases)
 
     def estimate(self, cases: Cases, context: Context) -> Model:
         check_magnitudes([field.name for field in cases.x.schema.number_fields], cases.x.numbers)
@@ -181,7 +189,8 @@ class GLMNETHyperparameters(Hyperparameters):
         weights = np.ones(len(y)) if weights is None else weights
         if len(rows := np.flatnonzero(np.isfinite(x).all(axis=0))) < len(y):
             x, y, weights = x[:, rows], y.take(rows), weights[rows]
-        return x, likelihood_of(model.family, y, weights), float(weights.sum())
+        size = np.sum(cast(Floats, y.with_offset(weights)[1]))
+        return x, likelihood_of(model.family, y, weights), float(size)
 
     def _own_search(self, cases: Cases, context: Context) -> float:
         """For a fit with no tuner around it, as within a learner of the user's own."""
@@ -194,16 +203,9 @@ class GLMNETHyperparameters(Hyperparameters):
         by_type = {0: ("gaussian", "poisson"), 2: ("binomial", "multinomial")}
         suited = by_type.get(n_classes, ("multinomial",))
         if self.family not in (None, *suited):
-            holds = f"{n_classes} classes" if n_classes else "numbers"
-            raise ConfigError(
-                f"family={self.family!r} does not suit the outcome {y.name!r}, which holds "
-                f"{holds}. Leave family out, or convert the outcome."
-            )
-        if self.family == "poisson" and (n_negative := int((y.values < 0).sum())):
-            raise DataError(
-                f"The outcome {y.name!r} is negative in {counted(n_negative, 'row')}, so it "
-                "cannot be a count. Leave family out."
-            )
+            raise unsuited_family(self.family, y)
+        if self.has_log_link:
+            POISSON.check(y)
         return self.family or suited[0]
 
     def _penalty_factor(self, design: Design, x: Table) -> Floats:

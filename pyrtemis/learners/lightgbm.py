@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from attrs import frozen
+from attrs import evolve, frozen
 
 from pyrtemis.core.arrays import Floats
 from pyrtemis.core.config import Path
@@ -19,6 +19,7 @@ from pyrtemis.data.table import Table
 from pyrtemis.learners.attribution import Explainer, Shares, TreeExplainer
 from pyrtemis.learners.backend import Target, in_blocks, with_usual_weights
 from pyrtemis.learners.base import Model
+from pyrtemis.learners.families import WithFamily
 from pyrtemis.learners.lightgbm_inputs import categories, parameters_for, scaled_target
 from pyrtemis.learners.lightgbm_options import FRACTION, BoostingOptions, TreeOptions, tunable
 from pyrtemis.learners.trees import Ordinal
@@ -220,7 +221,7 @@ def _judged_rows(validation: Cases, target: Target) -> Cases:
 
 @stored("LightGBMHyperparameters")
 @frozen(kw_only=True)
-class LightGBMHyperparameters(BoostingOptions):
+class LightGBMHyperparameters(WithFamily, BoostingOptions):
     """Gradient-boosted trees. Needs the `lightgbm` extra.
 
     Unless the rounds are given, `train()` stops early on each tuning split of the training rows,
@@ -242,9 +243,20 @@ class LightGBMHyperparameters(BoostingOptions):
     early_stopping_min_delta: float = tunable(0.0, "The least gain that counts.", number(0))
     num_leaves: int = tunable(8, "The most leaves in a tree.", integer(2, 131_072))
     learning_rate: float = tunable(0.01, "The share of each tree that is added.", FRACTION)
+    family: str | None = option(
+        None, "For counts: the same as that `objective`.", optional(choice("poisson"))
+    )
+
+    @property
+    def has_log_link(self) -> bool:
+        return (self.family or self.objective) == "poisson"
 
     def __attrs_post_init__(self) -> None:
         super().__attrs_post_init__()
+        if self.family and self.objective not in (None, self.family):
+            raise ConfigError(
+                f"family={self.family!r} and objective={self.objective!r} disagree. Give one."
+            )
         if self.boosting == "dart" and self.searched():
             raise ConfigError(
                 "boosting='dart' changes earlier trees, so it cannot stop early. "
@@ -255,6 +267,8 @@ class LightGBMHyperparameters(BoostingOptions):
         return {} if self.force_nrounds or self.nrounds else {"nrounds": ("nrounds",)}
 
     def estimate(self, cases: Cases, context: Context) -> LightGBMModel:
+        if self.family:
+            return evolve(self, family=None, objective=self.family).estimate(cases, context)
         if nrounds := self.force_nrounds or self.nrounds:
             return fit_booster(self, {}, nrounds, cases, None, context.n_threads)
         stopping = {"early_stopping_round": self.early_stopping_rounds}

@@ -12,6 +12,7 @@ from pyrtemis.learners.backend import Target
 from pyrtemis.learners.lightgbm_options import CLASS_OBJECTIVES, REGRESSION_OBJECTIVES, TreeOptions
 from pyrtemis.learners.trees import Ordinal
 from pyrtemis.outcomes.cases import Cases
+from pyrtemis.outcomes.counts import Rates
 
 _NOT_FOR_LIGHTGBM = {
     *("ifw", "nrounds", "max_nrounds", "force_nrounds", "early_stopping_rounds"),
@@ -33,6 +34,9 @@ def scaled_target(config: TreeOptions, y: Column) -> Target:
     target = Target.learn(y)
     if target.n_classes:
         return target
+    if isinstance(y, Rates):
+        # Gradients and Hessians are then those of the counts, with the log exposure as an offset.
+        return evolve(target, spread=1 / y.unit)
     shiftable = config.objective in _SHIFTABLE_OBJECTIVES and not config.reg_sqrt
     if shiftable and abs(y.values.mean()) > _FAR_FROM_ZERO * y.values.std():
         target = evolve(target, center=float(y.values.mean()))

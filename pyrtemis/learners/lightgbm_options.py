@@ -157,6 +157,7 @@ class TreeOptions(Hyperparameters):
 
     def __attrs_post_init__(self) -> None:
         given: dict[str, Any] = self.options()
+        given["objective"] = self.objective or given.get("family")
         for name, (switch, values) in _APPLIES_WHEN.items():
             if given.get(name) is not None:
                 chosen = self.candidates().get(switch, [given[switch]])

@@ -1,4 +1,4 @@
-"""The distribution of an outcome around a linear model, with its canonical link."""
+"""The distribution of an outcome around a linear model, with its link."""
 
 import math
 from abc import ABC, abstractmethod
@@ -7,9 +7,11 @@ from typing import ClassVar
 import numpy as np
 
 from pyrtemis.core.arrays import Floats
+from pyrtemis.core.errors import ConfigError, DataError, counted
 from pyrtemis.linear.logistic import probability
 from pyrtemis.outcomes.base import Outcome, Prediction
 from pyrtemis.outcomes.classes import BinaryOutcome, BinaryPrediction
+from pyrtemis.outcomes.counts import check_not_negative
 from pyrtemis.outcomes.numbers import NumericPrediction
 
 _MEAN_RANGE = 1e-150, 1e150
@@ -26,6 +28,11 @@ class Family(ABC):
     """Whether the variance has a scale that must be estimated."""
     predicted_as: ClassVar[type[Prediction]] = NumericPrediction
 
+    def check(self, y: Outcome) -> None:
+        """Refuse an outcome that it cannot describe."""
+        if y.predicted_as is not self.predicted_as:
+            raise unsuited_family(self.name, y)
+
     @abstractmethod
     def mean(self, eta: Floats) -> Floats: ...
 
@@ -38,6 +45,10 @@ class Family(ABC):
 
     @abstractmethod
     def working_weights(self, mu: Floats, w: Floats) -> Floats: ...
+
+    def scores(self, y: Floats, mu: Floats, w: Floats) -> Floats:
+        """The log likelihood's slope along each `eta`. This is that of a canonical link."""
+        return w * (y - mu)
 
     @abstractmethod
     def deviances(self, y: Floats, mu: Floats | float) -> Floats:
@@ -122,14 +133,26 @@ class Binomial(Family):
         return bool(gains.max() > 0.5 and gains.min() > -0.05 * gains.max())
 
 
-class Poisson(Family):
-    name = "poisson"
+class LogLinear(Family):
+    """A family with a log link, whose coefficients are logs of ratios."""
 
     def mean(self, eta: Floats) -> Floats:
         return np.exp(eta)
 
     def link(self, mu: Floats) -> Floats:
         return np.log(mu)
+
+
+class Poisson(LogLinear):
+    name = "poisson"
+
+    def check(self, y: Outcome) -> None:
+        super().check(y)
+        check_not_negative(y, "Mend those rows, or leave family out.")
+
+    def diverges(self, y: Floats, change: Floats, w: Floats) -> bool:
+        """The log rate of rows that have no event keeps falling, by about 1 in each step."""
+        return bool(change.min() < -0.5 and np.abs(change[y > 0]).max(initial=0) < 0.05)
 
     def start(self, y: Floats, w: Floats, unit: float) -> tuple[Floats, Floats]:
         return y + 0.1, self.link(y + 0.1)
@@ -150,8 +173,63 @@ class Poisson(Family):
         return -2 * float(logs.sum() if weights is None else weights @ logs)
 
 
+class QuasiPoisson(Poisson):
+    name = "quasipoisson"
+    has_dispersion = True
+
+    def minus_twice_log_likelihood(
+        self, y: Floats, mu: Floats, weights: Floats | None, deviance: float
+    ) -> float:
+        return math.nan
+
+
+class Gamma(LogLinear):
+    name = "gamma"
+    has_dispersion = True
+
+    def check(self, y: Outcome) -> None:
+        super().check(y)
+        if n_rows := int(np.count_nonzero(y.values <= 0)):
+            raise DataError(
+                f"The outcome {y.name!r} is zero or negative in {counted(n_rows, 'row')}, but "
+                "family='gamma' takes only positive numbers. family='quasipoisson' takes zeros."
+            )
+
+    def start(self, y: Floats, w: Floats, unit: float) -> tuple[Floats, Floats]:
+        return y, self.link(y)
+
+    def working_weights(self, mu: Floats, w: Floats) -> Floats:
+        return w
+
+    def scores(self, y: Floats, mu: Floats, w: Floats) -> Floats:
+        return w * (y / mu - 1)
+
+    def deviances(self, y: Floats, mu: Floats | float) -> Floats:
+        ratios = y / np.clip(mu, *_MEAN_RANGE)
+        deviances: Floats = 2 * (ratios - 1 - np.log(ratios))
+        return deviances
+
+    def minus_twice_log_likelihood(
+        self, y: Floats, mu: Floats, weights: Floats | None, deviance: float
+    ) -> float:
+        if deviance <= 0:
+            return -math.inf
+        w = np.ones(len(y)) if weights is None else weights
+        shape = float(w.sum()) / deviance
+        scaled = shape * y / mu
+        return 2 - 2 * float(w @ (shape * np.log(scaled) - scaled - np.log(y) - math.lgamma(shape)))
+
+
 GAUSSIAN, BINOMIAL, POISSON = Gaussian(), Binomial(), Poisson()
-FAMILIES = {family.name: family for family in (GAUSSIAN, BINOMIAL, POISSON)}
+FAMILIES = {each.name: each for each in (GAUSSIAN, BINOMIAL, POISSON, QuasiPoisson(), Gamma())}
+
+
+def unsuited_family(name: str | None, y: Outcome) -> ConfigError:
+    holds = f"{len(y.levels)} classes" if y.levels else "numbers"
+    return ConfigError(
+        f"family={name!r} does not suit the outcome {y.name!r}, which holds {holds}. "
+        "Leave family out, or convert the outcome."
+    )
 
 
 def usual_family(y: Outcome) -> Family:

@@ -7,7 +7,7 @@ from attrs import frozen
 
 from pyrtemis.core.arrays import Floats, Ints
 from pyrtemis.core.storage import stored
-from pyrtemis.linear.family import FAMILIES, Family
+from pyrtemis.linear.family import FAMILIES, Family, LogLinear
 from pyrtemis.linear.least_squares import R_TOLERANCE, LeastSquares
 from pyrtemis.linear.logistic import MAX_ITERATIONS, has_converged
 from pyrtemis.linear.matrix import BlockMatrix
@@ -35,17 +35,22 @@ class GLMFit:
     n_iterations: int
     converged: bool
     divergence: Floats | None
-    """If the classes are separated, the direction in which the coefficients grow without end."""
+    """Under separation, or a rate of 0, the direction in which coefficients grow without end."""
     spreads: Floats | None = None
     """Each column's standard deviation."""
     sandwich: Sandwich | None = None
     """If the rows are in groups, the covariance that allows for it."""
+    pearson: float = math.nan
+    """Under a log link, the sum of squared Pearson residuals."""
+    pearson_sd: float = math.nan
+    """Its standard deviation, if the outcome is Poisson."""
 
     @property
     def dispersion(self) -> float:
         if not FAMILIES[self.family].has_dispersion:
             return 1.0
-        return self.deviance / self.df_residual if self.df_residual else math.nan
+        squares = self.deviance if FAMILIES[self.family].is_linear else self.pearson
+        return squares / self.df_residual if self.df_residual else math.nan
 
     def standard_errors(self, spread: Floats) -> Floats:
         """Of each combination c of the coefficients, given `covariance_root @ c` as a column."""
@@ -62,23 +67,27 @@ def fit_glm(
     weights: Floats | None,
     family: Family,
     groups: Ints | None = None,
+    offset: Floats | None = None,
 ) -> GLMFit:
-    """Regress `y` on the stored `columns`, of which the first is constant."""
+    """Regress `y` on the stored `columns`, of which the first is constant.
+
+    An `offset` needs a log link.
+    """
     w = np.ones(len(y)) if weights is None else weights
     unit = 1.0 if weights is None else weight_unit(weights, _LEAST_MEAN_WEIGHT)
     solver = LeastSquares(matrix, columns)
     # R's starting values are no linear predictor, so the first step fits them too.
     mu, start = family.start(y, w, unit)
     deviance = family.deviance(y, mu, w)
-    coefficients, eta = np.zeros(len(columns)), np.zeros(len(y))
+    coefficients, eta = np.zeros(len(columns)), np.zeros(len(y)) if offset is None else offset
     for iteration in range(1, MAX_ITERATIONS + 1):
         working = family.working_weights(mu, w)
-        score = w * (y - mu)
+        score = family.scores(y, mu, w)
         if iteration == 1:
             solver.factorize(working, R_TOLERANCE)
-            score += working * start
-            # The first step has the caller's weights, but for a binomial fit's uneven ones.
-            uneven = not family.is_linear and weights is not None
+            score += working * (start - eta)
+            # The first step has the caller's weights, but for a Poisson or weighted binomial fit.
+            uneven = working is not w and (weights is not None or isinstance(family, LogLinear))
             spreads = _spreads(matrix, columns, w) if uneven else solver.spreads()
         elif not family.is_linear:
             solver.factorize(working, 0)
@@ -102,17 +111,23 @@ def fit_glm(
     estimates = np.full(len(columns), np.nan)
     estimates[solver.kept] = coefficients[solver.kept]
     n, rank = int(np.count_nonzero(w)), len(solver.kept)
-    mean = float(w @ y / w.sum())
+    scores, pearson, pearson_sd = w * (y - mu), math.nan, math.nan
+    if isinstance(family, LogLinear):
+        # As in R, the weights are those of the last step.
+        residuals = y / mu - 1
+        scores = working * residuals
+        pearson = float(scores @ residuals)
+        pearson_sd = math.sqrt(np.square(w) @ (2 + 1 / mu))
     whitening, sandwich = solver.whitening(), None
     root = solver.in_design(whitening)
     if groups is not None:
-        sandwich = Sandwich.of(solver.matrix, whitening, root, working, w * (y - mu), groups)
+        sandwich = Sandwich.of(solver.matrix, whitening, root, working, scores, groups)
     return GLMFit(
         family=family.name,
         coefficients=estimates,
         covariance_root=root,
         deviance=deviance,
-        null_deviance=family.deviance(y, mean, w),
+        null_deviance=family.deviance(y, _null_mean(y, w, family, offset), w),
         aic=2 * rank + family.minus_twice_log_likelihood(y, mu, weights, deviance),
         df_null=n - 1,
         df_residual=n - rank,
@@ -121,7 +136,17 @@ def fit_glm(
         divergence=direction if family.diverges(y, change, w) else None,
         spreads=spreads,
         sandwich=sandwich,
+        pearson=pearson,
+        pearson_sd=pearson_sd,
     )
+
+
+def _null_mean(y: Floats, w: Floats, family: Family, offset: Floats | None) -> Floats | float:
+    """The fit of the intercept alone."""
+    if offset is None:
+        return float(w @ y / w.sum())
+    exposure = family.mean(offset)
+    return exposure * float(np.average(y / exposure, weights=family.working_weights(exposure, w)))
 
 
 def _spreads(matrix: BlockMatrix, columns: Ints, weights: Floats) -> Floats:

@@ -50,21 +50,28 @@ class FamilyLikelihood(Likelihood):
     """That of a GLM."""
 
     family: Family
+    offset: Floats | None = None
+    """Only for the Poisson family."""
 
     @property
     def is_linear(self) -> bool:
         return self.family.is_linear
 
     def null(self) -> Floats:
+        if self.offset is not None:
+            return np.log([self.y @ self.weights / (np.exp(self.offset) @ self.weights)])
         # Taken about one of its values, the mean of a constant is exact.
         return self.family.link(self.y[:1] + (self.y - self.y[0]) @ self.weights)
 
     def derivatives(self, eta: Floats, k: int) -> tuple[Floats, Floats]:
-        mean = self.family.mean(eta[0])
+        mean = self._mean(eta[0])
         return self.weights * (self.y - mean), self.family.working_weights(mean, self.weights)
 
     def deviances(self, eta: Floats) -> Floats:
-        return self.family.deviances(self.y, self.family.mean(eta[..., 0, :]))
+        return self.family.deviances(self.y, self._mean(eta[..., 0, :]))
+
+    def _mean(self, eta: Floats) -> Floats:
+        return self.family.mean(eta if self.offset is None else eta + self.offset)
 
     def losses(self, eta: Floats) -> Floats:
         return self.deviances(eta).clip(
@@ -100,8 +107,9 @@ def softmax(eta: Floats) -> Floats:
 
 def likelihood_of(family: str, y: Outcome, weights: Floats | None) -> Likelihood:
     """For one of glmnet's families, with weights that add up to 1."""
+    values, weights, offset = y.with_offset(weights)
     shares = np.ones(len(y)) if weights is None else weights / weights.max(initial=0)
     shares /= shares.sum()
     if family == "multinomial":
         return MultinomialLikelihood(y.values, shares, len(y.levels))
-    return FamilyLikelihood(y.values.astype(np.float64), shares, FAMILIES[family])
+    return FamilyLikelihood(values, shares, FAMILIES[family], offset)

@@ -10,6 +10,7 @@ from attrs import evolve, frozen
 
 from pyrtemis.core.arrays import Array, Bools, Floats, Ints
 from pyrtemis.data.columns import Column, Field
+from pyrtemis.data.table import Table
 
 Combine = Callable[[list[Floats]], Floats]
 
@@ -79,9 +80,12 @@ class Outcome(Column, ABC):
     """A mean loss that is least for the true mean or risk."""
     reported_metric: ClassVar[str]
     """The one that `describe()` and `present()` show."""
+    baseline_name: ClassVar[str] = "training mean"
+    per_row: ClassVar[tuple[str, ...]] = ("values",)
+    """Its fields that have a value for each row."""
 
     def take(self, rows: Ints) -> Self:
-        return evolve(self, values=self.values.take(rows))
+        return evolve(self, **{name: getattr(self, name).take(rows) for name in self.per_row})
 
     def without_rows(self) -> Self:
         """The outcome as a model keeps it."""
@@ -89,7 +93,20 @@ class Outcome(Column, ABC):
 
     @staticmethod
     def joined(parts: Sequence["Outcome"]) -> "Outcome":
-        return evolve(parts[0], values=np.concatenate([part.values for part in parts]))
+        each: Any = {k: np.concatenate([getattr(y, k) for y in parts]) for k in parts[0].per_row}
+        return evolve(parts[0], **each)
+
+    def beside(self, x: Table) -> Self:
+        """After `like`, itself with whatever it takes from its rows' other columns."""
+        return self
+
+    def placed_in(self, x: Table) -> Table:
+        """The reverse: `x`, with its own values in those columns."""
+        return x
+
+    def with_offset(self, weights: Floats | None) -> tuple[Floats, Floats | None, Floats | None]:
+        """The response, weights and offset of a linear model, given its cases' weights."""
+        return self.values.astype(np.float64, copy=False), weights, None
 
     def prediction(self, values: Floats) -> Prediction:
         """Numbers, the positive class's probabilities, or a row of probabilities for each case."""
@@ -121,6 +138,10 @@ class Outcome(Column, ABC):
     @abstractmethod
     def baseline(self, n_rows: int) -> Prediction:
         """What these rows predict for `n_rows` others, with no help from the features."""
+
+    def expected(self, baseline: Prediction) -> Prediction:
+        """What other rows' `baseline` comes to for these."""
+        return baseline
 
     @abstractmethod
     def like(self, column: Column, argument: str) -> Self:

@@ -38,6 +38,7 @@ from pyrtemis.steps.decomposition.pca import PrincipalComponents
 from pyrtemis.training.calibrated import CalibratedClassification, CalibratedClassificationRes
 from pyrtemis.training.config import SuperConfig
 from pyrtemis.training.data import held_out_set, training_set
+from pyrtemis.training.exposure import algorithms_in
 from pyrtemis.training.resampled import SupervisedRes
 from pyrtemis.training.results import Scored, Supervised
 from pyrtemis.training.verbs import coef
@@ -193,6 +194,13 @@ def _check_r_has(config: SuperConfig) -> None:
                 f"rtemis has no {name}, so R cannot repeat this model. Compare a model without it; "
                 "treatments can be compared alone, as a plan from pyrtemis.vtreat."
             )
+    if config.exposure or any(
+        getattr(each, "given_family", None) for each in algorithms_in(config.pipeline())
+    ):
+        raise ConfigError(
+            "rtemis has no exposure, and no family for GLM or LightGBM, so R cannot repeat this "
+            "model. Compare coef() with that of R's glm() or glmnet(), with offset=log(exposure)."
+        )
     for name in "calibration_config", "threshold":
         if config[name] is not None:
             raise ConfigError(

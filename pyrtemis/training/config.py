@@ -28,6 +28,7 @@ from pyrtemis.steps.decomposition.base import DecompositionConfig
 from pyrtemis.steps.preprocessing.config import PreprocessorConfig, SupervisedPreprocessorConfig
 from pyrtemis.steps.selection import FeatureSelectionConfig
 from pyrtemis.steps.treatments.config import TreatmentsConfig
+from pyrtemis.training.exposure import Exposed, algorithms_in, has_log_link
 from pyrtemis.tuning.grid import GridSearchConfig
 from pyrtemis.tuning.space import axes_of
 from pyrtemis.tuning.tuned import a_tuner, tuned_if_needed
@@ -52,7 +53,7 @@ def _ensembles(learner: Learner | None) -> Iterable[_Ensemble]:
 
 
 _path = optional(Rule("a path", os.fsdecode))
-_LISTED_IF_SET = "calibration_config", "threshold"
+_LISTED_IF_SET = "exposure", "calibration_config", "threshold"
 """Options that apply to some outcomes only."""
 
 
@@ -70,6 +71,12 @@ class SuperConfig(Config):
     groups: str | None = option(
         None,
         "A column of ids. It is no feature, and no split separates an id's rows.",
+        optional(text),
+    )
+    exposure: str | None = option(
+        None,
+        "For counts, the column of each row's time or size at risk. It is no feature: its log is "
+        "an offset, in `predict()` too.",
         optional(text),
     )
     positive_class: str | None = option(
@@ -181,7 +188,7 @@ class SuperConfig(Config):
         step = self.preprocessor_config
         if step is None or not isinstance(step.exclude, Iterable):
             return self
-        if {self.group_column(), self.weights}.isdisjoint(columns):
+        if {self.group_column(), self.weights, self.exposure}.isdisjoint(columns):
             return self
         names: dict[int | str, str] = dict(enumerate(columns))
         exclude = [names.get(column, column) for column in step.exclude]
@@ -201,10 +208,16 @@ class SuperConfig(Config):
 
     def procedure(self) -> Learner:
         """The pipeline with all that is done around it: tuning, calibration and the threshold."""
-        pipeline, tuner = self.pipeline(), self.tuner_config or GridSearchConfig()
+        pipeline: Learner = self.pipeline()
+        tuner = self.tuner_config or GridSearchConfig()
+        is_open = tuner.metric is None and tuner.maximize is None
+        if self.exposure is not None:
+            # Within the search, which then scores counts.
+            pipeline = Exposed(pipeline, self.exposure)
+        if is_open and all(map(has_log_link, algorithms_in(pipeline))):
+            tuner = evolve(tuner, metric="poisson_deviance")
         if (adjusted := self._adjusted(pipeline)) is pipeline or not any(axes_of(pipeline)):
             return self._adjusted(tuned_if_needed(pipeline, tuner))
-        is_open = tuner.metric is None and tuner.maximize is None
         is_weighted = pipeline.balances_classes()
         if is_open:
             # Labels at 0.5 say little of a model whose probabilities or cut are yet to move.
@@ -232,6 +245,7 @@ class TrainOptions(TypedDict, total=False):
     dat_test: Any
     weights: Any
     groups: str | None
+    exposure: str | None
     positive_class: Any
     preprocessor_config: SupervisedPreprocessorConfig | None
     treatment_config: TreatmentsConfig | None

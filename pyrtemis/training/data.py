@@ -16,6 +16,7 @@ from pyrtemis.data.frames import positions_of, to_table, to_table_like
 from pyrtemis.data.marks import estimated_steps
 from pyrtemis.outcomes.base import Outcome
 from pyrtemis.outcomes.cases import Cases, as_groups, as_weights
+from pyrtemis.outcomes.counts import Counts
 from pyrtemis.outcomes.reading import as_outcome, check_learnable, outcome_like
 from pyrtemis.resampling.groups import Groups
 
@@ -52,7 +53,12 @@ class Dataset:
 
 
 def training_set(
-    frame: pd.DataFrame, *, weights: Any, groups: str | None, positive_class: str | None
+    frame: pd.DataFrame,
+    *,
+    weights: Any,
+    groups: str | None,
+    positive_class: str | None,
+    exposure: str | None = None,
 ) -> Dataset:
     """`weights` is a vector or, like `groups`, the name of a column that is then no feature."""
     if frame.empty:
@@ -71,6 +77,14 @@ def training_set(
     if not (features := [name for name in others if name not in reserved]):
         raise DataError(f"x has no feature, only the outcome {outcome!r}. Put features before it.")
     check_learnable(y := as_outcome(as_column(outcome, frame[outcome]), positive_class))
+    if exposure is not None:
+        positions_of(frame, [exposure])
+        if exposure not in features or len(features) == 1:
+            raise DataError(
+                f"exposure names {exposure!r}, which is also the outcome, the groups, the weights "
+                "or the only feature. Give it a column of its own."
+            )
+        y = Counts.over(y, as_column(exposure, frame[exposure]))
     if isinstance(weights, str):
         weights = frame[weights]
     cases = Cases(
@@ -96,7 +110,8 @@ def held_out_set(
         raise DataError(f"{argument} has no rows. Leave it out, or give it some.")
     y = outcome_like(as_column(name, frame[name]), training.outcome, argument)
     empty = empty_columns(training.x, training.x.unusable(missing=True))
-    cases = Cases(to_table_like(blanked(frame, empty), training.x.schema, argument), y)
+    x = to_table_like(blanked(frame, empty), training.x.schema, argument)
+    cases = Cases(x, y.beside(x))
     ids = as_groups(frame, groups) if groups is not None and groups in frame else None
     own = as_weights(frame[weights], frame) if weights is not None and weights in frame else None
     return Dataset(cases, Truth.of(frame, evolve(cases, weights=own, groups=ids), groups))

@@ -82,7 +82,7 @@ class SupervisedRes(Record):
     @property
     def xnames(self) -> list[str]:
         """The features, before any step."""
-        return list(self.models[0].predictor.schema.names)
+        return [x for x in self.models[0].predictor.schema.names if x != self.config.exposure]
 
     @property
     def resample_ids(self) -> list[str]:

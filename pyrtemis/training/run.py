@@ -29,6 +29,7 @@ from pyrtemis.resampling.resampler import Resampler
 from pyrtemis.resampling.splitter import split_cases
 from pyrtemis.training.config import SuperConfig
 from pyrtemis.training.data import Dataset, Truth, check_groups_apart, held_out_set, training_set
+from pyrtemis.training.exposure import as_rates
 from pyrtemis.training.predictor import Predictor
 from pyrtemis.training.resampled import SupervisedRes
 from pyrtemis.training.results import Scored, Supervised
@@ -60,7 +61,13 @@ def prepare(
     config = config.with_exclusions_named(x.columns.tolist())
     execution, groups = config.execution_config or AutoExecutionConfig(), config.group_column()
     weights = config.weights if weights is None else weights
-    training = training_set(x, weights=weights, groups=groups, positive_class=config.positive_class)
+    training = training_set(
+        x,
+        weights=weights,
+        groups=groups,
+        positive_class=config.positive_class,
+        exposure=config.exposure,
+    )
     is_tuned = tuned_if_needed(pipeline := config.pipeline(), None) is not pipeline
     learner = config.procedure()
     learner.check(training.cases)
@@ -85,10 +92,12 @@ def prepare(
 
 def run(job: Job) -> Supervised | SupervisedRes:
     """The finished model, with the evidence for its review."""
-    model, cases, given = fit_and_test(job), job.training.cases, job.config.preprocessor_config
+    model, given, exposure = fit_and_test(job), job.config.preprocessor_config, job.config.exposure
+    # An exposure may all but give the count away, and is no leak.
+    cases = as_rates(job.training.cases, exposure)
     if isinstance(model, SupervisedRes):
         return evolve(model, evidence=resampled_evidence(cases, model.outer_resampler, given))
-    held_out = [dataset.cases for dataset in job.held_out.values()]
+    held_out = [as_rates(dataset.cases, exposure) for dataset in job.held_out.values()]
     return evolve(model, evidence=held_out_evidence(cases, held_out, given))
 
 

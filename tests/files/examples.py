@@ -23,6 +23,7 @@ def patients(outcome="binary", *, gaps=False, n=40):
     )
     if gaps:
         x["age"], x["ward"] = x["age"].mask(i % 7 == 3), x["ward"].mask(i % 9 == 4)
+    signal = signal.round().clip(0) if outcome == "counts" else signal
     cuts = {"binary": ["No", "Yes"], "classes": ["low", "mid", "high"]}
     return x.assign(
         y=pd.qcut(signal, len(cuts[outcome]), cuts[outcome]) if outcome in cuts else signal
@@ -186,6 +187,9 @@ EXAMPLES = {
     "custom": lambda: resampled(rt.setup_Custom({"early": [0, 1, 2]})),
     "config_auto": lambda: run_config(
         outer_resampling_config=rt.setup_LOOCV(), execution_config=rt.setup_AutoExecution(seed=1)
+    ),
+    "counts": lambda: trained(
+        rt.setup_GLMNET(family="poisson", lambda_=rt.tune_over(0.1, 1)), "counts", exposure="age"
     ),
     "split_conformal": lambda: rt.setup_SplitConformal(seed=1),
     "cv_plus": lambda: rt.setup_CVPlus(seed=1),

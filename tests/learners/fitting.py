@@ -35,3 +35,11 @@ def fit(x, hyperparameters, seed=1, n_threads=1, **arguments):
     return train(
         x, hyperparameters=hyperparameters, execution_config=execution, verbosity=0, **arguments
     )
+
+
+def planted_counts(n_rows=240, seed=0):
+    """Poisson counts over `days`, at a rate that depends on `signal` and `ward`."""
+    rng, x = np.random.default_rng(seed + 100), planted("regression", n_rows, seed)
+    days = rng.uniform(10, 700, n_rows)
+    mean = days * np.exp(-4.5 + 0.6 * x["signal"] + 0.7 * (x["ward"] == "med"))
+    return x[["signal", "ward", "flag"]].assign(days=days, y=rng.poisson(mean))

@@ -15,7 +15,7 @@ from pyrtemis import predict
 from pyrtemis.extend import Pipeline
 from pyrtemis.parity import write_for_r
 from tests.explaining.sums import added_up
-from tests.learners.fitting import TASKS, fit, planted
+from tests.learners.fitting import TASKS, fit, planted, planted_counts
 from tests.own import Average, CapConfig
 
 LEARNERS = {
@@ -357,3 +357,61 @@ def test_importance_and_effects_are_by_the_callers_own_columns(name):
     for method in "partial", "accumulated":
         curve = rt.effects(mod, x, "signal", method, n_points=4)["estimate"]
         assert curve.iloc[3] > curve.iloc[0] + 0.2
+
+
+POISSON = rt.setup_GLM(family="poisson")
+OF_RATES = {
+    "GLM": POISSON,
+    "GLMNET": rt.setup_GLMNET(family="poisson", nlambda=20),
+    "LightGBM": rt.setup_LightGBM(family="poisson", learning_rate=0.3, max_nrounds=30),
+    "CART": LEARNERS["CART"],
+    "Ranger": LEARNERS["Ranger"],
+    "Tuned": rt.setup_CART(cp=rt.tune_over(0.01, 0.5)),
+    "SuperLearner": rt.setup_SuperLearner(
+        **STACKED | {"base_learners": [POISSON, LEARNERS["CART"]]}
+    ),
+}
+
+
+@pytest.mark.parametrize("name", OF_RATES)
+def test_counts_are_proportional_to_their_exposure_in_any_unit(name, tmp_path):
+    x, new = planted_counts(), planted_counts(400, seed=1)
+    run = EVERY_STEP | {"exposure": "days"}
+    mod = fit(x, OF_RATES[name], **run)
+    predicted = predict(mod, new)
+    assert predicted.sum() == pytest.approx(new["y"].sum(), rel=0.15)
+    assert (predicted / new["days"]).corr(new["y"] / new["days"]) > 0.5
+    assert_allclose(predict(mod, new.assign(days=new["days"] * 3)), 3 * predicted)
+    rescaled = fit(x.assign(days=x["days"] / 512), OF_RATES[name], **run)
+    assert_allclose(predict(rescaled, new.assign(days=new["days"] / 512)), predicted, rtol=1e-3)
+    rt.save(mod, tmp_path / "counts.pyrtemis", rows=name == "SuperLearner")
+    assert predict(rt.load(tmp_path / "counts.pyrtemis"), new).equals(predicted)
+    with pytest.raises(rt.ConfigError, match="R cannot repeat"):
+        write_for_r(fit(x, OF_RATES[name], exposure="days"), x, tmp_path)
+
+
+@pytest.mark.parametrize("name", sorted({*NAMES, *ENSEMBLES, "Isotonic"} - {"CART", "Ranger"}))
+def test_a_learner_that_would_not_predict_a_rate_refuses_an_exposure(name):
+    with pytest.raises(rt.ConfigError, match="cannot take the exposure 'days'"):
+        fit(planted_counts(), PROCEDURES[name]["hyperparameters"], exposure="days")
+
+
+def test_the_verbs_allow_for_an_exposure(tmp_path):
+    x, new = planted_counts(), planted_counts(400, seed=1)
+    x.insert(0, "patient", x.index // 2)
+    run = {"exposure": "days", "groups": "patient", "weights": np.resize([1, 2], len(x))}
+    mod = fit(x, POISSON, outer_resampling_config=rt.setup_KFold(n_resamples=4), **run)
+    final = rt.refit(mod, x)
+    assert mod.xnames == final.xnames == ["signal", "ward", "flag"]
+    assert not rt.review(final).findings["code"].str.match("LEAK|BASELINE").any()
+    assert_allclose(rt.evaluate(final, new).predicted_test, predict(final, new))
+    region = rt.conformal(mod, new)
+    assert new["y"].between(region.lower, region.upper).mean() > 0.85
+    shares = rt.explain(final, new.iloc[:3], background=x.iloc[:20], verbosity=0)
+    [phi] = shares.phi.values()
+    assert_allclose(phi.sum(axis=1) + predict(final, x.iloc[:20]).mean(), predict(final, new)[:3])
+    checked = rt.validate(x, 3, hyperparameters=POISSON, verbosity=0, **run)
+    assert checked.loc["mse", "apparent"] == pytest.approx(final.metrics_training.scores["mse"])
+    rt.write_config(final.config, tmp_path / "config.json")
+    read = rt.read_config(tmp_path / "config.json")
+    assert (read.exposure, read.hyperparameters) == ("days", POISSON)

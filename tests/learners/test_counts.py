@@ -114,7 +114,7 @@ def test_tuning_scores_counts_by_their_deviance():
 
 def test_a_path_of_lambdas_is_scored_on_counts():
     x, split = planted_counts(), rt.setup_Custom([np.arange(160), np.arange(80, 240)])
-    learner = rt.setup_GLMNET(family="poisson", nlambda=20)
+    learner = rt.setup_GLMNET(family="poisson")
     mod = fit(x, learner, exposure="days", tuner_config=rt.setup_GridSearch(split))
     tested = fit(x, mod.hyperparameters, exposure="days", outer_resampling_config=split)
     expected = tested.metrics_test.mean_metrics["mse"]

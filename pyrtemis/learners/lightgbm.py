@@ -12,7 +12,7 @@ from attrs import evolve, frozen
 from pyrtemis.core.arrays import Floats
 from pyrtemis.core.config import Path
 from pyrtemis.core.errors import ConfigError, FitError, needs_extra
-from pyrtemis.core.options import integer, number, option, optional
+from pyrtemis.core.options import choice, integer, number, option, optional
 from pyrtemis.core.storage import stored
 from pyrtemis.core.threads import check_cancelled
 from pyrtemis.data.table import Table

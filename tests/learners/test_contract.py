@@ -410,6 +410,9 @@ def test_the_verbs_allow_for_an_exposure(tmp_path):
     shares = rt.explain(final, new.iloc[:3], background=x.iloc[:20], verbosity=0)
     [phi] = shares.phi.values()
     assert_allclose(phi.sum(axis=1) + predict(final, x.iloc[:20]).mean(), predict(final, new)[:3])
+    assert rt.permutation_importance(mod, x, n_repeats=2)["importance"]["signal"] > 0
+    curve = rt.effects(final, new, "signal", grid=[0.0, 1.0])["estimate"]
+    assert curve.iloc[0] == pytest.approx(predict(final, new.assign(signal=0.0)).mean())
     checked = rt.validate(x, 3, hyperparameters=POISSON, verbosity=0, **run)
     assert checked.loc["mse", "apparent"] == pytest.approx(final.metrics_training.scores["mse"])
     rt.write_config(final.config, tmp_path / "config.json")

@@ -121,6 +121,7 @@ from .resampling.configs import setup_Bootstrap as setup_Bootstrap
 from .resampling.configs import setup_Custom as setup_Custom
 from .resampling.configs import setup_KFold as setup_KFold
 from .resampling.configs import setup_LOOCV as setup_LOOCV
+from .resampling.configs import setup_RollingOrigin as setup_RollingOrigin
 from .resampling.configs import setup_StratBoot as setup_StratBoot
 from .resampling.configs import setup_StratSub as setup_StratSub
 from .resampling.resampler import Resampler as Resampler

@@ -36,7 +36,7 @@ from pyrtemis.data.table import Schema, Table
 from pyrtemis.execution.configs import AutoExecutionConfig
 from pyrtemis.learners.ranger import RangerHyperparameters
 from pyrtemis.outcomes.base import Outcome, Prediction
-from pyrtemis.outcomes.cases import Cases, as_groups
+from pyrtemis.outcomes.cases import Cases, as_groups, as_times
 from pyrtemis.outcomes.classes import MulticlassOutcome
 from pyrtemis.outcomes.reading import as_outcome
 from pyrtemis.resampling.configs import CustomConfig, ResamplerConfig
@@ -466,7 +466,8 @@ class ResamplerCV(BaseCrossValidator):  # type: ignore[misc]
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Ints, Ints]]:
         """Each resample's training and test positions, stratified by `y`, with `groups` whole.
 
-        The config's `stratify_var` and `id_strat` name columns of `X` to use instead.
+        The config's `stratify_var` and `id_strat` name columns of `X` to use instead, and its
+        `order_by` the column of times.
         """
         yield from (self._resample(X, y, groups))
 
@@ -490,7 +491,10 @@ class ResamplerCV(BaseCrossValidator):  # type: ignore[misc]
             strata = Column(Field("y"), np.zeros(n))
         else:
             strata = _outcome(y, n, self.target_type)
-        return config.draw(strata, None if groups is None else _groups(groups, n))
+        times = None
+        if name := config.time_column:
+            times = as_times(_named_column(X, name).to_frame(), name)
+        return config.draw(strata, None if groups is None else _groups(groups, n), times=times)
 
 
 def _named_column(X: Any, name: str) -> "pd.Series[Any]":

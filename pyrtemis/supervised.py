@@ -105,7 +105,8 @@ def refit(mod: SupervisedRes, x: Any, verbosity: int | None = None) -> Supervise
     """Run a resampled procedure once more, on all its rows, for the one model that is to be used.
 
     Every step is learned, and all tuning done, anew. The result's `assessment` is `mod`, whose test
-    metrics are the estimate of how it will do.
+    metrics are the estimate of how it will do. After `setup_RollingOrigin(window=)`, it trains on
+    the latest window.
 
     - `mod`: from `train()` with `outer_resampling_config`.
     - `x`: the table, or the path, that `mod` was given. Any other table is an error.
@@ -117,8 +118,9 @@ def refit(mod: SupervisedRes, x: Any, verbosity: int | None = None) -> Supervise
             "model already."
         )
     truth = models_of(mod, "refit")[0].samples["training"].truth
-    # The resampler's id_strat may be what declared the groups.
+    # The resampler's id_strat and order_by may be what declared the groups and the order.
     changes = {"outer_resampling_config": None, "outdir": None, "groups": mod.config.group_column()}
+    changes["order_by"] = mod.config.time_column()
     options = {name: mod.config[name] for name in _OPTIONS} | changes
     options |= {} if verbosity is None else {"verbosity": verbosity}
     with one_warning_per_cause():
@@ -126,6 +128,9 @@ def refit(mod: SupervisedRes, x: Any, verbosity: int | None = None) -> Supervise
         frame = frames["training"]
         weights = truth.weights if config.weights is None and len(frame) == len(truth.y) else None
         check_same_table(mod, (job := prepare(config, frame, {}, weights)).training)
+        times = job.training.cases.times
+        if times is not None and (rows := mod.outer_resampler.config.final_rows(times)) is not None:
+            job = prepare(config, frame.iloc[rows], {}, None if weights is None else weights[rows])
         model = evolve(cast(Supervised, run(job)), assessment=mod)
     if config.verbosity > 0:
         write_line(model)
@@ -153,6 +158,11 @@ def validate(
         raise ConfigError(
             "validate() draws its own samples, and saves no model. Leave out dat_validation, "
             "dat_test, outer_resampling_config and outdir."
+        )
+    if name := config.time_column():
+        raise ConfigError(
+            f"validate() draws rows at random, so it cannot keep the order of {name!r}. Use "
+            f"train(outer_resampling_config=setup_RollingOrigin(order_by={name!r}))."
         )
     job = prepare(config, frames["training"], {}, train_arguments.get("weights"))
     return optimism(job, n_bootstraps, metrics)

@@ -15,7 +15,7 @@ from pyrtemis.data.expectations import watching
 from pyrtemis.data.table import Table
 from pyrtemis.metrics.results import measure
 from pyrtemis.outcomes.cases import Cases
-from pyrtemis.training.data import Dataset, Truth, held_out_set
+from pyrtemis.training.data import Dataset, Truth, held_out_set, n_not_later
 from pyrtemis.training.resampled import SupervisedRes
 from pyrtemis.training.results import Scored, Supervised
 from pyrtemis.training.verbs import models_of
@@ -38,7 +38,7 @@ def check_same_table(mod: SupervisedRes, given: Dataset) -> None:
         cause = f"its features are not {quoted(schema.names)}"
     elif ours.y.levels != then.y.levels or not np.array_equal(ours.y.values, then.y.values):
         cause = f"its outcome {ours.y.name!r} differs, or the order of its rows"
-    elif columns := [name for name in ("groups", "weights") if differ(name)]:
+    elif columns := [name for name in ("groups", "times", "weights") if differ(name)]:
         cause = f"its {columns[0]} differ"
     elif differ("digests"):
         row = int(np.flatnonzero(np.not_equal(then.digests, ours.digests))[0])  # type: ignore[arg-type]
@@ -56,7 +56,8 @@ def evaluate(mod: Supervised, new: Any) -> Supervised:
     """Test a finished model on other cases, such as another hospital's. Nothing is refitted.
 
     Returns the same model with `new` as its test sample, for `review`, `performance`, `compare`
-    and the plots. It warns if `new` holds rows that the model was trained on.
+    and the plots. It warns if `new` holds rows that the model was trained on or, under `order_by`,
+    rows that are no later than those.
 
     - `mod`: one model, from `train()`, `refit()` or `load()`.
     - `new`: a table or a file's path, with the features, the outcome and any column of groups.
@@ -66,10 +67,13 @@ def evaluate(mod: Supervised, new: Any) -> Supervised:
     [mod] = models_of(mod, "evaluate", with_rows=False)
     like, config = Cases(Table.empty(mod.predictor.schema, 0), mod.outcome), mod.config
     frame = new_frame(mod, new, "new", mod.outcome.field)
-    test = held_out_set(frame, like, config.group_column(), "new", config.weights)
+    test = held_out_set(
+        frame, like, config.group_column(), "new", config.weights, order_by=config.time_column()
+    )
     copies = None
     if training := mod.samples.get("training"):
         _check_groups_apart(training, test.truth, config.group_column())
+        _check_later(training, test.truth, config.time_column())
         copies = _copies(training, test.truth)
     with watching(mod.expected, test.cases.x):
         prediction = mod.predictor.predict(test.cases.x)
@@ -96,6 +100,18 @@ def _check_groups_apart(training: Scored, new: Truth, name: str | None) -> None:
             f"Column {name!r} of new has {counted(len(shared), 'group')} that the model was "
             f"trained on ({quoted(shared, 3)}). Drop them or, if they are other subjects with the "
             f"same ids, tell them apart: new[{name!r}] = 'new ' + new[{name!r}].astype(str)."
+        )
+
+
+def _check_later(training: Scored, new: Truth, name: str | None) -> None:
+    if (times := training.truth.times) is not None and training.rows is not None:
+        times = times[training.rows]
+    if n_early := n_not_later(new, times):
+        warn(
+            LeakageWarning,
+            f"In {counted(n_early, 'row')} of new, {{}} is not after the last that the model was "
+            "trained on, so its test results are not those of a forecast.",
+            [str(name)],
         )
 
 

@@ -10,7 +10,7 @@ from pyrtemis.composing.calibrated import CalibratedModel
 from pyrtemis.composing.thresholded import ThresholdedModel
 from pyrtemis.composing.wrapper import WrapperModel
 from pyrtemis.core.arrays import Floats
-from pyrtemis.core.errors import DataError
+from pyrtemis.core.errors import ConfigError, DataError
 from pyrtemis.core.notices import FitWarning, warn
 from pyrtemis.data.frames import to_series
 from pyrtemis.execution.configs import SerialExecutionConfig
@@ -54,6 +54,14 @@ class Trainer:
             verbosity=self.verbosity,
         )
         return fit_and_test(prepare(config, pd.DataFrame(columns, index), {}, rows.weights))
+
+    def check_unordered(self) -> None:
+        """Call before test rows are calibrated on one another."""
+        if (name := self.config.time_column()) is not None:
+            raise ConfigError(
+                f"calibrate() would calibrate test rows on others whose {name!r} is later. Give "
+                "train() calibration_config=setup_Calibration(), which looks only backwards."
+            )
 
     def calibrator(self, trained: Any, where: str = "") -> TrainedCalibrator:
         models = models_of(trained, "calibrate")

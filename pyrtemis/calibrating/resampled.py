@@ -25,6 +25,7 @@ def calibrate_each(
 
     Without, it is calibrated on the other models' predictions for its training rows.
     """
+    trainer.check_unordered()
     pooled = mod.pooled()
     sizes = [len(model.samples["test"].prediction) for model in mod.models]
     owner = np.repeat(np.arange(len(sizes)), sizes)

@@ -94,6 +94,7 @@ def _places(sample: Scored, given: Scoring) -> Ints | None:
 
 
 def _cross_fitted(test: Scored, places: Ints, given: Scoring, trainer: Trainer) -> Floats:
+    trainer.check_unordered()
     values = np.empty(len(places))
     cases = Cases(Table.of([], len(places)), test.y, groups=test.truth.groups)
     for _, fold in Context().folds(cases, _CROSS_FOLDS):

@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 from attrs import evolve, frozen
 
-from pyrtemis.composing.out_of_fold import out_of_fold
+from pyrtemis.composing.out_of_fold import N_FOLDS, out_of_fold
 from pyrtemis.composing.wrapper import Wrapper, WrapperModel
 from pyrtemis.core.arrays import Floats
 from pyrtemis.core.config import Path
@@ -62,6 +62,15 @@ class Adjusting(Wrapper):
 
 
 def _held_out(learner: Learner, cases: Cases, context: Context) -> Scoring:
+    _check_classes(cases, "")
+    folds = context.folds(cases, N_FOLDS)
+    if len(tested := folds.tested) < cases.n_rows:
+        _check_classes(cases.take(tested), " of the later half")
+    prediction = out_of_fold(learner, cases, context, folds)
+    return Scoring.of(cases.outcome, prediction, cases.weights, cases.groups)
+
+
+def _check_classes(cases: Cases, which: str) -> None:
     y = cases.outcome
     units = np.arange(len(y)) if cases.groups is None else cases.groups
     found_in = [units[y.values == code] for code in range(len(y.levels))]
@@ -69,12 +78,10 @@ def _held_out(learner: Learner, cases: Cases, context: Context) -> Scoring:
     if len(y.levels) - len(scarce) < 2:
         unit = "row" if cases.declared_groups is None else "group"
         raise DataError(
-            f"At most one training {unit} has the class {scarce[0]!r} of {y.name!r}, which is "
-            "too few to learn a calibration or a threshold from. Leave out calibration_config, "
+            f"At most one training {unit}{which} has the class {scarce[0]!r} of {y.name!r}, which "
+            "is too few to learn a calibration or a threshold from. Leave out calibration_config, "
             "and give threshold as a number."
         )
-    prediction = out_of_fold(learner, cases, context)
-    return Scoring.of(y, prediction, cases.weights, cases.groups)
 
 
 def effective_sizes(rows: Scoring) -> list[float]:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from pyrtemis.core.arrays import Floats
 from pyrtemis.core.notices import DataWarning, SeparationWarning, gather_warnings
 from pyrtemis.execution.splits import run_splits
 from pyrtemis.learners.base import Learner
@@ -10,19 +11,29 @@ from pyrtemis.outcomes.cases import Cases
 from pyrtemis.resampling.context import Context
 from pyrtemis.resampling.splits import Splits
 
+N_FOLDS = 5
+
 
 def out_of_fold(
-    learner: Learner, cases: Cases, context: Context, folds: int | Splits = 5
+    learner: Learner, cases: Cases, context: Context, folds: int | Splits = N_FOLDS
 ) -> Prediction:
     """Predict each of `cases` from the other folds, refitting all that is inside `learner`.
 
-    `folds` is their number, or splits that test every row once.
+    `folds` is their number, or splits that test no row twice. A row that none tests gets NaN,
+    as the earliest do in time order.
     """
     if not isinstance(folds, Splits):
         folds = context.folds(cases, folds)
     parts = run_splits(_predict_fold, learner, cases, folds, context, name="Inner fold {}")
     rows = np.concatenate([split.test for split in folds])
-    return Prediction.joined(list(parts.values())).take(rows.argsort())
+    joined = Prediction.joined(list(parts.values()))
+
+    def in_place(arrays: list[Floats]) -> Floats:
+        values = np.full((cases.n_rows, *arrays[0].shape[1:]), np.nan)
+        values[rows] = arrays[0]
+        return values
+
+    return joined.combined([joined], in_place)
 
 
 def _predict_fold(learner: Learner, training: Cases, test: Cases, context: Context) -> Prediction:

@@ -126,6 +126,11 @@ class ConditionalSuperLearnerHyperparameters(EnsembleHyperparameters):
 
     def check(self, cases: Cases) -> None:
         super().check(cases)
+        if cases.times is not None:
+            raise ConfigError(
+                f"{self.setup_name()}() cannot keep the order of {cases.times.name!r}: its oracle "
+                "learns from all rows, and picks those of every fold. Use setup_SuperLearner()."
+            )
         if self.loss == "log_loss" and not (y := cases.outcome).levels:
             raise ConfigError(
                 f'loss="log_loss" is for classes, but the outcome {y.name!r} holds {y.holds}. '

@@ -62,7 +62,9 @@ class Library:
         A fold's `regions` count its own training rows. An entry that they leave out gets NaN.
         """
         learner: Learner
-        if (lineage := Lineage.of(cases.x, context)).is_relearned:
+        lineage = Lineage.of(cases.x, context)
+        # In time order, not even a mean or a component may come from later rows.
+        if lineage.is_relearned or (lineage.configs and cases.times is not None):
             learner = TracedPipeline(lineage.configs, _InFold(library=self, regions=regions))
             cases = cases.with_x(lineage.source)
         else:

@@ -78,6 +78,7 @@ class StackModel(EnsembleModel):
     - `weights`: each entry's share of a prediction, or None if `meta_model` is no weighted sum.
     - `cv_risk`: each entry's mean squared error out of fold, and its weight.
     - `level_one_training`: the predictions behind those, for the training rows of positive weight.
+      In time order, the earliest have none.
     - `discrete_winner`: the entry that predicts alone, in which case `meta_model` is None.
     """
 
@@ -149,10 +150,12 @@ class StackHyperparameters(EnsembleHyperparameters):
     def estimate(self, cases: Cases, context: Context) -> StackModel:
         library, folds = self.library(y := cases.outcome), self._folds(cases, context)
         features, names = library.features(cases.x, context), list(library.entries)
-        check_scored(level_one := library.out_of_fold(cases, folds.splits, context), library)
-        risks = np.square(errors := _weighted_errors(level_one, cases)).sum(axis=0)
+        level_one, rows = library.out_of_fold(cases, folds.splits, context), folds.splits.tested
+        check_scored(predicted := level_one[rows], library)
+        tested = cases.take(rows)
+        risks = np.square(errors := _weighted_errors(predicted, tested)).sum(axis=0)
         best = names[risks.argmin()]
-        meta = None if self.discrete else self._meta_model(level_one, names, cases, context)
+        meta = None if self.discrete else self._meta_model(predicted, names, tested, context)
         is_constrained = False
         if isinstance(meta, NNLSModel) and not meta.slopes.any():
             meta = None

@@ -1,4 +1,4 @@
-"""Seeds, threads, groups and weights, handed to the parts of a scikit-learn estimator."""
+"""Seeds, threads, groups, order and weights, handed to the parts of a scikit-learn estimator."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -12,6 +12,7 @@ from pyrtemis.outcomes.cases import Cases
 from pyrtemis.resampling.context import Context
 
 _DEFAULT_FOLDS = 5
+_AUTO_STOPS_PAST = 10_000
 _OWN_RULES = {"FixedThresholdClassifier", "TunedThresholdClassifierCV", "SVC", "NuSVC"}
 _ROW_ATTRIBUTES = {
     *("_fit_X", "support_vectors_", "X_train_", "X_fit_", "X_"),
@@ -39,11 +40,17 @@ def name_of(estimator: Any) -> str:
 
 
 def prepare(estimator: Any, cases: Cases, context: Context) -> None:
-    """Seed a copy, let it start no more than `n_threads` jobs, and keep its groups together."""
+    """Seed a copy, let it start no more than `n_threads` jobs, and keep its groups and order."""
     given, n_threads = estimator.get_params(), context.n_threads
     changes: dict[str, Any] = {}
     for name in sorted(given, key=lambda name: name.count("__")):
         argument, value = name.rpartition("__")[2], given[name]
+        if cases.times is not None and _splits_unseen(name, estimator, given, cases.n_rows):
+            raise ConfigError(
+                f"With {name}={value!r}, {name_of(estimator)} splits its rows in a way that cannot "
+                f"keep the order of {cases.times.name!r}. Turn that off, or use pyrtemis's own "
+                "tuning, calibration or stacking."
+            )
         if argument == "random_state" and value is None:
             changes[name] = context.seed_for(name)
         elif argument == "n_jobs" and value is not None:
@@ -58,7 +65,10 @@ def prepare(estimator: Any, cases: Cases, context: Context) -> None:
         elif argument == "cv":
             if getattr(value, "random_state", 0) is None and getattr(value, "shuffle", True):
                 value.random_state = context.seed_for(name)
-            if cases.groups is not None and _sees_all_rows(name, estimator, given):
+            if cases.times is not None and not isinstance(value, str):
+                n_folds = value if isinstance(value, int) else getattr(value, "n_splits", None)
+                changes[name] = list(map(tuple, context.folds(cases, n_folds or _DEFAULT_FOLDS)))
+            elif cases.groups is not None and _sees_all_rows(name, estimator, given):
                 changes[name] = _by_group(value, cases, context)
     estimator.set_params(**changes)
 
@@ -102,6 +112,20 @@ def _sees_all_rows(argument: str, estimator: Any, given: dict[str, Any]) -> bool
         type(owner).__name__ in _PASS_ON_ALL_ROWS or part == "final_estimator"
         for owner, part in zip(owners, path, strict=True)
     )
+
+
+def _splits_unseen(name: str, estimator: Any, given: dict[str, Any], n_rows: int) -> bool:
+    """Whether an argument makes a part split its rows by itself, or into folds that test all."""
+    path, _, argument = name.rpartition("__")
+    owner, value = given[path] if path else estimator, given[name]
+    if argument == "cv":
+        tests_all = type(owner).__name__.startswith(("Stacking", "TargetEncoder"))
+        return tests_all or not _sees_all_rows(name, estimator, given)
+    if argument == "early_stopping":
+        return n_rows > _AUTO_STOPS_PAST if value == "auto" else bool(value)
+    if argument == "n_iter_no_change":
+        return value is not None and not hasattr(owner, "early_stopping")
+    return argument == "probability" and value is True
 
 
 def _by_group(cv: Any, cases: Cases, context: Context) -> Any:

@@ -206,8 +206,9 @@ class RangerHyperparameters(Hyperparameters):
             if self.scale_permutation_importance:
                 errors = rises.std(axis=0) / len(rises) ** 0.5
                 importance = rises.mean(axis=0) / np.where(errors > 0, errors, np.inf)
-        # A row that a tree did not draw is not new to it, if others of its group were drawn.
-        measures = self.oob_error and cases.groups is None
+        # A row that a tree did not draw is not new to it, if others of its group were drawn,
+        # or later ones.
+        measures = self.oob_error and cases.groups is None and cases.times is None
         error = _oob_error(grown, matrix, y, target, n_threads) if measures else None
         parts = coding, target, grown.trees, importance, error, n_threads
         if not self.quantreg:

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from attrs import frozen
 
-from pyrtemis.core.arrays import Bools, Floats, Ints
+from pyrtemis.core.arrays import Bools, Floats
 from pyrtemis.core.errors import needs_extra
 from pyrtemis.core.notices import FitWarning, warn
 from pyrtemis.core.options import number, option
@@ -35,6 +35,7 @@ from pyrtemis.linear.hinge import fit_hinge
 from pyrtemis.linear.matrix import BlockMatrix
 from pyrtemis.outcomes.cases import Cases
 from pyrtemis.resampling.context import Context
+from pyrtemis.resampling.splits import Split
 
 # libsvm's own values.
 _N_FOLDS = 5
@@ -195,10 +196,12 @@ class _SVMHyperparameters(Hyperparameters):
             # Or scikit-learn would draw a seed, unused, from numpy's global generator.
             machine.random_state = 0
             return SVMRegressor(coding, target, Machine.of(machine.fit(rows, y, weights)))
-        folds, duels = context.folds(cases, _N_FOLDS).of_row, []
+        folds, duels = context.folds(cases, _N_FOLDS), []
         for earlier, later in combinations(range(target.width), 2):
             pair = (y == earlier) | (y == later)
-            chosen = rows[pair], y[pair] == later, weights[pair], folds[pair]
+            places = pair.cumsum() - 1
+            own = [Split(*(places[part[pair[part]]] for part in fold)) for fold in folds]
+            chosen = rows[pair], y[pair] == later, weights[pair], own
             duels.append(_fit_duel(self._separate, *chosen, context.n_threads))
         return SVMClassifier(coding, target, tuple(duels))
 
@@ -208,22 +211,25 @@ def _fit_duel(
     rows: Floats,
     y: Bools,
     weights: Floats,
-    folds: Ints,
+    folds: list[Split],
     n_threads: int,
 ) -> Duel:
-    margins = np.empty(len(y))
+    margins = np.zeros(len(y))
 
-    def fit_without(fold: int) -> Any:
-        held = folds == fold
-        if len(labels := np.unique(y[~held])) < 2:
+    def fit(fold: Split) -> Any:
+        train, held = fold
+        if len(labels := np.unique(y[train])) < 2:
             margins[held] = np.sum(2.0 * labels - 1)
             return None
-        fitted = separate(rows[~held], y[~held], weights[~held])
+        fitted = separate(rows[train], y[train], weights[train])
         margins[held] = fitted.margins(rows[held])
         return fitted
 
-    no_fold = -1
-    machine, *_ = in_threads(fit_without, [no_fold, *np.unique(folds).tolist()], n_threads)
+    every, folds = np.arange(len(y)), [fold for fold in folds if len(fold.test)]
+    machine, *_ = in_threads(fit, [Split(every, every[:0]), *folds], n_threads)
+    # In time order, the earliest rows have no margin.
+    tested = np.sort(np.concatenate([fold.test for fold in folds])) if folds else every
+    margins, y, weights = margins[tested], y[tested], weights[tested]
     if margins.std() < _TOLERANCE:
         # A sigmoid would blow the solver's leftover error up into risks of any size.
         margins[:] = 0

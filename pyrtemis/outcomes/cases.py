@@ -1,15 +1,15 @@
-"""The rows that a step or learner is fitted on, with their outcome, weights and groups."""
+"""The rows that a step or learner is fitted on, with their outcome, weights, groups and times."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from attrs import frozen
+from attrs import evolve, frozen
 from pandas.api.types import infer_dtype
 
 from pyrtemis.core.arrays import Floats, Ints
 from pyrtemis.core.errors import DataError, DataTypeError, counted
-from pyrtemis.data.columns import NUMERIC
+from pyrtemis.data.columns import NUMERIC, SECONDS_PER_DAY, TIMES, Column, Field, Kind
 from pyrtemis.data.dtypes import as_column, label_of
 from pyrtemis.data.frames import positions_of
 from pyrtemis.data.table import Table
@@ -30,6 +30,8 @@ class Cases:
     groups: Ints | None = None
     has_copies: bool = False
     """Whether `groups` hold only copies of a row, as the caller declared none."""
+    times: Column | None = None
+    """If declared, no split may train on a later row than one that it is tested on."""
 
     @property
     def declared_groups(self) -> Ints | None:
@@ -47,7 +49,7 @@ class Cases:
         return self.y
 
     def with_x(self, x: Table) -> "Cases":
-        return Cases(x, self.y, self.weights, self.groups, self.has_copies)
+        return evolve(self, x=x)
 
     def take(self, rows: Ints) -> "Cases":
         """Some rows. Copies of a row become one group."""
@@ -59,6 +61,7 @@ class Cases:
             None if self.weights is None else self.weights.take(rows),
             rows if copied else groups,
             copied or self.has_copies,
+            times=None if self.times is None else self.times.take(rows),
         )
 
     def weighing(self) -> "Cases":
@@ -97,6 +100,24 @@ def as_weights(weights: Any, frame: pd.DataFrame) -> Floats:
     if not column.values.any():
         raise DataError("weights is zero in every row. Give some rows a positive weight.")
     return column.values.copy()
+
+
+def as_times(frame: pd.DataFrame, name: str) -> Column:
+    """The column that orders the rows: numbers, or dates, which become seconds."""
+    positions_of(frame, [name])
+    column = as_column(name, frame[name])
+    if column.kind not in NUMERIC | TIMES:
+        raise DataTypeError(
+            f"The time column {name!r} must hold dates or numbers, not {column.kind} values. "
+            f"Convert it, as with pd.to_datetime(x[{name!r}])."
+        )
+    if bad := int((~np.isfinite(column.values)).sum()):
+        raise DataError(
+            f"The time column {name!r} is missing or infinite in {counted(bad, 'row')}. "
+            "Give every row a time, or drop those rows."
+        )
+    field = Field(name, Kind.DATETIME if column.kind in TIMES else Kind.DOUBLE)
+    return Column(field, column.values * (SECONDS_PER_DAY if column.kind is Kind.DATE else 1))
 
 
 def as_groups(frame: pd.DataFrame, name: str) -> Ints:

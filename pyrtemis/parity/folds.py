@@ -14,6 +14,7 @@ from pyrtemis.files.configs.verbs import config_to_json
 from pyrtemis.outcomes.cases import as_groups
 from pyrtemis.parity.exchange import Parts, Place, table_json
 from pyrtemis.parity.job import EXACT, STOPPED, Known, RJob, not_the_same
+from pyrtemis.resampling.configs import ResamplerConfig
 from pyrtemis.resampling.draws import Strata
 from pyrtemis.resampling.groups import Groups
 from pyrtemis.resampling.resampler import Resampler
@@ -21,6 +22,7 @@ from pyrtemis.resampling.resampler import Resampler
 
 def resampler_job(folds: Resampler, frame: pd.DataFrame) -> RJob:
     config = folds.config
+    check_r_can_split(config)
     if not is_repeatable(folds):
         raise ConfigError(
             f"R cannot draw these resamples again, since {config.setup_name()}() had "
@@ -41,6 +43,14 @@ def resampler_job(folds: Resampler, frame: pd.DataFrame) -> RJob:
     }
     known = list(known_of_folds(folds, strata, groups))
     return RJob(request, fold_parts(folds), {"folds": EXACT}, known, [])
+
+
+def check_r_can_split(config: ResamplerConfig | None) -> None:
+    if config is not None and not config.is_in_rtemis:
+        raise ConfigError(
+            f"R cannot repeat these {config.noun}, since rtemis tests on all the rows that it does "
+            "not train on. Compare one of them, as a model with dat_test."
+        )
 
 
 def is_repeatable(folds: Resampler) -> bool:

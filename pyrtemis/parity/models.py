@@ -18,7 +18,13 @@ from pyrtemis.files.configs.verbs import config_to_json
 from pyrtemis.outcomes.cases import Cases
 from pyrtemis.parity.ensembles import LINEAR, REPEATABLE, check_r_can_stack, spelled_out
 from pyrtemis.parity.exchange import Parts, Place, table_json
-from pyrtemis.parity.folds import fold_parts, id_columns, is_repeatable, known_of_folds
+from pyrtemis.parity.folds import (
+    check_r_can_split,
+    fold_parts,
+    id_columns,
+    is_repeatable,
+    known_of_folds,
+)
 from pyrtemis.parity.job import (
     ARITHMETIC,
     EXACT,
@@ -188,6 +194,12 @@ def _pipeline(model: Supervised) -> Pipeline:
 
 
 def _check_r_has(config: SuperConfig) -> None:
+    if (name := config.time_column()) is not None:
+        raise ConfigError(
+            "rtemis has no order_by, so R cannot repeat this model. Compare a model without it, "
+            f"and without the column {name!r}."
+        )
+    check_r_can_split(config.outer_resampling_config)
     for name in "treatment_config", "selection_config":
         if config[name] is not None:
             raise ConfigError(

@@ -79,6 +79,11 @@ def folds_of(mod: SupervisedRes) -> UnseenRows:
             "calibrate() fitted this model's calibrators on its test rows, so their errors are not "
             "those of new rows. Use mod.uncalibrated, or train() with calibration_config."
         )
+    if (name := mod.config.time_column()) is not None:
+        raise ConfigError(
+            f"CV+ needs rows that could come in any order, but these are in that of {name!r}. "
+            "Train one model with the latest rows as dat_test, whose errors then calibrate it."
+        )
     tests = [model.samples["test"] for model in mod.models]
     truth, rows = tests[0].truth, np.concatenate([test.rows for test in tests])
     if np.ptp(np.bincount(rows, minlength=len(truth.y))):

@@ -1,4 +1,4 @@
-"""The six ways to resample."""
+"""The ways to resample."""
 
 from collections.abc import Mapping
 from itertools import chain
@@ -12,7 +12,16 @@ from pyrtemis.core.arrays import Ints
 from pyrtemis.core.config import Config
 from pyrtemis.core.errors import ConfigError, DataError, SizeError, counted
 from pyrtemis.core.listing import listing
-from pyrtemis.core.options import Rule, integer, number, option, optional, random_seed, text
+from pyrtemis.core.options import (
+    Rule,
+    integer,
+    number,
+    option,
+    optional,
+    random_seed,
+    required,
+    text,
+)
 from pyrtemis.core.records import NamedList
 from pyrtemis.core.storage import stored
 from pyrtemis.data.columns import Column
@@ -20,7 +29,8 @@ from pyrtemis.data.limits import MAX_CELLS
 from pyrtemis.resampling import draws
 from pyrtemis.resampling.draws import Strata
 from pyrtemis.resampling.groups import Groups
-from pyrtemis.resampling.splits import Splits
+from pyrtemis.resampling.rolling import Timeline
+from pyrtemis.resampling.splits import Split, Splits
 
 MAX_RESAMPLES = 100_000
 MAX_LEAVE_ONE_OUT = 10_000
@@ -76,17 +86,41 @@ class ResamplerConfig(Config):
         return getattr(self, "id_strat", None)
 
     @property
+    def time_column(self) -> str | None:
+        """`order_by`, for the type that has it."""
+        return getattr(self, "order_by", None)
+
+    @property
+    def is_in_rtemis(self) -> bool:
+        """Whether R has such splits: it always tests on all the rows that it does not train on."""
+        return True
+
+    def check_keeps_order(self, name: str) -> None:
+        """Refuse to split at random rows that the column `name` puts in order."""
+        raise ConfigError(
+            f"The rows are in the order of {name!r}, but {self.setup_name()}() would train on "
+            f"later rows than it tests. Use setup_RollingOrigin(order_by={name!r})."
+        )
+
+    @property
     def repeats(self) -> int:
         """`n_repeats`, for the type that has it."""
         return getattr(self, "n_repeats", 1)
 
     def draw(
-        self, strata: Column, groups: Ints | None = None, *, seed: int | None = None
+        self,
+        strata: Column,
+        groups: Ints | None = None,
+        *,
+        seed: int | None = None,
+        times: Column | None = None,
     ) -> Splits:
         """Resample the rows of `strata`, keeping together those that share a number in `groups`.
 
         `seed` is used if the config has none. With neither, the global stream is.
         """
+        if times is not None:
+            self.check_keeps_order(times.name)
         grouped = None if groups is None else Groups.of(groups)
         units = strata if grouped is None else grouped.strata(strata)
         self._check_size(len(units), "row" if grouped is None else "group", len(strata))
@@ -98,6 +132,10 @@ class ResamplerConfig(Config):
         names = tuple([f"{self.prefix}_{number}{end}" for end in ends for number in numbers])
         training, tests = (tuple(chain.from_iterable(part)) for part in zip(*repeats, strict=True))
         return Splits(NamedList(names, training), len(strata), tests)
+
+    def final_rows(self, times: Column) -> Ints | None:
+        """The rows that a model for use from now on trains on, if not all."""
+        return None
 
     def _draw_once(
         self, units: Column, grouped: Groups | None, random: Stream
@@ -256,14 +294,79 @@ class LOOCVConfig(ResamplerConfig):
         return np.arange(len(units))
 
 
-def _named_positions(given: Any) -> NamedList[Ints]:
+@stored("RollingOriginConfig")
+@frozen(kw_only=True)
+class RollingOriginConfig(ResamplerConfig):
+    """Splits in time: each tests one block of rows, and trains on rows that came before it.
+
+    The rows are cut into `n_resamples + 1` blocks of about equal size, and the first is never
+    tested. Rows of one time stay together.
+    """
+
+    prefix = "Origin"
+    noun = "rolling origins"
+
+    order_by: str = required("The column of dates or numbers that orders the rows.", text)
+    n_resamples: int = option(5, "The number of blocks that are tested.", integer(1))
+    window: float | None = option(
+        None,
+        "Train on only the latest span of this length: days, or the units of a numeric column.",
+        optional(number(0, above=True)),
+    )
+    gap: float = option(
+        0.0, "Leave this span unused before each test block, in the same units.", number(0)
+    )
+
+    def check_keeps_order(self, name: str) -> None:
+        """It does."""
+
+    @property
+    def is_in_rtemis(self) -> bool:
+        return False
+
+    def draw(
+        self,
+        strata: Column,
+        groups: Ints | None = None,
+        *,
+        seed: int | None = None,
+        times: Column | None = None,
+    ) -> Splits:
+        if times is None:
+            raise ConfigError(
+                f"setup_RollingOrigin() needs times. Give train() order_by={self.order_by!r}."
+            )
+        self._check_size(len(times), "row", len(times))
+        timeline, n = Timeline.of(times, groups), self.n_resamples
+        if len(origins := timeline.origins(n, 1 / (n + 1), self.gap)) < n:
+            raise timeline.too_short(n, f"Lower n_resamples{' or gap' if self.gap else ''}.")
+        return Splits.of(timeline.splits(origins, self.window, self.gap), len(times), self.prefix)
+
+    def final_rows(self, times: Column) -> Ints | None:
+        return None if self.window is None else Timeline.of(times, None).before(np.inf, self.window)
+
+
+def _named_positions(given: Any) -> NamedList[Ints | dict[str, Ints]]:
     if isinstance(given, str):
         raise TypeError
     if not isinstance(given, Mapping | NamedList):
         given = {f"Custom_{number}": rows for number, rows in enumerate(given, 1)}
     if not len(given):
         raise ValueError
-    return NamedList.of((str(name), _positions(rows)) for name, rows in given.items())
+    return NamedList.of((str(name), _resample(rows)) for name, rows in given.items())
+
+
+def _resample(given: Any) -> Ints | dict[str, Ints]:
+    if not isinstance(given, Mapping):
+        return _positions(given)
+    if given.keys() != set(Split._fields):
+        raise ValueError
+    return {part: _positions(given[part]) for part in Split._fields}
+
+
+def _parts(resample: Ints | dict[str, Ints]) -> list[Ints]:
+    """The training rows, and then the test rows if they are given."""
+    return list(resample.values()) if isinstance(resample, dict) else [resample]
 
 
 def _positions(given: Any) -> Ints:
@@ -275,46 +378,86 @@ def _positions(given: Any) -> Ints:
     return rows.astype(np.int64)
 
 
+def _fault(split: Split, groups: Ints | None, times: Column | None) -> str | None:
+    """What is wrong with a split of the caller's, and what to do."""
+    train, test = split
+    if not len(test):
+        return "trains on every row. Leave out the rows to test on."
+    if (counts := np.bincount(test)).max() > 1:
+        return f"tests row {counts.argmax()} more than once. Name each test row once."
+    if (leaks := np.isin(test, train)).any():
+        return f"would both train and test on row {test[leaks][0]}. Put it on one side."
+    if groups is not None and (leaks := np.isin(groups[test], groups[train])).any():
+        return (
+            f"would test row {test[leaks][0]} and train on other rows of its group. "
+            "Put all the rows of a group on one side."
+        )
+    if times is not None and (leaks := times.values[test] <= times.values[train].max()).any():
+        return (
+            f"would test row {test[leaks][0]} and train on rows whose {times.name!r} is the same "
+            'or later. Give each resample as {"train": earlier rows, "test": later rows}.'
+        )
+    return None
+
+
 @stored("CustomConfig")
 @frozen(eq=False)
 class CustomConfig(ResamplerConfig):
-    """Resamples of your own. Each is tested on all the rows that it does not train on."""
+    """Resamples of your own. Each is tested on the rows that you name, or else on all the rest."""
 
     noun = "custom resamples"
 
-    resamples: NamedList[Ints] = option(
+    resamples: NamedList[Ints | dict[str, Ints]] = option(
         None,  # type: ignore[arg-type]
-        "The training rows of each resample. A dict's keys name them.",
-        Rule("a list or dict of lists of 0-based row positions, none empty", _named_positions),
+        'Each resample\'s training rows, or its `{"train": rows, "test": rows}`. A dict\'s keys '
+        "name the resamples.",
+        Rule(
+            "a list or dict of lists of 0-based row positions, none empty, or of "
+            '{"train": rows, "test": rows}',
+            _named_positions,
+        ),
     )
 
+    def check_keeps_order(self, name: str) -> None:
+        """That is checked when the rows are known."""
+
+    @property
+    def is_in_rtemis(self) -> bool:
+        return not any(isinstance(each, dict) for each in self.resamples)
+
     def draw(
-        self, strata: Column, groups: Ints | None = None, *, seed: int | None = None
+        self,
+        strata: Column,
+        groups: Ints | None = None,
+        *,
+        seed: int | None = None,
+        times: Column | None = None,
     ) -> Splits:
-        splits = Splits(self.resamples, len(strata))
-        for position, (name, rows) in enumerate(self.resamples.items()):
-            if rows.max() >= len(strata):
+        n_rows, training, tests, has_pairs = len(strata), [], [], not self.is_in_rtemis
+        for name, resample in self.resamples.items():
+            train, *test = parts = _parts(resample)
+            if (last := max(rows.max() for rows in parts)) >= n_rows:
                 raise ConfigError(
-                    f"Resample {name!r} holds row {rows.max()}, but the table has "
-                    f"{counted(len(strata), 'row')}. Positions start at 0; subtract 1 from R's."
+                    f"Resample {name!r} holds row {last}, but the table has "
+                    f"{counted(n_rows, 'row')}. Positions start at 0; subtract 1 from R's."
                 )
-            if not len(tested := splits[position].test):
-                raise ConfigError(
-                    f"Resample {name!r} trains on every row. Leave out the rows to test on."
-                )
-            if groups is not None and (leaks := np.isin(groups[tested], groups[rows])).any():
-                raise ConfigError(
-                    f"Resample {name!r} would test row {tested[leaks][0]} and train on other rows "
-                    "of its group. Put all the rows of a group on one side."
-                )
-        return splits
+            tested = test[0] if test else np.flatnonzero(np.bincount(train, minlength=n_rows) == 0)
+            if fault := _fault(Split(train, tested), groups, times):
+                raise ConfigError(f"Resample {name!r} {fault}")
+            training.append(train)
+            if has_pairs:
+                tests.append(tested)
+        return Splits(NamedList(self.resamples.keys(), tuple(training)), n_rows, tuple(tests))
 
     def __eq__(self, other: object) -> bool:
         return (
             isinstance(other, CustomConfig)
             and self.resamples.keys() == other.resamples.keys()
-            and all(map(np.array_equal, self.resamples, other.resamples))
+            and self._as_lists() == other._as_lists()
         )
+
+    def _as_lists(self) -> list[list[list[int]]]:
+        return [[rows.tolist() for rows in _parts(each)] for each in self.resamples]
 
     def __hash__(self) -> int:
         return hash(self.resamples.keys())
@@ -325,4 +468,5 @@ setup_StratSub = StratSubConfig
 setup_StratBoot = StratBootConfig
 setup_Bootstrap = BootstrapConfig
 setup_LOOCV = LOOCVConfig
+setup_RollingOrigin = RollingOriginConfig
 setup_Custom = CustomConfig

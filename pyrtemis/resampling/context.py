@@ -35,7 +35,10 @@ class Context:
         return int(np.random.SeedSequence(entropy).generate_state(1)[0] >> 1)
 
     def folds(self, cases: Cases, n_folds: int, purpose: str = "inner folds") -> Splits:
-        """Up to `n_folds` stratified folds of `cases`, which keep groups and copies together."""
+        """Up to `n_folds` stratified folds of `cases`, which keep groups and copies together.
+
+        In time order they look only backwards, and test only the later half of the rows.
+        """
         return inner_folds(cases, n_folds, stream(self.seed_for(purpose)))
 
     def check_cancelled(self) -> None:

@@ -43,7 +43,7 @@ class Resampler(Record):
 
     @property
     def type(self) -> str:
-        """`KFold`, `StratSub`, `StratBoot`, `Bootstrap`, `LOOCV` or `Custom`."""
+        """`KFold`, `StratSub`, `StratBoot`, `Bootstrap`, `LOOCV`, `RollingOrigin` or `Custom`."""
         return self.config.type
 
     def held_out(self, position: int | str) -> Ints:

@@ -28,8 +28,8 @@ class Splits:
     tests: tuple[Ints, ...] = ()
 
     @classmethod
-    def of(cls, splits: list[Split], n_rows: int) -> "Splits":
-        names = tuple([f"Fold_{number}" for number in range(1, len(splits) + 1)])
+    def of(cls, splits: list[Split], n_rows: int, prefix: str = "Fold") -> "Splits":
+        names = tuple([f"{prefix}_{number}" for number in range(1, len(splits) + 1)])
         training, tests = zip(*splits, strict=True)
         return cls(NamedList(names, training), n_rows, tests)
 
@@ -44,6 +44,11 @@ class Splits:
         for number, split in enumerate(self):
             folds[split.test] = number
         return folds
+
+    @property
+    def tested(self) -> Ints:
+        """The rows that some split tests. In time order, the earliest are not among them."""
+        return np.flatnonzero(self.of_row >= 0)
 
     def __len__(self) -> int:
         return len(self.training)

@@ -12,7 +12,7 @@ from pyrtemis.core.options import instance, integer
 from pyrtemis.data.columns import Column
 from pyrtemis.data.dtypes import as_column
 from pyrtemis.data.frames import as_frame, positions_of
-from pyrtemis.outcomes.cases import as_groups
+from pyrtemis.outcomes.cases import as_groups, as_times
 from pyrtemis.resampling.configs import KFoldConfig, ResamplerConfig
 from pyrtemis.resampling.resampler import Resampler
 
@@ -27,8 +27,8 @@ def resample(x: Any, config: ResamplerConfig = _TEN_FOLDS, verbosity: int = 1) -
     - `x`: a table or matrix, stratified by its last column unless the config names another;
       or a single list, array or Series.
     - `config`: `setup_KFold()`, `setup_StratSub()`, `setup_StratBoot()`, `setup_Bootstrap()`,
-      `setup_LOOCV()` or `setup_Custom()`. Without a seed, it draws from the stream that
-      `r.set_seed` sets.
+      `setup_LOOCV()`, `setup_RollingOrigin()` or `setup_Custom()`. Without a seed, it draws from
+      the stream that `r.set_seed` sets.
     - `verbosity`: 2 or more writes the config to stderr.
 
     The result's `resamples` holds each resample's training rows, as positions for `.iloc`, and
@@ -41,11 +41,12 @@ def resample(x: Any, config: ResamplerConfig = _TEN_FOLDS, verbosity: int = 1) -
         return Resampler(config, config.draw(_vector(x, config)))
     frame = as_frame(x)
     groups = None if config.id_column is None else as_groups(frame, config.id_column)
-    return Resampler(config, config.draw(_strata(frame, config.strata_column), groups))
+    times = None if config.time_column is None else as_times(frame, config.time_column)
+    return Resampler(config, config.draw(_strata(frame, config.strata_column), groups, times=times))
 
 
 def _vector(x: Any, config: ResamplerConfig) -> Column:
-    if name := config.strata_column or config.id_column:
+    if name := config.strata_column or config.id_column or config.time_column:
         raise ConfigError(
             f"The config names the column {name!r}, but x has no column names. "
             "Pass the table that holds the column."

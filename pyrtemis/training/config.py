@@ -22,7 +22,7 @@ from pyrtemis.ensembles.stacking import StackHyperparameters
 from pyrtemis.execution.configs import ExecutionConfig
 from pyrtemis.learners.base import Learner
 from pyrtemis.learners.ranger import RangerHyperparameters
-from pyrtemis.resampling.configs import ResamplerConfig
+from pyrtemis.resampling.configs import KFoldConfig, ResamplerConfig
 from pyrtemis.steps.base import StepConfig
 from pyrtemis.steps.decomposition.base import DecompositionConfig
 from pyrtemis.steps.preprocessing.config import PreprocessorConfig, SupervisedPreprocessorConfig
@@ -53,8 +53,8 @@ def _ensembles(learner: Learner | None) -> Iterable[_Ensemble]:
 
 
 _path = optional(Rule("a path", os.fsdecode))
-_LISTED_IF_SET = "exposure", "calibration_config", "threshold"
-"""Options that apply to some outcomes only."""
+_LISTED_IF_SET = "order_by", "exposure", "calibration_config", "threshold"
+"""Options that apply to some tables only."""
 
 
 @stored("SuperConfig")
@@ -71,6 +71,12 @@ class SuperConfig(Config):
     groups: str | None = option(
         None,
         "A column of ids. It is no feature, and no split separates an id's rows.",
+        optional(text),
+    )
+    order_by: str | None = option(
+        None,
+        "A column of dates or numbers. It is no feature, and every split is tested on later rows "
+        "than it trains on.",
         optional(text),
     )
     exposure: str | None = option(
@@ -160,6 +166,21 @@ class SuperConfig(Config):
                     f"stratify_var names {name!r}, which holds the groups or the weights. "
                     "Stratify on a feature or on the outcome."
                 )
+        self._check_order()
+
+    def _check_order(self) -> None:
+        if len(names := self._time_columns()) > 1:
+            raise ConfigError(
+                f"order_by names different columns ({quoted(names)}). Name one, which then orders "
+                "every split."
+            )
+        for name in names:
+            if self.outer_resampling_config is not None:
+                self.outer_resampling_config.check_keeps_order(name)
+            for resampler in self._resamplers():
+                # Within training, plain K-fold stands for as many splits that look backwards.
+                if not isinstance(resampler, KFoldConfig) or resampler.repeats > 1:
+                    resampler.check_keeps_order(name)
 
     @classmethod
     def setup_name(cls) -> str:
@@ -183,12 +204,20 @@ class SuperConfig(Config):
         """`groups`, which a resampler's `id_strat` implies."""
         return next(iter(self._group_columns()), None)
 
+    def _time_columns(self) -> list[str]:
+        names = {self.order_by, *(resampler.time_column for resampler in self._resamplers())}
+        return sorted(name for name in names if name is not None)
+
+    def time_column(self) -> str | None:
+        """`order_by`, which that of a resampler implies."""
+        return next(iter(self._time_columns()), None)
+
     def with_exclusions_named(self, columns: Sequence[str]) -> "SuperConfig":
         """Positions in `exclude` count the table's columns, but steps see no groups or weights."""
         step = self.preprocessor_config
         if step is None or not isinstance(step.exclude, Iterable):
             return self
-        if {self.group_column(), self.weights, self.exposure}.isdisjoint(columns):
+        if {self.group_column(), self.time_column(), self.weights, self.exposure}.isdisjoint(columns):
             return self
         names: dict[int | str, str] = dict(enumerate(columns))
         exclude = [names.get(column, column) for column in step.exclude]
@@ -245,6 +274,7 @@ class TrainOptions(TypedDict, total=False):
     dat_test: Any
     weights: Any
     groups: str | None
+    order_by: str | None
     exposure: str | None
     positive_class: Any
     preprocessor_config: SupervisedPreprocessorConfig | None

@@ -15,7 +15,7 @@ from pyrtemis.data.expectations import blanked, empty_columns
 from pyrtemis.data.frames import positions_of, to_table, to_table_like
 from pyrtemis.data.marks import estimated_steps
 from pyrtemis.outcomes.base import Outcome
-from pyrtemis.outcomes.cases import Cases, as_groups, as_weights
+from pyrtemis.outcomes.cases import Cases, as_groups, as_times, as_weights
 from pyrtemis.outcomes.counts import Counts
 from pyrtemis.outcomes.reading import as_outcome, check_learnable, outcome_like
 from pyrtemis.resampling.groups import Groups
@@ -36,6 +36,8 @@ class Truth:
     weights: Floats | None = None
     digests: Digests | None = None
     """Of each row's features. This and the three before it are None in a model of format 1."""
+    times: Floats | None = None
+    """Where an order is declared and the table has it: numbers, or dates in seconds."""
 
     @classmethod
     def of(cls, frame: pd.DataFrame, cases: Cases, group_column: str | None) -> "Truth":
@@ -43,7 +45,8 @@ class Truth:
         if cases.groups is not None:
             ids = pd.Index(frame[group_column].array.take(Groups.of(cases.groups).first_rows))
         about = cases.groups, ids, cases.weights, row_digests(cases.x)
-        return cls(cases.outcome, frame.index.view(), estimated_steps(frame), *about)
+        times = None if cases.times is None else cases.times.values
+        return cls(cases.outcome, frame.index.view(), estimated_steps(frame), *about, times=times)
 
 
 @frozen(eq=False)
@@ -58,6 +61,7 @@ def training_set(
     weights: Any,
     groups: str | None,
     positive_class: str | None,
+    order_by: str | None = None,
     exposure: str | None = None,
 ) -> Dataset:
     """`weights` is a vector or, like `groups`, the name of a column that is then no feature."""
@@ -67,12 +71,12 @@ def training_set(
             "train() needs rows, with features and then the outcome in the last column."
         )
     *others, outcome = frame.columns.tolist()
-    reserved = [name for name in (groups, weights) if isinstance(name, str)]
+    reserved = [name for name in (groups, order_by, weights) if isinstance(name, str)]
     positions_of(frame, reserved)
     if outcome in reserved:
         raise DataError(
-            f"Column {outcome!r} is the last, so it is the outcome, and cannot also hold groups "
-            "or weights. Move the real outcome there with set_outcome()."
+            f"Column {outcome!r} is the last, so it is the outcome, and cannot also hold groups, "
+            "times or weights. Move the real outcome there with set_outcome()."
         )
     if not (features := [name for name in others if name not in reserved]):
         raise DataError(f"x has no feature, only the outcome {outcome!r}. Put features before it.")
@@ -92,6 +96,7 @@ def training_set(
         y,
         None if weights is None else as_weights(weights, frame),
         None if groups is None else as_groups(frame, groups),
+        times=None if order_by is None else as_times(frame, order_by),
     )
     return Dataset(cases, Truth.of(frame, cases, groups))
 
@@ -102,6 +107,7 @@ def held_out_set(
     groups: str | None,
     argument: str,
     weights: str | None = None,
+    order_by: str | None = None,
 ) -> Dataset:
     """Validation or test rows, with their columns and classes matched to training's by name."""
     name = training.outcome.name
@@ -114,7 +120,16 @@ def held_out_set(
     cases = Cases(x, y.beside(x))
     ids = as_groups(frame, groups) if groups is not None and groups in frame else None
     own = as_weights(frame[weights], frame) if weights is not None and weights in frame else None
-    return Dataset(cases, Truth.of(frame, evolve(cases, weights=own, groups=ids), groups))
+    times = as_times(frame, order_by) if order_by is not None and order_by in frame else None
+    known = evolve(cases, weights=own, groups=ids, times=times)
+    return Dataset(cases, Truth.of(frame, known, groups))
+
+
+def n_not_later(new: Truth, trained: Floats | None) -> int:
+    """The rows of `new` that do not follow all the `trained` times, where both are known."""
+    if new.times is None or trained is None:
+        return 0
+    return int((new.times <= trained.max()).sum())
 
 
 def check_groups_apart(frames: dict[str, pd.DataFrame], name: str) -> None:

@@ -10,7 +10,7 @@ from attrs import evolve, frozen
 from pyrtemis.audit.evidence import held_out_evidence, resampled_evidence
 from pyrtemis.base_r.random import stream
 from pyrtemis.core.arrays import Ints
-from pyrtemis.core.errors import ConfigError
+from pyrtemis.core.errors import ConfigError, DataError, counted
 from pyrtemis.core.notices import DataWarning, gather_warnings
 from pyrtemis.core.records import NamedList
 from pyrtemis.data.dtypes import label_of
@@ -28,7 +28,14 @@ from pyrtemis.resampling.context import Context
 from pyrtemis.resampling.resampler import Resampler
 from pyrtemis.resampling.splitter import split_cases
 from pyrtemis.training.config import SuperConfig
-from pyrtemis.training.data import Dataset, Truth, check_groups_apart, held_out_set, training_set
+from pyrtemis.training.data import (
+    Dataset,
+    Truth,
+    check_groups_apart,
+    held_out_set,
+    n_not_later,
+    training_set,
+)
 from pyrtemis.training.exposure import as_rates
 from pyrtemis.training.predictor import Predictor
 from pyrtemis.training.resampled import SupervisedRes
@@ -61,20 +68,29 @@ def prepare(
     config = config.with_exclusions_named(x.columns.tolist())
     execution, groups = config.execution_config or AutoExecutionConfig(), config.group_column()
     weights = config.weights if weights is None else weights
+    order_by = config.time_column()
     training = training_set(
         x,
         weights=weights,
         groups=groups,
         positive_class=config.positive_class,
         exposure=config.exposure,
+        order_by=order_by,
     )
     is_tuned = tuned_if_needed(pipeline := config.pipeline(), None) is not pipeline
     learner = config.procedure()
     learner.check(training.cases)
     others = {
-        k: held_out_set(v, training.cases, groups, f"dat_{k}", config.weights)
+        k: held_out_set(v, training.cases, groups, f"dat_{k}", config.weights, order_by=order_by)
         for k, v in held_out.items()
     }
+    for sample, dataset in others.items():
+        if n_early := n_not_later(dataset.truth, training.truth.times):
+            raise DataError(
+                f"dat_{sample} has {counted(n_early, 'row')} whose {order_by!r} is not after the "
+                "last in x, so the model would be tested on its own past. Split the table at one "
+                "time or, to test on another source, use evaluate()."
+            )
     if groups is not None and held_out:
         check_groups_apart({"x": x} | {f"dat_{k}": frame for k, frame in held_out.items()}, groups)
     config = evolve(

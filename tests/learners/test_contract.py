@@ -14,6 +14,7 @@ import pyrtemis as rt
 from pyrtemis import predict
 from pyrtemis.extend import Pipeline
 from pyrtemis.parity import write_for_r
+from pyrtemis.resampling import splitter
 from tests.explaining.sums import added_up
 from tests.learners.fitting import TASKS, fit, planted, planted_counts
 from tests.own import Average, CapConfig
@@ -308,6 +309,45 @@ def test_test_rows_change_nothing_that_is_learned(name):
     altered.loc[160:, "y"] = x["y"].map(FLIPPED)
     altered.loc[160:, ["signal", "weight"]] *= 9
     first, second = (studied(name, each).models[0] for each in (x, altered))
+    assert predict(first, x).equals(predict(second, x))
+    assert rt.predict_labels(first, x).equals(rt.predict_labels(second, x))
+
+
+def rolled(name, x):
+    folds = rt.setup_RollingOrigin(order_by="when", n_resamples=1)
+    run = {"groups": "patient", "weights": "weight", "outer_resampling_config": folds}
+    return fit(x, **EVERY_STEP | PROCEDURES[name], **run)
+
+
+@each_procedure
+def test_later_rows_change_nothing_that_a_rolling_split_learned(name, monkeypatch):
+    x = visits()
+    x.insert(0, "when", x["patient"] * 7 % 40 + x.index % 2 * 3)
+    if name == "ConditionalSuperLearner":
+        with pytest.raises(rt.ConfigError, match="cannot keep the order of 'when'"):
+            rolled(name, x)
+        return
+    made = []
+
+    def watched(cases, *arguments):
+        splits = backwards(cases, *arguments)
+        made.append((cases, splits))
+        return splits
+
+    backwards = splitter._backwards
+    monkeypatch.setattr(splitter, "_backwards", watched)
+    first = rolled(name, x)
+    assert made
+    for cases, splits in made:
+        for train, test in splits:
+            assert cases.times.values[train].max() < cases.times.values[test].min()
+            assert not np.isin(cases.groups[test], cases.groups[train]).any()
+    later = ~x.index.isin(first.outer_resampler[0])
+    assert x["when"][later].min() > x["when"][~later].max()
+    altered = x.copy()
+    altered.loc[later, "y"] = x["y"].map(FLIPPED)
+    altered.loc[later, ["signal", "weight"]] *= 9
+    first, second = first.models[0], rolled(name, altered).models[0]
     assert predict(first, x).equals(predict(second, x))
     assert rt.predict_labels(first, x).equals(rt.predict_labels(second, x))
 

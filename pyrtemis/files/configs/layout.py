@@ -93,7 +93,8 @@ _LEARNERS = {
     if each.kind.__module__.startswith("pyrtemis.") and issubclass(each.kind, Hyperparameters)
 }
 _RESAMPLER = Block(
-    _configs("KFold", "StratSub", "StratBoot", "Bootstrap", "LOOCV", "Custom"), "type"
+    _configs("KFold", "StratSub", "StratBoot", "Bootstrap", "LOOCV", "RollingOrigin", "Custom"),
+    "type",
 )
 BLOCKS = {
     "preprocessor_config": Block({"": "SupervisedPreprocessorConfig"}),

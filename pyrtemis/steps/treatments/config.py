@@ -53,7 +53,8 @@ _MIN_FRACTION = 0.02
 class TreatmentsConfig(StepConfig):
     """Turn a raw table into complete numbers, for `treat()` or `train(treatment_config=)`.
 
-    The training rows are always cross-fitted: each is coded by the other folds alone.
+    The training rows are always cross-fitted: each is coded by the other folds alone or, under
+    `train(order_by=)`, by earlier ones.
     """
 
     codes: tuple[str, ...] | None = option(
@@ -174,7 +175,11 @@ class TreatmentsConfig(StepConfig):
             # Such weights are shares. As counts, they would make every level too small to trust.
             cases = evolve(cases, weights=cases.weights / largest)
         rows = DesignRows.of(cases, self._recipe(has_outcome=cases.y is not None))
-        design = rows.design(None if cases.y is None else inner_folds(cases, self.n_folds, draws))
+        # In time order, rows that no fold tests go without codes, so they are kept few.
+        warm_up = 1 / (self.n_folds + 1)
+        design = rows.design(
+            None if cases.y is None else inner_folds(cases, self.n_folds, draws, warm_up)
+        )
         if self.scale:
             design = design.with_lines(in_folds=True)
         held_out = [cases.y is not None] * len(design.candidates)

@@ -84,7 +84,13 @@ class DesignRows:
         for size, what in (self.cases.n_rows, "rows"), (n_slots, "levels"):
             _check_size(size, what, len(folds.training) + 1, self.classes)
         samples = [FitRows.of(self.cases, self.classes, rows) for rows in folds.training]
-        fitting = Fitting(self.recipe, [self.whole, *samples], folds.of_row + 1)
+        fit_of_row = folds.of_row + 1
+        if self.cases.times is not None and samples and not fit_of_row.all():
+            # No outcome is known before the earliest rows, so a fit that knows none codes them.
+            earliest = FitRows.of(self.cases, self.classes, np.flatnonzero(fit_of_row == 0))
+            samples.append(evolve(earliest, responses=np.zeros_like(earliest.responses)))
+            fit_of_row[fit_of_row == 0] = len(samples)
+        fitting = Fitting(self.recipe, [self.whole, *samples], fit_of_row)
         sources = [self._source(position, fitting) for position in self.inputs]
         if self.recipe.suit_width:
             candidates = suited(sources, self.whole)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pyrtemis.assessing.assessment import Assessment
 from pyrtemis.assessing.wording import NOTE, WARNING, Finding, joined
 from pyrtemis.audit.copies import Copies
+from pyrtemis.audit.drift import Drift
 from pyrtemis.audit.estimates import GivenEstimates
 from pyrtemis.audit.suspects import Identifier, Proxy
 from pyrtemis.core.errors import quoted
@@ -33,6 +34,8 @@ def leaks(model: Assessment) -> Iterator[Finding]:
         yield _groups(evidence.identifiers, model)
     if evidence.proxies:
         yield _proxy(evidence.proxies)
+    if evidence.drift:
+        yield _time(evidence.drift)
 
 
 def _preprocessed(steps: list[str]) -> Finding:
@@ -111,6 +114,20 @@ def _groups(identifiers: tuple[Identifier, ...], model: Assessment) -> Finding:
         f"row.{also}",
         "The model can score well by recognising subjects, which will not help with new ones.",
         f"{remedy}. If that column only describes the subjects, use the one that identifies them.",
+    )
+
+
+def _time(drift: Drift) -> Finding:
+    return Finding(
+        "LEAK_TIME",
+        WARNING,
+        f"Cases that are neighbours in {drift.name!r} share what the other features leave "
+        f"unexplained (correlation {drift.correlation:.2f}), and the splits mix early and late "
+        "cases.",
+        "The model was tested on periods that it had learned from. Future cases will be harder.",
+        f"Test on later cases, with outer_resampling_config=setup_RollingOrigin(order_by="
+        f"{drift.name!r}). If the column is not the time at which cases arise, turn it into a "
+        "number, such as an age.",
     )
 
 

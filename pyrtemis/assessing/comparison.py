@@ -149,12 +149,15 @@ def _on_shared_rows(mods: dict[str, _Tested]) -> dict[str, HeldOut]:
             f"The rows of {blind[0]!r} are in groups, but its test rows came without the column "
             f"{mods[blind[0]].config.group_column()!r}, so no test is valid. Add it to them."
         )
+    timed = [each.truth for each in tested.values() if each.truth.times is not None]
     scored = np.all([each.prediction.is_scored for each in tested.values()], axis=0)
     if gaps := [str(name) for name, each in tested.items() if not each.prediction.is_scored.all()]:
         message = "Some test rows got no prediction from {}, and are left out for every model."
         warn(UnscoredWarning, message, gaps)
     return {
-        name: evolve(each, truth=(grouped or [each.truth])[0], knows_groups=True).where(scored)
+        name: evolve(each, truth=(grouped or timed or [each.truth])[0], knows_groups=True).where(
+            scored
+        )
         for name, each in tested.items()
     }
 

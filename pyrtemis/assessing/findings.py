@@ -65,12 +65,15 @@ def single_split(model: Assessment, row: Performance, sample: Sample) -> Iterato
     name, cases = metric_name(row.metric), counted(sample.n_test, "case")
     if (groups := model.tests[0].groups) is not None:
         cases += f" in {counted(int(groups.max()) + 1, 'group')}. Intervals and tests are by group"
+    resample = _RESAMPLE
+    if time := model.mod.config.time_column():
+        resample = f"outer_resampling_config=setup_RollingOrigin(order_by={time!r})"
     yield Finding(
         "SINGLE_SPLIT",
         NOTE,
         f"The model was tested once, on {cases}.",
         "Another split of the same data would give other results.",
-        f"To see how much they vary, train on all the rows with {_RESAMPLE}.",
+        f"To see how much they vary, train on all the rows with {resample}.",
     )
     if not model.has_intervals:
         column = model.mod.config.group_column()

@@ -27,6 +27,7 @@ from pyrtemis.training.results import Supervised
 from pyrtemis.training.verbs import models_of
 
 _MODELS_COMPARED = 50
+_N_PERIODS, _FEWEST_TIMES = 15, 10
 
 
 def tested_model(mod: Supervised | SupervisedRes, verb: str) -> Supervised | SupervisedRes:
@@ -94,7 +95,10 @@ class HeldOut:
         """All the predictions together. Those of one row are one group, if none were declared."""
         weights = None if self.weights is None else self.weights[self.rows]
         groups = self.rows if self.n_cases < len(self.rows) else None
-        groups = groups if self.truth.groups is None else self.truth.groups[self.rows]
+        if self.truth.groups is not None:
+            groups = self.truth.groups[self.rows]
+        elif self.truth.times is not None:
+            groups = _periods(self.truth.times[self.rows], groups)
         return Scoring.of(self.truth.y.take(self.rows), self.prediction, weights, groups)
 
     @cached_property
@@ -158,6 +162,15 @@ class HeldOut:
         if most > 1 and math.isfinite(fitted):
             centres.append(np.clip(fitted, *(pooled + (most - 1) * margins)))
         return min(centres) + margins[0], max(centres) + margins[1]
+
+
+def _periods(times: Floats, otherwise: Ints | None) -> Ints | None:
+    """Neighbours in time share their errors, but long periods hardly do: the method of batch means.
+
+    A few times are too few to tell, so an interval then speaks of those times alone.
+    """
+    distinct, ranks = np.unique(times, return_inverse=True)
+    return otherwise if len(distinct) < _FEWEST_TIMES else ranks * _N_PERIODS // len(distinct)
 
 
 def _leaving_one_out(tested: HeldOut, mod: SupervisedRes) -> HeldOut:

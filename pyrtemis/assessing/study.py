@@ -80,7 +80,7 @@ def evaluate(mod: Supervised, new: Any) -> Supervised:
     scored = Scored(test.truth, None, prediction, measure(test.truth.y, prediction, "Test"))
     # The other evidence was about the rows that were tested before.
     evidence = mod.evidence and evolve(
-        mod.evidence, copies=copies, identifiers=(), centered=(), given=None
+        mod.evidence, copies=copies, identifiers=(), centered=(), given=None, drift=None
     )
     return evolve(
         mod,

@@ -5,19 +5,20 @@ evidence depends on the tables and their splits alone.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from attrs import frozen
 
 from pyrtemis.audit.copies import Copies, find_copies
+from pyrtemis.audit.drift import Drift, Test, dates_of, find_drift
 from pyrtemis.audit.estimates import GivenEstimates, given_estimates
 from pyrtemis.audit.suspects import Identifier, Proxy, find_suspects
 from pyrtemis.audit.traces import traces_of_means
 from pyrtemis.core.arrays import Ints
 from pyrtemis.core.storage import stored
 from pyrtemis.data.table import Table
-from pyrtemis.outcomes.base import Outcome
+from pyrtemis.outcomes.base import Outcome, Prediction
 from pyrtemis.outcomes.cases import Cases
 from pyrtemis.resampling.resampler import Resampler
 from pyrtemis.steps.preprocessing.options import ColumnOptions
@@ -39,16 +40,35 @@ class Evidence:
     """Columns that were centered on, or filled with, a mean that takes in the tested rows."""
     given: GivenEstimates | None = None
     weights_favour_a_class: bool = False
+    drift: Drift | None = None
 
 
 def resampled_evidence(
     cases: Cases, splits: Resampler, preprocessor: ColumnOptions | None
 ) -> Evidence:
-    sides = np.zeros(cases.n_rows, dtype=np.int64)
+    return _gather(cases, _sides(splits), preprocessor, cases)
+
+
+def resampled_drift(cases: Cases, splits: Resampler, tests: Sequence[Test]) -> Drift | None:
+    return find_drift(cases, _sides(splits), tests) if dates_of(cases) else None
+
+
+def held_out_drift(
+    training: Cases, held_out: Sequence[Cases], predict: Callable[[Table], Prediction]
+) -> Drift | None:
+    if not (held_out and dates_of(training)):
+        return None
+    cases = _stacked([training, *held_out])
+    sides = np.where(np.arange(cases.n_rows) < training.n_rows, 0, 1)
+    return find_drift(cases, sides, [(np.flatnonzero(sides), predict)])
+
+
+def _sides(splits: Resampler) -> Ints:
+    sides = np.zeros(splits.n_rows, dtype=np.int64)
     marks = np.random.default_rng(0).integers(1, 2**40, len(splits.resamples))
     for position, mark in enumerate(marks.tolist()):
         sides[splits.held_out(position)] += mark
-    return _gather(cases, sides, preprocessor, cases)
+    return sides
 
 
 def held_out_evidence(

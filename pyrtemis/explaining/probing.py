@@ -142,7 +142,7 @@ def _assessed_cases(mod: SupervisedRes, x: Any) -> Cases:
     given = held_out_set(new_frame(first, x, "x", mod.outcome.field), _like(first), None, "x")
     then = first.samples["test"].truth
     declared: dict[str, Any] = {"groups": then.groups, "weights": then.weights}
-    check_same_table(mod, evolve(given, truth=evolve(given.truth, **declared)))
+    check_same_table(mod, evolve(given, truth=evolve(given.truth, times=then.times, **declared)))
     return evolve(given.cases, **declared)
 
 

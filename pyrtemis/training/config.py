@@ -217,7 +217,9 @@ class SuperConfig(Config):
         step = self.preprocessor_config
         if step is None or not isinstance(step.exclude, Iterable):
             return self
-        if {self.group_column(), self.time_column(), self.weights, self.exposure}.isdisjoint(columns):
+        if {self.group_column(), self.time_column(), self.weights, self.exposure}.isdisjoint(
+            columns
+        ):
             return self
         names: dict[int | str, str] = dict(enumerate(columns))
         exclude = [names.get(column, column) for column in step.exclude]

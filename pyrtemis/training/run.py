@@ -7,7 +7,12 @@ import numpy as np
 import pandas as pd
 from attrs import evolve, frozen
 
-from pyrtemis.audit.evidence import held_out_evidence, resampled_evidence
+from pyrtemis.audit.evidence import (
+    held_out_drift,
+    held_out_evidence,
+    resampled_drift,
+    resampled_evidence,
+)
 from pyrtemis.base_r.random import stream
 from pyrtemis.core.arrays import Ints
 from pyrtemis.core.errors import ConfigError, DataError, counted
@@ -112,9 +117,14 @@ def run(job: Job) -> Supervised | SupervisedRes:
     # An exposure may all but give the count away, and is no leak.
     cases = as_rates(job.training.cases, exposure)
     if isinstance(model, SupervisedRes):
-        return evolve(model, evidence=resampled_evidence(cases, model.outer_resampler, given))
-    held_out = [as_rates(dataset.cases, exposure) for dataset in job.held_out.values()]
-    return evolve(model, evidence=held_out_evidence(cases, held_out, given))
+        tests = [(np.asarray(m.samples["test"].rows), m.predictor.predict) for m in model.models]
+        drift = resampled_drift(job.training.cases, model.outer_resampler, tests)
+        evidence = resampled_evidence(cases, model.outer_resampler, given)
+        return evolve(model, evidence=evolve(evidence, drift=drift))
+    held_out = [dataset.cases for dataset in job.held_out.values()]
+    drift = held_out_drift(job.training.cases, held_out, model.predictor.predict)
+    evidence = held_out_evidence(cases, [as_rates(each, exposure) for each in held_out], given)
+    return evolve(model, evidence=evolve(evidence, drift=drift))
 
 
 def fit_and_test(job: Job) -> Supervised | SupervisedRes:

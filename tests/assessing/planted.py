@@ -8,6 +8,7 @@ from functools import cache
 
 import numpy as np
 import pandas as pd
+from scipy.signal import lfilter
 from scipy.special import ndtri
 
 import pyrtemis as rt
@@ -169,13 +170,58 @@ def proxy(rng):
     return x.assign(proxy=forms[rng.integers(len(forms))], y=y), {}
 
 
+def with_dates(rng):
+    """Rows over one to five years, in any order, with each one's day and the features' signal."""
+    x, signal = some_features(rng, n := log_uniform(rng, 300, 5_000))
+    days = rng.integers(rng.integers(365, 1_826), size=n)
+    days = np.sort(days) if rng.random() < 0.5 else days
+    x["date"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(days, "D")
+    return x, days, rng.uniform(0, 1) * signal + rng.normal(size=n)
+
+
+def drifting(rng):
+    """A level that no feature tells of wanders, and is 40% to 80% of the outcome's variation."""
+    x, days, rest = with_dates(rng)
+    memory = rng.uniform(30, 1_000)
+    level = lfilter([1], [1, 1 / memory - 1], rng.normal(size=days.max() + 1))[days]
+    share = rng.uniform(0.4, 0.8)
+    latent = np.sqrt(share) * level / level.std() + np.sqrt(1 - share) * rest / rest.std()
+    return x.assign(y=outcome_from(rng, latent)), {}
+
+
+def idle_dates(rng):
+    x, _, latent = with_dates(rng)
+    x["y"] = outcome_from(rng, latent)
+    return (x.sort_values("y") if rng.random() < 0.3 else x), {}
+
+
+def seasons(rng):
+    """The outcome follows the seasons, but only through a feature, which a GLM can use."""
+    x, days, latent = with_dates(rng)
+    x["warmth"] = np.sin(days / 58) + rng.normal(size=len(x)) / 3
+    y = outcome_from(
+        rng, latent + rng.uniform(0.5, 2) * x["warmth"].to_numpy(), ["binary", "regression"]
+    )
+    return x.assign(y=y), {"hyperparameters": rt.setup_GLM()}
+
+
 LEAKS = {
     "LEAK_PREPROCESSED": preprocessed,
     "LEAK_DUPLICATE_CASES": duplicated,
     "LEAK_GROUPS": visits,
     "LEAK_OUTCOME_PROXY": proxy,
+    "LEAK_TIME": drifting,
 }
-CLEAN = [ordinary, strong_signal, all_categorical, declared_visits, fixed_steps, public]
+CLEAN = [
+    ordinary,
+    strong_signal,
+    all_categorical,
+    declared_visits,
+    fixed_steps,
+    public,
+    idle_dates,
+    seasons,
+]
 
 
 def leaks_found(scenario, seed):
@@ -194,6 +240,7 @@ def leaks_found(scenario, seed):
             split = rt.setup_StratSub(n_resamples=1, id_strat=arguments.get("groups"), seed=seed)
             rows = rt.resample(x, split, verbosity=0)
             x, arguments = x.iloc[rows[0]], {**arguments, "dat_test": x.iloc[rows.held_out(0)]}
-        # The audit does not depend on the learner, and a stump takes any table.
-        mod = rt.train(x, hyperparameters=rt.setup_CART(maxdepth=1), verbosity=0, **arguments)
+        # Only LEAK_TIME depends on the learner, and a stump takes any table.
+        arguments = {"hyperparameters": rt.setup_CART(maxdepth=1)} | arguments
+        mod = rt.train(x, verbosity=0, **arguments)
     return {code for code in rt.review(mod).findings["code"] if code.startswith("LEAK_")}

@@ -96,6 +96,12 @@ EXAMPLES = {
         outer_resampling_config=rt.setup_RollingOrigin(order_by="seen", n_resamples=2, gap=1),
         verbosity=0,
     ),
+    "drifting": lambda: rt.train(
+        pd.DataFrame({"seen": pd.date_range("2024", periods=60), "y": np.sin(np.arange(60) / 3)}),
+        hyperparameters=rt.setup_CART(maxdepth=1),
+        outer_resampling_config=FOLDS,
+        verbosity=0,
+    ),
     "pairs": lambda: resampled(rt.setup_Custom({"one": {"train": [0, 1], "test": [5]}})),
     "calibrated_logistic": lambda: trained(
         rt.setup_GLM(), calibration_config=rt.setup_Calibration(), threshold=rt.setup_Threshold()

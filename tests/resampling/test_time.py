@@ -202,6 +202,50 @@ def test_a_whole_study(tmp_path):
         np.testing.assert_equal(tuple(ours), tuple(theirs))
 
 
+def test_counts_keep_their_exposure():
+    x = planted("regression").assign(y=lambda x: (x["y"] + 8).clip(0).round())
+    x.insert(0, "years", 1.0 + x.index % 3)
+    run = {"exposure": "years", "treatment_config": rt.setup_Treatments()}
+    poisson = rt.setup_GLM(family="poisson")
+    assert fit(x, poisson, outer_resampling_config=rt.setup_KFold(), **run).evidence.drift is None
+    assert fit(x[::2], poisson, dat_test=x[1::2], **run).evidence.drift is None
+    mod = fit(x, poisson, outer_resampling_config=ROLLING, **run)
+    train, test = mod.outer_resampler.splits[-1]
+    alone = fit(x.iloc[train], poisson, order_by="day", **run)
+    assert_allclose(mod.predicted_test[-1], rt.predict(alone, x.iloc[test]))
+
+
+def wandering(n=400):
+    random = np.random.default_rng(0)
+    level = np.sin(np.arange(n) / 15) + random.normal(size=n) / 3
+    return pd.DataFrame(
+        {"day": pd.date_range("2024", periods=n), "x": random.normal(size=n), "y": level}
+    )
+
+
+def test_the_audit_sees_time_that_a_forest_has_learned():
+    def is_found(x, **arguments):
+        mod = fit(x, rt.setup_Ranger(num_trees=10, mtry=1), **arguments)
+        return "LEAK_TIME" in set(rt.review(mod).findings["code"])
+
+    x, folds = wandering(), rt.setup_KFold(n_resamples=3)
+    assert is_found(x, outer_resampling_config=folds)
+    assert is_found(x[::2], dat_test=x[1::2])
+    assert not is_found(x[:300], dat_test=x[300:])
+    assert not is_found(x, outer_resampling_config=ROLLING)
+    assert not is_found(x.rename(columns={"day": "DOB"}), outer_resampling_config=folds)
+
+
+def test_intervals_allow_for_errors_that_neighbours_share():
+    x = wandering(700)
+    period = x.assign(day=np.r_[-np.arange(1, 101), np.arange(600) // 40])
+    timed, grouped = (
+        rt.performance(fit(rows[:100], GLM, dat_test=rows[100:], **{declared: "day"}))
+        for rows, declared in [(x, "order_by"), (period, "groups")]
+    )
+    assert_allclose(timed, grouped)
+
+
 def test_what_assumes_no_order_is_refused(tmp_path):
     x = planted("binary")
     mod = fit(x, GLM, outer_resampling_config=ROLLING)

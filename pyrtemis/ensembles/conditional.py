@@ -107,7 +107,10 @@ class ConditionalSuperLearnerHyperparameters(EnsembleHyperparameters):
     description = "Conditional SuperLearner"
 
     meta_learner: Learner = option(
-        RangerHyperparameters(), "The oracle, a classifier; by default Ranger.", a_learner
+        RangerHyperparameters(max_depth=3),
+        "The oracle, a classifier; by default Ranger with `max_depth=3`. One that can memorize "
+        "rows sorts them by their noise, and so spoils the experts.",
+        a_learner,
     )
     n_iterations: int = option(
         4, "The rounds of fitting the oracle, and then the experts.", integer(1), tunable=True

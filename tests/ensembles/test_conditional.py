@@ -69,6 +69,17 @@ def test_the_loss_of_its_rounds_is_labelled_a_training_loss():
     assert "training loss (squared_error)" in str(model)
 
 
+@pytest.mark.filterwarnings("ignore:The oracle gave too few rows")
+def test_the_default_oracle_does_not_sort_rows_by_their_noise():
+    """On noise, it loses less than half of what R's fully grown forest loses against the mean."""
+    x = pd.DataFrame(np.random.default_rng(0).normal(size=(2_300, 4)), columns=[*"abcy"])
+    ours, theirs = (
+        fit(x[:300], conditional(meta_learner=oracle), dat_test=x[300:]).metrics_test.scores["rsq"]
+        for oracle in (rt.setup_ConditionalSuperLearner().meta_learner, rt.setup_Ranger())
+    )
+    assert ours > theirs / 2
+
+
 def test_an_expert_with_too_small_a_region_is_fitted_on_all_rows():
     x = two_lines(0).assign(y=lambda x: x["a"])
     with pytest.warns(rt.FitWarning, match="too few rows to CART"):

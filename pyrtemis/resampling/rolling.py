@@ -1,5 +1,7 @@
 """Splits in time: each is tested on rows that are later than all that it trains on."""
 
+from itertools import pairwise
+
 import numpy as np
 from attrs import frozen
 
@@ -53,10 +55,12 @@ class Timeline:
         return origins
 
     def splits(self, origins: Floats, window: float | None = None, gap: float = 0) -> list[Split]:
-        blocks = np.searchsorted(origins, self.entries, side="right") - 1
         return [
-            Split(self.before(origin - gap * self._unit, window), np.flatnonzero(blocks == block))
-            for block, origin in enumerate(origins)
+            Split(
+                self.before(origin - gap * self._unit, window),
+                np.flatnonzero((origin <= self.entries) & (self.entries < end)),
+            )
+            for origin, end in pairwise([*origins, np.inf])
         ]
 
     def before(self, end: float, window: float | None) -> Ints:

@@ -11,9 +11,10 @@ from sklearn.model_selection import (
     LeaveOneOut,
     StratifiedKFold,
     StratifiedShuffleSplit,
+    TimeSeriesSplit,
 )
 
-from pyrtemis import resample, setup_KFold, setup_LOOCV, setup_StratSub
+from pyrtemis import resample, setup_KFold, setup_LOOCV, setup_RollingOrigin, setup_StratSub
 from tests.benchmarks.harness import Race, job
 from tests.benchmarks.tables import mixed_table
 
@@ -58,11 +59,30 @@ def leave_one_out(n_rows):
     return race(mixed_table(n_rows, 3, 1), setup_LOOCV(), LeaveOneOut(), slack=0)
 
 
+def rolling_origins(n_rows):
+    """The rows are in no order, so scikit-learn's side sorts them first."""
+    x = mixed_table(n_rows, 3, 1)
+    x.insert(0, "time", times := np.random.default_rng(0).permutation(n_rows))
+
+    def theirs():
+        order = times.argsort()
+        return [(order[train], order[test]) for train, test in TimeSeriesSplit(5).split(order)]
+
+    def agree(*answers):
+        for own, other in zip(*answers, strict=True):
+            assert all(map(np.array_equal, own, map(np.sort, other)))
+
+    config = setup_RollingOrigin(order_by="time")
+    peers = {"TimeSeriesSplit": theirs}
+    return Race(ours=lambda: list(resample(x, config).splits), peers=peers, agree=agree)
+
+
 for name, make, sizes in [
     ("10 folds", folds, (290, 20_000, 1_000_000)),
     ("10 subsamples", subsamples, (290, 20_000, 1_000_000)),
     ("10 grouped folds", grouped_folds, (290, 20_000, 1_000_000)),
     ("leave-one-out", leave_one_out, (290, 3_000)),
+    ("5 rolling origins", rolling_origins, (300, 18_000, 900_000)),
 ]:
     for n_rows in sizes:
         job(f"resample: {name}, {n_rows:,} rows")(partial(make, n_rows))

@@ -8,6 +8,7 @@ from attrs import frozen
 
 import pyrtemis as rt
 from pyrtemis.metrics.catalog import reported_metrics
+from pyrtemis.metrics.scoring import Scoring
 
 SHARED, OURS, THEIRS = ["s"], ["a1", "a2", "a3"], ["b1", "b2", "b3"]
 LEARNERS = {"GLM": rt.setup_GLM(), "CART": rt.setup_CART(), "KNN": rt.setup_KNN(k=3)}
@@ -100,16 +101,24 @@ class Study:
                 raise
             return None  # A resample drew one class to train on.
 
-        def truth(model):
-            rows = model.samples["test"].scoring()
-            return [metric.score(rows) for metric in reported_metrics(metrics, ours.outcome)]
+        def truth(*models):
+            """As the estimate is: the models' mean, or the value of all their predictions."""
+            each = [model.samples["test"].scoring() for model in models]
+            return [
+                np.mean(
+                    [
+                        metric.score(rows)
+                        for rows in ([Scoring.joined(each)] if metric.pooled else each)
+                    ]
+                )
+                for metric in reported_metrics(metrics, ours.outcome)
+            ]
 
         table = rt.performance(ours, metrics)
         table["final"] = truth(self.train(x, SHARED + OURS, seed, population))
         if test is None:
             new = population.drop(columns="id")
-            own = [truth(rt.evaluate(model, new)) for model in ours.models[:_MODELS_SCORED]]
-            table["own"] = pd.DataFrame(own).mean().to_numpy()
+            table["own"] = truth(*(rt.evaluate(mod, new) for mod in ours.models[:_MODELS_SCORED]))
         twin, weaker = (
             self.train(mirrored, SHARED + THEIRS, seed, test),
             self.train(x, OURS, seed, test),

@@ -41,7 +41,7 @@ def main():
                 [is_faulted(s, learner, prefix, seed) for seed in range(RUNS)] for s in studies
             ]
             rows[-1].append("{:.1%} ({:.1%})".format(*np.mean(found, axis=1)))
-    print(tabulate(rows, ["Model", "Outcome", "Finding", *SIZES], tablefmt="github"))
+    print(tabulate(rows, ["Model", "Outcome", "Codes that start with", *SIZES], tablefmt="github"))
 
 
 if __name__ == "__main__":

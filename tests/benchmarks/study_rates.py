@@ -30,7 +30,7 @@ STUDIES = [
     (Study("one custom split", "10% events", 300, "GLM"), BINARY, 3),
     # These metrics' intervals are the bootstrap's.
     (Study("one test set", "10% events", 100, "GLM"), ["pr_auc", "mcc", "kappa"], 2),
-    (Study("one test set", "3 classes", 100, "KNN"), ["auc", "f1"], 1),
+    (Study("one test set", "3 classes", 100, "KNN"), ["balanced_accuracy", "auc", "f1"], 1),
     (Study("one test set", "skewed", 100, "GLM"), ["rsq", median_error], 1),
     (Study("10 folds", "10% events", 200, "KNN", 5), ["pr_auc", "mcc"], 1),
 ]
@@ -41,9 +41,10 @@ HEADERS = [
 ]
 
 
-def row(study, metrics, n_compared, seeds):
-    seeds = seeds if study.design == "one test set" else seeds[: len(seeds) // 2]
-    rates = study.rates(seeds, metrics, metrics[:n_compared])
+def row(study, metrics, n_compared, first_seed):
+    # The nearer to its nominal rate a test comes, the more runs it takes to tell.
+    n_runs = 300 if study.design == "one test set" else 150 if study.shared else 600
+    rates = study.rates(range(first_seed, first_seed + n_runs), metrics, metrics[:n_compared])
     print(study, rates.round(3).to_string(), sep="\n", file=sys.stderr)
     rows = f"{study.n_rows:,}"
     if study.group_size > 1:
@@ -63,11 +64,9 @@ def row(study, metrics, n_compared, seeds):
 def main():
     parser = argparse.ArgumentParser(prog="python -m tests.benchmarks.study_rates")
     parser.description = __doc__
-    parser.add_argument("--runs", type=int, default=300, help="tables; half for resamples")
     parser.add_argument("--seed", type=int, default=10_000)
     arguments = parser.parse_args()
-    seeds = range(arguments.seed, arguments.seed + arguments.runs)
-    rows = [row(*each, seeds) for each in STUDIES]
+    rows = [row(*each, arguments.seed) for each in STUDIES]
     print(tabulate(rows, HEADERS, tablefmt="github", disable_numparse=True))
 
 

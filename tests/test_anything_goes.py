@@ -36,6 +36,10 @@ LEARNERS = {
     "Ranger": {"num_trees": 3},
     "LightGBM": {"max_nrounds": 3, "min_data_in_leaf": 2},
     "LightRF": {"nrounds": 3, "min_data_in_leaf": 2, "num_leaves": 4},
+    "LightCART": {"min_data_in_leaf": 2},
+    "LightRuleFit": {"nrounds": 3, "min_data_in_leaf": 2},
+    "NNLS": {},
+    "Isotonic": {},
     "LinearSVM": {},
     "RadialSVM": {},
 }
@@ -153,6 +157,45 @@ def test_train(random, path):
         )
         rt.get_varimp(mod)
         check_saved_and_applied(mod, rt.predict, new_rows(random, x), path)
+
+
+def test_a_whole_study(random, path):
+    x = a_table(random)
+    members = [rt.setup_GLM(), rt.setup_CART(), rt.setup_Ranger(num_trees=3)]
+    stack = random.choice([rt.setup_SuperLearner, rt.setup_ConditionalSuperLearner])
+    tuned = rt.setup_CART(cp=rt.tune_over(0.01, 0.1, 0.5))
+    thirds = rt.setup_KFold(n_resamples=3)
+    stacked = stack(base_learners=members, inner_resampling_config=thirds)
+    sometimes = {
+        "calibration_config": lambda: a_config(random, rt.setup_Calibration),
+        "threshold": lambda: a_config(random, rt.setup_Threshold),
+        "groups": lambda: str(x.columns[0]),
+        "weights": lambda: random.choices([0, 1, 1, 2.5], k=len(x)),
+    }
+    with result_or_our_error():
+        mod = rt.train(
+            x,
+            hyperparameters=random.choice([*members, tuned, stacked]),
+            treatment_config=random.choice([None, rt.setup_Treatments()]),
+            tuner_config=random.choice([rt.setup_GridSearch, rt.setup_RaceSearch])(thirds),
+            outer_resampling_config=a_resampler(random),
+            execution_config=rt.setup_SerialExecution(),
+            **{name: make() for name, make in sometimes.items() if random.random() < 0.2},
+        )
+        new, feature = new_rows(random, x), mod.xnames[0]
+        for verb in (
+            lambda: rt.review(mod),
+            lambda: rt.performance(mod),
+            lambda: rt.compare({"a": mod, "b": mod}),
+            lambda: rt.conformal(mod, new),
+            lambda: rt.explain(mod, new[:2], background=x[:5]),
+            lambda: rt.permutation_importance(mod, x),
+            lambda: rt.effects(mod, x, feature),
+            lambda: rt.review(rt.evaluate(rt.refit(mod, x), new)),
+        ):
+            with result_or_our_error():
+                assert str(verb())
+        check_saved_and_applied(mod, rt.predict, new, path)
 
 
 def with_damaged_bytes(random, content):

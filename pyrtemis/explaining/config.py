@@ -8,11 +8,13 @@ from attrs import frozen
 from pyrtemis.core.config import Config
 from pyrtemis.core.errors import ConfigError
 from pyrtemis.core.options import choice, integer, option, optional, random_seed
+from pyrtemis.core.storage import stored
 
 MAX_COALITIONS = 2**16
 USUAL_BACKGROUND = 100
 
 
+@stored("SHAPConfig")
 @frozen(kw_only=True)
 class SHAPConfig(Config):
     """Shapley values: each feature's share of the gap between a prediction and the baseline."""

@@ -207,6 +207,7 @@ EXAMPLES = {
     "split_conformal": lambda: rt.setup_SplitConformal(seed=1),
     "cv_plus": lambda: rt.setup_CVPlus(seed=1),
     "cqr": rt.setup_CQR,
+    "shap": lambda: rt.setup_SHAP(seed=1),
     "config_future": lambda: run_config(execution_config=rt.setup_FutureExecution(seed=1)),
     "config_dask": lambda: run_config(execution_config=rt.setup_DaskExecution(seed=1)),
     "metrics_classes": lambda: trained(rt.setup_GLM(), outer_resampling_config=FOLDS).metrics_test,

@@ -2,6 +2,7 @@ import json
 import os
 import pickle
 import pkgutil
+import re
 import subprocess
 import sys
 import zipfile
@@ -9,6 +10,7 @@ from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
 from importlib import import_module
 from inspect import isabstract
+from pathlib import Path
 from uuid import UUID
 
 import numpy as np
@@ -138,6 +140,17 @@ def test_every_config_step_and_fitted_learner_has_a_name_in_files():
     # These end with their search, or their fold.
     kinds = [kind for kind in kinds if not issubclass(kind, Sweep | FoldModels)]
     assert [kind for kind in kinds if not isabstract(kind) and name_of(kind) is None] == []
+
+
+def test_a_new_process_finds_every_stored_class():
+    sources = Path(rt.__file__).parent.rglob("*.py")
+    texts = (source.read_text(encoding="utf-8") for source in sources)
+    tags = {tag for text in texts for tag in re.findall(r'(?m)^@stored\("(\w+)"', text)}
+    script = "from pyrtemis.files.models.graph import components; print(*components())"
+    environment = os.environ | {"PYTHONPATH": str(FIXTURES.parents[1])}
+    found = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
+    assert "Classification" in tags
+    assert tags <= set(found.split())
 
 
 def test_a_model_works_in_another_process_and_folder(path, tmp_path):

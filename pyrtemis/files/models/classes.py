@@ -7,15 +7,18 @@ from typing import Any
 
 from pyrtemis.core.storage import Component, component_of, declared
 
-_HOMES = "regions", "steps", "learners", "execution", "training"
-"""The packages whose modules declare components, or import those that do."""
+_HOMES = (
+    *("steps", "learners", "execution", "tuning", "ensembles", "training"),
+    *("regions.configs", "explaining.config"),
+)
+"""The packages and modules that declare components, or import those that do."""
 
 
 @cache
 def components() -> dict[str, Component]:
     """All of ours, and those of the user's own modules that have been imported."""
     for home in (import_module(f"pyrtemis.{name}") for name in _HOMES):
-        for module in walk_packages(home.__path__, f"{home.__name__}."):
+        for module in walk_packages(getattr(home, "__path__", ()), f"{home.__name__}."):
             import_module(module.name)
     return declared()
 

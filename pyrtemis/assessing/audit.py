@@ -94,7 +94,7 @@ def _duplicates(copies: Copies, model: Assessment) -> Finding:
         f"included, on the training side of a split{example}. Chance does not explain so many.",
         "The model was tested on cases that it had been shown, with their answers.",
         "Remove the copies before splitting, with x.drop_duplicates(). To find more of a rare "
-        "class, lower the cut on its probability instead of copying rows.",
+        "class, use threshold=setup_Threshold() instead of copying rows.",
     )
 
 

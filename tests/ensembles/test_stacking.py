@@ -228,6 +228,19 @@ def test_saved_without_rows_it_has_no_level_one_predictions(tmp_path):
         rt.save(fit(x, stack(GLM, NEAREST)), tmp_path / "knn.pyrtemis", rows=False)
 
 
+@pytest.mark.parametrize(
+    "learner",
+    [
+        stack(GLM, rt.setup_KNN(k=rt.tune_over(1, 3))),
+        rt.setup_ModalityStacking(feature_groups={"a": "u", "b": ["v", "w"]}),
+        rt.setup_ConditionalSuperLearner(),
+    ],
+)
+def test_a_config_file_gives_the_same_ensemble(learner, tmp_path):
+    rt.write_config(rt.setup_SuperConfig(hyperparameters=learner), path := tmp_path / "run.json")
+    assert rt.read_config(path).hyperparameters == learner
+
+
 def modalities(**groups):
     options = {"base_learners": GLM, "inner_resampling_config": FOLDS}
     return rt.setup_ModalityStacking(feature_groups=groups, **options)

@@ -236,7 +236,7 @@ def output(obj):
         return pd.DataFrame(dict(obj.resamples.items()))
     if hasattr(obj, "mean_metrics"):
         return obj.mean_metrics.to_frame()
-    if hasattr(obj, "guarantee"):
+    if hasattr(obj, "guarantee") or hasattr(obj, "n_coalitions"):
         return pd.DataFrame([obj.options()])
     if hasattr(obj, "options"):
         return pd.DataFrame({"seed": [obj.execution_config.seed]})

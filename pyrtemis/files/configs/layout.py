@@ -102,9 +102,11 @@ BLOCKS = {
     "selection_config": Block({"": "FeatureSelectionConfig"}),
     "decomposition_config": Block(_configs("PCA", "ICA"), "algorithm", "config"),
     "hyperparameters": Block(_LEARNERS, "algorithm", "hyperparameters"),
+    "meta_learner": Block(_LEARNERS, "algorithm", "hyperparameters"),
     "tuner_config": Block(_configs("GridSearch", "RaceSearch", "OptunaSearch"), "type", "config"),
     "calibration_config": Block({"": "CalibrationConfig"}),
     "resampler_config": _RESAMPLER,
+    "inner_resampling_config": _RESAMPLER,
     "outer_resampling_config": _RESAMPLER,
     "execution_config": Block(_BACKENDS | _OURS, "backend"),
 }

@@ -158,6 +158,8 @@ def _read(block: Block, given: object, where: str) -> Config:
             _check_inert(kind, key, place, value, suggestion(key, specs))
         elif key == "hyperparameters" and isinstance(value, dict) and list(value) == ["variants"]:
             options[key] = _variants(value["variants"], f"{place}.variants")
+        elif key == "base_learners":
+            options[key] = _library(value, place)
         elif key in BLOCKS and value is not None:
             options[key] = _read(BLOCKS[key], value, f"{place}.")
         else:
@@ -172,6 +174,16 @@ def _variants(given: object, where: str) -> Any:
     block = BLOCKS["hyperparameters"]
     setups = {name: _read(block, each, f"{where}.{name}.") for name, each in given.items()}
     return _at(where, HyperparametersSet, setups)
+
+
+def _library(given: object, where: str) -> Any:
+    """One learner or several. R's lists have no names."""
+    block = BLOCKS["hyperparameters"]
+    if isinstance(given, list):
+        return [_read(block, each, f"{where}.{i}.") for i, each in enumerate(given, 1)]
+    if isinstance(given, dict) and not isinstance(given.get(block.tag), str):
+        return {name: _read(block, each, f"{where}.{name}.") for name, each in given.items()}
+    return _read(block, given, f"{where}.")
 
 
 def _option(key: str, value: object, declared: Mapping[str, Any]) -> Any:

@@ -6,6 +6,7 @@ from statistics import fmean
 
 from attrs import frozen
 
+from pyrtemis.assessing.held_out import HeldOut
 from pyrtemis.composing.calibrated import CalibratedModel
 from pyrtemis.core.records import NamedList
 from pyrtemis.metrics.metric import Metric, is_ours
@@ -59,7 +60,9 @@ class Assessment:
 
     @cached_property
     def tests(self) -> list[Scoring]:
-        """The test rows that each model could score."""
+        """The test rows that each model could score, with the groups that intervals go by."""
+        if self.has_intervals:
+            return [HeldOut.of(self.mod).scoring]
         return [test.scoring() for test in self.samples("test")]
 
     def pooled(self, sample: str) -> Metrics:

@@ -64,7 +64,8 @@ def no_test_set() -> Finding:
 def single_split(model: Assessment, row: Performance, sample: Sample) -> Iterator[Finding]:
     name, cases = metric_name(row.metric), counted(sample.n_test, "case")
     if (groups := model.tests[0].groups) is not None:
-        cases += f" in {counted(int(groups.max()) + 1, 'group')}. Intervals and tests are by group"
+        unit = "group" if model.mod.config.group_column() else "period"
+        cases += f" in {counted(int(groups.max()) + 1, unit)}. Intervals and tests are by {unit}"
     resample = _RESAMPLE
     if time := model.mod.config.time_column():
         resample = f"outer_resampling_config=setup_RollingOrigin(order_by={time!r})"

@@ -240,10 +240,12 @@ def test_intervals_allow_for_errors_that_neighbours_share():
     x = wandering(700)
     period = x.assign(day=np.r_[-np.arange(1, 101), np.arange(600) // 40])
     timed, grouped = (
-        rt.performance(fit(rows[:100], GLM, dat_test=rows[100:], **{declared: "day"}))
+        fit(rows[:100], GLM, dat_test=rows[100:], **{declared: "day"})
         for rows, declared in [(x, "order_by"), (period, "groups")]
     )
-    assert_allclose(timed, grouped)
+    assert_allclose(rt.performance(timed), rt.performance(grouped))
+    pd.testing.assert_frame_equal(rt.review(timed).baseline, rt.review(grouped).baseline)
+    assert "in 15 periods" in str(rt.review(timed))
 
 
 def test_what_assumes_no_order_is_refused(tmp_path):

@@ -106,9 +106,10 @@ def _ways(name: str, field: Field, allowed: _Range, digits: int) -> list[str]:
             for cut, usual, below_zero in sides
             if math.isfinite(cut)
         ] or [f"{name}.notna()"]
-        bounds += [f"{name} != {zero}"] * (allowed.zero_is_gap and not allowed.has_gaps)
+        bounds += [f"{name}.ne({zero})"] * (allowed.zero_is_gap and not allowed.has_gaps)
         ways.append(" & ".join(bounds))
-    return ways + [f"{name} == {zero}"] * (allowed.zero_is_gap and allowed.has_gaps)
+    # A query takes == with text for `isin`, in which text matches no date.
+    return ways + [f"{name}.eq({zero})"] * (allowed.zero_is_gap and allowed.has_gaps)
 
 
 def _shown(cut: float, field: Field, digits: int) -> str:

@@ -125,7 +125,7 @@ def test_a_winner_finds_the_lambda_and_the_score_that_it_would_in_a_grid(tuner):
     mod, grid = (fit(table("rt_reg"), hyperparameters=lasso, tuner_config=k) for k in (tuner, None))
     ours, all_tried = (each.tuner.tuning_results.set_index("alpha") for each in (mod, grid))
     place = mod.hyperparameters.alpha, ["lambda_", "mse"]
-    assert_numbers(ours.loc[place], all_tried.loc[place], 1e-12)
+    assert_numbers(ours.loc[place].astype(float), all_tried.loc[place].astype(float), 1e-12)
 
 
 def test_without_a_cap_only_the_test_drops_candidates():

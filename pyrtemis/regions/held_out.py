@@ -4,9 +4,9 @@ from typing import Any, cast
 
 import numpy as np
 import pandas as pd
+import scipy
 from attrs import evolve, frozen
 from pandas.util import hash_array
-from scipy.special import bdtrc
 
 from pyrtemis.applying.models import new_table
 from pyrtemis.core.arrays import Bools, Floats, Ints
@@ -196,5 +196,5 @@ def n_copied(seen: Digests, new: Digests) -> int:
     pairs = np.count_nonzero(counts == 2)
     chance = min(2 * (pairs + 3 * np.sqrt(pairs) + 3) / len(seen), 1)
     hits = int(pd.Index(new).isin(distinct[counts == 1]).sum())
-    copied = hits and bdtrc(hits - 1, len(new), chance) < _BEYOND_CHANCE
+    copied = hits and scipy.special.bdtrc(hits - 1, len(new), chance) < _BEYOND_CHANCE
     return int(pd.Index(new).isin(distinct).sum()) if copied else 0

@@ -138,7 +138,7 @@ def test_importance_is_ranked_by_size_without_the_intercept():
     [
         rt.setup_GLM(),
         rt.setup_GLMNET(lambda_=0.001),
-        rt.setup_Sklearn(LogisticRegression(solver="liblinear")),
+        rt.setup_Sklearn(LogisticRegression()),
     ],
     ids=lambda learner: learner.algorithm,
 )

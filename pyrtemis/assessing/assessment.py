@@ -36,10 +36,7 @@ class Assessment:
     @property
     def has_intervals(self) -> bool:
         """Whether there is one test set, and it is known which of its rows are independent."""
-        if self.is_resampled or not self.is_tested:
-            return False
-        [test] = self.samples("test")
-        return test.truth.groups is not None or self.mod.config.group_column() is None
+        return self.is_tested and not self.is_resampled and HeldOut.of(self.mod).knows_groups
 
     @property
     def tests_single_cases(self) -> bool:

@@ -47,7 +47,7 @@ def calibrate_each(
         test = _held_out(own, taken, len(owner))[is_own]
         models[name] = calibrated(model, trainer.calibrator(own, f" with {where}"), test)
     after = ClassificationRes(mod.config, mod.outer_resampler, NamedList.of(models.items()))
-    is_pooled = mod.holds_rows or any(each.holds_rows for each in trained.values())
+    is_pooled = mod.is_pooled or any(each.is_pooled for each in trained.values())
     # So that refit() calibrates too, by the method of train() that is most like this one.
     method = "logistic" if trainer.learner.algorithm == "GLM" else "isotonic"
     return CalibratedClassificationRes(

@@ -10,9 +10,7 @@ from attrs import evolve, frozen
 from pyrtemis.composing.out_of_fold import N_FOLDS, out_of_fold
 from pyrtemis.composing.wrapper import Wrapper, WrapperModel
 from pyrtemis.core.arrays import Floats
-from pyrtemis.core.config import Path
 from pyrtemis.core.errors import DataError
-from pyrtemis.data.table import Table
 from pyrtemis.learners.base import Fitted, Learner, Model
 from pyrtemis.metrics.scoring import Scoring
 from pyrtemis.outcomes.cases import Cases
@@ -33,12 +31,6 @@ class Adjusting(Wrapper):
     @abstractmethod
     def around(self, model: Model, held_out: HeldOut) -> WrapperModel:
         """The inner learner's model, with the adjustment."""
-
-    def searched(self) -> dict[str, Path]:
-        return {name: ("learner", *path) for name, path in self.inner.searched().items()}
-
-    def fits_at_once(self, x: Table) -> int | None:
-        return self.inner.fits_at_once(x)
 
     def fitted(self, cases: Cases, context: Context) -> Fitted:
         return self._with_held_out(cases, context)[0]

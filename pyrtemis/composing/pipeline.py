@@ -3,7 +3,6 @@
 from attrs import evolve, frozen
 
 from pyrtemis.composing.wrapper import Wrapper, WrapperModel, a_learner
-from pyrtemis.core.config import Path
 from pyrtemis.core.options import by_name, instance, required
 from pyrtemis.core.records import Telling
 from pyrtemis.core.storage import stored
@@ -48,9 +47,6 @@ class Pipeline(Wrapper):
         by_name(instance(StepConfig, "a step's config")),
     )
     learner: Learner = required("What is fitted on their output.", a_learner)
-
-    def searched(self) -> dict[str, Path]:
-        return {name: ("learner", *path) for name, path in self.learner.searched().items()}
 
     def fits_at_once(self, x: Table) -> int | None:
         # Any other step changes the table's width beyond telling.

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 from attrs import frozen
 
+from pyrtemis.core.config import Path
 from pyrtemis.core.options import instance
 from pyrtemis.core.records import Telling
 from pyrtemis.data.table import Table
@@ -29,6 +30,12 @@ class Wrapper(Learner):
     @property
     def core(self) -> Learner:
         return self.inner.core
+
+    def searched(self) -> dict[str, Path]:
+        return {name: ("learner", *path) for name, path in self.inner.searched().items()}
+
+    def fits_at_once(self, x: Table) -> int | None:
+        return self.inner.fits_at_once(x)
 
     def fit(self, cases: Cases, context: Context) -> Model:
         return self.fitted(cases, context).model

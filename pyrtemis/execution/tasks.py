@@ -15,7 +15,7 @@ from pyrtemis.core.errors import FitError, MissingExtraError, PyrtemisError
 from pyrtemis.core.notices import FitWarning, Notices, gather_warnings, warn
 from pyrtemis.core.threads import SharedSetting
 from pyrtemis.data.table import Table
-from pyrtemis.execution.blas import one_blas_thread as one_blas_thread
+from pyrtemis.execution.blas import one_blas_thread
 from pyrtemis.execution.configs import ExecutionConfig
 from pyrtemis.execution.workers import Task, WorkerDiedError
 

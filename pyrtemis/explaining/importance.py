@@ -66,7 +66,7 @@ def permutation_importance(
     if cases.n_rows < 2:
         raise DataError("permutation_importance() needs two rows or more to shuffle. Give more.")
     # A resample that holds out one case, or one group, has nothing to exchange within itself.
-    by_fold = isinstance(mod, SupervisedRes) and not mod.holds_rows
+    by_fold = isinstance(mod, SupervisedRes) and not mod.is_pooled
     pools = probe.parts if by_fold else [np.arange(cases.n_rows)]
     shuffles = _Shuffles(probe, pools, n_repeats, seed)
     truth = Truth(cases.outcome, pd.RangeIndex(cases.n_rows), (), cases.declared_groups)

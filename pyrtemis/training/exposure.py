@@ -7,7 +7,7 @@ from attrs import evolve, frozen
 
 from pyrtemis.composing.wrapper import Wrapper, WrapperModel, a_learner
 from pyrtemis.core.arrays import Floats, Ints
-from pyrtemis.core.config import Config, Path
+from pyrtemis.core.config import Config
 from pyrtemis.core.errors import ConfigError
 from pyrtemis.core.options import required, text
 from pyrtemis.core.records import Telling
@@ -118,12 +118,6 @@ class Exposed(Wrapper):
 
     learner: Learner = required("What is fitted to the rates.", a_learner)
     column: str = required("The column of exposures.", text)
-
-    def searched(self) -> dict[str, Path]:
-        return {name: ("learner", *path) for name, path in self.learner.searched().items()}
-
-    def fits_at_once(self, x: Table) -> int | None:
-        return self.learner.fits_at_once(x)
 
     def check(self, cases: Cases) -> None:
         for each in algorithms_in(self.learner):

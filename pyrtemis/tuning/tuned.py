@@ -7,7 +7,6 @@ from pyrtemis.core.config import Config, Path
 from pyrtemis.core.options import instance, option, required
 from pyrtemis.core.records import Telling
 from pyrtemis.core.storage import stored
-from pyrtemis.data.table import Table
 from pyrtemis.learners.base import Fitted, Learner
 from pyrtemis.learners.hyperparameters import as_chosen
 from pyrtemis.metrics.catalog import chosen_metric, label
@@ -69,8 +68,9 @@ class Tuned(Wrapper):
         self.tuner_config.check(axes := tuple(axes_of(self.learner)))
         check_ends(self.tuner_config.one_se or {}, axes)
 
-    def fits_at_once(self, x: Table) -> int | None:
-        return self.learner.fits_at_once(x)
+    def searched(self) -> dict[str, Path]:
+        """None, since it settles those within itself."""
+        return {}
 
     def fitted(self, cases: Cases, context: Context) -> Fitted:
         config, (metric, reason) = self.tuner_config, self._metric(cases)

@@ -11,7 +11,6 @@ from pyrtemis.core.errors import ConfigError, counted
 from pyrtemis.core.options import Rule, by_name, either, instance, option, optional, required, text
 from pyrtemis.core.records import Telling
 from pyrtemis.core.storage import stored
-from pyrtemis.data.table import Table
 from pyrtemis.learners.base import Fitted, Learner
 from pyrtemis.learners.hyperparameters import Hyperparameters, as_chosen
 from pyrtemis.outcomes.cases import Cases
@@ -73,9 +72,6 @@ class HyperparametersSet(Wrapper):
     def searched(self) -> dict[str, Path]:
         members = self.members().items()
         return {k: (*at, *path) for at, each in members for k, path in each.searched().items()}
-
-    def fits_at_once(self, x: Table) -> int | None:
-        return self.inner.fits_at_once(x)
 
     def fitted(self, cases: Cases, context: Context) -> Fitted:
         inner = self.inner.fitted(cases, context)

@@ -12,7 +12,7 @@ from threadpoolctl import ThreadpoolController
 
 import pyrtemis as rt
 from pyrtemis.execution import configs
-from pyrtemis.execution.tasks import one_blas_thread
+from pyrtemis.execution.blas import one_blas_thread
 from tests.execution import errands
 from tests.execution.errands import LOOPBACK, count, run, wait_until
 

@@ -5,15 +5,17 @@ Rows are counted from 0.
 """
 
 from collections.abc import Callable, Iterable, Mapping
+from inspect import signature
 from typing import Any, TypeAlias
 
 import pandas as pd
 
+from pyrtemis.core.errors import ConfigError, quoted
 from pyrtemis.core.notices import one_warning_per_cause
-from pyrtemis.core.options import many, text
-from pyrtemis.data.frames import as_frame, positions_of
 from pyrtemis.steps.treatments import r_face
-from pyrtemis.steps.treatments.r_results import Experiment, TreatmentPlan
+from pyrtemis.steps.treatments.r_arguments import checked
+from pyrtemis.steps.treatments.r_missingness import SimplePlan, design_missingness_treatment
+from pyrtemis.steps.treatments.r_results import Experiment, TreatmentPlan, vnames, vorig
 from pyrtemis.steps.treatments.r_splits import (
     buildEvalSets,
     getSplitPlanAppLabels,
@@ -23,25 +25,80 @@ from pyrtemis.steps.treatments.r_splits import (
     oneWayHoldout,
     problemAppPlan,
 )
+from pyrtemis.steps.treatments.r_steps import (
+    PipeStep,
+    apply_transform,
+    classification_parameters,
+    fit,
+    fit_prepare,
+    fit_transform,
+    get_feature_names,
+    get_score_frame,
+    get_transform,
+    multinomial_parameters,
+    regression_parameters,
+    unsupervised_parameters,
+)
+from pyrtemis.steps.treatments.r_tables import (
+    center_scale,
+    novel_value_summary,
+    track_values,
+    variable_values,
+)
+from pyrtemis.steps.treatments.smoothers import (
+    solve_piecewise,
+    solve_piecewisec,
+    square_window,
+    square_windowc,
+)
 
 __all__ = [
+    "BinomialOutcomeTreatment",
     "Experiment",
+    "MultinomialOutcomeTreatment",
+    "NumericOutcomeTreatment",
+    "PipeStep",
+    "SimplePlan",
     "TreatmentPlan",
+    "UnsupervisedTreatment",
+    "apply_transform",
     "buildEvalSets",
+    "center_scale",
+    "classification_parameters",
     "designTreatmentsC",
     "designTreatmentsN",
     "designTreatmentsZ",
+    "design_missingness_treatment",
+    "fit",
+    "fit_prepare",
+    "fit_transform",
     "getSplitPlanAppLabels",
+    "get_feature_names",
+    "get_score_frame",
+    "get_transform",
     "kWayCrossValidation",
     "kWayStratifiedY",
     "makekWayCrossValidationGroupedByColumn",
     "mkCrossFrameCExperiment",
     "mkCrossFrameMExperiment",
     "mkCrossFrameNExperiment",
+    "multinomial_parameters",
+    "novel_value_summary",
     "oneWayHoldout",
     "prepare",
     "problemAppPlan",
+    "regression_parameters",
+    "solve_piecewise",
+    "solve_piecewisec",
+    "square_window",
+    "square_windowc",
     "track_values",
+    "unsupervised_parameters",
+    "value_variables_C",
+    "value_variables_N",
+    "variable_values",
+    "vnames",
+    "vorig",
 ]
 
 SplitFunction: TypeAlias = Callable[[int, int, Any, Any], Any]
@@ -67,7 +124,7 @@ def designTreatmentsC(
     forceSplit: bool = False,
     catScaling: bool = True,
     verbose: bool = True,
-    parallelCluster: None = None,
+    parallelCluster: Any = None,
     use_parallel: bool = True,
     missingness_imputation: Imputation = None,
     imputation_map: Mapping[str, Imputation] | None = None,
@@ -83,8 +140,9 @@ def designTreatmentsC(
     - `rareSig`: a level whose own test has a larger p-value gets no indicator or impact.
     - `collarProb`: the quantile, from each end, at which `doCollar` clips numbers.
     - `codeRestriction`: the codes to build, of clean, isBAD, lev, catP, catB, catN and catD.
-    - `customCoders`: functions `(name, keys, y, weights)` that score the rows of a categorical
-      column, under keys such as `"c.myCode"` (for classes) or `"n.myCode.center"` (for numbers).
+    - `customCoders`: functions `(name, x, y, weights)` that score the rows of a column, under
+      keys such as `"c.myCode"` (for classes) or `"n.myCode.center"` (for a numeric outcome). With
+      `.num` in its key, a function codes numeric columns, as `solve_piecewise` does.
     - `splitFunction`, `ncross`: the folds on which codes of levels are tested.
     - `forceSplit`: test every variable on its out-of-fold values.
     - `catScaling`: `scale` uses logistic slopes, and not least squares.
@@ -112,7 +170,7 @@ def designTreatmentsN(
     ncross: int = 3,
     forceSplit: bool = False,
     verbose: bool = True,
-    parallelCluster: None = None,
+    parallelCluster: Any = None,
     use_parallel: bool = True,
     missingness_imputation: Imputation = None,
     imputation_map: Mapping[str, Imputation] | None = None,
@@ -132,7 +190,7 @@ def designTreatmentsZ(
     codeRestriction: Iterable[str] | None = None,
     customCoders: Mapping[str, Callable[..., Any]] | None = None,
     verbose: bool = True,
-    parallelCluster: None = None,
+    parallelCluster: Any = None,
     use_parallel: bool = True,
     missingness_imputation: Imputation = None,
     imputation_map: Mapping[str, Imputation] | None = None,
@@ -162,7 +220,7 @@ def mkCrossFrameCExperiment(
     forceSplit: bool = False,
     catScaling: bool = True,
     verbose: bool = True,
-    parallelCluster: None = None,
+    parallelCluster: Any = None,
     use_parallel: bool = True,
     missingness_imputation: Imputation = None,
     imputation_map: Mapping[str, Imputation] | None = None,
@@ -194,7 +252,7 @@ def mkCrossFrameNExperiment(
     ncross: int = 3,
     forceSplit: bool = False,
     verbose: bool = True,
-    parallelCluster: None = None,
+    parallelCluster: Any = None,
     use_parallel: bool = True,
     missingness_imputation: Imputation = None,
     imputation_map: Mapping[str, Imputation] | None = None,
@@ -224,7 +282,7 @@ def mkCrossFrameMExperiment(
     catScaling: bool = False,
     y_dependent_treatments: Iterable[str] = ("catB",),
     verbose: bool = False,
-    parallelCluster: None = None,
+    parallelCluster: Any = None,
     use_parallel: bool = True,
     missingness_imputation: Imputation = None,
     imputation_map: Mapping[str, Imputation] | None = None,
@@ -240,7 +298,7 @@ def mkCrossFrameMExperiment(
 
 @one_warning_per_cause()
 def prepare(
-    treatmentplan: TreatmentPlan,
+    treatmentplan: TreatmentPlan | SimplePlan | PipeStep,
     dframe: Any,
     *,
     pruneSig: float | None = None,
@@ -250,7 +308,7 @@ def prepare(
     codeRestriction: Iterable[str] | None = None,
     trackedValues: Mapping[str, Iterable[str | None]] | None = None,
     extracols: Iterable[str] | None = None,
-    parallelCluster: None = None,
+    parallelCluster: Any = None,
     use_parallel: bool = True,
     check_for_duplicate_frames: bool = True,
 ) -> pd.DataFrame:
@@ -264,12 +322,108 @@ def prepare(
     - `extracols`: columns to copy over as they are.
     - `check_for_duplicate_frames`: warn if `dframe` holds the design rows, in any order.
     - `parallelCluster`, `use_parallel`: no effect.
+
+    A simple plan, or a fit and transform object, takes none of these.
     """
-    return r_face.prepare(locals())
+    given = locals().copy()
+    if not isinstance(treatmentplan, SimplePlan | PipeStep):
+        return r_face.prepare(given, "prepare()", "the crossFrame of a mkCrossFrame*Experiment()")
+    options = signature(prepare).parameters.values()
+    if unfit := [
+        o.name for o in options if o.kind is o.KEYWORD_ONLY and given[o.name] is not o.default
+    ]:
+        raise ConfigError(
+            f"prepare() takes no {quoted(unfit)} with this kind of plan. A fit and transform "
+            "object has its options in its params, and a simple plan has none."
+        )
+    return treatmentplan.transform(dframe)
 
 
-def track_values(dframe: Any, varlist: Iterable[str]) -> dict[str, list[str | None]]:
-    """The distinct values of each column in `varlist`, as text, for `prepare`."""
-    frame, names = as_frame(dframe, "dframe"), many(text)("varlist", varlist)
-    positions_of(frame, names, "dframe")
-    return {name: r_face.values_in(frame, name) for name in names}
+def value_variables_N(
+    dframe: Any, varlist: Iterable[str], outcomename: str, **options: Any
+) -> pd.DataFrame:
+    """How well each column predicts a numeric outcome, by a line or a curve: `variable_values`.
+
+    `options` go to `mkCrossFrameNExperiment`. By default, `customCoders` are `solve_piecewise`
+    and `square_window`, and `codeRestriction` is those two, clean, isBAD, catP and the impact code.
+    """
+    experiment = mkCrossFrameNExperiment(dframe, varlist, outcomename, **_valuing(options))
+    return variable_values(experiment.score_frame)
+
+
+def value_variables_C(
+    dframe: Any, varlist: Iterable[str], outcomename: str, outcometarget: Any, **options: Any
+) -> pd.DataFrame:
+    """As `value_variables_N`, for a binary outcome, by `mkCrossFrameCExperiment`."""
+    experiment = mkCrossFrameCExperiment(
+        dframe, varlist, outcomename, outcometarget, **_valuing(options)
+    )
+    return variable_values(experiment.score_frame)
+
+
+def _valuing(options: dict[str, Any]) -> dict[str, Any]:
+    coders = {
+        "c.PiecewiseV.num": solve_piecewisec,
+        "n.PiecewiseV.num": solve_piecewise,
+        "c.knearest.num": square_windowc,
+        "n.knearest.num": square_window,
+    }
+    given = checked({"customCoders": coders} | options)
+    curves = {key.partition(".")[2].partition(".")[0] for key in given["customCoders"] or ()}
+    codes = ["clean", "isBAD", "catB", "catN", "catP", *curves & {"PiecewiseV", "knearest"}]
+    return {"codeRestriction": sorted(codes)} | given
+
+
+def BinomialOutcomeTreatment(
+    *,
+    var_list: Iterable[str],
+    outcome_name: str,
+    outcome_target: Any = True,
+    cols_to_copy: Iterable[str] | None = None,
+    params: Mapping[str, Any] | None = None,
+    imputation_map: Mapping[str, Imputation] | None = None,
+) -> PipeStep:
+    """An object with `fit`, `fit_transform` and `transform`, for a binary outcome.
+
+    - `var_list`: the columns to treat.
+    - `outcome_name`, `outcome_target`: the outcome, and the value that counts as a success.
+    - `cols_to_copy`: columns to pass on as they are.
+    - `params`: from `classification_parameters()`, or a dict of some of its options.
+    - `imputation_map`: as in `designTreatmentsC`.
+    """
+    return PipeStep.of("C", locals())
+
+
+def NumericOutcomeTreatment(
+    *,
+    var_list: Iterable[str],
+    outcome_name: str,
+    cols_to_copy: Iterable[str] | None = None,
+    params: Mapping[str, Any] | None = None,
+    imputation_map: Mapping[str, Imputation] | None = None,
+) -> PipeStep:
+    """As `BinomialOutcomeTreatment`, for a numeric outcome, with `regression_parameters()`."""
+    return PipeStep.of("N", locals())
+
+
+def MultinomialOutcomeTreatment(
+    *,
+    var_list: Iterable[str],
+    outcome_name: str,
+    cols_to_copy: Iterable[str] | None = None,
+    params: Mapping[str, Any] | None = None,
+    imputation_map: Mapping[str, Imputation] | None = None,
+) -> PipeStep:
+    """As `BinomialOutcomeTreatment`, for any classes, with `multinomial_parameters()`."""
+    return PipeStep.of("M", locals())
+
+
+def UnsupervisedTreatment(
+    *,
+    var_list: Iterable[str],
+    cols_to_copy: Iterable[str] | None = None,
+    params: Mapping[str, Any] | None = None,
+    imputation_map: Mapping[str, Imputation] | None = None,
+) -> PipeStep:
+    """As `BinomialOutcomeTreatment`, with no outcome, and with `unsupervised_parameters()`."""
+    return PipeStep.of("Z", locals())

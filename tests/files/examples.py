@@ -189,6 +189,18 @@ EXAMPLES = {
     "vtreat_plan": lambda: vtreat.designTreatmentsN(
         patients("numbers", gaps=True), FEATURES, "y", verbose=False
     ),
+    "vtreat_curves": lambda: vtreat.designTreatmentsN(
+        patients("numbers", gaps=True),
+        FEATURES,
+        "y",
+        customCoders={"n.w.num": vtreat.square_window},
+    ),
+    "vtreat_missingness": lambda: vtreat.design_missingness_treatment(
+        patients(gaps=True), varlist=FEATURES
+    ),
+    "vtreat_step": lambda: vtreat.NumericOutcomeTreatment(
+        var_list=FEATURES, outcome_name="y", params={"scale": True}
+    ).fit(patients("numbers", gaps=True)),
     "vtreat_experiment": lambda: vtreat.mkCrossFrameCExperiment(
         patients(gaps=True), FEATURES, "y", "Yes", verbose=False
     ),
@@ -242,7 +254,9 @@ def output(obj):
         return pd.DataFrame({"seed": [obj.execution_config.seed]})
     if hasattr(obj, "treated"):
         return rt.apply_treatments(obj, new[FEATURES], verbosity=0)
-    return vtreat.prepare(getattr(obj, "treatments", obj), new[FEATURES])
+    return vtreat.prepare(
+        obj.treatments if isinstance(obj, vtreat.Experiment) else obj, new[FEATURES]
+    )
 
 
 def as_lists(frame):

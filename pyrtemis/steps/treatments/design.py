@@ -1,7 +1,8 @@
 """The engine: from design rows to candidate variables, their scores, a cross frame and a plan."""
 
 from collections.abc import Collection, Sequence
-from itertools import compress
+from functools import cached_property
+from itertools import compress, product
 
 import numpy as np
 from attrs import evolve, frozen
@@ -17,6 +18,7 @@ from pyrtemis.resampling.plans import (
     MAX_FOLD_CELLS,
 )
 from pyrtemis.resampling.splits import Splits
+from pyrtemis.steps.treatments.curves import CurveFit, CurveKey, learn_curve
 from pyrtemis.steps.treatments.levels import BucketSource, LevelSource
 from pyrtemis.steps.treatments.names import distinct, r_name
 from pyrtemis.steps.treatments.numbers import NumberSource
@@ -91,7 +93,12 @@ class DesignRows:
             samples.append(evolve(earliest, responses=np.zeros_like(earliest.responses)))
             fit_of_row[fit_of_row == 0] = len(samples)
         fitting = Fitting(self.recipe, [self.whole, *samples], fit_of_row)
-        sources = [self._source(position, fitting) for position in self.inputs]
+        # Coders may draw random numbers, so they run in R's order: fit by fit, column by column.
+        curves = {at: {key: [fit] for key, fit in own.items()} for at, own in self._curves.items()}
+        for sample, own in product(samples, curves.values()):
+            for key, fits in own.items():
+                fits.append(self._curve(key, sample))
+        sources = [self._source(at, fitting, curves.get(at, {})) for at in self.inputs]
         if self.recipe.suit_width:
             candidates = suited(sources, self.whole)
         else:
@@ -108,13 +115,30 @@ class DesignRows:
                 candidates[at] = candidates[at].changed(name=name)
         return Draft(self, fitting, candidates)
 
-    def _source(self, position: int, fitting: Fitting) -> ColumnCodes:
+    @cached_property
+    def _curves(self) -> dict[int, dict[CurveKey, CurveFit]]:
+        """By reader, the curves that vary when learned on all rows. Every fold plan shares them."""
+        numeric = [at for at, reader in enumerate(self.readers) if isinstance(reader, NumberReader)]
+        responses = range(len(self.whole.responses)) or [None]
+        curves: dict[int, dict[CurveKey, CurveFit]] = {}
+        for key in map(CurveKey._make, product(numeric, self.recipe.curves, responses)):
+            if (fit := self._curve(key, self.whole)).knots.shape[1] > 1:
+                curves.setdefault(key.position, {})[key] = fit
+        return curves
+
+    def _curve(self, key: CurveKey, sample: FitRows) -> CurveFit:
+        name = self.readers[key.position].source
+        return learn_curve(key, name, self.inputs[key.position], sample)
+
+    def _source(
+        self, position: int, fitting: Fitting, curves: dict[CurveKey, list[CurveFit]]
+    ) -> ColumnCodes:
         reader, values = self.readers[position], self.inputs[position]
         if isinstance(reader, LevelReader):
             return LevelSource(reader.source, position, values, fitting, reader)
         if isinstance(reader, BucketReader):
             return BucketSource(reader.source, position, values, fitting, reader)
-        return NumberSource(reader.source, position, values, fitting)
+        return NumberSource(reader.source, position, values, fitting, curves)
 
     def _class_of(self, variable: Variable) -> int:
         """The class that a variable was learned for, if several are coded; otherwise -1."""

@@ -44,9 +44,11 @@ def checked_cases(frame: pd.DataFrame, names: list[str], y: Outcome | None, weig
     return Cases(to_table(frame, names), y, weights)
 
 
-def training_frame(plan: Treatments, table: Table, source: pd.DataFrame, verb: str) -> pd.DataFrame:
+def training_frame(
+    plan: Treatments, table: Table, source: pd.DataFrame, verb: str, extra: Sequence[str] = ()
+) -> pd.DataFrame:
     """The treated design rows, marked with what was estimated from them."""
-    return _as_result(plan, table, source, (), [f"{verb}: {step}" for step in _estimates(plan)])
+    return _as_result(plan, table, source, extra, [f"{verb}: {step}" for step in _estimates(plan)])
 
 
 def replay(
@@ -76,6 +78,7 @@ def _as_result(
     plan: Treatments, table: Table, source: pd.DataFrame, extra: Sequence[str], steps: list[str]
 ) -> pd.DataFrame:
     """The table as a frame, followed by the source's outcome and `extra` columns as they are."""
+    positions_of(source, extra, "dframe")
     frame = to_frame(table, source.index)
     outcome = [plan.outcome.name] if plan.outcome and plan.outcome.name in source else []
     if clashes := [name for name in extra if name in table]:

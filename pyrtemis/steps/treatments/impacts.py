@@ -43,7 +43,7 @@ def ratio(numerator: Array, denominator: Array) -> Floats:
     return quotient
 
 
-def _logit(p: Floats) -> Floats:
+def logit(p: Floats) -> Floats:
     p = p.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
     return np.log(p / (1 - p))
 
@@ -60,7 +60,7 @@ class Impact(ABC):
         """catN for a numeric outcome, and catB for a class."""
         shift = self.trust(levels) * (levels.mean - levels.all_mean)
         if levels.binary:
-            return _logit(levels.all_mean + shift) - _logit(levels.all_mean)
+            return logit(levels.all_mean + shift) - logit(levels.all_mean)
         # A level with no effect gets 0, not rounding error that a model would magnify.
         return shift * (np.abs(shift) > _ROUNDING * np.sqrt(levels.all_variance))
 
@@ -132,7 +132,7 @@ class SmoothingFactor(MEstimate):
         rate = levels.all_mean.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
         hit = rate * (levels.total + pad) / (ones + pad)
         miss = (1 - rate) * (levels.weight - levels.total + pad) / (levels.all_weight - ones + pad)
-        return (_logit(hit / (hit + miss)) - _logit(rate)) * (levels.all_squares > 0)
+        return (logit(hit / (hit + miss)) - logit(rate)) * (levels.all_squares > 0)
 
 
 def deviation_codes(levels: LevelSums, usable: Bools) -> Floats:

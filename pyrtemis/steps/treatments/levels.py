@@ -7,9 +7,9 @@ import numpy as np
 from attrs import frozen
 
 from pyrtemis.core.arrays import Bools, Floats
-from pyrtemis.core.errors import ConfigError
 from pyrtemis.data.limits import check_cells
 from pyrtemis.linear.one_variable import Points
+from pyrtemis.steps.treatments.curves import coder_scores
 from pyrtemis.steps.treatments.impacts import LevelSums, deviation_codes, ratio
 from pyrtemis.steps.treatments.readers import BucketReader, LevelReader, key_of
 from pyrtemis.steps.treatments.recipe import CustomCoder
@@ -287,20 +287,10 @@ class LevelSource(SlotSource):
         """Each level's mean score, and the scores' size. Unseen levels get their weighted mean."""
         slots, n_slots = sample.pick(self.values), self.reader.n_slots
         keys = np.array([key_of(self.reader.label(slot)) for slot in range(n_slots - 1)], object)
-        y = np.zeros(len(slots)) if response is None else sample.responses[response] + sample.center
-        given = coder.function(
-            self.name, keys.take(slots), y > 0 if sample.binary else y, sample.weights.copy()
+        given = coder_scores(
+            coder, self.name, keys.take(slots), sample.outcome(response), sample.weights
         )
-        scores = np.asarray(given)
-        if (
-            scores.shape != y.shape
-            or scores.dtype.kind not in "fiub"
-            or not np.isfinite(scores).all()
-        ):
-            raise ConfigError(
-                f"The custom coder {coder.code!r} must return one finite number per row, but did "
-                f"not for column {self.name!r}."
-            )
+        scores = np.zeros(len(slots)) if given is None else np.asarray(given)
         mean, counts = np.average(scores, weights=sample.weights), np.bincount(slots, None, n_slots)
         codes = np.where(counts, ratio(np.bincount(slots, scores, n_slots), counts), mean)
         return codes - mean if coder.center else codes, float(np.abs(scores, dtype=float).max())

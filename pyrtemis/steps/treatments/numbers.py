@@ -1,7 +1,7 @@
-"""The design of a numeric column: clean and isBAD."""
+"""The design of a numeric column: custom curves, clean and isBAD."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from numbers import Real
 
 import numpy as np
@@ -12,19 +12,39 @@ from pyrtemis.base_r.bins import quantiles
 from pyrtemis.core.arrays import Floats
 from pyrtemis.core.errors import ConfigError
 from pyrtemis.linear.one_variable import Points
+from pyrtemis.steps.treatments.curves import CurveFit, CurveKey
 from pyrtemis.steps.treatments.recipe import Fill
 from pyrtemis.steps.treatments.rounding import ROUNDING
 from pyrtemis.steps.treatments.samples import FitRows
 from pyrtemis.steps.treatments.sources import Candidate, ColumnCodes
-from pyrtemis.steps.treatments.variables import Clean, Fits, IsBad, Variable
+from pyrtemis.steps.treatments.variables import Clean, Curve, Fits, IsBad, Variable
 
 _PROBED_ROWS = 256
 
 
+def checked_fill(name: str, fill: object) -> float:
+    """What an imputation function gave for a column. As in R, NaN becomes 0."""
+    if not isinstance(fill, Real) or abs(float(fill)) == np.inf:
+        raise ConfigError(
+            f"The imputation function gave {fill!r:.60} for column {name!r}. "
+            "It must return one finite number."
+        )
+    return float(np.nan_to_num(float(fill)))
+
+
 @frozen(eq=False)
 class NumberSource(ColumnCodes):
+    curves: Mapping[CurveKey, list[CurveFit]]
+    """What each fit made of the custom coders that give this column a variable."""
+
     def candidates(self) -> Iterator[Candidate]:
         samples = self.fitting.samples
+        for (_, coder, response), fits in self.curves.items():
+            knots, missing, n_values = zip(*fits, strict=True)
+            curve, in_all = Curve(knots, missing), np.ones(len(fits), dtype=bool)
+            yield self._candidate(
+                coder.code, f"_{coder.code}", curve, in_all, response, n_values[0] + 1
+            )
         if self.fitting.recipe.decide_once:
             learned = np.array([self._learn(samples[0])] * len(samples))
         else:
@@ -55,20 +75,13 @@ class NumberSource(ColumnCodes):
             fill = min(max(values @ (weights / weights.sum()), least), most)
             collared_fill = min(max(fill, low), high)
         else:
-            fill = self._checked(given(values, weights.copy())) if callable(given) else given
+            fill = (
+                checked_fill(self.name, given(values, weights.copy())) if callable(given) else given
+            )
             if callable(given) and least == most and math.isclose(fill, least, rel_tol=ROUNDING):
                 fill = least
             collared_fill = fill
         return least < most or (has_bad and fill != least), has_bad, fill, low, high, collared_fill
-
-    def _checked(self, fill: object) -> float:
-        if not isinstance(fill, Real) or abs(float(fill)) == np.inf:
-            raise ConfigError(
-                f"The imputation function gave {fill!r:.60} for column {self.name!r}. "
-                "It must return one finite number."
-            )
-        # R fills with 0 if the function gives NA.
-        return float(np.nan_to_num(float(fill)))
 
     def points(self, variable: Variable, response: int, fit: int) -> Points:
         sample = self.fitting.samples[fit]

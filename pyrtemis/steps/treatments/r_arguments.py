@@ -11,7 +11,6 @@ from pyrtemis.core.options import (
     either,
     flag,
     function,
-    instance,
     integer,
     many,
     number,
@@ -19,7 +18,7 @@ from pyrtemis.core.options import (
     text,
 )
 from pyrtemis.steps.treatments.impacts import SmoothingFactor
-from pyrtemis.steps.treatments.recipe import R_CODES, CodingRules, CustomCoder
+from pyrtemis.steps.treatments.recipe import R_CODES, CodingRules, CustomCoder, Fill
 
 _NAMES = many(text)
 _FILL = optional(either(number(), function))
@@ -42,7 +41,6 @@ _RULES: dict[str, Rule] = {
     "varRestriction": optional(_NAMES),
     "trackedValues": optional(by_name(many(optional(text)))),
     "extracols": optional(_NAMES),
-    "parallelCluster": instance(type(None), "None, since the work is done in this process"),
     **dict.fromkeys(("scale", "doCollar", "forceSplit", "catScaling"), flag),
     **dict.fromkeys(("verbose", "use_parallel", "check_for_duplicate_frames"), flag),
 }
@@ -72,8 +70,9 @@ def as_recipe(given: Mapping[str, Any], *, classes: bool) -> CodingRules:
         dependent = {"catB", *(coder.code for _, coder in coders)}
         check_known("y_dependent_treatments", given["y_dependent_treatments"], dependent)
         codes -= dependent - set(given["y_dependent_treatments"])
-    fills = given["imputation_map"] or {}
-    check_known("imputation_map", fills, given["varlist"])
+    fill, fills = as_fills(given)
+    kind = "c" if classes else "n"
+    wanted = [(reads, coder) for reads, coder in coders if coder.code in codes]
     return CodingRules(
         codes=codes,
         impact=SmoothingFactor(given.get("smFactor", 0)),
@@ -81,25 +80,34 @@ def as_recipe(given: Mapping[str, Any], *, classes: bool) -> CodingRules:
         rare_count=given["rareCount"],
         rare_sig=given.get("rareSig"),
         collar_prob=given["collarProb"],
-        fill=_as_fill(given["missingness_imputation"]),
-        fills={name: _as_fill(fill) for name, fill in fills.items() if fill is not None},
-        custom=tuple(c for for_classes, c in coders if for_classes == classes and c.code in codes),
+        fill=fill,
+        fills=fills,
+        custom=tuple(coder for reads, coder in wanted if reads == kind),
+        curves=tuple(coder for reads, coder in wanted if reads == f"{kind}.num"),
         logistic_slopes=given.get("catScaling", False),
         per_class=per_class,
     )
 
 
-def _custom_coder(key: str, coder: Callable[..., Any]) -> tuple[bool, CustomCoder]:
-    """Whether a coder is for classes (`c.name`) and not for numbers (`n.name`), and the coder."""
+def _custom_coder(key: str, coder: Callable[..., Any]) -> tuple[str, CustomCoder]:
+    """What a coder is for (`c`, `n`, `c.num` or `n.num`), and the coder."""
     kind, _, rest = key.partition(".")
     code, *extras = rest.split(".")
-    if kind not in ("c", "n") or not code or code in (*R_CODES, "hash") or set(extras) - {"center"}:
+    is_taken = code in (*R_CODES, "hash", "")
+    if kind not in ("c", "n") or is_taken or set(extras) - {"center", "num"}:
         raise ConfigError(
-            f"customCoders has the key {key!r}. Use 'c.NAME' for classes or 'n.NAME' for numbers, "
-            "with a new NAME and optionally '.center'. Coders of numeric columns ('.num') are "
-            "not supported."
+            f"customCoders has the key {key!r}. Use 'c.NAME' for classes or 'n.NAME' for a numeric "
+            "outcome, with a new NAME. Add '.num' for numeric columns, and '.center' to centre."
         )
-    return kind == "c", CustomCoder(code, coder, bool(extras))
+    return kind + ".num" * ("num" in extras), CustomCoder(code, coder, "center" in extras)
+
+
+def as_fills(given: Mapping[str, Any]) -> tuple[Fill | None, dict[str, Fill]]:
+    """From `checked` arguments: the fill of any column, and those of single columns."""
+    fills = given["imputation_map"] or {}
+    check_known("imputation_map", fills, given["varlist"])
+    own = {name: _as_fill(fill) for name, fill in fills.items() if fill is not None}
+    return _as_fill(given["missingness_imputation"]), own
 
 
 def _as_fill(fill: Any) -> Any:

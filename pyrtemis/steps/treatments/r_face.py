@@ -12,7 +12,7 @@ from pyrtemis.core.arrays import Ints
 from pyrtemis.core.errors import ConfigError, ConfigTypeError, DataError, DataTypeError, suggestion
 from pyrtemis.core.notices import DataWarning, UnseenLevelWarning, warn
 from pyrtemis.data.columns import LOGICAL_LEVELS, NUMERIC, Field, Kind
-from pyrtemis.data.dtypes import as_column, label_of
+from pyrtemis.data.dtypes import label_of
 from pyrtemis.data.frames import as_frame, positions_of
 from pyrtemis.outcomes.base import Outcome
 from pyrtemis.outcomes.classes import BinaryOutcome, MulticlassOutcome
@@ -28,6 +28,7 @@ from pyrtemis.steps.treatments.plan import Treatments
 from pyrtemis.steps.treatments.r_arguments import as_recipe, check_known, checked
 from pyrtemis.steps.treatments.r_plans import SplitPlan, as_plan, as_splits, checked_plan
 from pyrtemis.steps.treatments.r_results import Experiment, TreatmentPlan
+from pyrtemis.steps.treatments.r_tables import novel_values
 from pyrtemis.steps.treatments.readers import as_labels
 from pyrtemis.steps.treatments.recipe import R_CODES
 from pyrtemis.steps.treatments.scores import Scores
@@ -57,8 +58,11 @@ class Call:
         constant = [False] * len(scores.sig)
         return self._plan(design.with_lines(in_folds=False), scores, constant, tested)
 
-    def experiment(self) -> Experiment:
-        """R draws one plan for the scores and a second for the frame; for M, one for both."""
+    def experiment(self, preparing: Mapping[str, Any] | None = None) -> Experiment:
+        """R draws one plan for the scores and a second for the frame; for M, one for both.
+
+        Given the arguments of `prepare`, the frame has the columns that it would write.
+        """
         n_rows = self.rows.cases.n_rows
         scores, tested = (None, None) if self.kind == "M" else self._scored()[1:]
         split = self._split(np.arange(n_rows))
@@ -67,9 +71,10 @@ class Call:
         held_out = [scores is not None or v.response is not None for v in design.variables]
         scores = scores or design.scores(held_out)
         plan = self._plan(design, scores, design.constant(held_out), tested)
-        table = design.cross_frame(plan.learned.sources, held_out, scale=scale, collar=collar)
-        as_used = evolve(plan.learned, scale=scale, collar=collar)
-        frame = training_frame(as_used, table, self.frame, f"mkCrossFrame{self.kind}Experiment()")
+        as_used = as_prepared(plan.learned, preparing or self.given | {"codeRestriction": None})
+        table = design.cross_frame(as_used.sources, held_out, scale=scale, collar=collar)
+        verb, extra = f"mkCrossFrame{self.kind}Experiment()", (preparing or {}).get("extracols", ())
+        frame = training_frame(as_used, table, self.frame, verb, extra)
         weights = self.rows.cases.weights
         return Experiment(plan, frame, np.ones(n_rows) if weights is None else weights, split)
 
@@ -103,8 +108,8 @@ class Call:
     ) -> TreatmentPlan:
         whole = self.rows.whole
         mean = whole.center + float(whole.means[0]) if self.kind in "CN" else None
-        tables = {"dframe", "weights", "outcometarget"}
-        options = {name: _named(value) for name, value in self.given.items() if name not in tables}
+        apart = {"dframe", "weights", "outcometarget", "parallelCluster"}
+        options = {name: _named(value) for name, value in self.given.items() if name not in apart}
         options["weights"] = self.rows.cases.weights is not None
         return TreatmentPlan(design.plan(scores, constant), mean, options, tested)
 
@@ -144,7 +149,8 @@ def _outcome(kind: str, frame: pd.DataFrame, given: Mapping[str, Any]) -> Outcom
     return BinaryOutcome(Field(y.name, Kind.FACTOR, (f"not {label}", label)), is_target)
 
 
-def prepare(arguments: Mapping[str, Any]) -> pd.DataFrame:
+def prepare(arguments: Mapping[str, Any], verb: str, remedy: str) -> pd.DataFrame:
+    """`remedy` is what to use in place of `verb` on the design rows."""
     given = checked(arguments)
     if not isinstance(given["treatmentplan"], TreatmentPlan):
         raise ConfigTypeError(
@@ -156,16 +162,18 @@ def prepare(arguments: Mapping[str, Any]) -> pd.DataFrame:
         raise ConfigError("scale=True needs an outcome, and designTreatmentsZ() has none.")
     if plan.outcome is None and given["pruneSig"] is not None:
         warn(DataWarning, "pruneSig has no effect, since designTreatmentsZ() has no outcome.")
-    positions_of(frame, extra := given["extracols"] or (), "dframe")
-    _warn_of_new_values(frame, given["trackedValues"] or {})
-    plan = evolve(plan, kept=_kept(plan, given), scale=given["scale"], collar=given["doCollar"])
-    remedy = "the crossFrame of a mkCrossFrame*Experiment()"
-    checks = given["check_for_duplicate_frames"]
-    return replay(plan, frame, "dframe", "prepare()", remedy if checks else None, extra)
+    for name, _, values in novel_values(frame, given["trackedValues"] or {}):
+        if new := [f"{name}={'NA' if v is None else v}" for v in dict.fromkeys(values)]:
+            warn(UnseenLevelWarning, "dframe has values that are not in trackedValues: {}.", new)
+    checks, extra = given["check_for_duplicate_frames"], given["extracols"] or ()
+    return replay(
+        as_prepared(plan, given), frame, "dframe", verb, remedy if checks else None, extra
+    )
 
 
-def _kept(plan: Treatments, given: Mapping[str, Any]) -> tuple[int, ...]:
-    names, codes, limit = given["varRestriction"], given["codeRestriction"], given["pruneSig"]
+def as_prepared(plan: Treatments, given: Mapping[str, Any]) -> Treatments:
+    """The plan that writes what `prepare` does under these arguments."""
+    names, codes, limit = map(given.get, ("varRestriction", "codeRestriction", "pruneSig"))
     variables = plan.variables
     check_known("varRestriction", names or (), {*plan.sources, *plan.dropped})
     check_known("codeRestriction", codes or (), {*R_CODES, *(v.code for v in variables)})
@@ -176,21 +184,4 @@ def _kept(plan: Treatments, given: Mapping[str, Any]) -> tuple[int, ...]:
         pruned = prunable and limit is not None and sig > limit
         if variable.name in named and (codes is None or variable.code in codes) and not pruned:
             kept.append(position)
-    return tuple(kept)
-
-
-def values_in(frame: pd.DataFrame, name: str) -> list[str | None]:
-    """A column's distinct values as text, in order of first appearance."""
-    column = as_labels(as_column(name, frame[name]))
-    return [column.levels[code] if code >= 0 else None for code in pd.unique(column.values)]
-
-
-def _warn_of_new_values(frame: pd.DataFrame, tracked: Mapping[str, tuple[str | None, ...]]) -> None:
-    for name in filter(frame.__contains__, tracked):
-        known = set(tracked[name])
-        new = ["NA" if v is None else v for v in values_in(frame, name) if v not in known]
-        if new:
-            subjects = [f"{name}={value}" for value in new]
-            warn(
-                UnseenLevelWarning, "dframe has values that are not in trackedValues: {}.", subjects
-            )
+    return evolve(plan, kept=tuple(kept), scale=given["scale"], collar=given["doCollar"])

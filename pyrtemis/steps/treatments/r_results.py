@@ -1,5 +1,6 @@
 """What the functions of `pyrtemis.vtreat` return, under R's property names."""
 
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -11,13 +12,65 @@ from pyrtemis.base_r.printing import escaped
 from pyrtemis.core.arrays import Floats, Ints
 from pyrtemis.core.html import html_report
 from pyrtemis.core.numbers import format_numbers
+from pyrtemis.core.options import instance
 from pyrtemis.core.records import Record
 from pyrtemis.core.storage import stored
+from pyrtemis.data.columns import LABELLED, Kind
 from pyrtemis.steps.treatments.plan import Treatments
 from pyrtemis.steps.treatments.r_plans import SplitPlan
 from pyrtemis.steps.treatments.score_frame import score_frame
 
 _PRINTED = ("origName", "varName", "code", "rsq", "sig", "extraModelDegrees", "recommended")
+_TREATMENT_NAMES = {
+    "clean": "Scalable pass through",
+    "isBAD": "is.bad",
+    "lev": "Categoric Indicators",
+    "catP": "Prevalence Code",
+    "catB": "Bayesian Impact Code",
+    "catN": "Scalable Impact Code",
+    "catD": "Deviation Fact",
+}
+_R_TYPES = {
+    Kind.DOUBLE: "double,numeric",
+    Kind.DATE: "double,Date",
+    Kind.DATETIME: "double,POSIXct POSIXt",
+    Kind.FACTOR: "integer,factor",
+    Kind.ORDERED: "integer,ordered factor",
+}
+
+
+@frozen(eq=False)
+class OneTreatment(Record):
+    """R's `vtreatment`: the variables `newvars` that one code makes of the column `origvar`."""
+
+    origvar: str
+    newvars: list[str]
+    treatmentCode: str
+    kind: Kind
+
+    @property
+    def treatmentName(self) -> str:
+        return _TREATMENT_NAMES.get(self.treatmentCode, f"Custom Code: {self.treatmentCode}")
+
+    def __str__(self) -> str:
+        types = _R_TYPES.get(self.kind, f"{self.kind},{self.kind}")
+        read = "character" if self.kind in LABELLED else "numeric"
+        names = ",".join(f"'{name}'" for name in self.newvars)
+        text = f"vtreat '{self.treatmentName}'('{self.origvar}'({types})->{read}->{names})"
+        return f"[1] {escaped(text, quote=True)}"
+
+
+_ONE = instance(OneTreatment, "one item of a plan's treatments, such as plan.treatments[0]")
+
+
+def vorig(x: OneTreatment) -> str:
+    """The column that one of a plan's `treatments` reads."""
+    return str(_ONE("x", x).origvar)
+
+
+def vnames(x: OneTreatment) -> list[str]:
+    """The variables that one of a plan's `treatments` writes."""
+    return list(_ONE("x", x).newvars)
 
 
 @stored("TreatmentPlan")
@@ -26,6 +79,7 @@ class TreatmentPlan(Record):
     """R's `treatmentplan`, for `prepare()`.
 
     - `scoreFrame`: each variable's source, code and significance.
+    - `treatments`: one for each column and code, for `vorig` and `vnames`.
     - `outcomename`, `outcomeType`, `meanY`: as in R.
     - `dropped`: the columns and variables that were left out, each with the reason.
     """
@@ -46,6 +100,19 @@ class TreatmentPlan(Record):
         if self.learned.outcome is None:
             return "None"
         return ("Numeric", "Binary", "Multinomial")[min(len(self.learned.classes), 2)]
+
+    @property
+    def treatments(self) -> list[OneTreatment]:
+        names = defaultdict(list)
+        for variable in self.learned.variables:
+            names[variable.source, variable.code].append(variable.name)
+        # Within a column, R makes the indicators before the other codes of levels.
+        codes = sorted(names, key=lambda pair: pair[1] in ("catP", "catB", "catN", "catD"))
+        fields = {field.name: (at, field.kind) for at, field in enumerate(self.learned.schema)}
+        return [
+            OneTreatment(source, names[source, code], code, fields[source][1])
+            for source, code in sorted(codes, key=lambda pair: fields[pair[0]])
+        ]
 
     @property
     def dropped(self) -> dict[str, str]:
@@ -69,20 +136,25 @@ class TreatmentPlan(Record):
     def __str__(self) -> str:
         if len(self.learned.classes) > 1:
             return '[1] "Multi Class Plan"'
-        return f'[1] "treatmentplan"\n{_score_text(self.scoreFrame)}'
+        return f'[1] "treatmentplan"\n{score_text(self.scoreFrame)}'
 
     def _repr_html_(self) -> str:
         return html_report("Treatment plan", [], {"scoreFrame": self.scoreFrame})
 
 
-def _score_text(scores: pd.DataFrame) -> str:
-    """The main columns, as R prints a data.frame."""
+def score_text(scores: pd.DataFrame) -> str:
+    """The main columns."""
+    return frame_text(scores.filter(_PRINTED))
+
+
+def frame_text(frame: pd.DataFrame) -> str:
+    """As R prints a data.frame."""
     columns = []
-    for name in filter(scores.__contains__, _PRINTED):
-        values, kind = scores[name].tolist(), scores[name].dtype.kind
+    for name in frame.columns:
+        values, kind = frame[name].tolist(), frame[name].dtype.kind
         cells = format_numbers(values) if kind == "f" else list(map(escaped, values))
         columns.append(aligned([name, *cells]))
-    margin = aligned(["", *map(str, range(1, len(scores) + 1))], left=True)
+    margin = aligned(["", *map(str, range(1, len(frame) + 1))], left=True)
     return "\n".join(grid_lines(margin, columns, 80))
 
 
@@ -118,7 +190,7 @@ class Experiment(Record):
         return self.treatments.scoreFrame
 
     def __str__(self) -> str:
-        return _score_text(self.score_frame)
+        return score_text(self.score_frame)
 
     def _repr_html_(self) -> str:
         return self.treatments._repr_html_()

@@ -15,9 +15,9 @@ R_CODES = ("clean", "isBAD", "lev", "catP", "catB", "catN", "catD")
 IMPACT_CODES = frozenset({"catB", "catN"})
 
 
-@frozen
+@frozen(eq=False)
 class CustomCoder:
-    """A caller's code for levels: `function(name, keys, y, weights)` gives one score per row."""
+    """A caller's code: `function(name, x, y, weights)` gives one score per row, or None."""
 
     code: str
     function: Callable[..., Any]
@@ -38,6 +38,9 @@ class CodingRules:
     fills: Mapping[str, Fill] = field(factory=dict)
     """By column; they take the place of `fill`."""
     custom: tuple[CustomCoder, ...] = ()
+    """Of categorical columns."""
+    curves: tuple[CustomCoder, ...] = ()
+    """The custom coders of numeric columns."""
     categorical: Collection[str] = ()
     n_buckets: int = 0
     minor_fraction: float = 0

@@ -90,6 +90,11 @@ class FitRows:
         """This sample's part of one value per row of the table."""
         return values.take(self.rows)
 
+    def outcome(self, response: int | None) -> Array:
+        """A response as a caller's function is given it: numbers, or True for the class."""
+        y = np.zeros(len(self.rows)) if response is None else self.responses[response] + self.center
+        return y > 0 if self.binary else y
+
     def tally(self, levels: Ints, n_levels: int) -> Tally:
         """Sums by level, given the level of each of this sample's rows."""
         sums = np.empty((1 + len(self.totals), n_levels))

@@ -11,7 +11,7 @@ from pyrtemis.linear.one_variable import Points
 from pyrtemis.steps.treatments.names import r_name
 from pyrtemis.steps.treatments.recipe import CodingRules
 from pyrtemis.steps.treatments.samples import FitRows
-from pyrtemis.steps.treatments.variables import Clean, Indicator, IsBad, Lookup, Variable
+from pyrtemis.steps.treatments.variables import Clean, Coder, Lookup, Variable
 
 
 @frozen(eq=False)
@@ -69,7 +69,7 @@ class ColumnCodes(ABC):
         self,
         code: str,
         suffix: str,
-        coder: Clean | IsBad | Indicator | Lookup,
+        coder: Coder,
         built: Bools,
         response: int | None = None,
         n_levels: int = 0,

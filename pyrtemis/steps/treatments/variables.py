@@ -72,6 +72,26 @@ class Lookup:
         self.learned.take(values + fit * self.learned.shape[1], out=out, mode="clip")
 
 
+@stored("CurveCoder")
+@frozen(eq=False)
+class Curve:
+    """A code that is linear between knots, and level beyond them. Each entry is one fit's."""
+
+    knots: tuple[Floats, ...]
+    """A row of rising values, and a row of their codes."""
+    missing: tuple[float, ...]
+    """The code of a bad value."""
+
+    def write(self, values: Floats, fit: Fits, collar: bool, out: Floats) -> None:
+        for own in np.flatnonzero(np.bincount(np.atleast_1d(fit))).tolist():
+            rows = slice(None) if isinstance(fit, int) else fit == own
+            x, (knots, codes) = values[rows], self.knots[own]
+            out[rows] = np.where(np.isfinite(x), np.interp(x, knots, codes), self.missing[own])
+
+
+Coder: TypeAlias = Clean | IsBad | Indicator | Lookup | Curve
+
+
 @stored("TreatedVariable")
 @frozen(eq=False)
 class Variable:
@@ -82,11 +102,12 @@ class Variable:
     code: str
     reader: int
     """The position, among the plan's readers, of the one that gives `coder` its values."""
-    coder: Clean | IsBad | Indicator | Lookup
+    coder: Coder
     response: int | None = None
     """The response that it was learned from, if any."""
     n_levels: int = 0
-    """For a code that is learned per level, the number of levels."""
+    """For a code that is learned per level, the number of levels. A curve has one for each
+    distinct value, and one for bad values."""
     line: Floats | None = None
     """For each fit, the slope and the mean that scale it."""
 
@@ -95,6 +116,8 @@ class Variable:
         coder, line = self.coder, self.line
         if isinstance(coder, Clean | Lookup):
             coder = evolve(coder, learned=coder.learned[:1].copy())
+        elif isinstance(coder, Curve):
+            coder = Curve(coder.knots[:1], coder.missing[:1])
         line = None if line is None else line[:1].copy()
         return evolve(self, reader=reader, coder=coder, line=line)
 

@@ -62,3 +62,10 @@ def test_a_fold_trains_only_on_the_rows_that_it_names():
     )
     np.testing.assert_allclose(experiment.crossFrame["g_catN"], [-3, 3, -1, 1, -1, 1])
     assert estimated_steps(experiment.crossFrame) == ("mkCrossFrameNExperiment(): impact codes",)
+
+
+def test_a_cluster_changes_nothing_and_is_not_kept(plan):
+    x, cluster = table("vt_mixed"), object()
+    other = vtreat.designTreatmentsZ(x, ["num", "pair"], verbose=False, parallelCluster=cluster)
+    assert other.arguments == plan.arguments
+    assert vtreat.prepare(other, x, parallelCluster=cluster).equals(vtreat.prepare(plan, x))

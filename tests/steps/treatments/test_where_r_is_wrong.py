@@ -228,11 +228,10 @@ def test_no_rows_or_no_variables_give_an_empty_table(x):
             ConfigError,
             "every row in the app rows",
         ),
-        ({"customCoders": {"n.f.num": max}}, ConfigError, "not supported"),
+        ({"customCoders": {"n.f.number": max}}, ConfigError, "has the key"),
         ({"customCoders": {"n.f": lambda *_: 1}}, ConfigError, "one finite number per row"),
         ({"missingness_imputation": lambda v: v}, ConfigError, "column 'num'"),
         ({"collarProb": 0.5}, ConfigError, "collarProb must be"),
-        ({"parallelCluster": 4}, TypeError, "parallelCluster must be None"),
         ({"outcomename": "y_bin"}, DataTypeError, "'y_bin' holds classes"),
     ],
 )

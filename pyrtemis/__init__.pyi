@@ -73,6 +73,7 @@ from .files.models.saving import load as load
 from .files.models.saving import save as save
 from .files.tables.read import read as read
 from .learners.cart import setup_CART as setup_CART
+from .learners.cox import setup_Cox as setup_Cox
 from .learners.estimator import setup_Sklearn as setup_Sklearn
 from .learners.gam import setup_GAM as setup_GAM
 from .learners.glm import setup_GLM as setup_GLM
@@ -91,6 +92,7 @@ from .metrics.resampled import ClassificationMetricsRes as ClassificationMetrics
 from .metrics.resampled import RegressionMetricsRes as RegressionMetricsRes
 from .metrics.results import ClassificationMetrics as ClassificationMetrics
 from .metrics.results import RegressionMetrics as RegressionMetrics
+from .metrics.results import SurvivalMetrics as SurvivalMetrics
 from .metrics.verbs import classification_metrics as classification_metrics
 from .metrics.verbs import regression_metrics as regression_metrics
 from .plots.comparisons import plot_permutation as plot_permutation
@@ -151,8 +153,10 @@ from .training.calibrated import CalibratedClassificationRes as CalibratedClassi
 from .training.config import setup_SuperConfig as setup_SuperConfig
 from .training.resampled import ClassificationRes as ClassificationRes
 from .training.resampled import RegressionRes as RegressionRes
+from .training.resampled import SurvivalRes as SurvivalRes
 from .training.results import Classification as Classification
 from .training.results import Regression as Regression
+from .training.results import Survival as Survival
 from .training.verbs import coef as coef
 from .training.verbs import get_varimp as get_varimp
 from .training.verbs import summary as summary

@@ -34,6 +34,7 @@ from pyrtemis.outcomes.classes import (
     MulticlassPrediction,
 )
 from pyrtemis.outcomes.numbers import NumericOutcome, NumericPrediction
+from pyrtemis.outcomes.survival import SurvivalOutcome, SurvivalPrediction
 from pyrtemis.resampling.context import Context
 from pyrtemis.steps.base import Step, StepConfig
 from pyrtemis.tuning.tuned import Tuned
@@ -63,6 +64,8 @@ __all__ = [
     "Scoring",
     "Step",
     "StepConfig",
+    "SurvivalOutcome",
+    "SurvivalPrediction",
     "Table",
     "Thresholded",
     "Tuned",

@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from attrs import evolve
 
+from pyrtemis.core.arrays import Floats
 from pyrtemis.core.errors import ConfigError
 from pyrtemis.core.notices import Notices, gather_warnings, one_warning_per_cause
-from pyrtemis.core.options import choice
+from pyrtemis.core.options import choice, many, number
 from pyrtemis.core.records import NamedList
 from pyrtemis.core.threads import check_cancelled
 from pyrtemis.data.columns import Field
@@ -17,11 +19,13 @@ from pyrtemis.data.frames import to_series, to_table_like
 from pyrtemis.data.table import Schema, Table
 from pyrtemis.files.tables.read import new_rows
 from pyrtemis.outcomes.base import Prediction
+from pyrtemis.outcomes.survival import SurvivalOutcome
 from pyrtemis.training.resampled import SupervisedRes
 from pyrtemis.training.results import Supervised
 from pyrtemis.training.verbs import learner_method, models_of
 
 _CELLS_FOR_MEDIANS = 10_000_000
+_some_times = many(number(0))
 
 
 def new_frame(model: Supervised, newdata: Any, argument: str, *also: Field) -> pd.DataFrame:
@@ -57,6 +61,17 @@ def _median(models: NamedList[Supervised], x: Table) -> Prediction:
     return Prediction.joined([parts[0].median(parts) for parts in each])
 
 
+def _at_times(models: NamedList[Supervised], times: Floats) -> NamedList[Supervised]:
+    if not isinstance(y := models[0].outcome, SurvivalOutcome):
+        raise ConfigError("times is for survival, as in train(followup=...). Leave it out.")
+    if not len(times):
+        raise ConfigError("times is empty. Give one or more, or leave it out.")
+    y.check_followed("times", times)
+    predictors = (evolve(m.predictor, model=m.predictor.model.at_times(times)) for m in models)
+    moved = (evolve(m, predictor=each) for m, each in zip(models, predictors, strict=True))
+    return NamedList(models.keys(), tuple(moved))
+
+
 def predict(
     mod: Supervised | SupervisedRes,
     newdata: Any,
@@ -64,6 +79,7 @@ def predict(
     type: str = "avg",
     avg_fn: str = "mean",
     on_unseen: str = "warn",
+    times: Any = None,
 ) -> Any:
     """Predict one result per row of `newdata`, on its index, replaying every fitted step.
 
@@ -74,6 +90,9 @@ def predict(
     warning. A level or a gap that training made unlikely gets a warning too or, with
     `on_unseen="error"`, is refused.
 
+    Survival gives a Series of risks by the horizon or, with none, of risk scores. `times` gives a
+    DataFrame of risks, with a column for each.
+
     A resampled model averages its resamples' predictions, by `avg_fn` ("mean" or "median").
     `type="all"` gives each of them: a column per resample, or for more than two classes a list of
     DataFrames. `type="metrics"` gives those as `predictions`, with each row's `mean` and `sd`.
@@ -83,10 +102,16 @@ def predict(
         choice("avg", "all", "metrics")("type", type),
     )
     by_median = choice("mean", "median")("avg_fn", avg_fn) == "median"
+    if times is not None:
+        times = _some_times("times", times)
+        models = _at_times(models, np.array(times))
     x, index = new_table(models, newdata)
 
     def shaped(prediction: Prediction) -> Any:
-        return prediction.to_pandas(mod.outcome.field, index)
+        if times is None:
+            return prediction.to_pandas(mod.outcome.field, index)
+        columns = pd.Index([int(t) if t % 1 == 0 else t for t in times], name=mod.config.followup)
+        return pd.DataFrame(prediction.whole, index.view(), columns, copy=True)
 
     with watching(mod.expected, x, on_unseen):
         if type == "avg":
@@ -99,7 +124,7 @@ def predict(
         every = pd.DataFrame(np.transpose([p.values for p in each]), index, list(models.keys()))
     if type == "all":
         return every
-    values = np.array([prediction.values for prediction in each])
+    values = np.array([prediction.whole for prediction in each])
     sd = mod.outcome.prediction(values.std(axis=0, ddof=1) if len(each) > 1 else values[0] * np.nan)
     return NamedList(
         ("predictions", "mean", "sd"), (every, shaped(Prediction.mean(each)), shaped(sd))
@@ -117,7 +142,8 @@ def predict_labels(
     models = models_of(mod, "predict_labels", with_rows=False)
     if not mod.outcome.levels:
         raise ConfigError(
-            f"The outcome {mod.outcome.name!r} is numeric, so it has no classes. Use predict()."
+            f"The outcome {mod.outcome.name!r} holds {mod.outcome.holds}, so it has no classes. "
+            "Use predict()."
         )
     x, index = new_table(models, newdata)
     with watching(mod.expected, x, on_unseen):

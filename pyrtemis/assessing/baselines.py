@@ -12,13 +12,16 @@ from pyrtemis.metrics.catalog import metric_named
 from pyrtemis.metrics.intervals import Interval, gain_test, mcnemar_p
 from pyrtemis.metrics.results import measure
 from pyrtemis.metrics.scoring import Scoring
+from pyrtemis.metrics.uncertainty import difference_of
 from pyrtemis.outcomes.base import Outcome, Prediction
 
 _REFERENCES = {
     "accuracy": "majority class",
     "balanced_accuracy": "chance",
+    "c_index": "chance",
     "auc": "chance",
-    "brier_score": "training prevalence",
+    "brier_score": Outcome.baseline_name,
+    "integrated_brier_score": Outcome.baseline_name,
     "mse": "training mean",
     "mae": "training mean",
     "rsq": "training mean",
@@ -66,7 +69,7 @@ def baselines(model: Assessment, performance: dict[str, Performance]) -> dict[st
         theirs = np.array([scores[metric] for scores in each])
         baseline = pooled.get(metric, float(theirs.mean()))
         if _REFERENCES[metric] == "chance":
-            baseline = 1 / len(model.classes)
+            baseline = 1 / (len(model.classes) or 2)
         row = _described(performance[metric], baseline)
         if row.reference == Outcome.baseline_name:
             row = evolve(row, reference=model.mod.outcome.baseline_name)
@@ -108,14 +111,18 @@ def _tested(
         return row
     by_group = "" if test.groups is None else ", by group"
     if row.metric == "accuracy":
-        ours, theirs = (labels == test.y.values for labels in (test.labels, guess.labels()))
-        p_value = mcnemar_p(ours, theirs, test.groups)
+        right, guessed = (labels == test.y.values for labels in (test.labels, guess.labels()))
+        p_value = mcnemar_p(right, guessed, test.groups)
         outcome = _verdict((row.difference, row.difference) if p_value < 1 - level else (0, 0))
         method = f"McNemar test{by_group}" if by_group else "exact McNemar test"
         return evolve(row, method=method, p_value=p_value, outcome=outcome)
     if row.reference == "chance":
         method = "DeLong interval" if row.metric == "auc" else "normal interval"
+        method = "bootstrap" if row.metric == "auc" and test.aimed is not test else method
         gain, p_value = (row.model_lower - row.baseline, row.model_upper - row.baseline), math.nan
+    elif test.aimed is not test:
+        method, theirs = "bootstrap", evolve(test, prediction=guess)
+        gain, p_value = difference_of(metric_named(row.metric), theirs, test, level)
     else:
         method, power = "paired t test", 1 if row.metric == "mae" else 2
         true = test.y.values == 1 if row.metric == "brier_score" else test.y.values

@@ -172,8 +172,8 @@ def _mismatch(one: _Tested, other: _Tested, ours: HeldOut, theirs: HeldOut) -> s
         return f"their tables have {len(a.index):,} and {len(b.index):,} rows. {same_table}"
     if not a.index.equals(b.index):
         return f"the index of their rows differs, in its labels or their order. {same_table}"
-    if a.y.levels != b.y.levels or not np.array_equal(a.y.values, b.y.values):
-        return f"their outcomes differ, in values or in the order of the classes. {same_table}"
+    if not a.y.equals(b.y):
+        return f"their outcomes differ, in values, classes or horizon. {same_table}"
     if _features(one) == _features(other) and _differ(a.digests, b.digests):
         return (
             f"the same features hold other values in their rows. {same_table} If the cases are the "

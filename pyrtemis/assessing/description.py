@@ -27,6 +27,7 @@ def describe(mod: Supervised | SupervisedRes, verbosity: int = 1) -> str:
 
 def _procedure(model: Supervised) -> Iterator[str]:
     yield f"{model.hyperparameters.description} was used for {model.type.lower()}."
+    yield from model.outcome.told()
     yield from (telling.sentence for telling in model.predictor.told())
 
 

@@ -26,10 +26,11 @@ from pyrtemis.metrics.catalog import metric_named
 from pyrtemis.metrics.results import ClassificationMetrics
 from pyrtemis.training.results import Supervised
 
-_NOT_FOR_WIDE_TABLES = {"GLM", "GAM", "KNN", "CART"}
+_NOT_FOR_WIDE_TABLES = {"GLM", "Cox", "GAM", "KNN", "CART"}
 _BASELINE_CODES = {
     "accuracy": "BASELINE_ACCURACY",
     "balanced_accuracy": "BASELINE_BALANCED_ACCURACY",
+    "c_index": "BASELINE_C_INDEX",
     "auc": "BASELINE_AUC",
     "brier_score": "BASELINE_BRIER",
     "mse": "BASELINE_MSE",
@@ -146,7 +147,7 @@ def dimensions(model: Assessment, sample: Sample, least: float) -> Iterator[Find
             remedy if unsuited else "Expect the variables that it relies on to vary by sample.",
         )
     elif sample.cases_per_predictor < least:
-        cases = "cases of the smallest class" if model.classes else "cases"
+        cases = model.mod.outcome.informative
         yield Finding(
             "FEW_CASES_PER_PREDICTOR",
             NOTE,
@@ -178,7 +179,7 @@ def predictions(model: Assessment) -> Iterator[Finding]:
             "The results hold only for the cases that the model could score.",
             "Train with preprocessor_config=setup_SupervisedPreprocessor(impute=True).",
         )
-    varied = [name for name, test in tests.items() if _varies(test.y.values)]
+    varied = [name for name, test in tests.items() if _varies(test.y.identities)]
     constant = [name for name in varied if not _varies(tests[name].prediction.values)]
     if constant:
         yield Finding(

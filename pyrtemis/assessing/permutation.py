@@ -137,7 +137,7 @@ def _unit(cases: Cases) -> str:
     """What can be exchanged when features and outcome are unrelated."""
     if cases.groups is None:
         return "rows"
-    groups, y = Groups.of(cases.groups), cases.outcome.values
+    groups, y = Groups.of(cases.groups), cases.outcome.identities
     return "groups" if (y == y[groups.first_rows][groups.of_row]).all() else "within groups"
 
 

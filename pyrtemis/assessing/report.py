@@ -19,6 +19,7 @@ from pyrtemis.files.paths import writing
 from pyrtemis.metrics.catalog import label
 
 _WIDTH = 88
+_INFORMATIVE = {"Regression": "Cases", "Classification": "Smallest class", "Survival": "Events"}
 _FINDINGS, _LIMITATIONS = "Findings", "Limitations"
 # Within a word, an underscore is no markup. `@`, `://` and `www.` would start links.
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~#$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.", re.I)
@@ -100,9 +101,7 @@ def _sample(review: Review) -> dict[str, Sequence[str]]:
         "Predictors": f"{sample.n_predictors:,}",
         f"{sample.decomposition} components": sample.n_components and f"{sample.n_components:,}",
         "Learner's columns": f"{sample.n_learner_columns:,}",
-        f"{'Cases' if review.class_counts is None else 'Smallest class'} per column{fewest}": (
-            f"{sample.cases_per_predictor:,.1f}"
-        ),
+        f"{_INFORMATIVE[review.type]} per column{fewest}": f"{sample.cases_per_predictor:,.1f}",
     }
     shown = {name: text for name, text in rows.items() if text}
     return {"Quantity": list(shown), "Value": list(shown.values())}

@@ -8,10 +8,10 @@ from attrs import fields
 
 from pyrtemis.assessing import findings
 from pyrtemis.assessing.assessment import Assessment
+from pyrtemis.assessing.assumptions import changing_effects, overdispersion
 from pyrtemis.assessing.audit import leaks
 from pyrtemis.assessing.baselines import AgainstBaseline, baselines
 from pyrtemis.assessing.description import describe
-from pyrtemis.assessing.dispersion import overdispersion
 from pyrtemis.assessing.report import Review
 from pyrtemis.assessing.risks import risk_findings
 from pyrtemis.assessing.sections import Performance, Sample, TunedOption, performance, sizes, tuning
@@ -65,6 +65,7 @@ def review(
         *_test_findings(model, sample, scores, comparisons),
         *findings.class_weights(model),
         *overdispersion(model),
+        *changing_effects(model),
         *undefined_metrics(model),
         *findings.dimensions(model, sample, least),
         *findings.grid_edges(model, tuned),

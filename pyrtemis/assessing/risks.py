@@ -1,4 +1,4 @@
-"""Findings on a model of two classes: whether its probabilities are risks, and its threshold."""
+"""Findings on a model of one risk: whether it is calibrated, and for classes its threshold."""
 
 from collections.abc import Iterator
 
@@ -11,6 +11,7 @@ from pyrtemis.assessing.wording import CALIBRATE, THRESHOLD, WARNING, Finding, f
 from pyrtemis.composing.thresholded import ThresholdedModel
 from pyrtemis.metrics.catalog import metric_named
 from pyrtemis.outcomes.classes import BinaryOutcome, BinaryPrediction
+from pyrtemis.outcomes.survival import HorizonOutcome
 
 _STRICTER = 5
 """Several things are tested, so each may err by chance this many times less often."""
@@ -22,25 +23,28 @@ _RARE, _LEAST_GAIN = 0.3, 0.08
 
 
 def risk_findings(model: Assessment) -> Iterator[Finding]:
-    if not isinstance(model.mod.outcome, BinaryOutcome):
+    if not isinstance(model.mod.outcome, BinaryOutcome | HorizonOutcome):
         return
     tested = HeldOut.of(model.mod)
     weighted = tested.weighted(tested.truth.weights)
-    if weighted.scoring.counts.any(axis=1).all():
+    if weighted.scoring.aimed.counts.any(axis=1).all():
         level = 1 - (1 - model.level) / _STRICTER
         yield from _slope(model, weighted, level)
         yield from _in_the_large(model, weighted, level)
-        yield from _threshold(model, evolve(tested, folds=None))
+        if model.classes:
+            yield from _threshold(model, evolve(tested, folds=None))
 
 
 def _remedy(model: Assessment) -> str:
+    if not model.classes:
+        return "Train on more cases or, if the risks are too extreme, with setup_GLMNET()."
     if model.is_calibrated:
         return "It was calibrated already, so train on more cases, or on cases like those tested."
     return f"Train with {CALIBRATE}."
 
 
 def _slope(model: Assessment, tested: HeldOut, level: float) -> Iterator[Finding]:
-    metric, rows = metric_named("calibration_slope"), tested.scoring
+    metric, rows = metric_named("calibration_slope"), tested.scoring.aimed
     slope, rate = tested.estimate(metric), rows.mean(rows.positive)
     is_spread = rows.prediction.values.std() >= _LEAST_SPREAD * min(rate, 1 - rate)
     if not (slope > _SLOPES[1] or (slope < _SLOPES[0] and is_spread)):
@@ -62,18 +66,19 @@ def _slope(model: Assessment, tested: HeldOut, level: float) -> Iterator[Finding
 
 def _in_the_large(model: Assessment, tested: HeldOut, level: float) -> Iterator[Finding]:
     rows = tested.scoring
-    observed, expected = rows.mean(rows.positive), rows.mean(rows.prediction.values)
+    observed, expected = rows.aimed.mean(rows.aimed.positive), rows.mean(rows.prediction.values)
     seen, foreseen = observed * (1 - expected), expected * (1 - observed)
     if _ODDS[0] * foreseen <= seen <= _ODDS[1] * foreseen:
         return
     ratio, lower, upper = tested.interval(metric_named("oe_ratio"), level)
     if lower > 1 or upper < 1:
         intercept = tested.estimate(metric_named("calibration_intercept"))
+        state = f"are {model.classes[1]!r}" if model.classes else "had the event by the horizon"
         elsewhere = " If the test cases are of another population, it needs training cases from it."
         yield Finding(
             "CALIBRATION_IN_THE_LARGE",
             WARNING,
-            f"{observed:.1%} of test cases are {model.classes[1]!r}, but their mean risk is "
+            f"{observed:.1%} of test cases {state}, but their mean risk is "
             f"{expected:.1%}. Observed over expected is {figure(ratio)} ({percent(level)} "
             f"interval, {span(lower, upper)}), and the calibration intercept {figure(intercept)}.",
             f"On the whole, the risks are too {'low' if ratio > 1 else 'high'}.",

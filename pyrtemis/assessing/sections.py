@@ -29,7 +29,8 @@ class Sample(Record):
 
     `n_training` counts distinct cases. `n_test` counts all test predictions, and `n_test_cases`
     the distinct cases among them. `n_learner_columns` is the width after every step, before dummy
-    coding. `cases_per_predictor` divides the cases (of the smallest class, if any) by that width.
+    coding. `cases_per_predictor` divides the cases (the smallest class, or the events) by that
+    width.
     """
 
     n_training: int
@@ -67,12 +68,12 @@ def sizes(model: Assessment) -> tuple[Sample, pd.DataFrame | None]:
         n_learner_columns=int(widths.max()),
         n_components=max((step.k for step in steps), default=None),
         decomposition=steps[0].algorithm if steps else None,
-        cases_per_predictor=float((counts.min(axis=1) / widths).min()),
+        cases_per_predictor=float((list(map(mod.outcome.n_informative, counts)) / widths).min()),
     )
-    if not model.classes:
+    if len(kinds := list(mod.outcome.tally())) < 2:
         return sample, None
     by_class = {"training": counts.min(axis=0), "test": tested}
-    return sample, pd.DataFrame({"level": model.classes, **by_class})
+    return sample, pd.DataFrame({"level": kinds, **by_class})
 
 
 @frozen
@@ -100,7 +101,8 @@ def performance(model: Assessment, sample: Sample) -> dict[str, Performance]:
         if sample.n_test == sample.n_test_cases:
             pooled = model.pooled("test").scores
     elif model.has_intervals:
-        bounded = (metric_named(name) for name in test if name not in _NO_INTERVAL)
+        unbounded = () if model.mod.config.followup else _NO_INTERVAL
+        bounded = (metric_named(name) for name in test if name not in unbounded)
         intervals = {m.name: interval_of(m, model.tests[0], model.level) for m in bounded}
     return {
         name: Performance(
@@ -109,7 +111,7 @@ def performance(model: Assessment, sample: Sample) -> dict[str, Performance]:
             training[name] - test[name],
             # rtemis pools neither: the resamples' probabilities are not on one scale, and F1 is
             # no mean over cases.
-            math.nan if name in ("auc", "f1") else pooled[name],
+            math.nan if name in ("auc", "c_index", "f1") else pooled[name],
             *intervals.get(name, UNSET),
         )
         for name in training

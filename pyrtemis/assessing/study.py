@@ -36,7 +36,7 @@ def check_same_table(mod: SupervisedRes, given: Dataset) -> None:
         cause = f"it has {len(ours.y):,} rows, not {len(then.y):,}"
     elif given.cases.x.names != schema.names:
         cause = f"its features are not {quoted(schema.names)}"
-    elif ours.y.levels != then.y.levels or not np.array_equal(ours.y.values, then.y.values):
+    elif not ours.y.equals(then.y):
         cause = f"its outcome {ours.y.name!r} differs, or the order of its rows"
     elif columns := [name for name in ("groups", "times", "weights") if differ(name)]:
         cause = f"its {columns[0]} differ"
@@ -66,7 +66,7 @@ def evaluate(mod: Supervised, new: Any) -> Supervised:
         raise ConfigTypeError("evaluate() takes one model. Fit it with refit(mod, x).")
     [mod] = models_of(mod, "evaluate", with_rows=False)
     like, config = Cases(Table.empty(mod.predictor.schema, 0), mod.outcome), mod.config
-    frame = new_frame(mod, new, "new", mod.outcome.field)
+    frame = new_frame(mod, new, "new", *mod.outcome.sources)
     test = held_out_set(
         frame, like, config.group_column(), "new", config.weights, order_by=config.time_column()
     )
@@ -121,8 +121,8 @@ def _copies(training: Scored, new: Truth) -> Copies | None:
     if digests is None or new.digests is None:
         return None
     rows = np.arange(len(digests)) if training.rows is None else np.unique(training.rows)
-    trained = pd.MultiIndex.from_arrays([digests[rows], training.truth.y.values[rows]])
-    seen = pd.MultiIndex.from_arrays([new.digests, new.y.values]).isin(trained)
+    trained = pd.MultiIndex.from_arrays([digests[rows], training.truth.y.identities[rows]])
+    seen = pd.MultiIndex.from_arrays([new.digests, new.y.identities]).isin(trained)
     chance, n_seen = float(trained.duplicated(keep=False).mean()), int(seen.sum())
     is_whole = n_seen == len(seen) == len(trained) and digests[rows].sum() == new.digests.sum()
     if not is_whole and n_seen <= 2 * chance * len(seen) + 2:

@@ -6,9 +6,14 @@ from collections.abc import Iterator
 from pyrtemis.assessing.assessment import Assessment
 from pyrtemis.assessing.wording import NOTE, Finding, figure, joined, metric_name
 from pyrtemis.core.errors import listed, quoted
-from pyrtemis.metrics.results import ClassificationMetrics, Metrics
+from pyrtemis.metrics.results import ClassificationMetrics, Metrics, SurvivalMetrics
 
 _RESAMPLES_NAMED = 20
+_UNFOLLOWED = "no case was followed to the horizon"
+_UNSEEN = {
+    "c_index": "no case outlasted another's event",
+    "auc": f"no event came by the horizon, or {_UNFOLLOWED}",
+}
 
 
 def undefined_metrics(model: Assessment) -> Iterator[Finding]:
@@ -31,7 +36,9 @@ def undefined_metrics(model: Assessment) -> Iterator[Finding]:
 def _causes(metrics: Metrics) -> Iterator[tuple[str, str]]:
     """Each metric that is NA, with each of its causes."""
     undefined = [name for name, value in metrics.scores.items() if math.isnan(value)]
-    if len(undefined) == len(metrics.scores):
+    if isinstance(metrics, SurvivalMetrics):
+        yield from ((name, _UNSEEN.get(name, _UNFOLLOWED)) for name in undefined)
+    elif len(undefined) == len(metrics.scores):
         yield from ((name, "no case could be scored") for name in undefined)
     elif not isinstance(metrics, ClassificationMetrics):
         yield from ((name, "the outcome does not vary") for name in undefined)

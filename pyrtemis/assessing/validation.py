@@ -43,7 +43,8 @@ def optimism(job: Job, n_bootstraps: int, given: Any) -> pd.DataFrame:
         tolerant=execution_of(context).on_error == "continue",
     )
     own, on_all, left_out = (pd.DataFrame(part) for part in zip(*results.values(), strict=True))
-    if (inside := loss.score(whole)) < _MEMORIZED * (outside := left_out.iloc[:, -1].mean()):
+    inside, outside, best = loss.score(whole), left_out.iloc[:, -1].mean(), loss.maximize
+    if abs(best - inside) < _MEMORIZED * abs(best - outside):
         warn(
             FitWarning,
             f"{job.learner.algorithm} fits its own rows too closely for this bootstrap, whose "

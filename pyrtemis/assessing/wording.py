@@ -43,7 +43,7 @@ def percent(share: float) -> str:
 def metric_name(metric: str) -> str:
     """A metric's name inside a sentence."""
     name = label(metric)
-    return name if name.isupper() else name.lower().replace("brier", "Brier")
+    return name if name.isupper() else name.lower().replace("brier", "Brier").replace("c-", "C-")
 
 
 def joined(words: Sequence[str]) -> str:

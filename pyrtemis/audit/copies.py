@@ -10,6 +10,7 @@ from attrs import frozen
 from pyrtemis.audit.ties import sorted_columns, surprise
 from pyrtemis.core.arrays import Array, Floats, Ints
 from pyrtemis.core.storage import stored
+from pyrtemis.data.columns import Column
 from pyrtemis.data.table import Table
 from pyrtemis.outcomes.cases import Cases
 
@@ -64,7 +65,7 @@ def find_copies(cases: Cases, sides: Ints, sample: Ints) -> tuple[Copies, Ints] 
 
 def _blocks(cases: Cases) -> list[Array]:
     """The features, then the outcome. Doubles are given as their bits, so that NaN equals NaN."""
-    blocks = cases.x.numbers, cases.x.codes, cases.outcome.values[None]
+    blocks = cases.x.numbers, cases.x.codes, cases.outcome.identities[None]
     return [block.view(np.int64) if block.dtype.kind == "f" else block for block in blocks]
 
 
@@ -97,7 +98,8 @@ def _firsts(rows: Ints, sets: Ints) -> Ints:
 def _information(cases: Cases, sample: Ints) -> Floats:
     """For each row of `_blocks`, minus the log of the chance that two cases agree in it."""
     places, tied_pairs = np.arange(1, len(sample)), []
-    for table in cases.x, Table.of([cases.outcome], cases.n_rows):
+    outcome = Column(cases.outcome.field, cases.outcome.identities)
+    for table in cases.x, Table.of([outcome], cases.n_rows):
         for _, keys, _ in sorted_columns(table, sample):
             starts = np.maximum.accumulate(places * (keys[:, 1:] != keys[:, :-1]), axis=1)
             tied_pairs.append((places - starts).sum(axis=1))

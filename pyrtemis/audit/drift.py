@@ -16,7 +16,6 @@ from pyrtemis.core.notices import gather_warnings
 from pyrtemis.core.storage import stored
 from pyrtemis.data.columns import TIMES, Column
 from pyrtemis.data.table import Table
-from pyrtemis.ensembles.featureless import as_predicted
 from pyrtemis.outcomes.base import Prediction
 from pyrtemis.outcomes.cases import Cases
 
@@ -81,8 +80,8 @@ def _drift(date: Column, cases: Cases, sides: Ints, tests: Sequence[Test]) -> It
 
 def _errors_without(date: Column, cases: Cases, rows: Ints, tests: Sequence[Test]) -> Floats:
     """For each of `rows`, from the first model that is tested on it, with `date` at its middle."""
-    truth = as_predicted(cases.outcome.take(rows)).reshape(len(rows), -1)
-    errors, left = np.full(truth.shape, np.nan), np.ones(len(rows), dtype=bool)
+    shape = len(rows), cases.outcome.baseline(1).values.size
+    errors, left = np.full(shape, np.nan), np.ones(len(rows), dtype=bool)
     for tested, predict in tests:
         if len(own := np.flatnonzero(left & np.isin(rows, tested))):
             fixed = evolve(date, values=np.full(len(own), date.values[rows[len(rows) // 2]]))
@@ -90,6 +89,7 @@ def _errors_without(date: Column, cases: Cases, rows: Ints, tests: Sequence[Test
             x = Table.of((fixed if each.name == date.name else each for each in x), len(own))
             # These rows have been warned of already.
             with gather_warnings():
-                errors[own] = truth[own] - predict(x).values.reshape(len(own), -1)
+                residuals = cases.outcome.take(rows[own]).residuals(predict(x))
+            errors[own] = residuals.reshape(len(own), -1)
             left[own] = False
     return errors

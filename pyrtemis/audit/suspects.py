@@ -115,11 +115,17 @@ def find_suspects(
     cases: Cases, sides: Ints, sample: Ints
 ) -> tuple[tuple[Identifier, ...], tuple[Proxy, ...]]:
     """Look among the rows of `sample`, which are in random order."""
-    if (
-        len(sample) < 2
-        or not (outcome := _Comparable.of(cases.outcome.response.take(sample))).chance
-    ):
-        return (), ()
+    each = [_suspects(cases, sides, sample, facet) for facet in cases.outcome.facets]
+    identifiers = {one.name: one for found, _ in each for one in found}
+    proxies = {one.name: one for _, found in each for one in found}
+    return (*identifiers.values(),), (*sorted(proxies.values(), key=lambda one: -one.explained),)
+
+
+def _suspects(
+    cases: Cases, sides: Ints, sample: Ints, y: Column
+) -> tuple[list[Identifier], list[Proxy]]:
+    if len(sample) < 2 or not (outcome := _Comparable.of(y.take(sample))).chance:
+        return [], []
     identifiers, proxies, n_features = [], [], len(cases.x.names)
     for column in _screen(cases, sample, outcome):
         name, rows = column.field.name, sample[column.places]
@@ -143,7 +149,7 @@ def find_suspects(
         pairs = unrelated if is_fine else unrelated & column.tied
         if explained := outcome.explained(differences[pairs], limit, n_features):
             proxies.append(Proxy(name, explained))
-    return tuple(identifiers), tuple(sorted(proxies, key=lambda proxy: -proxy.explained))
+    return identifiers, proxies
 
 
 def _steps(values: Array) -> Bools:

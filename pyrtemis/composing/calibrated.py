@@ -16,6 +16,7 @@ from pyrtemis.learners.base import Learner, Model
 from pyrtemis.outcomes.base import Prediction
 from pyrtemis.outcomes.cases import Cases
 from pyrtemis.outcomes.classes import BinaryOutcome, BinaryPrediction, ClassOutcome
+from pyrtemis.outcomes.numbers import NumericOutcome
 
 
 @stored("CalibrationConfig")
@@ -70,9 +71,10 @@ class Calibrated(Adjusting):
     def check(self, cases: Cases) -> None:
         y = cases.outcome
         if not isinstance(y, ClassOutcome):
+            fix = " or, to make classes of 0 and 1, give positive_class=1"
             raise DataError(
-                f"Calibration is for classes, but the outcome {y.name!r} holds "
-                f"{y.holds}. Leave it out or, to make classes of 0 and 1, give positive_class=1."
+                f"Calibration is for classes, but the outcome {y.name!r} holds {y.holds}. "
+                f"Leave it out{fix * isinstance(y, NumericOutcome)}."
             )
         if self.calibration_config.method == "isotonic" and not isinstance(y, BinaryOutcome):
             raise DataError(

@@ -21,14 +21,17 @@ class PipelineModel(WrapperModel):
     configs: dict[str, StepConfig]
     steps: dict[str, Step]
     xnames: tuple[str, ...]
+    reserved: tuple[str, ...] = ()
+    """The columns that go around the steps."""
 
     def before(self, x: Table) -> Table:
+        made = x.drop(self.reserved) if self.reserved else x
         for step in self.steps.values():
-            x = step.apply(x)
-        return x
+            made = step.apply(made)
+        return made.append(x.select(self.reserved)) if self.reserved else made
 
     def own_origins(self, x: Table) -> dict[str, str | None]:
-        return traced(self.steps.values(), x)
+        return traced(self.steps.values(), x.drop(self.reserved)) | {k: k for k in self.reserved}
 
     def ignored(self) -> set[str]:
         return super().ignored().union(*(step.ignored() for step in self.steps.values()))
@@ -54,10 +57,21 @@ class Pipeline(Wrapper):
 
     def fitted(self, cases: Cases, context: Context) -> Fitted:
         cases, steps = cases.weighing(), {}
+        reserved = tuple(sorted(self.learner.reserved())) if self.steps else ()
+        given = cases, context.validation
+        if reserved:
+            cases, validation = (each and each.with_x(each.x.drop(reserved)) for each in given)  # type: ignore[assignment]
+            context = evolve(context, validation=validation)
         for stage, config in self.steps.items():
             steps[stage], cases, context = _learned(config, cases, context)
+        if reserved:
+            cases, validation = (  # type: ignore[assignment]
+                made and own and made.with_x(made.x.append(own.x.select(reserved)))
+                for made, own in zip((cases, context.validation), given, strict=True)
+            )
+            context = evolve(context, validation=validation)
         inner = self.learner.fitted(cases, context)
-        model = PipelineModel(self.learner, inner.model, self.steps, steps, cases.x.names)
+        model = PipelineModel(self.learner, inner.model, self.steps, steps, cases.x.names, reserved)
         return evolve(inner, model=model)
 
 

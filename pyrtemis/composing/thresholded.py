@@ -18,6 +18,7 @@ from pyrtemis.learners.base import Learner, Model
 from pyrtemis.outcomes.base import Prediction
 from pyrtemis.outcomes.cases import Cases
 from pyrtemis.outcomes.classes import BinaryOutcome, BinaryPrediction
+from pyrtemis.outcomes.numbers import NumericOutcome
 
 
 def _parse(value: object) -> object:
@@ -79,7 +80,8 @@ class Thresholded(Adjusting):
 
     def check(self, cases: Cases) -> None:
         if not isinstance(y := cases.outcome, BinaryOutcome):
-            fix = "" if y.levels else " or, to make classes of 0 and 1, give positive_class=1"
+            fix = " or, to make classes of 0 and 1, give positive_class=1"
+            fix *= isinstance(y, NumericOutcome)
             raise DataError(
                 f"A threshold is for two classes, but the outcome {y.name!r} holds {y.holds}. "
                 f"Leave it out{fix}."

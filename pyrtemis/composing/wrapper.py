@@ -4,15 +4,16 @@ from abc import abstractmethod
 from typing import Any
 
 import pandas as pd
-from attrs import frozen
+from attrs import evolve, frozen
 
+from pyrtemis.core.arrays import Floats
 from pyrtemis.core.config import Path
 from pyrtemis.core.options import instance
 from pyrtemis.core.records import Telling
 from pyrtemis.data.table import Table
 from pyrtemis.learners.attribution import Explainer
 from pyrtemis.learners.base import Fitted, Learner, Model
-from pyrtemis.outcomes.base import Prediction
+from pyrtemis.outcomes.base import Outcome, Prediction
 from pyrtemis.outcomes.cases import Cases
 from pyrtemis.resampling.context import Context
 
@@ -22,6 +23,8 @@ a_learner = instance(Learner, "the result of a learner's setup function, such as
 @frozen(kw_only=True)
 class Wrapper(Learner):
     """A learner that does something before or after another, which is its option `learner`."""
+
+    outcomes = (Outcome,)
 
     @property
     def inner(self) -> Learner:
@@ -75,6 +78,9 @@ class WrapperModel(Model):
 
     def predict(self, x: Table) -> Prediction:
         return self.finish(self.transform(x))
+
+    def at_times(self, times: Floats) -> Model:
+        return evolve(self, inner=self.inner.at_times(times))
 
     def ignored(self) -> set[str]:
         return self.inner.ignored()

@@ -16,6 +16,7 @@ from pyrtemis.data.limits import check_levels
 from pyrtemis.ensembles.library import Library
 from pyrtemis.ensembles.lineage import Lineage
 from pyrtemis.learners.base import Learner, Model
+from pyrtemis.learners.cox import CoxHyperparameters
 from pyrtemis.learners.glm import GLMHyperparameters
 from pyrtemis.learners.glmnet import GLMNETHyperparameters
 from pyrtemis.learners.hyperparameters import Hyperparameters, ifw_option
@@ -106,6 +107,7 @@ class EnsembleHyperparameters(Hyperparameters):
         """The entries, with search spaces expanded."""
         learners, groups = self._learners(), self._groups()
         if learners == _USUAL_LIBRARY:
+            learners = {"Cox": CoxHyperparameters(), **learners}
             learners = {k: each for k, each in learners.items() if isinstance(y, each.outcomes)}
         entries, origins = {}, {}
         for origin, learner in learners.items():

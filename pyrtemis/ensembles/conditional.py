@@ -25,7 +25,6 @@ from pyrtemis.ensembles.base import (
     check_scored,
     n_units,
 )
-from pyrtemis.ensembles.featureless import as_predicted
 from pyrtemis.ensembles.library import Regions, fit_alone
 from pyrtemis.execution.tasks import failures_named
 from pyrtemis.learners.base import Learner, Model
@@ -210,7 +209,7 @@ class ConditionalSuperLearnerHyperparameters(EnsembleHyperparameters):
             of_own_class = shares[np.arange(len(y)), :, y.values]
             losses = -np.log(of_own_class.clip(np.finfo(float).eps, 1))
         else:
-            losses = np.atleast_3d(np.square(predicted - as_predicted(y)[:, None])).sum(axis=2)
+            losses = np.atleast_3d(np.square(predicted - y.perfect()[:, None])).sum(axis=2)
         return np.asarray(losses, np.float64)
 
 

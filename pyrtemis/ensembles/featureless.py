@@ -7,16 +7,10 @@ from pyrtemis.core.arrays import Floats
 from pyrtemis.core.storage import stored
 from pyrtemis.data.table import Table
 from pyrtemis.learners.base import Learner, Model
+from pyrtemis.learners.cox import CoxHyperparameters
 from pyrtemis.outcomes.base import Outcome, Prediction
 from pyrtemis.outcomes.cases import Cases
 from pyrtemis.resampling.context import Context
-
-
-def as_predicted(y: Outcome) -> Floats:
-    """The values of a perfect prediction: numbers, 0 and 1, or a column of those for each class."""
-    if len(y.levels) > 2:
-        return np.eye(len(y.levels))[y.values]
-    return y.values.astype(np.float64)
 
 
 @stored("FeaturelessModel")
@@ -33,8 +27,10 @@ class FeaturelessModel(Model):
 
 @frozen
 class Featureless(Learner):
-    """Predicts the mean outcome, or the classes' shares."""
+    """Predicts the mean outcome, the classes' shares, or one survival curve."""
 
-    def fit(self, cases: Cases, context: Context) -> FeaturelessModel:
-        mean = np.average(as_predicted(cases.outcome), 0, cases.weights, keepdims=True)
+    def fit(self, cases: Cases, context: Context) -> Model:
+        if isinstance(cases.outcome, CoxHyperparameters.outcomes):
+            return CoxHyperparameters().estimate(cases, context)
+        mean = np.average(cases.outcome.perfect(), 0, cases.weights, keepdims=True)
         return FeaturelessModel(mean, cases.outcome.without_rows())

@@ -24,7 +24,6 @@ from pyrtemis.ensembles.base import (
     check_scored,
     some_learners,
 )
-from pyrtemis.ensembles.featureless import as_predicted
 from pyrtemis.ensembles.library import fit_alone
 from pyrtemis.execution.tasks import failures_named
 from pyrtemis.learners.base import Learner, Model
@@ -33,6 +32,7 @@ from pyrtemis.learners.nnls import NNLSHyperparameters, NNLSModel
 from pyrtemis.outcomes.base import Outcome, Prediction
 from pyrtemis.outcomes.cases import Cases
 from pyrtemis.outcomes.numbers import NumericOutcome
+from pyrtemis.outcomes.survival import SurvivalOutcome
 from pyrtemis.resampling.context import Context
 
 _FAR_FROM_1 = 1.75
@@ -42,7 +42,7 @@ _FAR_FROM_1 = 1.75
 def _weighted_errors(level_one: Floats, cases: Cases) -> Floats:
     """A column for each entry, whose sum of squares is its risk."""
     weights = np.ones(cases.n_rows) if cases.weights is None else cases.weights
-    errors = (level_one - as_predicted(cases.outcome)[:, None]).swapaxes(0, 1)
+    errors = (level_one - cases.outcome.perfect()[:, None]).swapaxes(0, 1)
     scaled: Floats = errors.T * np.sqrt(weights / weights.sum())[:, None]
     return scaled.reshape(-1, level_one.shape[1])
 
@@ -113,14 +113,17 @@ class StackModel(EnsembleModel):
 
     def predict(self, x: Table) -> Prediction:
         def of(name: str) -> Floats:
-            return self.base_models[name].predict(x.select(self.entry_features[name])).values
+            return self.base_models[name].predict(x.select(self.entry_features[name])).whole
 
         if (weights := self.weights) is not None:
             total = np.sum([weight * of(name) for name, weight in weights.items() if weight], 0)
-            return self.outcome.prediction(total.clip(0, 1) if self.y_levels else total)
+            return self.outcome.prediction(total.clip(0, 1) if self.outcome.has_risks else total)
         assert self.meta_model is not None
         level_one = np.stack(list(map(of, self.base_models)), axis=1)
         return self.meta_model.predict(_as_table(level_one, self.base_models, self.outcome))
+
+    def at_times(self, times: Floats) -> "StackModel":
+        return evolve(self, base_models={k: m.at_times(times) for k, m in self.base_models.items()})
 
     def varimp(self) -> "pd.Series[float]":
         """By entry: its weight or, where there is none, its risk, of which less is better."""
@@ -135,6 +138,8 @@ class StackModel(EnsembleModel):
 class StackHyperparameters(EnsembleHyperparameters):
     """The options of `setup_SuperLearner` and `setup_ModalityStacking`."""
 
+    outcomes = (*Learner.outcomes, SurvivalOutcome)
+
     meta_learner: Learner = option(
         NNLSHyperparameters(),
         "What learns from the entries' predictions. By default, weights that add up to 1.",
@@ -144,7 +149,13 @@ class StackHyperparameters(EnsembleHyperparameters):
 
     def check(self, cases: Cases) -> None:
         super().check(cases)
-        if self.discrete is not True and not self._weighs_classes(cases.outcome):
+        if isinstance(y := cases.outcome, SurvivalOutcome):
+            if not (y.has_risks and isinstance(self.meta_learner, NNLSHyperparameters)):
+                raise ConfigError(
+                    "For survival, a stack is a weighted mean of risks by a horizon. Give train() "
+                    "a horizon, and leave meta_learner as it is."
+                )
+        elif self.discrete is not True and not self._weighs_classes(cases.outcome):
             self.meta_learner.check(cases)
 
     def estimate(self, cases: Cases, context: Context) -> StackModel:
@@ -152,7 +163,7 @@ class StackHyperparameters(EnsembleHyperparameters):
         features, names = library.features(cases.x, context), list(library.entries)
         level_one, rows = library.out_of_fold(cases, folds.splits, context), folds.splits.tested
         check_scored(predicted := level_one[rows], library)
-        tested = cases.take(rows)
+        tested = cases.take(rows).aimed()
         risks = np.square(errors := _weighted_errors(predicted, tested)).sum(axis=0)
         best = names[risks.argmin()]
         meta = None if self.discrete else self._meta_model(predicted, names, tested, context)
@@ -198,7 +209,7 @@ class StackHyperparameters(EnsembleHyperparameters):
                 NNLSHyperparameters(normalize=True),
                 Cases(
                     _as_table(level_one.swapaxes(1, 2).reshape(-1, len(names)), names),
-                    NumericOutcome(Field(y.name), as_predicted(y).ravel()),
+                    NumericOutcome(Field(y.name), y.perfect().ravel()),
                     None if weights is None else weights.repeat(len(y.levels)),
                 ),
             )

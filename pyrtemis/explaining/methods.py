@@ -6,6 +6,7 @@ import pandas as pd
 
 _METHODS = {
     ("GLM", "GLMNET"): ("LinearSHAP", "A coefficient times a column's distance from its mean."),
+    ("Cox",): ("LinearSHAP", "As for a GLM, on the scale of the log hazard."),
     ("LinearSVM",): ("LinearSHAP", "As for a GLM. More than two classes take the kernel."),
     ("NNLS",): ("LinearSHAP", "As for a GLM. Classes take the kernel, as the sum is cut off."),
     ("GAM",): ("GAMTerms", "Each feature's term, less its mean."),

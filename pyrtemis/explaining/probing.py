@@ -139,7 +139,7 @@ def _like(mod: Supervised) -> Cases:
 
 def _assessed_cases(mod: SupervisedRes, x: Any) -> Cases:
     first = mod.models[0]
-    given = held_out_set(new_frame(first, x, "x", mod.outcome.field), _like(first), None, "x")
+    given = held_out_set(new_frame(first, x, "x", *mod.outcome.sources), _like(first), None, "x")
     then = first.samples["test"].truth
     declared: dict[str, Any] = {"groups": then.groups, "weights": then.weights}
     check_same_table(mod, evolve(given, truth=evolve(given.truth, times=then.times, **declared)))
@@ -148,7 +148,7 @@ def _assessed_cases(mod: SupervisedRes, x: Any) -> Cases:
 
 def _given_cases(mod: Supervised, x: Any, scored: bool) -> Cases:
     """With the weights and groups in their columns or, for the training table, in the model."""
-    frame = new_frame(mod, x, "x", *[mod.outcome.field] * scored)
+    frame = new_frame(mod, x, "x", *mod.outcome.sources * scored)
     if scored:
         cases = held_out_set(frame, _like(mod), None, "x").cases
     else:

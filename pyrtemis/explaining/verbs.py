@@ -100,14 +100,14 @@ def explain(
 
 
 def _scale(model: Supervised, link: str) -> str:
-    return "probability" if model.outcome.levels and link == "identity" else "margin"
+    return "probability" if model.outcome.has_risks and link == "identity" else "margin"
 
 
 def _methods(
     models: NamedList[Supervised], x: Table, config: SHAPConfig, averages: bool
 ) -> list[_Method]:
     """The models' own, where they give what is asked for, and else the kernel."""
-    if config.scale == "probability" and not models[0].outcome.levels:
+    if config.scale == "probability" and not models[0].outcome.has_risks:
         raise ConfigError(
             f'scale="probability" is for classes, but {models[0].outcome.name!r} holds '
             f"{models[0].outcome.holds}. Leave it out."
@@ -128,7 +128,7 @@ def _methods(
             'perturbation="conditional" is only for the exact method of trees, on its own scale. '
             "Leave it out."
         )
-    link = "logit" if config.scale == "margin" and models[0].outcome.levels else "identity"
+    link = "logit" if config.scale == "margin" and models[0].outcome.has_risks else "identity"
     return [_kernel(each, x, config, link) for each in fitted]
 
 

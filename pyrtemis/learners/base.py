@@ -6,8 +6,9 @@ from typing import Any, ClassVar
 import pandas as pd
 from attrs import frozen
 
+from pyrtemis.core.arrays import Floats
 from pyrtemis.core.config import Config, Path
-from pyrtemis.core.errors import DataError, quoted
+from pyrtemis.core.errors import ConfigError, DataError, quoted
 from pyrtemis.core.records import Record
 from pyrtemis.data.table import Table
 from pyrtemis.learners.attribution import Explainer
@@ -15,6 +16,7 @@ from pyrtemis.outcomes.base import Outcome, Prediction
 from pyrtemis.outcomes.cases import Cases
 from pyrtemis.outcomes.classes import BinaryOutcome, MulticlassOutcome
 from pyrtemis.outcomes.numbers import NumericOutcome
+from pyrtemis.outcomes.survival import SurvivalOutcome
 from pyrtemis.resampling.context import Context
 
 STANDARDIZED = "Standardized coefficient"
@@ -39,6 +41,10 @@ class Model(Record, ABC):
 
     def finish(self, x: Table) -> Prediction:
         return self.predict(x)
+
+    def at_times(self, times: Floats) -> "Model":
+        """For survival, the same model, but giving its risks at these times."""
+        raise ConfigError(f"{type(self).__name__} gives no risks at other times. Leave out times.")
 
     def ignored(self) -> set[str]:
         """Columns that it takes in and drops unread."""
@@ -113,13 +119,23 @@ class Learner(Config, ABC):
             has = f"holds {y.holds}"
             if y.levels and BinaryOutcome in self.outcomes:
                 takes, has = "at most two classes", f"has {len(y.levels)} ({quoted(y.levels, 4)})"
+            fix = (
+                "Use another learner, such as setup_GLMNET() or setup_Ranger(), or move the real "
+                "outcome to the last column with set_outcome()."
+            )
+            if isinstance(y, SurvivalOutcome):
+                fix = "Use setup_Cox(), setup_GLMNET(), setup_Ranger(), or a stack of them."
+            elif self.outcomes == (SurvivalOutcome,):
+                fix = "Name the column of times to the event or to censoring, with followup."
             raise DataError(
-                f"{self.algorithm} takes {takes}, but the outcome {y.name!r} {has}. Use another "
-                "learner, such as setup_GLMNET() or setup_Ranger(), or move the real outcome to "
-                "the last column with set_outcome()."
+                f"{self.algorithm} takes {takes}, but the outcome {y.name!r} {has}. {fix}"
             )
         for member in self.members().values():
             member.check(cases)
+
+    def reserved(self) -> set[str]:
+        """Columns that it needs as the caller gave them, so that steps must leave them be."""
+        return set().union(*(member.reserved() for member in self.members().values()))
 
     def balances_classes(self) -> bool:
         """Whether it, or a candidate of it, weighs cases so that all classes count equally."""

@@ -52,7 +52,7 @@ class LeastSquares:
                 raise FitError(
                     "The features or weights are too large to square. Divide them by a constant."
                 )
-            self.lower, sound = _ordered_cholesky(gram)
+            self.lower, sound = ordered_cholesky(gram)
             if len(self.lower) == len(gram):
                 return
             doubtful = np.flatnonzero(~sound)
@@ -112,7 +112,7 @@ class LeastSquares:
         return spreads
 
 
-def _ordered_cholesky(gram: Floats) -> tuple[Floats, Bools]:
+def ordered_cholesky(gram: Floats) -> tuple[Floats, Bools]:
     """Factorize in column order, passing over unsound pivots. Returns the factor of the rest."""
     from scipy.linalg.lapack import dpotrf, dtrtrs
 

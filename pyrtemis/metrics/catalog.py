@@ -7,17 +7,19 @@ from statistics import fmean
 from typing import Any
 
 import numpy as np
+from attrs import evolve
 
 from pyrtemis.core.arrays import Bools, Floats
 from pyrtemis.core.errors import ConfigError, quoted
 from pyrtemis.core.notices import legible
 from pyrtemis.core.options import Rule, choice
-from pyrtemis.metrics import calibration, ranking, uncertainty
+from pyrtemis.metrics import calibration, censored, ranking, uncertainty
 from pyrtemis.metrics.metric import METRICS, Metric, declare, is_ours
 from pyrtemis.metrics.scoring import Scoring, ratio
 from pyrtemis.outcomes.base import Outcome
 from pyrtemis.outcomes.classes import BinaryOutcome, ClassOutcome
 from pyrtemis.outcomes.numbers import NumericOutcome
+from pyrtemis.outcomes.survival import HorizonOutcome, SurvivalOutcome
 
 _NUMBERS, _CLASSES, _BINARY = (NumericOutcome,), (ClassOutcome,), (BinaryOutcome,)
 _SHARE, _SIGNED, _POSITIVE = (0.0, 1.0), (-1.0, 1.0), (0.0, math.inf)
@@ -143,9 +145,18 @@ def _surprises(rows: Scoring) -> Floats:
     return surprises
 
 
-def _oe_ratio(positive: Bools, risks: Floats, weights: Floats | None) -> float:
-    weights = np.ones(len(risks)) if weights is None else weights
-    return ratio(float(weights @ positive), float(weights @ risks))
+def _also_at_horizon(*names: str) -> None:
+    """Let metrics of risks score survival, as the two classes that it has at a horizon."""
+    for metric in map(METRICS.pop, names):
+        declare(
+            evolve(
+                metric,
+                score=lambda rows, own=metric.score: censored.at_horizon(own, rows),  # type: ignore[misc]
+                outcomes=(*metric.outcomes, HorizonOutcome),
+                interval=metric.interval and partial(censored.interval_at_horizon, metric.interval),
+                paired=metric.paired and partial(censored.paired_at_horizon, metric.paired),
+            )
+        )
 
 
 _loss("mae", lambda rows: np.abs(rows.errors), _NUMBERS, label="MAE", interval=_errors(1, 1))
@@ -185,8 +196,34 @@ _loss("log_loss", _surprises, _CLASSES)
 
 _of_risks("calibration_slope", calibration.slope, calibration.slope_interval, target=1)
 _of_risks("calibration_intercept", calibration.intercept, calibration.intercept_interval, target=0)
-_of_risks("oe_ratio", _oe_ratio, calibration.oe_interval, label="O/E", target=1)
+declare(
+    Metric(
+        *("oe_ratio", lambda rows: censored.oe_ratio(rows), False, (*_BINARY, HorizonOutcome)),
+        label="O/E",
+        interval=censored.oe_interval,
+        target=1,
+        pooled=True,
+    )
+)
 _of_risks("ici", calibration.ici, calibration.ici_interval, label="ICI", bounds=_SHARE)
+
+_also_at_horizon("auc", "pr_auc", "brier_score", "log_loss")
+_also_at_horizon("calibration_slope", "calibration_intercept", "ici")
+_score(
+    "c_index",
+    lambda rows: censored.c_index(rows)[0],
+    (SurvivalOutcome,),
+    label="C-index",
+    interval=censored.c_interval,
+    paired=censored.paired_c,
+)
+declare(
+    Metric(
+        *("integrated_brier_score", lambda rows: censored.integrated_brier_score(rows), False),
+        (HorizonOutcome,),
+        bounds=_SHARE,
+    )
+)
 
 
 def metric_named(name: str) -> Metric:

@@ -38,7 +38,7 @@ def t_quantile(level: float, df: float) -> float:
     return float(stdtrit(df, (1 + level) / 2))
 
 
-def _among(groups: Ints | None, rows: Array) -> Ints | None:
+def among(groups: Ints | None, rows: Array) -> Ints | None:
     return None if groups is None else groups[rows]
 
 
@@ -119,10 +119,16 @@ def auc_interval(positive: Bools, scores: Floats, groups: Ints | None, level: fl
     if not 2 <= np.count_nonzero(positive) <= len(positive) - 2 or scores.min() == scores.max():
         return UNSET
     auc, parts, fewest = placements(positive, scores, groups)
-    variance = float(np.square(parts).sum())
+    return rank_interval(auc, float(np.square(parts).sum()), fewest, groups is None, level)
+
+
+def rank_interval(
+    auc: float, variance: float, fewest: float, by_row: bool, level: float
+) -> Interval:
+    """Of a share of pairs, which rests on the `fewest` cases of a class, or events."""
     n_trials = auc * (1 - auc) / variance if variance else 0
     misranked = n_trials * min(auc, 1 - auc)
-    if groups is None and fewest >= FEWEST_OF_A_CLASS and misranked >= _FEWEST_MISRANKED:
+    if by_row and fewest >= FEWEST_OF_A_CLASS and misranked >= _FEWEST_MISRANKED:
         return _normal_interval(auc, variance, level)
     # No AUC varies more than a proportion of the smaller class does. That bound gets the weight of
     # two cases, since the variance of a few can be near 0 by chance.
@@ -138,7 +144,7 @@ def placements(positive: Bools, scores: Floats, groups: Ints | None) -> tuple[fl
     auc, parts, counts = float(outranked.mean()), np.empty(len(scores)), []
     outranking = 1 - _share_below(scores[controls], scores[cases])
     for rows, shares in (cases, outranked), (controls, outranking):
-        counts.append(n := n_independent(len(rows), _among(groups, rows)))
+        counts.append(n := n_independent(len(rows), among(groups, rows)))
         parts[rows] = (shares - auc) / len(rows) * math.sqrt(n / max(n - 1, 1))
     return auc, totals(parts, groups), min(counts)
 
@@ -186,7 +192,7 @@ def gain_test(
     if true.dtype == bool:
         rare = bool(true.mean() < 0.5)
         cases = true == rare
-        if n_independent(int(cases.sum()), _among(groups, cases)) < FEWEST_OF_A_CLASS:
+        if n_independent(int(cases.sum()), among(groups, cases)) < FEWEST_OF_A_CLASS:
             # The gain hangs on a few cases, and the next could have been any of these rows.
             unseen = np.abs(totals(gains(rare), groups)).max()
     elif power > 1 and n_independent(len(true), groups) < (

@@ -9,7 +9,6 @@ import pandas as pd
 from attrs import Factory, field, frozen
 
 from pyrtemis.core.errors import ConfigError
-from pyrtemis.data.frames import to_series
 from pyrtemis.metrics.intervals import Interval
 from pyrtemis.metrics.scoring import Scoring
 from pyrtemis.outcomes.base import Outcome
@@ -87,7 +86,7 @@ class _OnPandas:
 
     def __call__(self, rows: Scoring) -> float:
         index = pd.RangeIndex(len(rows.y))
-        given = to_series(rows.y, index), rows.prediction.to_pandas(rows.y.field, index)
+        given = rows.y.to_pandas(index), rows.prediction.to_pandas(rows.y.field, index)
         if rows.weights is None:
             return float(self.function(*given))
         try:

@@ -48,7 +48,7 @@ class MetricsRes(Record):
         return pd.Series(self._summary()[1])
 
     def _head(self) -> list[str]:
-        return [text.title("Resampled Regression", self.sample, "Metrics")]
+        return [text.title("Resampled", self.res_metrics[0]["type"], self.sample, "Metrics")]
 
     def text(self, pad: str = "") -> str:
         means, sds = self._summary()
@@ -66,7 +66,7 @@ class MetricsRes(Record):
 @stored("RegressionMetricsRes")
 @frozen(eq=False)
 class RegressionMetricsRes(MetricsRes):
-    """Regression metrics across resamples: `res_metrics`, `mean_metrics`, `sd_metrics`."""
+    """Metrics of numbers or survival by resample: `res_metrics`, `mean_metrics`, `sd_metrics`."""
 
 
 @stored("ClassificationMetricsRes")

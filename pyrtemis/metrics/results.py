@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from textwrap import indent
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,9 @@ from pyrtemis.outcomes.classes import ClassOutcome
 class RegressionMetrics(Record):
     """`metrics` holds `mae`, `mse`, `rmse` and `rsq`. `sample` names the rows, such as "Test"."""
 
+    type: ClassVar[str] = "Regression"
+    decimals: ClassVar[int] = 2
+
     sample: str | None
     scores: dict[str, float]
 
@@ -32,11 +35,20 @@ class RegressionMetrics(Record):
         return pd.Series(self.scores)
 
     def text(self, pad: str = "") -> str:
-        lines = text.labelled_lines({name: dd_sci(value) for name, value in self.scores.items()})
-        return indent("\n".join([text.title(self.sample, "Regression Metrics"), *lines]), pad)
+        lines = text.labelled_lines({k: dd_sci(v, self.decimals) for k, v in self.scores.items()})
+        return indent("\n".join([text.title(self.sample, self.type, "Metrics"), *lines]), pad)
 
     def __str__(self) -> str:
         return self.text()
+
+
+@stored("SurvivalMetrics")
+@frozen(eq=False)
+class SurvivalMetrics(RegressionMetrics):
+    """`metrics` holds `c_index` and, at a horizon, `auc` and the two Brier scores."""
+
+    type = "Survival"
+    decimals = 3
 
 
 @stored("Confusion")
@@ -108,6 +120,7 @@ def measure(y: Outcome, prediction: Prediction, sample: str | None = None) -> Me
 def measured(rows: Scoring, names: Iterable[str], sample: str | None) -> Metrics:
     scores = {name: metric_named(name).score(rows) for name in names}
     if not isinstance(rows.y, ClassOutcome):
-        return RegressionMetrics(sample, scores)
+        kind = SurvivalMetrics if rows.y.type == SurvivalMetrics.type else RegressionMetrics
+        return kind(sample, scores)
     levels = rows.y.levels[::-1] if len(rows.counts) == 2 else rows.y.levels
     return ClassificationMetrics(sample, levels, rows.counts, scores)

@@ -9,7 +9,7 @@ import numpy as np
 from attrs import frozen
 
 from pyrtemis.core.arrays import Array, Bools, Floats, Ints
-from pyrtemis.metrics.intervals import totals
+from pyrtemis.metrics.intervals import among, totals
 from pyrtemis.outcomes.base import Outcome, Prediction
 from pyrtemis.outcomes.classes import ClassPrediction
 
@@ -72,6 +72,17 @@ class Scoring:
         """One less than the number of equal, independent rows that these are sure to be worth."""
         sizes = totals(np.ones(len(self.y)) if self.weights is None else self.weights, self.groups)
         return ratio(float(sizes.sum()) ** 2, float(sizes @ sizes)) - 1
+
+    @cached_property
+    def aimed(self) -> "Scoring":
+        """For survival at a horizon, two classes, weighted for censoring. Otherwise itself."""
+        y, weights = self.y.aim(self.weights)
+        if y is self.y or weights is None:
+            return self
+        rows = Scoring(y, y.prediction(self.prediction.values), weights)
+        known = np.flatnonzero(weights)
+        rows = rows.take(known)
+        return Scoring.of(rows.y, rows.prediction, rows.weights, among(self.groups, known))
 
     @cached_property
     def errors(self) -> Floats:

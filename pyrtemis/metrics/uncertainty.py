@@ -53,7 +53,7 @@ def p_value_of(difference: float, interval: Interval, level: float, df: float) -
     return float(2 * stdtr(df, -t_quantile(level, df) * abs(difference) / reach))
 
 
-def _t_test(difference: float, variance: float, level: float, df: float) -> Paired:
+def t_test(difference: float, variance: float, level: float, df: float) -> Paired:
     margin = t_quantile(level, df) * math.sqrt(variance)
     interval = difference - margin, difference + margin
     return interval, p_value_of(difference, interval, level, df)
@@ -129,7 +129,7 @@ def paired_aucs(first: Scoring, second: Scoring, level: float) -> Paired | None:
     )
     is_plain = first.groups is None and fewest >= intervals.FEWEST_OF_A_CLASS
     variance = float(np.square(parts - others).sum())
-    return _t_test(one - other, variance, level, math.inf if is_plain else fewest - 1)
+    return t_test(one - other, variance, level, math.inf if is_plain else fewest - 1)
 
 
 def paired_hits(
@@ -153,5 +153,5 @@ def paired_hits(
         parts[rows] = (own - own.mean()) / n / len(chosen)
         unseen += (n_independent(n, groups) * len(chosen)) ** -2
     variance = np.square(totals(parts, first.groups)).sum() + unseen
-    interval, p_value = _t_test(difference, variance, level, first.degrees_of_freedom)
+    interval, p_value = t_test(difference, variance, level, first.degrees_of_freedom)
     return interval, p_value if chosen[1:] else intervals.mcnemar_p(one[rows], other[rows], groups)

@@ -10,6 +10,7 @@ from attrs import evolve, frozen
 
 from pyrtemis.core.arrays import Array, Bools, Floats, Ints
 from pyrtemis.data.columns import Column, Field
+from pyrtemis.data.frames import to_series
 from pyrtemis.data.table import Table
 
 Combine = Callable[[list[Floats]], Floats]
@@ -27,6 +28,11 @@ class Prediction(ABC):
     @property
     def is_scored(self) -> Bools:
         return ~np.isnan(self.values)
+
+    @property
+    def whole(self) -> Floats:
+        """All its numbers, from which `Outcome.prediction` makes it again."""
+        return self.values
 
     @abstractmethod
     def labels(self) -> Array:
@@ -83,6 +89,10 @@ class Outcome(Column, ABC):
     baseline_name: ClassVar[str] = "training mean"
     per_row: ClassVar[tuple[str, ...]] = ("values",)
     """Its fields that have a value for each row."""
+    has_risks: ClassVar[bool] = False
+    """Whether it is predicted by probabilities."""
+    informative: ClassVar[str] = "cases"
+    """The rows whose number limits what can be learned."""
 
     def take(self, rows: Ints) -> Self:
         return evolve(self, **{name: getattr(self, name).take(rows) for name in self.per_row})
@@ -96,12 +106,17 @@ class Outcome(Column, ABC):
         each: Any = {k: np.concatenate([getattr(y, k) for y in parts]) for k in parts[0].per_row}
         return evolve(parts[0], **each)
 
-    def beside(self, x: Table) -> Self:
+    @property
+    def sources(self) -> tuple[Field, ...]:
+        """The caller's columns that hold it and are no features, starting with its own."""
+        return (self.field,)
+
+    def beside(self, frame: pd.DataFrame) -> Self:
         """After `like`, itself with whatever it takes from its rows' other columns."""
         return self
 
     def placed_in(self, x: Table) -> Table:
-        """The reverse: `x`, with its own values in those columns."""
+        """The reverse: `x`, with its own values in those of the columns that it has."""
         return x
 
     def with_offset(self, weights: Floats | None) -> tuple[Floats, Floats | None, Floats | None]:
@@ -122,6 +137,47 @@ class Outcome(Column, ABC):
     def response(self) -> "Outcome":
         """The numbers or classes that a step scores features against."""
         return self
+
+    @property
+    def facets(self) -> list[Column]:
+        """Its parts, any of which a feature could give away."""
+        return [self]
+
+    @property
+    def identities(self) -> Array:
+        """A number for each row, which two rows share only if their outcomes are the same."""
+        return self.values
+
+    def equals(self, other: "Outcome") -> bool:
+        is_alike = self.levels == other.levels and self.told() == other.told()
+        return is_alike and np.array_equal(self.identities, other.identities)
+
+    def aim(self, weights: Floats | None) -> tuple["Outcome", Floats | None]:
+        """The numbers or classes that a prediction's `values` aim at, with the rows' weights."""
+        return self, weights
+
+    def perfect(self) -> Floats:
+        """The `values` of a prediction that makes no error."""
+        return self.values.astype(np.float64)
+
+    def residuals(self, prediction: Prediction) -> Floats:
+        """What is left of each row's outcome. A sound model leaves a mean of 0."""
+        return self.perfect() - prediction.values
+
+    def tally(self) -> dict[str, int]:
+        """The number of rows of each kind."""
+        return {"Cases": len(self)}
+
+    def n_informative(self, counts: Ints) -> int:
+        """How many of a `tally` are `informative`."""
+        return int(counts.min())
+
+    def to_pandas(self, index: "pd.Index[Any]") -> Any:
+        return to_series(self, index)
+
+    def told(self) -> list[str]:
+        """Lines for a model's summary, where its metrics do not show what is predicted."""
+        return []
 
     def balancing_weights(self) -> Floats | None:
         """Weights under which all classes count equally, if there are classes."""

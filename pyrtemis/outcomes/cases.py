@@ -64,6 +64,11 @@ class Cases:
             times=None if self.times is None else self.times.take(rows),
         )
 
+    def aimed(self) -> "Cases":
+        """With the outcome that a prediction's `values` aim at. See `Outcome.aim`."""
+        y, weights = self.outcome.aim(self.weights)
+        return evolve(self, y=y, weights=weights)
+
     def weighing(self) -> "Cases":
         """The rows of positive weight. No other may shape anything that is estimated."""
         if self.weights is None or self.weights.all():

@@ -116,8 +116,14 @@ class ClassOutcome(Outcome):
     type = "Classification"
     headline_metric = reported_metric = "balanced_accuracy"
     loss_metric = "brier_score"
+    has_risks = True
+    baseline_name = "training prevalence"
+    informative = "cases of the smallest class"
 
     given: Field | None = None
+
+    def tally(self) -> dict[str, int]:
+        return dict(zip(self.levels, self.level_counts().tolist(), strict=True))
 
     def shares(self, weights: Floats | None = None) -> Floats:
         totals = np.bincount(self.values, weights, len(self.levels))
@@ -172,6 +178,10 @@ class MulticlassOutcome(ClassOutcome):
     holds = "more than two classes"
     predicted_as = MulticlassPrediction
     printed_metrics = "balanced_accuracy", "f1", "accuracy"
+
+    def perfect(self) -> Floats:
+        perfect: Floats = np.eye(len(self.levels))[self.values]
+        return perfect
 
     def baseline(self, n_rows: int) -> MulticlassPrediction:
         return MulticlassPrediction(np.tile(self.shares(), (n_rows, 1)))

@@ -3,12 +3,14 @@
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from attrs import evolve, frozen
 
 from pyrtemis.core.arrays import Floats
 from pyrtemis.core.errors import DataError, DataTypeError, counted
 from pyrtemis.core.storage import stored
 from pyrtemis.data.columns import NUMERIC, Column
+from pyrtemis.data.dtypes import as_column
 from pyrtemis.data.table import Table
 from pyrtemis.outcomes.base import Outcome, Prediction
 from pyrtemis.outcomes.numbers import NumericOutcome, NumericPrediction
@@ -38,8 +40,8 @@ class Counts(NumericOutcome):
     def like(self, column: Column, argument: str) -> Self:
         return evolve(self, values=NumericOutcome.of(column).values, exposure=np.ones(len(column)))
 
-    def beside(self, x: Table) -> Self:
-        return self.over(self, x[self.per])
+    def beside(self, frame: pd.DataFrame) -> Self:
+        return self.over(self, as_column(self.per, frame[self.per]))
 
     def placed_in(self, x: Table) -> Table:
         return x.replace([Column(x.schema[self.per], self.exposure)])

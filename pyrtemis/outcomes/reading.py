@@ -1,5 +1,7 @@
 """Which kind of outcome a caller's column is, and whether a model can be learned from it."""
 
+import re
+
 import numpy as np
 from attrs import evolve
 
@@ -9,17 +11,25 @@ from pyrtemis.core.errors import (
     DataTypeError,
     SizeError,
     counted,
+    quoted,
     suggestion,
 )
 from pyrtemis.core.notices import DataWarning, warn
-from pyrtemis.data.columns import DISCRETE, FACTORS, NUMERIC, Column, Kind
+from pyrtemis.data.columns import DISCRETE, FACTORS, NUMERIC, Column, Field, Kind
 from pyrtemis.data.dtypes import conform, label_of
 from pyrtemis.outcomes.base import Outcome
 from pyrtemis.outcomes.classes import BinaryOutcome, MulticlassOutcome
 from pyrtemis.outcomes.numbers import NumericOutcome
+from pyrtemis.outcomes.survival import HorizonOutcome, SurvivalOutcome, follow_up_times
 
 MAX_CLASSES = 1_000
 _MOVE = "move the real outcome to the last column with set_outcome()"
+_EVENT_CODES = ("0", "1"), ("1", "2"), ("FALSE", "TRUE")
+_SPARED = re.compile(
+    r"(no[nt]?|without|never)\b|no_|alive|living|surviv|censor|lost|.*free\b|stay|retain|ongoing",
+    re.IGNORECASE,
+)
+"""The second of two levels is the event, unless it reads as the absence of one."""
 
 
 def as_outcome(column: Column, positive_class: str | None = None) -> Outcome:
@@ -42,9 +52,59 @@ def as_outcome(column: Column, positive_class: str | None = None) -> Outcome:
     return kind(evolve(used.field, kind=Kind.FACTOR), used.values, given)
 
 
+def as_survival(
+    column: Column, followup: Column, horizon: float | None, event: str | None
+) -> SurvivalOutcome:
+    """`column` says whether the event was seen. `event` is its value for that, if given."""
+    _check_complete(column)
+    labels, time = _event_labels(column, event), follow_up_times(followup)
+    given = column.field.without_dictionary() if column.kind is Kind.CHARACTER else column.field
+    own = Field(column.name), time, time, given, labels, followup.name, float(time.max())
+    y = SurvivalOutcome(*own) if horizon is None else HorizonOutcome(*own, horizon)
+    y = evolve(y.like(column, "x"), time=time)
+    if not y.values.any():
+        raise DataError(
+            f"The outcome {y.name!r} is never {labels[1]!r}, so no event was seen and there is "
+            f"nothing to learn. If another value is the event, give it as positive_class."
+        )
+    if horizon is not None:
+        y.check_followed("horizon", y.times)
+        if horizon < (first := time[y.values > 0].min()):
+            raise DataError(
+                f"horizon is {horizon:g}, but the first event in {y.followup!r} is at {first:g}, "
+                "so every risk would be 0. Give a later time, in the units of that column."
+            )
+    return y
+
+
+def _event_labels(column: Column, event: str | None) -> tuple[str, str]:
+    """The value for censoring, and that for the event. As in R's `Surv`, 1 and 2 do as 0 and 1."""
+    seen = column.as_factor().drop_unused().levels
+    if len(seen) > 2:
+        raise DataError(
+            f"With followup, the outcome {column.name!r} must say whether the event was seen, but "
+            f"it has {len(seen):,} values ({quoted(seen, 4)}). Competing risks are not supported: "
+            f"censoring the other events would overstate the risk. Model any event, or {_MOVE}."
+        )
+    usual = next((pair for pair in _EVENT_CODES if {*seen} <= {*pair}), None)
+    labels = usual or seen
+    if event is not None and event not in labels:
+        raise ConfigError(
+            f"positive_class {event!r} is no value of {column.name!r}. {suggestion(event, labels)}"
+        )
+    is_named = len(labels) == 2 and column.kind not in NUMERIC and not _SPARED.match(labels[1])
+    if event is None and not (usual or is_named):
+        raise ConfigError(
+            f"It is not clear which value of {column.name!r} is the event: it holds "
+            f"{quoted(seen)}. Name it, as in positive_class={seen[0]!r}."
+        )
+    event = labels[-1] if event is None else event
+    return next((label for label in labels if label != event), f"not {event}"), event
+
+
 def outcome_like(column: Column, trained: Outcome, argument: str) -> Outcome:
     """The outcome of held-out rows, with its classes matched to training's by label."""
-    _check_complete(column := conform(column, trained.field))
+    _check_complete(column := conform(column, trained.sources[0]))
     return trained.like(column, argument)
 
 

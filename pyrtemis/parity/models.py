@@ -206,6 +206,11 @@ def _check_r_has(config: SuperConfig) -> None:
                 f"rtemis has no {name}, so R cannot repeat this model. Compare a model without it; "
                 "treatments can be compared alone, as a plan from pyrtemis.vtreat."
             )
+    if config.followup:
+        raise ConfigError(
+            "rtemis has no survival models, so R cannot repeat this one. Compare summary() with "
+            "that of survival::coxph(), or coef() with glmnet's."
+        )
     if config.exposure or any(
         getattr(each, "given_family", None) for each in algorithms_in(config.pipeline())
     ):

@@ -77,6 +77,11 @@ def _method(
 ) -> tuple[Supervised | SupervisedRes, ConformalConfig]:
     """The model whose errors count, and a method that suits it."""
     first = models_of(mod, "conformal", with_rows=False)[0]
+    if first.config.followup is not None:
+        raise ConfigError(
+            "conformal() needs each held-out row's error, which censoring hides. For survival, "
+            "use predict(times=...) for each row's curve, and plot_calibration() to check it."
+        )
     has_rows = calibration is not None or "test" in first.samples
     if isinstance(config, CVPlusConfig) or (config is None and not has_rows):
         mod = first.assessment or mod

@@ -13,7 +13,7 @@ from pyrtemis.composing.thresholds import ThresholdConfig
 from pyrtemis.core.config import Config
 from pyrtemis.core.errors import ConfigError, ConfigTypeError, quoted
 from pyrtemis.core.listing import listing
-from pyrtemis.core.options import Rule, instance, integer, option, optional, text
+from pyrtemis.core.options import Rule, instance, integer, number, option, optional, text
 from pyrtemis.core.storage import stored
 from pyrtemis.data.dtypes import label_of
 from pyrtemis.ensembles.conditional import ConditionalSuperLearnerHyperparameters
@@ -52,8 +52,12 @@ def _ensembles(learner: Learner | None) -> Iterable[_Ensemble]:
             yield from _ensembles(member)
 
 
+_one_time = Rule(
+    "one column's name (start and stop times, as for time-varying features, are not supported)",
+    text.parse,
+)
 _path = optional(Rule("a path", os.fsdecode))
-_LISTED_IF_SET = "order_by", "exposure", "calibration_config", "threshold"
+_LISTED_IF_SET = "order_by", "exposure", "followup", "horizon", "calibration_config", "threshold"
 """Options that apply to some tables only."""
 
 
@@ -85,9 +89,22 @@ class SuperConfig(Config):
         "an offset, in `predict()` too.",
         optional(text),
     )
+    followup: str | None = option(
+        None,
+        "For survival, the column of times to the event or to censoring. The last column then "
+        "says whether the event was seen.",
+        optional(_one_time),
+    )
+    horizon: float | None = option(
+        None,
+        "For survival, the time by which risks are predicted and scored. Without it, a model "
+        "gives a risk score.",
+        optional(number(0, above=True)),
+    )
     positive_class: str | None = option(
         None,
-        "The positive one of two classes, by default the second. It makes classes of 0 and 1.",
+        "The positive one of two classes, or the event; by default the second. It makes classes "
+        "of 0 and 1.",
         optional(Rule("a class", label_of)),
     )
     preprocessor_config: SupervisedPreprocessorConfig | None = option(
@@ -166,6 +183,13 @@ class SuperConfig(Config):
                     f"stratify_var names {name!r}, which holds the groups or the weights. "
                     "Stratify on a feature or on the outcome."
                 )
+        if self.horizon is not None and self.followup is None:
+            raise ConfigError("horizon is for survival. Name the column of times in followup too.")
+        if self.followup is not None and self.followup in (self.exposure, self.time_column()):
+            raise ConfigError(
+                f"followup names {self.followup!r}, which is part of the outcome, so it cannot "
+                "also be the exposure or order the rows. Leave that out."
+            )
         self._check_order()
 
     def _check_order(self) -> None:
@@ -217,9 +241,8 @@ class SuperConfig(Config):
         step = self.preprocessor_config
         if step is None or not isinstance(step.exclude, Iterable):
             return self
-        if {self.group_column(), self.time_column(), self.weights, self.exposure}.isdisjoint(
-            columns
-        ):
+        unseen = self.group_column(), self.time_column(), self.weights, self.exposure, self.followup
+        if {*unseen}.isdisjoint(columns):
             return self
         names: dict[int | str, str] = dict(enumerate(columns))
         exclude = [names.get(column, column) for column in step.exclude]
@@ -278,6 +301,8 @@ class TrainOptions(TypedDict, total=False):
     groups: str | None
     order_by: str | None
     exposure: str | None
+    followup: str | None
+    horizon: float | None
     positive_class: Any
     preprocessor_config: SupervisedPreprocessorConfig | None
     treatment_config: TreatmentsConfig | None

@@ -17,7 +17,7 @@ from pyrtemis.data.marks import estimated_steps
 from pyrtemis.outcomes.base import Outcome
 from pyrtemis.outcomes.cases import Cases, as_groups, as_times, as_weights
 from pyrtemis.outcomes.counts import Counts
-from pyrtemis.outcomes.reading import as_outcome, check_learnable, outcome_like
+from pyrtemis.outcomes.reading import as_outcome, as_survival, check_learnable, outcome_like
 from pyrtemis.resampling.groups import Groups
 
 
@@ -63,6 +63,8 @@ def training_set(
     positive_class: str | None,
     order_by: str | None = None,
     exposure: str | None = None,
+    followup: str | None = None,
+    horizon: float | None = None,
 ) -> Dataset:
     """`weights` is a vector or, like `groups`, the name of a column that is then no feature."""
     if frame.empty:
@@ -71,16 +73,21 @@ def training_set(
             "train() needs rows, with features and then the outcome in the last column."
         )
     *others, outcome = frame.columns.tolist()
-    reserved = [name for name in (groups, order_by, weights) if isinstance(name, str)]
+    reserved = [name for name in (groups, order_by, weights, followup) if isinstance(name, str)]
     positions_of(frame, reserved)
     if outcome in reserved:
         raise DataError(
             f"Column {outcome!r} is the last, so it is the outcome, and cannot also hold groups, "
-            "times or weights. Move the real outcome there with set_outcome()."
+            "times, weights or the follow-up. Move the real outcome there with set_outcome()."
         )
     if not (features := [name for name in others if name not in reserved]):
         raise DataError(f"x has no feature, only the outcome {outcome!r}. Put features before it.")
-    check_learnable(y := as_outcome(as_column(outcome, frame[outcome]), positive_class))
+    y: Outcome
+    column = as_column(outcome, frame[outcome])
+    if followup is None:
+        check_learnable(y := as_outcome(column, positive_class))
+    else:
+        y = as_survival(column, as_column(followup, frame[followup]), horizon, positive_class)
     if exposure is not None:
         positions_of(frame, [exposure])
         if exposure not in features or len(features) == 1:
@@ -111,13 +118,13 @@ def held_out_set(
 ) -> Dataset:
     """Validation or test rows, with their columns and classes matched to training's by name."""
     name = training.outcome.name
-    positions_of(frame, [name], argument)
+    positions_of(frame, [field.name for field in training.outcome.sources], argument)
     if not len(frame):
         raise DataError(f"{argument} has no rows. Leave it out, or give it some.")
     y = outcome_like(as_column(name, frame[name]), training.outcome, argument)
     empty = empty_columns(training.x, training.x.unusable(missing=True))
     x = to_table_like(blanked(frame, empty), training.x.schema, argument)
-    cases = Cases(x, y.beside(x))
+    cases = Cases(x, y.beside(frame))
     ids = as_groups(frame, groups) if groups is not None and groups in frame else None
     own = as_weights(frame[weights], frame) if weights is not None and weights in frame else None
     times = as_times(frame, order_by) if order_by is not None and order_by in frame else None

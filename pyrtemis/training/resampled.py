@@ -121,20 +121,24 @@ class SupervisedRes(Record):
     def out_of_fold(self) -> pd.DataFrame:
         """Each row's prediction by the model that was tested on it, on the caller's index.
 
-        The columns are `resample`, `true`, `predicted` and, for classes, `prob_<class>`. A row
-        appears once for each resample that tested it: under K-fold, exactly once.
+        The columns are `resample`, `true`, `predicted` and, for classes, `prob_<class>`; for
+        survival, `followup` too. A row appears once for each resample that tested it:
+        under K-fold, exactly once.
         """
         pooled = self.pooled()
         sizes = [len(model.samples["test"].prediction) for model in self.models]
         resamples = np.repeat(np.arange(len(sizes)), sizes)
         columns = {
             "resample": pd.Categorical.from_codes(resamples, pd.Index(self.resample_ids)),
-            "true": pooled.observed().array,
+            **self._true(pooled),
             "predicted": pooled.predicted().array,
         }
         columns |= self._probabilities(pooled)
         order = np.argsort(np.asarray(pooled.rows), kind="stable")
         return pd.DataFrame(columns, pooled.index).take(order)
+
+    def _true(self, pooled: Scored) -> dict[str, Any]:
+        return {"true": pooled.observed().array}
 
     def _probabilities(self, pooled: Scored) -> dict[str, Any]:
         return {}
@@ -184,6 +188,18 @@ class RegressionRes(SupervisedRes):
     """
 
     type = "Regression"
+
+
+@stored("SurvivalRes", observed=("evidence",))
+@frozen(eq=False)
+class SurvivalRes(SupervisedRes):
+    """A survival procedure on outer resamples: as `RegressionRes`."""
+
+    type = "Survival"
+
+    def _true(self, pooled: Scored) -> dict[str, Any]:
+        (_, time), (_, event) = pooled.observed().items()
+        return {"followup": time.array, "true": event.array}
 
 
 @stored("ClassificationRes", observed=("evidence",))

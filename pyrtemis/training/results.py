@@ -74,8 +74,8 @@ class Scored:
         metrics = measure(truth.y.take(rows), prediction, parts[0].metrics.sample)
         return cls(truth, rows, prediction, metrics)
 
-    def observed(self) -> "pd.Series[Any]":
-        return to_series(self.y, self.index)
+    def observed(self) -> Any:
+        return self.y.to_pandas(self.index)
 
     def predicted(self) -> "pd.Series[Any]":
         return to_series(Column(self.truth.y.field, self.prediction.labels()), self.index)
@@ -89,7 +89,7 @@ class Scored:
 class Census:
     """What a review needs of the training rows, and tells of no single one.
 
-    `counts` are the distinct cases, by class if there are classes. `guess` is one row of the
+    `counts` are the outcome's tally of the distinct cases. `guess` is one row of the
     baseline that ignores the features.
     """
 
@@ -103,8 +103,7 @@ class Census:
         for scored in samples:
             seen[slice(None) if scored.rows is None else scored.rows] = True
         y = samples[0].truth.y.take(np.flatnonzero(seen))
-        counts = y.level_counts() if y.levels else np.array([len(y)])
-        return cls(counts, samples[0].y.baseline(1))
+        return cls(np.array([*y.tally().values()]), samples[0].y.baseline(1))
 
     def baseline(self, n_rows: int) -> Prediction:
         return self.guess.take(np.zeros(n_rows, dtype=np.intp))
@@ -232,7 +231,8 @@ class Supervised(Record):
     def stages(self) -> list[str]:
         """A line for the learner, each step, and each thing that was done around them."""
         learner = f"{self.algorithm} ({self.hyperparameters.description})"
-        return [legible(line) for line in (learner, *(t.line for t in self.predictor.told()))]
+        lines = learner, *self.outcome.told(), *(each.line for each in self.predictor.told())
+        return list(map(legible, lines))
 
     def __str__(self) -> str:
         head = "\n".join([f"<{self.type}>", *self.procedure()])
@@ -259,6 +259,17 @@ class Regression(Supervised):
     """
 
     type = "Regression"
+
+
+@stored("Survival", observed=("samples", "evidence"))
+@frozen(eq=False)
+class Survival(Supervised):
+    """A model of the time to an event: as `Regression`, but `y_` has the follow-up and the event.
+
+    `predicted_` is the risk by the horizon or, with none, the risk score.
+    """
+
+    type = "Survival"
 
 
 @stored("Classification", observed=("samples", "evidence"))

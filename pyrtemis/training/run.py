@@ -80,6 +80,8 @@ def prepare(
         groups=groups,
         positive_class=config.positive_class,
         exposure=config.exposure,
+        followup=config.followup,
+        horizon=config.horizon,
         order_by=order_by,
     )
     is_tuned = tuned_if_needed(pipeline := config.pipeline(), None) is not pipeline

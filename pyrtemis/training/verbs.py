@@ -55,7 +55,7 @@ def summary(
     - `confidence_level`: add the Wald interval that agrees with the test, as `lower` and `upper`.
     """
     level = optional(number(0, 1, above=True, below=True))("confidence_level", confidence_level)
-    method = learner_method(mod, "summary", "GLM and GAM models")
+    method = learner_method(mod, "summary", "GLM, GAM and Cox models")
     table: pd.DataFrame = method(flag("exponentiate", exponentiate), level)
     return table
 

@@ -11,6 +11,7 @@ INVERSES = {
     "identity": lambda scores: scores,
     "logit": expit,
     "log": np.exp,
+    "cloglog": lambda scores: -np.expm1(-np.exp(scores)),
     "softmax": lambda scores: softmax(scores, axis=1),
     "normalize": lambda scores: scores / scores.sum(axis=1, keepdims=True),
 }

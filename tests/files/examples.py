@@ -53,6 +53,14 @@ def trained(learner, outcome="binary", **options):
     return rt.train(patients(outcome), hyperparameters=learner, verbosity=0, **options)
 
 
+def followed(learner, **options):
+    x = patients()
+    x.insert(0, "days", 1 + np.arange(len(x)) * 5 % 19)
+    execution = rt.setup_SerialExecution(seed=1)
+    options |= {"followup": "days", "execution_config": execution, "verbosity": 0}
+    return rt.train(x, hyperparameters=learner, **options)
+
+
 def preprocessed(**options):
     return rt.preprocess(records(), rt.setup_Preprocessor(**options), verbosity=0)
 
@@ -213,6 +221,8 @@ EXAMPLES = {
     "config_auto": lambda: run_config(
         outer_resampling_config=rt.setup_LOOCV(), execution_config=rt.setup_AutoExecution(seed=1)
     ),
+    "cox": lambda: followed(rt.setup_Cox(strata="ward"), horizon=9, outer_resampling_config=FOLDS),
+    "cox_scores": lambda: followed(rt.setup_Cox()),
     "counts": lambda: trained(
         rt.setup_GLMNET(family="poisson", lambda_=rt.tune_over(0.1, 1)), "counts", exposure="age"
     ),

@@ -43,3 +43,12 @@ def planted_counts(n_rows=240, seed=0):
     days = rng.uniform(10, 700, n_rows)
     mean = days * np.exp(-4.5 + 0.6 * x["signal"] + 0.7 * (x["ward"] == "med"))
     return x[["signal", "ward", "flag"]].assign(days=days, y=rng.poisson(mean))
+
+
+def planted_survival(n_rows=240, seed=0):
+    """`days` until `y`, whose hazard depends on `signal` and `ward`. About a third are censored."""
+    rng, x = np.random.default_rng(seed + 200), planted("regression", n_rows, seed)
+    event = rng.exponential(200 / np.exp(1.2 * x["signal"] + 0.7 * (x["ward"] == "med")))
+    left = rng.uniform(0, 900, n_rows)
+    days = np.ceil(np.minimum(event, left))
+    return x.drop(columns="y").assign(days=days, y=event <= left)

@@ -77,7 +77,7 @@ def new_rows(task, n_rows=6):
 
 
 def test_every_learner_is_held_to_the_contract():
-    assert {f"setup_{name}" for name in [*NAMES, *ENSEMBLES, "Isotonic", "NNLS"]} == set(
+    assert {f"setup_{name}" for name in [*NAMES, *ENSEMBLES, "Cox", "Isotonic", "NNLS"]} == set(
         rt.available_supervised().index
     )
 

@@ -6,13 +6,14 @@ from numpy.testing import assert_allclose
 
 import pyrtemis as rt
 from tests.learners.fitting import fit, planted_counts
+from tests.parity.live import need_r, recorded_now
 from tests.recorded import each_case, floats, table
 
 POISSON = rt.setup_GLM(family="poisson")
 each_glm = each_case("base_r/counts", lambda case: "family" in case)
 
 
-def as_recorded(case, learner, groups=None):
+def as_recorded(case, learner, groups=None, rows=None):
     given = {"exposure": "days"} if case["exposed"] else {}
     given |= {"weights": "w"} if case["weighted"] else {}
     given |= {"groups": groups} if groups else {}
@@ -22,7 +23,18 @@ def as_recorded(case, learner, groups=None):
 
 @each_glm
 def test_glm_matches_r(case):
-    x, mod = as_recorded(case, rt.setup_GLM(family=case["family"]))
+    check_against_r(case, table("counts"))
+
+
+def test_glm_matches_r_on_a_fresh_table(tmp_path):
+    need_r("sandwich")
+    cases, rows = recorded_now("counts", tmp_path)
+    for case in (case for case in cases if "family" in case):
+        check_against_r(case, rows)
+
+
+def check_against_r(case, rows):
+    x, mod = as_recorded(case, rt.setup_GLM(family=case["family"]), rows=rows)
     assert_allclose(rt.summary(mod), case["table"], rtol=1e-6)
     assert_allclose(rt.predict(mod, x), case["fitted"], rtol=1e-6)
     assert_allclose(mod.predicted_training, case["fitted"], rtol=1e-6)

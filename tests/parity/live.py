@@ -1,11 +1,17 @@
 """Finding R for the tests that run it: the `Rscript` on PATH."""
 
+import json
 import os
+import secrets
 import shutil
 import subprocess
 from functools import cache
 
 import pytest
+
+from tests.recorded import FIXTURES, as_dataframe
+
+IN_CI = "jsonlite", "survival", "sandwich"
 
 
 @cache
@@ -17,9 +23,18 @@ def _has(package):
 
 
 def need_r(*packages):
-    """CI must have R and jsonlite. Other packages may be absent anywhere."""
-    if not _has("jsonlite"):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs Rscript, with jsonlite")
-    for package in packages:
+    """CI must have R and the packages in `IN_CI`. Others may be absent anywhere."""
+    for package in "jsonlite", *packages:
         if not _has(package):
-            pytest.skip(f"needs R's {package}")
+            is_due = os.environ.get("CI") and package in IN_CI
+            (pytest.fail if is_due else pytest.skip)(f"needs Rscript, with {package}")
+
+
+def recorded_now(script, folder):
+    """Run a script of the fixtures on a fresh seed, or on PYRTEMIS_SEED: its cases and its table."""
+    seed = os.environ.get("PYRTEMIS_SEED") or str(secrets.randbits(31))
+    print(f"PYRTEMIS_SEED={seed}")
+    shutil.copytree(FIXTURES / "generate", folder / "generate")
+    subprocess.run(["Rscript", f"generate/{script}.R", seed], cwd=folder, check=True)
+    cases, rows = ((folder / kind / f"{script}.json").read_text() for kind in ("base_r", "data"))
+    return json.loads(cases), as_dataframe(json.loads(rows))

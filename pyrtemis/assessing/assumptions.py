@@ -1,15 +1,20 @@
-"""Whether counts vary more than a Poisson model's standard errors assume."""
+"""Whether what a model assumes holds: a Poisson variance, or proportional hazards."""
 
 from collections.abc import Iterator
 from statistics import median
 
+import pandas as pd
+
 from pyrtemis.assessing.assessment import Assessment
 from pyrtemis.assessing.wording import NOTE, WARNING, Finding, figure
+from pyrtemis.core.errors import listed
+from pyrtemis.learners.cox import CoxModel
 from pyrtemis.learners.glm import GLM
 
 _NOTABLE_RATIO = 1.25
 """From this dispersion up, standard errors are over a tenth too small."""
 _BEYOND_CHANCE = 3.0
+_FALSE_ALARMS = 0.01
 
 
 def overdispersion(model: Assessment) -> Iterator[Finding]:
@@ -33,3 +38,23 @@ def overdispersion(model: Assessment) -> Iterator[Finding]:
         "so its intervals and p-values are too sure. The predictions stand.",
         "Use setup_GLM(family='quasipoisson'), which gives the same fit with wider errors.",
     )
+
+
+def changing_effects(model: Assessment) -> Iterator[Finding]:
+    """The features' tests share their level. Across resamples, each has its median p-value."""
+    fits = [each.model for each in model.models if isinstance(each.model, CoxModel)]
+    if not fits:
+        return
+    tests = pd.concat([fit.proportional_hazards["p"].iloc[:-1] for fit in fits], axis=1)
+    p_values = tests.median(axis=1).sort_values()
+    if len(found := p_values[p_values * len(p_values) < _FALSE_ALARMS]):
+        yield Finding(
+            "NON_PROPORTIONAL_HAZARDS",
+            WARNING,
+            "The hazard ratio changes over time for "
+            f"{listed(f'{name!r} (p = {figure(p)})' for name, p in found.items())}.",
+            "Such a coefficient is an average over the follow-up, and risks at early or late times "
+            "may be off.",
+            "For a factor, use setup_Cox(strata=...); otherwise compare with setup_Ranger(). "
+            "Every test is in the fitted model's proportional_hazards.",
+        )

@@ -1,0 +1,298 @@
+"""Cox's proportional hazards model: R's `coxph`, with Efron's method for ties."""
+
+import math
+from functools import cached_property
+from typing import cast
+
+import numpy as np
+import pandas as pd
+from attrs import frozen
+
+from pyrtemis.core.arrays import Floats, Ints
+from pyrtemis.core.errors import DataError, FitError, SizeError, counted, quoted
+from pyrtemis.core.notices import FitWarning, SeparationWarning, warn
+from pyrtemis.core.options import option, optional, text
+from pyrtemis.core.storage import stored
+from pyrtemis.data.limits import MAX_MAGNITUDE, check_cells, widest_feature
+from pyrtemis.data.table import Table
+from pyrtemis.learners.attribution import AdditiveExplainer, Explainer
+from pyrtemis.learners.base import STANDARDIZED
+from pyrtemis.learners.glm import MAX_COEFFICIENTS
+from pyrtemis.learners.hazards import BaselineHazard, SurvivalModel, proportional
+from pyrtemis.learners.hyperparameters import Hyperparameters
+from pyrtemis.linear.cox import MAX_STEPS, CoxSolution, fit_cox
+from pyrtemis.linear.design import Design, Levels, LinearPredictor
+from pyrtemis.linear.inference import coefficient_table
+from pyrtemis.linear.risk_sets import RiskSets
+from pyrtemis.linear.scales import check_not_vanishing
+from pyrtemis.metrics.concordance import concordance
+from pyrtemis.outcomes.cases import Cases
+from pyrtemis.outcomes.survival import SurvivalOutcome, SurvivalPrediction
+from pyrtemis.resampling.context import Context
+
+_MANY_GROUPS = 50
+"""With fewer, tests use Student's t."""
+_RUNAWAY = 0.1
+"""A coefficient whose next step would move log hazards this far has no finite estimate."""
+
+
+@stored("CoxHyperparameters")
+@frozen(kw_only=True)
+class CoxHyperparameters(Hyperparameters):
+    """Cox's proportional hazards regression, with the coefficients that R's `coxph` gives."""
+
+    description = "Cox proportional hazards model"
+    outcomes = (SurvivalOutcome,)
+
+    strata: str | None = option(
+        None,
+        "A column whose values each get a baseline hazard of their own, and no coefficient. It "
+        "passes through no step.",
+        optional(text),
+    )
+
+    def reserved(self) -> set[str]:
+        return set() if self.strata is None else {self.strata}
+
+    def check(self, cases: Cases) -> None:
+        super().check(cases)
+        if self.strata is not None and (n := int(cases.x[self.strata].is_missing().sum())):
+            raise DataError(
+                f"The strata {self.strata!r} are missing in {counted(n, 'row')}. Give those rows "
+                "a value, such as 'unknown', or drop them."
+            )
+
+    def estimate(self, cases: Cases, context: Context) -> "CoxModel":
+        y, x, levels, strata = cast(SurvivalOutcome, cases.outcome), cases.x, None, None
+        if not y.values.any():
+            raise FitError("No training row has the event. Use fewer or stratified resamples.")
+        if self.strata is not None:
+            column = x[self.strata].as_factor()
+            levels = Levels.learn(column, cases.weights)
+            x, strata = x.drop([self.strata]), levels.codes(column)
+        design = Design.learn(x, cases.weights)
+        if design.n_columns > MAX_COEFFICIENTS:
+            raise SizeError(
+                f"The Cox model would have {design.n_columns:,} coefficients; the limit is "
+                f"{MAX_COEFFICIENTS:,}. {widest_feature(design.widths)}"
+            )
+        check_cells("design matrix", x.n_rows, design.widths)
+        sets = RiskSets.of(y.follow_up, cases.weights, strata)
+        ordered = x.take(sets.order)
+        with np.errstate(over="ignore", invalid="ignore"):
+            solution = fit_cox(*design.with_intercept(ordered, context.n_threads), sets)
+        if not np.abs(solution.coefficients).max(initial=0) < MAX_MAGNITUDE:
+            check_not_vanishing(x)
+        _warn_of_runaways(solution, design, x)
+        # As in R, a score is 0 at the mean of each column, but at 0 of an indicator.
+        scores = design.predictor(0, solution.coefficients)(ordered)
+        center = float(_centers(design, x, cases.weights) @ solution.coefficients)
+        steps = solution.likelihood.baseline_steps
+        steps *= math.exp(float((solution.likelihood.eta - scores).mean()) + center)
+        coefficients = np.full(design.n_columns, np.nan)
+        coefficients[solution.kept] = solution.coefficients[solution.kept]
+        baseline = BaselineHazard.of(y, sets, steps, strata)
+        fit = _inference(solution, design, cases, strata)
+        return CoxModel(design, coefficients, center, baseline, levels, fit, times=y.times)
+
+
+setup_Cox = CoxHyperparameters
+
+
+def _centers(design: Design, x: Table, weights: Floats | None) -> Floats:
+    centers = np.zeros(design.n_columns)
+    for name, place in design.places.items():
+        if name not in design.factors:
+            values = x[name].values
+            if not (np.abs(values[:1]) <= 1).all() or not np.isin(values, (-1, 0, 1)).all():
+                centers[place.start] = np.average(values, weights=weights)
+    return centers
+
+
+def _warn_of_runaways(solution: CoxSolution, design: Design, x: Table) -> None:
+    reach = [1 if name in design.factors else np.ptp(x[name].values) for name in design.sources]
+    if names := [
+        design.names[j] for j in np.flatnonzero(abs(solution.next_step) * reach > _RUNAWAY)
+    ]:
+        warn(
+            SeparationWarning,
+            "The order of the events is separated by {}, as by a level with no event, so those "
+            "coefficients have no finite estimate. Merge rare levels, or use setup_GLMNET().",
+            names,
+        )
+    elif not solution.converged:
+        warn(
+            FitWarning,
+            f"The Cox model did not converge in {MAX_STEPS} iterations. Use fewer features, or "
+            "setup_GLMNET().",
+        )
+
+
+def _inference(
+    solution: CoxSolution, design: Design, cases: Cases, strata: Ints | None
+) -> "CoxFit":
+    y, sets, weights = cast(SurvivalOutcome, cases.outcome), solution.likelihood.sets, cases.weights
+    groups, df = cases.declared_groups, math.inf
+    if groups is not None:
+        ids, groups = np.unique(groups[sets.order], return_inverse=True)
+        df = math.inf if len(ids) >= _MANY_GROUPS else len(ids) - 1
+    elif weights is not None and (weights % 1).any():
+        # As in R, whole weights count cases, and any others are those of a sample.
+        groups = np.arange(len(y))
+    scores = np.empty(len(y))
+    scores[sets.order] = solution.likelihood.eta
+    covariance = np.zeros((design.n_columns,) * 2)
+    trends = np.full((len(design.features) + 1, 2), [math.nan, 0])
+    if len(solution.kept):
+        covariance = solution.covariance(groups)
+        # As in R's `cox.zph`, time is measured by the events so far. A shift changes no test.
+        g = 2 - y.follow_up.table().survival[y.follow_up.steps[sets.order[sets.events]]]
+        _test_trends(trends, *solution.trend(g, groups), design, solution.kept)
+    return CoxFit(
+        covariance=covariance,
+        is_robust=groups is not None,
+        df=df,
+        spreads=solution.spreads,
+        log_likelihood=solution.likelihood.value,
+        null_log_likelihood=solution.null,
+        n_events=int(y.values.sum()),
+        n_iterations=solution.n_iterations,
+        concordance=concordance(y.follow_up, _rounded(scores), weights, strata)[0],
+        trends=trends,
+    )
+
+
+def _rounded(scores: Floats) -> Floats:
+    """Equal rows stay tied, however their products were summed."""
+    return scores.round(12)
+
+
+def _test_trends(into: Floats, score: Floats, variance: Floats, design: Design, kept: Ints) -> None:
+    """For each feature and then for all, a chi-squared and its degrees of freedom."""
+    with np.errstate(all="ignore"):
+        units = np.sqrt(variance.diagonal())
+        score, variance = score / units, variance / np.outer(units, units)
+    ends = kept.searchsorted([place.stop for place in design.places.values()]).tolist()
+    for row, own in zip(into, [*map(slice, [0, *ends], ends), slice(0, len(kept))], strict=True):
+        if own.stop - own.start == 1:
+            row[:] = score[own.start] ** 2, 1
+        elif own.stop > own.start and np.isfinite(variance[own, own]).all():
+            solved, _, rank, _ = np.linalg.lstsq(variance[own, own], score[own], rcond=1e-10)
+            row[:] = score[own] @ solved, rank
+
+
+@stored("CoxFit")
+@frozen(eq=False, kw_only=True)
+class CoxFit:
+    """What R's `coxph` reports. As there, `concordance` is weighted, and within strata."""
+
+    covariance: Floats
+    is_robust: bool
+    df: float
+    spreads: Floats
+    log_likelihood: float
+    null_log_likelihood: float
+    n_events: int
+    n_iterations: int
+    concordance: float
+    trends: Floats
+
+
+@stored("CoxModel")
+@frozen(eq=False)
+class CoxModel(SurvivalModel):
+    """A fitted Cox model. `coef` and `summary` read it; `fit` has its likelihood and concordance.
+
+    A row's score is its columns times the coefficients, less `center`.
+    """
+
+    design: Design
+    coefficients: Floats
+    center: float
+    baseline: BaselineHazard
+    strata: Levels | None
+    fit: CoxFit
+
+    @cached_property
+    def _predictor(self) -> LinearPredictor:
+        return self.design.predictor(-self.center, np.nan_to_num(self.coefficients))
+
+    @cached_property
+    def _hazards(self) -> Floats:
+        """At `times`: of each stratum, of an unseen one, and of a missing one."""
+        each = self.baseline.at(self.times)
+        if self.strata is None:
+            return each
+        return np.vstack([each, self.strata.shares @ each, each[0] * np.nan])
+
+    def _features(self, x: Table) -> Table:
+        return x if self.strata is None else x.drop([self.strata.field.name])
+
+    def _baselines(self, x: Table) -> Floats:
+        if self.strata is None or not len(self.times):
+            return self._hazards
+        return self._hazards.take(self.strata.codes(x[self.strata.field.name].as_factor()), axis=0)
+
+    def predict(self, x: Table) -> SurvivalPrediction:
+        return proportional(self._predictor(self._features(x)), self._baselines(x))
+
+    def explainer(self) -> Explainer | None:
+        """On the scale of the log hazard, to which a stratum adds that of its baseline."""
+        slopes, names, sources = (
+            np.nan_to_num(self.coefficients),
+            self.design.names,
+            self.design.sources,
+        )
+        start, own = -self.center, () if self.strata is None else (self.strata.field.name,)
+        if not len(self.times):
+            own = ()
+        elif not self._hazards[:, -1].all():
+            return None
+        elif not own:
+            start += math.log(self._hazards[0, -1])
+
+        def matrix(x: Table) -> Floats:
+            baselines = [np.log(self._baselines(x)[:, -1]) for _ in own]
+            return np.vstack([self.design.matrix(self._features(x)), *baselines])
+
+        return AdditiveExplainer(
+            link="cloglog" if len(self.times) else "identity",
+            columns=(*names, *own),
+            sources=(*sources, *own),
+            matrix=matrix,
+            coefficients=np.array([[start, *slopes, *[1] * len(own)]]),
+        )
+
+    def coef(self) -> "pd.Series[float]":
+        return pd.Series(self.coefficients, list(self.design.names), copy=True)
+
+    def varimp(self) -> "pd.Series[float]":
+        return self.coef().rename("Coefficient")
+
+    def comparable_varimp(self) -> "pd.Series[float]":
+        return (self.coef() * self.fit.spreads).rename(STANDARDIZED)
+
+    def summary(self, exponentiate: bool = False, level: float | None = None) -> pd.DataFrame:
+        """The coefficients, less those aliased. Under 50 groups add a column `df`."""
+        table = coefficient_table(
+            self.coef(),
+            np.sqrt(self.fit.covariance.diagonal()),
+            self.fit.df,
+            exponentiate=exponentiate,
+            level=level,
+            shows_df=math.isfinite(self.fit.df),
+        )
+        return table[~np.isnan(self.coefficients)]
+
+    @property
+    def proportional_hazards(self) -> pd.DataFrame:
+        """R's `cox.zph`: a test, for each feature and for all, that its effect does not change."""
+        from scipy.special import chdtrc
+
+        chisq, df = self.fit.trends.T
+        columns = {"chisq": chisq, "df": df.astype(int), "p": chdtrc(df, chisq)}
+        return pd.DataFrame(columns, [*self.design.features, "GLOBAL"]).dropna()
+
+    def __str__(self) -> str:
+        strata = "" if self.strata is None else f", in strata of {quoted([self.strata.field.name])}"
+        return f"<Cox model{strata}>\n{self.coef().to_string(na_rep='NA')}"

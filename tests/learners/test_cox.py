@@ -1,0 +1,119 @@
+"""Cox's model, against R's survival package."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import pyrtemis as rt
+from pyrtemis.metrics.concordance import concordance
+from tests.learners.fitting import fit, planted_survival
+from tests.parity.live import need_r, recorded_now
+from tests.recorded import each_case, floats, table
+
+FEATURES = ["age", "months", "dose", "smoker", "north", "ward"]
+COX = rt.setup_Cox()
+
+
+def check_against_r(case, rows):
+    given = {name: case[name] for name in ("weights", "groups") if case[name]}
+    strata = [case["strata"]] if case["strata"] else []
+    x = rows[[*FEATURES, *strata, *given.values(), case["time"], "died"]]
+    learner = rt.setup_Cox(strata=case["strata"] or None)
+    mod = fit(x, learner, followup=case["time"], **given)
+    known = ~np.isnan(coefficients := floats(case["coefficients"]))
+    assert_allclose(rt.coef(mod), coefficients, 1e-6, 1e-9)
+    assert_allclose(rt.summary(mod)["Std. Error"], floats(case["errors"])[known], 1e-6)
+    assert_allclose(rt.summary(mod)["Pr(>|z|)"], floats(case["p"])[known], 1e-6, 1e-9)
+    own = mod.model.fit
+    assert_allclose([own.null_log_likelihood, own.log_likelihood], case["log_likelihood"], 1e-9)
+    assert_allclose(rt.predict(mod, x[:5]), case["scores"], 1e-6, 1e-8)
+    assert_allclose(rt.predict(mod, x[:5], times=case["times"]), case["risks"], 1e-6)
+    assert own.concordance == pytest.approx(case["concordance"], abs=1e-9)
+    if case["zph"]:
+        assert_allclose(mod.model.proportional_hazards, case["zph"], 1e-6, 1e-8)
+    training = mod.samples["training"]
+    y, weights = training.y, training.truth.weights
+    c, parts = concordance(y.follow_up, training.prediction.scores, weights)
+    parts = np.bincount(training.truth.groups, parts) if case["groups"] else parts
+    assert_allclose([c, np.linalg.norm(parts)], case["overall"], 1e-6)
+    life = y.follow_up.table(weights)
+    assert_allclose(1 - life.survival[life.reached(np.array(case["times"]))], case["kaplan_meier"])
+
+
+@each_case("base_r/survival")
+def test_matches_r(case):
+    check_against_r(case, table("survival"))
+
+
+def test_matches_r_on_a_fresh_table(tmp_path):
+    need_r("survival")
+    cases, rows = recorded_now("survival", tmp_path)
+    for case in cases:
+        check_against_r(case, rows)
+
+
+def test_whole_weights_count_as_copies_of_censored_rows():
+    x = planted_survival()
+    weights = np.where(x["y"], 1, 3)
+    copied = fit(x.loc[x.index.repeat(weights)], COX, followup="days")
+    assert_allclose(rt.summary(fit(x, COX, followup="days", weights=weights)), rt.summary(copied))
+
+
+def test_times_that_differ_by_rounding_are_tied():
+    x = planted_survival().assign(days=lambda x: np.ceil(x["days"] / 50))
+    noisy = x.assign(days=(x["days"] * 0.1 + 0.1 * x.index) - 0.1 * x.index)
+    assert noisy["days"].nunique() > x["days"].nunique()
+    first, second = (fit(each, COX, followup="days") for each in (x, noisy))
+    assert_allclose(rt.coef(second), rt.coef(first))
+    assert second.metrics_training.scores == first.metrics_training.scores
+
+
+@pytest.mark.parametrize(("shift", "unit"), [(1.7e9, 1), (0, 1e-9), (0, 1e9)])
+def test_the_origin_and_unit_of_a_feature_change_no_risk(shift, unit):
+    x = planted_survival()
+    moved = x.assign(signal=x["signal"] * unit + shift)
+    first, second = (fit(each, COX, followup="days", horizon=300) for each in (x, moved))
+    assert_allclose(rt.predict(second, moved), rt.predict(first, x), rtol=1e-5)
+
+
+def test_a_level_with_no_event_is_named():
+    x = planted_survival()
+    x.loc[x.index[~x["y"]][:12], "ward"] = "rest"
+    with pytest.warns(rt.SeparationWarning, match="separated by wardrest,"):
+        mod = fit(x, COX, followup="days", horizon=300)
+    assert rt.predict(mod, x)[x["ward"] == "rest"].max() < 1e-4
+
+
+def test_with_no_varying_feature_the_curve_is_nelson_and_aalen_s():
+    x = pd.DataFrame({"one": 1.0, "days": [1, 2, 3, 4], "y": [1, 0, 1, 0]})
+    mod = fit(x, COX, followup="days")
+    hazards = [0, 1 / 4, 1 / 4 + 1 / 2]
+    assert_allclose(rt.predict(mod, x[:1], times=[0.5, 2, 4]), [-np.expm1(-np.array(hazards))])
+
+
+def test_strata_go_around_the_steps_and_an_unseen_one_is_an_average():
+    x = planted_survival()
+    steps = {"treatment_config": rt.setup_Treatments(), "decomposition_config": rt.setup_PCA(k=2)}
+    mod = fit(x, rt.setup_Cox(strata="ward"), followup="days", horizon=300, **steps)
+    assert list(rt.coef(mod).index) == ["PC1", "PC2"]
+    one = x.iloc[[0, 0, 0]].assign(ward=["icu", "med", "surg"])
+    with pytest.warns(rt.UnseenLevelWarning, match="burns"):
+        [unseen] = rt.predict(mod, one[:1].assign(ward="burns"))
+    assert rt.predict(mod, one).min() < unseen < rt.predict(mod, one).max()
+    with pytest.raises(rt.DataError, match="strata 'ward' are missing in 1 row"):
+        fit(x.assign(ward=x["ward"].mask(x.index == 3)), mod.hyperparameters, followup="days")
+
+
+def test_review_finds_an_effect_that_fades():
+    x = planted_survival(800)
+    assert "NON_PROPORTIONAL_HAZARDS" not in set(review_codes(x))
+    rng = np.random.default_rng(0)
+    days = np.where(x["flag"], 100 * rng.weibull(0.5, len(x)), 100 * rng.weibull(2, len(x)))
+    found = review_codes(x.assign(days=days, y=True))
+    assert "'flag' (p = " in found["NON_PROPORTIONAL_HAZARDS"]
+
+
+def review_codes(x):
+    findings = rt.review(fit(x, COX, followup="days")).findings
+    return dict(zip(findings["code"], findings["message"], strict=True))

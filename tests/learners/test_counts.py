@@ -17,7 +17,8 @@ def as_recorded(case, learner, groups=None, rows=None):
     given = {"exposure": "days"} if case["exposed"] else {}
     given |= {"weights": "w"} if case["weighted"] else {}
     given |= {"groups": groups} if groups else {}
-    x = table("counts")[["age", "dose", "ward", *given.values(), case["outcome"]]]
+    rows = table("counts") if rows is None else rows
+    x = rows[["age", "dose", "ward", *given.values(), case["outcome"]]]
     return x, fit(x, learner, **given)
 
 

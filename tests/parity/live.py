@@ -31,10 +31,12 @@ def need_r(*packages):
 
 
 def recorded_now(script, folder):
-    """Run a script of the fixtures on a fresh seed, or on PYRTEMIS_SEED: its cases and its table."""
+    """The cases and the table of a fixture's script, run on PYRTEMIS_SEED or a fresh seed."""
     seed = os.environ.get("PYRTEMIS_SEED") or str(secrets.randbits(31))
     print(f"PYRTEMIS_SEED={seed}")
     shutil.copytree(FIXTURES / "generate", folder / "generate")
+    for kind in "base_r", "data":
+        (folder / kind).mkdir()
     subprocess.run(["Rscript", f"generate/{script}.R", seed], cwd=folder, check=True)
     cases, rows = ((folder / kind / f"{script}.json").read_text() for kind in ("base_r", "data"))
     return json.loads(cases), as_dataframe(json.loads(rows))

@@ -34,8 +34,10 @@ LAYERS = [
     {"applying"},
     {"assessing"},
     {"regions", "explaining"},
+    {"analyses"},
     {"plots", "parity"},
     {"__init__", "__main__", "supervised", "extend", "r", "vtreat", "sklearn"},
+    {"drawings"},
 ]
 STEPS_AND_LEARNERS = 5
 DEPTH = {part: depth for depth, parts in enumerate(LAYERS) for part in parts}

@@ -184,6 +184,18 @@ record_model <- function(fit, model) {
   }
 }
 
+# R has other names for the columns, so its coefficients take ours in their order.
+mass_glm_job <- function() {
+  table <- do.call(rtemis::massGLM, c(list(x, as_table(request[["y"]]), verbosity = 0L), request[["arguments"]]))@summary
+  coefnames <- unlist(request[["coefnames"]])
+  for (statistic in names(request[["stages"]])) {
+    columns <- grep(paste0("^", statistic, "_"), names(table))
+    for (i in seq_along(columns)) {
+      record(request[["stages"]][[statistic]], "", c(coefnames, names(table))[[i]], table[[columns[[i]]]], unlist(request[["ynames"]]))
+    }
+  }
+}
+
 train_job <- function() {
   configs <- request[["configs"]]
   if (is.null(request[["resampler"]])) {
@@ -286,6 +298,7 @@ if (request[["package"]] == "rtemis") {
 }
 
 job <- switch(request[["job"]],
+  massGLM = mass_glm_job,
   train = train_job, resample = resample_job, preprocess = preprocess_job, treat = treat_job
 )
 error <- tryCatch({

@@ -5,6 +5,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from pyrtemis.analyses.mass_glm import MassGLM
 from pyrtemis.core.errors import ConfigTypeError, FileError
 from pyrtemis.core.notices import gather_warnings
 from pyrtemis.core.options import number
@@ -13,6 +14,7 @@ from pyrtemis.files.paths import a_path, writing
 from pyrtemis.parity.exchange import encoded, read_reply
 from pyrtemis.parity.folds import resampler_job
 from pyrtemis.parity.job import RJob, refuse_arguments
+from pyrtemis.parity.mass_glm import mass_glm_job
 from pyrtemis.parity.models import model_job
 from pyrtemis.parity.plans import plan_job
 from pyrtemis.parity.preprocessors import preprocessor_job
@@ -40,6 +42,7 @@ def compare_with_r(
     - `mod`: a model from `train()`, a plan or experiment from `pyrtemis.vtreat`, or the result
       of `preprocess()` or `resample()`.
     - `x`: the table that it was made from, with its rows in the same order.
+      For the result of `massGLM(x, y)`, which is taken too, it is `x.join(y)`.
     - `dat_test`: the model's test rows, given again; for a plan or a preprocessor, any new rows.
     - `weights`: the weights that it was made with, given again.
     - `seed`: for vtreat, what `r.set_seed` was given just before. R then draws its own folds,
@@ -105,6 +108,9 @@ def _job(mod: object, x: object, dat_test: object, weights: object, seed: int | 
             case Preprocessor():
                 refuse_arguments("a preprocessor", weights=weights, seed=seed)
                 return preprocessor_job(mod, as_frame(x), test)
+            case MassGLM():
+                refuse_arguments("massGLM()", dat_test=test, weights=weights, seed=seed)
+                return mass_glm_job(mod, as_frame(x))
             case Resampler():
                 refuse_arguments("resamples", dat_test=test, weights=weights, seed=seed)
                 return resampler_job(mod, as_frame(x))

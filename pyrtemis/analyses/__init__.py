@@ -1,0 +1,1 @@
+"""Analyses that give a table or a number, and no model to predict with."""

@@ -1,7 +1,6 @@
 """Cox's proportional hazards model: R's `coxph`, with Efron's method for ties."""
 
 import math
-from functools import cached_property
 from typing import cast
 
 import numpy as np
@@ -15,19 +14,18 @@ from pyrtemis.core.options import option, optional, text
 from pyrtemis.core.storage import stored
 from pyrtemis.data.limits import MAX_MAGNITUDE, check_cells, widest_feature
 from pyrtemis.data.table import Table
-from pyrtemis.learners.attribution import AdditiveExplainer, Explainer
 from pyrtemis.learners.base import STANDARDIZED
 from pyrtemis.learners.glm import MAX_COEFFICIENTS
-from pyrtemis.learners.hazards import BaselineHazard, SurvivalModel, proportional
+from pyrtemis.learners.hazards import BaselineHazard, ProportionalModel
 from pyrtemis.learners.hyperparameters import Hyperparameters
 from pyrtemis.linear.cox import MAX_STEPS, CoxSolution, fit_cox
-from pyrtemis.linear.design import Design, Levels, LinearPredictor
+from pyrtemis.linear.design import Design, Levels
 from pyrtemis.linear.inference import coefficient_table
 from pyrtemis.linear.risk_sets import RiskSets
 from pyrtemis.linear.scales import check_not_vanishing
 from pyrtemis.metrics.concordance import concordance
 from pyrtemis.outcomes.cases import Cases
-from pyrtemis.outcomes.survival import SurvivalOutcome, SurvivalPrediction
+from pyrtemis.outcomes.survival import SurvivalOutcome
 from pyrtemis.resampling.context import Context
 
 _MANY_GROUPS = 50
@@ -85,13 +83,11 @@ class CoxHyperparameters(Hyperparameters):
             check_not_vanishing(x)
         _warn_of_runaways(solution, design, x)
         # As in R, a score is 0 at the mean of each column, but at 0 of an indicator.
-        scores = design.predictor(0, solution.coefficients)(ordered)
         center = float(_centers(design, x, cases.weights) @ solution.coefficients)
-        steps = solution.likelihood.baseline_steps
-        steps *= math.exp(float((solution.likelihood.eta - scores).mean()) + center)
+        scores = design.predictor(-center, solution.coefficients)(ordered)
         coefficients = np.full(design.n_columns, np.nan)
         coefficients[solution.kept] = solution.coefficients[solution.kept]
-        baseline = BaselineHazard.of(y, sets, steps, strata)
+        baseline = BaselineHazard.of(y, sets, scores, strata)
         fit = _inference(solution, design, cases, strata)
         return CoxModel(design, coefficients, center, baseline, levels, fit, times=y.times)
 
@@ -157,14 +153,9 @@ def _inference(
         null_log_likelihood=solution.null,
         n_events=int(y.values.sum()),
         n_iterations=solution.n_iterations,
-        concordance=concordance(y.follow_up, _rounded(scores), weights, strata)[0],
+        concordance=concordance(y.follow_up, scores, weights, strata)[0],
         trends=trends,
     )
-
-
-def _rounded(scores: Floats) -> Floats:
-    """Equal rows stay tied, however their products were summed."""
-    return scores.round(12)
 
 
 def _test_trends(into: Floats, score: Floats, variance: Floats, design: Design, kept: Ints) -> None:
@@ -200,74 +191,10 @@ class CoxFit:
 
 @stored("CoxModel")
 @frozen(eq=False)
-class CoxModel(SurvivalModel):
-    """A fitted Cox model. `coef` and `summary` read it; `fit` has its likelihood and concordance.
+class CoxModel(ProportionalModel):
+    """A fitted Cox model. `coef` and `summary` read it; `fit` has what else R reports."""
 
-    A row's score is its columns times the coefficients, less `center`.
-    """
-
-    design: Design
-    coefficients: Floats
-    center: float
-    baseline: BaselineHazard
-    strata: Levels | None
     fit: CoxFit
-
-    @cached_property
-    def _predictor(self) -> LinearPredictor:
-        return self.design.predictor(-self.center, np.nan_to_num(self.coefficients))
-
-    @cached_property
-    def _hazards(self) -> Floats:
-        """At `times`: of each stratum, of an unseen one, and of a missing one."""
-        each = self.baseline.at(self.times)
-        if self.strata is None:
-            return each
-        return np.vstack([each, self.strata.shares @ each, each[0] * np.nan])
-
-    def _features(self, x: Table) -> Table:
-        return x if self.strata is None else x.drop([self.strata.field.name])
-
-    def _baselines(self, x: Table) -> Floats:
-        if self.strata is None or not len(self.times):
-            return self._hazards
-        return self._hazards.take(self.strata.codes(x[self.strata.field.name].as_factor()), axis=0)
-
-    def predict(self, x: Table) -> SurvivalPrediction:
-        return proportional(self._predictor(self._features(x)), self._baselines(x))
-
-    def explainer(self) -> Explainer | None:
-        """On the scale of the log hazard, to which a stratum adds that of its baseline."""
-        slopes, names, sources = (
-            np.nan_to_num(self.coefficients),
-            self.design.names,
-            self.design.sources,
-        )
-        start, own = -self.center, () if self.strata is None else (self.strata.field.name,)
-        if not len(self.times):
-            own = ()
-        elif not self._hazards[:, -1].all():
-            return None
-        elif not own:
-            start += math.log(self._hazards[0, -1])
-
-        def matrix(x: Table) -> Floats:
-            baselines = [np.log(self._baselines(x)[:, -1]) for _ in own]
-            return np.vstack([self.design.matrix(self._features(x)), *baselines])
-
-        return AdditiveExplainer(
-            link="cloglog" if len(self.times) else "identity",
-            columns=(*names, *own),
-            sources=(*sources, *own),
-            matrix=matrix,
-            coefficients=np.array([[start, *slopes, *[1] * len(own)]]),
-        )
-
-    def coef(self) -> "pd.Series[float]":
-        return pd.Series(self.coefficients, list(self.design.names), copy=True)
-
-    def varimp(self) -> "pd.Series[float]":
-        return self.coef().rename("Coefficient")
 
     def comparable_varimp(self) -> "pd.Series[float]":
         return (self.coef() * self.fit.spreads).rename(STANDARDIZED)

@@ -1,6 +1,7 @@
 """Lasso, ridge and elastic net, with the coefficients that R's glmnet gives."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import ClassVar, Self, cast
 
 import numpy as np
@@ -18,21 +19,27 @@ from pyrtemis.data.limits import check_magnitudes
 from pyrtemis.data.table import Table
 from pyrtemis.learners.attribution import Explainer, linear_explainer, link_of
 from pyrtemis.learners.base import STANDARDIZED, Model
+from pyrtemis.learners.hazards import BaselineHazard, ProportionalModel
 from pyrtemis.learners.hyperparameters import Hyperparameters, ifw_option
 from pyrtemis.learners.sweep import Sweep
 from pyrtemis.linear.design import Design, Levels
-from pyrtemis.linear.elastic_net import ElasticNet
+from pyrtemis.linear.elastic_net import USUAL_THRESH, ElasticNet
 from pyrtemis.linear.family import FAMILIES, POISSON, unsuited_family
 from pyrtemis.linear.lambda_search import CrossValidation, ScoredPath
-from pyrtemis.linear.likelihood import Likelihood, likelihood_of, softmax
+from pyrtemis.linear.likelihood import Likelihood, Losses, likelihood_of, softmax
+from pyrtemis.linear.penalized_cox import CoxLikelihood, HeldOutCox
+from pyrtemis.linear.risk_sets import RiskSets
 from pyrtemis.linear.scales import check_not_vanishing
 from pyrtemis.linear.standardized import Standardized
 from pyrtemis.outcomes.base import Prediction
 from pyrtemis.outcomes.cases import Cases
 from pyrtemis.outcomes.classes import BinaryPrediction, MulticlassPrediction
+from pyrtemis.outcomes.survival import SurvivalOutcome
 from pyrtemis.resampling.context import Context
 
 _N_FOLDS = 5
+_COX_THRESH = 1e-15
+"""Its steps are shorter than Newton's, so a small one does not show that the end is near."""
 
 
 @stored("GLMNETModel")
@@ -83,18 +90,49 @@ class GLMNETModel(Model):
         return (slopes * self.spreads).rename(STANDARDIZED)
 
     def __str__(self) -> str:
-        used = f"{self.coefficients[:, 1:].any(axis=0).sum()} of {self.design.n_columns}"
-        items = {"family": self.family, "lambda": self.lambda_, "nonzero": used}
-        return f"<GLMNETModel>\n{listing(items, classes=False)}"
+        return _printed(self.family, self.lambda_, self.coefficients[:, 1:])
+
+
+@stored("PenalizedCoxModel")
+@frozen(eq=False)
+class PenalizedCoxModel(ProportionalModel):
+    """An elastic net of survival at one lambda. `spreads` are its columns' standard deviations."""
+
+    lambda_: float
+    spreads: Floats
+
+    def comparable_varimp(self) -> "pd.Series[float]":
+        return (self.coef() * self.spreads).rename(STANDARDIZED)
+
+    def __str__(self) -> str:
+        return _printed("cox", self.lambda_, self.coefficients[None])
+
+
+def _printed(family: str, lambda_: float, slopes: Floats) -> str:
+    used = f"{slopes.any(axis=0).sum()} of {slopes.shape[1]}"
+    items = {"family": family, "lambda": lambda_, "nonzero": used}
+    return f"<GLMNETModel>\n{listing(items, classes=False)}"
+
+
+def _cox_model(
+    design: Design, cases: Cases, spreads: Floats, lambda_: float, fit: Floats
+) -> PenalizedCoxModel:
+    """A score is 0 at the training rows' mean."""
+    y, slopes = cast(SurvivalOutcome, cases.outcome), fit[0, 1:]
+    sets, scores = RiskSets.of(y.follow_up, cases.weights), design.predictor(0, slopes)(cases.x)
+    center = float(np.average(scores, weights=cases.weights))
+    baseline = BaselineHazard.of(y, sets, scores[sets.order] - center)
+    own = design, slopes, center, baseline, None, lambda_, spreads
+    return PenalizedCoxModel(*own, times=y.times)
 
 
 @frozen(eq=False)
 class _LambdaSweep(Sweep):
-    """The path of one tuning split. `blank` is a model that lacks only its coefficients."""
+    """The path of one tuning split. `model` makes one from a lambda and its coefficients."""
 
     option = "lambda_"
 
-    blank: GLMNETModel
+    model: Callable[[float, Floats], Model]
     path: ScoredPath
     rule: str
 
@@ -102,8 +140,8 @@ class _LambdaSweep(Sweep):
     def choose(cls, sweeps: Sequence[Self]) -> float:
         return CrossValidation.of([sweep.path for sweep in sweeps]).best(sweeps[0].rule)
 
-    def at(self, value: float) -> GLMNETModel:
-        return evolve(self.blank, lambda_=value, coefficients=self.path.nearest(value))
+    def at(self, value: float) -> Model:
+        return self.model(value, self.path.nearest(value))
 
 
 @stored("GLMNETHyperparameters")
@@ -116,6 +154,7 @@ class GLMNETHyperparameters(Hyperparameters):
     """
 
     description: ClassVar[str] = "Elastic Net"
+    outcomes = (*Hyperparameters.outcomes, SurvivalOutcome)
     refused: ClassVar[Mapping[str, str]] = {
         "offset": "train(exposure=) names a column whose log is the offset, in predict() too."
     }
@@ -123,8 +162,8 @@ class GLMNETHyperparameters(Hyperparameters):
     alpha: float = option(1.0, "The mix: 0 is ridge, 1 is lasso.", number(0, 1), tunable=True)
     family: str | None = option(
         None,
-        "The outcome's distribution. By default gaussian, binomial or multinomial, by its type.",
-        optional(choice("gaussian", "poisson", "binomial", "multinomial")),
+        "The outcome's distribution. By default gaussian, binomial, multinomial or cox.",
+        optional(choice("gaussian", "poisson", "binomial", "multinomial", "cox")),
     )
     which_lambda_cv: str = option(
         "lambda.1se",
@@ -171,26 +210,44 @@ class GLMNETHyperparameters(Hyperparameters):
         if self.lambda_ is None and context.validation is None:
             return evolve(self, lambda_=self._own_search(cases, context)).estimate(cases, context)
         design, family = Design.learn(cases.x, cases.weights), self._family(cases)
-        likelihood = likelihood_of(family, cases.outcome, cases.weights)
-        problem = Standardized.of(design.matrix(cases.x), likelihood, intercept=self.intercept)
+        y, matrix, thresh = cases.outcome, design.matrix(cases.x), USUAL_THRESH
+        likelihood: Likelihood
+        if isinstance(y, SurvivalOutcome):
+            likelihood = CoxLikelihood.of(y, cases.weights)
+            columns = matrix.take(likelihood.sets.order, axis=1)
+            thresh = USUAL_THRESH if self.lambda_ is None else _COX_THRESH
+        else:
+            likelihood, columns = likelihood_of(family, y, cases.weights), matrix
+        problem = Standardized.of(columns, likelihood, intercept=self.intercept or family == "cox")
         factors = self._penalty_factor(design, cases.x)
-        net = ElasticNet(problem, factors, alpha=self.alpha, standardize=self.standardize)
-        model = GLMNETModel(design, family, cases.outcome.levels, 0, np.empty(0), problem.spreads)
+        net = ElasticNet(
+            problem, factors, alpha=self.alpha, standardize=self.standardize, thresh=thresh
+        )
+        model: Callable[[float, Floats], Model]
+        model = partial(GLMNETModel, design, family, y.levels, spreads=problem.spreads)
+        if family == "cox":
+            model = partial(_cox_model, design, cases, problem.spreads)
         if self.lambda_ is not None:
-            return evolve(model, lambda_=self.lambda_, coefficients=net.fit(self.lambda_))
-        fits = net.path(net.lambdas(self.nlambda))
-        path = ScoredPath.of(fits, *self._held_out(model, cast(Cases, context.validation)))
+            return model(self.lambda_, net.fit(self.lambda_))
+        held_out = self._held_out(design, matrix, cases, cast(Cases, context.validation))
+        path = ScoredPath.of(net.path(net.lambdas(self.nlambda)), *held_out)
         return _LambdaSweep(model, path, self.which_lambda_cv)
 
-    def _held_out(self, model: GLMNETModel, cases: Cases) -> tuple[Floats, Likelihood, float]:
+    def _held_out(
+        self, design: Design, matrix: Floats, training: Cases, cases: Cases
+    ) -> tuple[Floats, Losses, float]:
         """The validation rows that can be scored, weighed as the training rows are."""
-        x, y = model.design.matrix(cases.x), cases.outcome
+        x, y = design.matrix(cases.x), cases.outcome
         weights = y.balancing_weights() if self.ifw and y.levels else cases.weights
         weights = np.ones(len(y)) if weights is None else weights
         if len(rows := np.flatnonzero(np.isfinite(x).all(axis=0))) < len(y):
             x, y, weights = x[:, rows], y.take(rows), weights[rows]
-        size = np.sum(cast(Floats, y.with_offset(weights)[1]))
-        return x, likelihood_of(model.family, y, weights), float(size)
+        size = float(np.sum(cast(Floats, y.with_offset(weights)[1])))
+        if isinstance(y, SurvivalOutcome) and isinstance(training.y, SurvivalOutcome):
+            own = np.ones(training.n_rows) if training.weights is None else training.weights
+            losses = HeldOutCox(training.y, own / own.max(), y, weights / (size or 1))
+            return np.hstack([matrix, x]), losses, size
+        return x, likelihood_of(self._family(training), y, weights), size
 
     def _own_search(self, cases: Cases, context: Context) -> float:
         """For a fit with no tuner around it, as within a learner of the user's own."""
@@ -202,6 +259,7 @@ class GLMNETHyperparameters(Hyperparameters):
         y, n_classes = cases.outcome, len(cases.outcome.levels)
         by_type = {0: ("gaussian", "poisson"), 2: ("binomial", "multinomial")}
         suited = by_type.get(n_classes, ("multinomial",))
+        suited = ("cox",) if isinstance(y, SurvivalOutcome) else suited
         if self.family not in (None, *suited):
             raise unsuited_family(self.family, y)
         if self.has_log_link:

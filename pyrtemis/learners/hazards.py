@@ -1,13 +1,20 @@
 """What models of survival share: risks at chosen times, and a baseline for proportional hazards."""
 
+import math
+from functools import cached_property
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from attrs import evolve, frozen
 
 from pyrtemis.core.arrays import Floats, Ints
 from pyrtemis.core.storage import stored
+from pyrtemis.data.table import Table
+from pyrtemis.learners.attribution import AdditiveExplainer, Explainer
 from pyrtemis.learners.base import Model
+from pyrtemis.linear.cox import WIDEST, PartialLikelihood
+from pyrtemis.linear.design import Design, Levels, LinearPredictor
 from pyrtemis.linear.risk_sets import RiskSets
 from pyrtemis.outcomes.follow_up import reached
 from pyrtemis.outcomes.survival import SurvivalOutcome, SurvivalPrediction
@@ -37,9 +44,10 @@ class BaselineHazard:
 
     @classmethod
     def of(
-        cls, y: SurvivalOutcome, sets: RiskSets, steps: Floats, strata: Ints | None = None
+        cls, y: SurvivalOutcome, sets: RiskSets, scores: Floats, strata: Ints | None = None
     ) -> "BaselineHazard":
-        """From what each event of `sets` adds to it."""
+        """From the training rows' scores, in the order of `sets`, as R's `survfit` has it."""
+        steps = PartialLikelihood(sets, np.empty((0, len(scores))), scores).baseline_steps
         rows = sets.order[sets.events[sets.ties[:-1]]][::-1]
         own = np.zeros(len(rows), dtype=np.intp) if strata is None else strata[rows]
         order, n_strata = own.argsort(kind="stable"), 1 if strata is None else strata.max() + 1
@@ -56,8 +64,75 @@ class BaselineHazard:
         return result
 
 
-def proportional(scores: Floats, baseline: Floats) -> SurvivalPrediction:
-    """From log hazard ratios, and the baseline at each time: in one row, or a row for each case."""
-    if not baseline.shape[1]:
-        return SurvivalPrediction.of_scores(scores)
-    return SurvivalPrediction.of_hazards(np.exp(scores.clip(max=300))[:, None] * baseline)
+@frozen(eq=False)
+class ProportionalModel(SurvivalModel):
+    """A row's hazard is its stratum's `baseline`, times the exponential of its score.
+
+    That score is its columns times the `coefficients`, less `center`.
+    """
+
+    design: Design
+    coefficients: Floats
+    center: float
+    baseline: BaselineHazard
+    strata: Levels | None
+
+    @cached_property
+    def _predictor(self) -> LinearPredictor:
+        return self.design.predictor(-self.center, np.nan_to_num(self.coefficients))
+
+    @cached_property
+    def _hazards(self) -> Floats:
+        """At `times`: of each stratum, of an unseen one, and of a missing one."""
+        each = self.baseline.at(self.times)
+        if self.strata is None:
+            return each
+        return np.vstack([each, self.strata.shares @ each, each[0] * np.nan])
+
+    def _features(self, x: Table) -> Table:
+        return x if self.strata is None else x.drop([self.strata.field.name])
+
+    def _baselines(self, x: Table) -> Floats:
+        if self.strata is None:
+            return self._hazards
+        return self._hazards.take(self.strata.codes(x[self.strata.field.name].as_factor()), axis=0)
+
+    def predict(self, x: Table) -> SurvivalPrediction:
+        scores = self._predictor(self._features(x))
+        if not len(self.times):
+            return SurvivalPrediction.of_scores(scores)
+        ratios = np.exp(scores.clip(max=WIDEST))
+        return SurvivalPrediction.of_hazards(ratios[:, None] * self._baselines(x))
+
+    def explainer(self) -> Explainer | None:
+        """On the scale of the log hazard, to which a stratum adds that of its baseline."""
+        slopes, names, sources = (
+            np.nan_to_num(self.coefficients),
+            self.design.names,
+            self.design.sources,
+        )
+        start, own = -self.center, () if self.strata is None else (self.strata.field.name,)
+        if not len(self.times):
+            own = ()
+        elif not self._hazards[:, -1].all():
+            return None
+        elif not own:
+            start += math.log(self._hazards[0, -1])
+
+        def matrix(x: Table) -> Floats:
+            baselines = [np.log(self._baselines(x)[:, -1]) for _ in own]
+            return np.vstack([self.design.matrix(self._features(x)), *baselines])
+
+        return AdditiveExplainer(
+            link="cloglog" if len(self.times) else "identity",
+            columns=(*names, *own),
+            sources=(*sources, *own),
+            matrix=matrix,
+            coefficients=np.array([[start, *slopes, *[1] * len(own)]]),
+        )
+
+    def coef(self) -> "pd.Series[float]":
+        return pd.Series(self.coefficients, list(self.design.names), copy=True)
+
+    def varimp(self) -> "pd.Series[float]":
+        return self.coef().rename("Coefficient")

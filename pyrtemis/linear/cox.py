@@ -18,8 +18,8 @@ _LEAST_INFORMATION = 1e-10
 """A column with less, as a share of the events, is constant within every risk set."""
 _LONGEST_STEP = 20
 """No step moves a case's log hazard further."""
-_WIDEST = 600
-"""Log hazards further apart would overflow."""
+WIDEST = 300
+"""Log hazards further from 0 could overflow."""
 
 
 @frozen(eq=False)
@@ -32,11 +32,11 @@ class PartialLikelihood:
 
     @cached_property
     def _shift(self) -> float:
-        return max(float(self.eta.max()) - _WIDEST / 2, 0)
+        return max(float(self.eta.max()) - WIDEST, 0)
 
     @cached_property
     def risks(self) -> Floats:
-        risks: Floats = self.sets.weights * np.exp((self.eta - self._shift).clip(-_WIDEST / 2))
+        risks: Floats = self.sets.weights * np.exp((self.eta - self._shift).clip(-WIDEST))
         return risks
 
     @cached_property
@@ -66,14 +66,21 @@ class PartialLikelihood:
         means /= self._totals
         return means
 
-    def derivatives(self, g: Floats | float = 1.0) -> tuple[Floats, Floats]:
-        """The score and the information, with each event's part times `g`, which is positive."""
+    def residuals(self, g: Floats | float = 1.0) -> tuple[Floats, Floats]:
+        """Each case's events less those expected, and those expected. Each event counts `g`."""
         sets = self.sets
-        expected = self.risks * sets.shares((self.steps * g)[None])[0]
+        expected = self.risks * sets.shares((self.steps * g)[None])[0].clip(0)
         residuals = -expected
         residuals[sets.events] += sets.weights[sets.events] * g
-        squares = BlockMatrix((self.z,)).gram(expected.clip(0))
-        return self.z @ residuals, squares - BlockMatrix((self._means,)).gram(sets.mass * g)
+        return residuals, expected
+
+    def derivatives(self, g: Floats | float = 1.0) -> tuple[Floats, Floats]:
+        """The score and the information, with each event's part times `g`, which is positive."""
+        residuals, expected = self.residuals(g)
+        information = BlockMatrix((self.z,)).gram(expected)
+        return self.z @ residuals, information - BlockMatrix((self._means,)).gram(
+            self.sets.mass * g
+        )
 
     def influences(self, g: Floats | float = 1.0) -> Floats:
         """Each case's part of that score, with a row for each row of `z`."""

@@ -17,7 +17,7 @@ from pyrtemis.linear.descent import Quadratic
 from pyrtemis.linear.standardized import FEW_COLUMNS, Standardized
 
 # glmnet's own values.
-_LEAST_ALPHA = 1e-3
+USUAL_THRESH, _LEAST_ALPHA = 1e-7, 1e-3
 _LEAST_GAIN, _MOST_EXPLAINED = 1e-5, 0.999
 
 _LAMBDAS_AT_ONCE = 8
@@ -46,7 +46,7 @@ class ElasticNet:
         *,
         alpha: float = 1.0,
         standardize: bool = True,
-        thresh: float = 1e-7,
+        thresh: float = USUAL_THRESH,
     ) -> None:
         self._problem, self._alpha, self._likelihood = problem, alpha, problem.likelihood
         factors = penalty_factor * len(penalty_factor) / (penalty_factor.sum() or 1)

@@ -225,7 +225,7 @@ FAMILIES = {each.name: each for each in (GAUSSIAN, BINOMIAL, POISSON, QuasiPoiss
 
 
 def unsuited_family(name: str | None, y: Outcome) -> ConfigError:
-    holds = f"{len(y.levels)} classes" if y.levels else "numbers"
+    holds = f"{len(y.levels)} classes" if y.levels else y.holds
     return ConfigError(
         f"family={name!r} does not suit the outcome {y.name!r}, which holds {holds}. "
         "Leave family out, or convert the outcome."

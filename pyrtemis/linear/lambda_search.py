@@ -8,7 +8,7 @@ from attrs import frozen
 
 from pyrtemis.core.arrays import Floats
 from pyrtemis.core.errors import FitError
-from pyrtemis.linear.likelihood import Likelihood
+from pyrtemis.linear.likelihood import Losses
 
 _CLEAR_RISE, _CLEAR_DISTANCE, _FEWEST_CASES = 2.0, 2.0, 10
 """A path ends at a loss this many standard errors above its least, and a lambda this many times
@@ -30,15 +30,15 @@ class ScoredPath:
     @classmethod
     @np.errstate(all="ignore")
     def of(
-        cls, fits: Iterator[tuple[Floats, Floats]], x: Floats, held_out: Likelihood, weight: float
+        cls, fits: Iterator[tuple[Floats, Floats]], x: Floats, held_out: Losses, weight: float
     ) -> "ScoredPath":
         """Score `fits` on the columns `x`, and ask for no more once they only get worse."""
         lambdas: list[float] = []
         means: list[float] = []
-        tried, shares, least = [], held_out.weights, np.zeros(x.shape[1])
+        tried, shares, least = [], held_out.weights, np.zeros(len(held_out.weights))
         for some, stack in fits:
             eta = stack[..., 1:].reshape(stack[..., 0].size, len(x)) @ x
-            losses = held_out.losses(eta.reshape(*stack.shape[:2], len(shares)) + stack[..., :1])
+            losses = held_out.losses(eta.reshape(*stack.shape[:2], x.shape[1]) + stack[..., :1])
             tried.append(stack)
             lambdas += some.tolist()
             means += (losses @ shares).tolist()

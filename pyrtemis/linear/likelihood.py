@@ -1,6 +1,7 @@
 """An outcome as the elastic net sees it: a loss of the linear predictors, with its derivatives."""
 
 from abc import ABC, abstractmethod
+from typing import Protocol
 
 import numpy as np
 from attrs import frozen
@@ -9,7 +10,7 @@ from pyrtemis.core.arrays import Array, Floats
 from pyrtemis.linear.family import BINOMIAL, FAMILIES, Family
 from pyrtemis.outcomes.base import Outcome
 
-_MOST_CLASS_DEVIANCE = -2 * np.log(1e-5)
+MOST_DEVIANCE = -2 * np.log(1e-5)
 """As in `cv.glmnet`, no held-out case counts as less likely than 1e-5."""
 
 
@@ -34,19 +35,38 @@ class Likelihood(ABC):
         """The log likelihood's slope along each cell of `eta[k]`, and minus its curvature."""
 
     @abstractmethod
+    def deviance(self, eta: Floats) -> float:
+        """Twice the log likelihood's distance from that of a perfect fit."""
+
+
+class Losses(Protocol):
+    """Held-out cases, whose `weights` add up to 1."""
+
+    @property
+    def weights(self) -> Floats: ...
+
+    def losses(self, eta: Floats) -> Floats:
+        """What each is judged by. `eta` has a leading axis, of several fits."""
+
+
+@frozen(eq=False)
+class CaseLikelihood(Likelihood):
+    """One that is a sum over the cases."""
+
+    @abstractmethod
     def deviances(self, eta: Floats) -> Floats:
         """Each case's, at a weight of 1. `eta` may have a leading axis, of several fits."""
 
+    @abstractmethod
     def losses(self, eta: Floats) -> Floats:
-        """What held-out cases are judged by."""
-        return self.deviances(eta)
+        """The deviances by which held-out cases are judged."""
 
     def deviance(self, eta: Floats) -> float:
         return float(self.deviances(eta) @ self.weights)
 
 
 @frozen(eq=False)
-class FamilyLikelihood(Likelihood):
+class FamilyLikelihood(CaseLikelihood):
     """That of a GLM."""
 
     family: Family
@@ -74,13 +94,11 @@ class FamilyLikelihood(Likelihood):
         return self.family.mean(eta if self.offset is None else eta + self.offset)
 
     def losses(self, eta: Floats) -> Floats:
-        return self.deviances(eta).clip(
-            max=_MOST_CLASS_DEVIANCE if self.family is BINOMIAL else np.inf
-        )
+        return self.deviances(eta).clip(max=MOST_DEVIANCE if self.family is BINOMIAL else np.inf)
 
 
 @frozen(eq=False)
-class MultinomialLikelihood(Likelihood):
+class MultinomialLikelihood(CaseLikelihood):
     """One linear predictor for each class. `y` holds the classes' codes."""
 
     n_classes: int
@@ -96,7 +114,7 @@ class MultinomialLikelihood(Likelihood):
         return -2 * np.log(softmax(eta)[..., self.y, np.arange(len(self.y))])
 
     def losses(self, eta: Floats) -> Floats:
-        return self.deviances(eta).clip(max=_MOST_CLASS_DEVIANCE)
+        return self.deviances(eta).clip(max=MOST_DEVIANCE)
 
 
 def softmax(eta: Floats) -> Floats:
@@ -105,7 +123,7 @@ def softmax(eta: Floats) -> Floats:
     return odds
 
 
-def likelihood_of(family: str, y: Outcome, weights: Floats | None) -> Likelihood:
+def likelihood_of(family: str, y: Outcome, weights: Floats | None) -> CaseLikelihood:
     """For one of glmnet's families, with weights that add up to 1."""
     values, weights, offset = y.with_offset(weights)
     shares = np.ones(len(y)) if weights is None else weights / weights.max(initial=0)

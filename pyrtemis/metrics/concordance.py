@@ -8,6 +8,9 @@ from pyrtemis.core.arrays import Bools, Floats, Ints
 from pyrtemis.core.compiled import kernel, lean
 from pyrtemis.outcomes.follow_up import FollowUp
 
+_TIED = 1e-12
+"""Equal rows can get log hazards this far apart, by the order in which products were summed."""
+
 
 def concordance(
     follow_up: FollowUp, scores: Floats, weights: Floats | None = None, strata: Ints | None = None
@@ -21,7 +24,7 @@ def concordance(
     if strata.any():
         order = order[strata[order].argsort(kind="stable")]
     rising, ranks = scores.argsort(), np.ones(n_rows, dtype=np.intp)
-    ranks[rising[1:]] += (np.diff(scores[rising]) > 0).cumsum()
+    ranks[rising[1:]] += (np.diff(scores[rising]) > _TIED).cumsum()
     own = np.ones(n_rows) if weights is None else weights / weights.max(initial=0)
     # Each row's pairs: the weight of those that are in order, and of all.
     pairs = np.zeros((2, n_rows))

@@ -222,7 +222,7 @@ EXAMPLES = {
         outer_resampling_config=rt.setup_LOOCV(), execution_config=rt.setup_AutoExecution(seed=1)
     ),
     "cox": lambda: followed(rt.setup_Cox(strata="ward"), horizon=9, outer_resampling_config=FOLDS),
-    "cox_scores": lambda: followed(rt.setup_Cox()),
+    "cox_penalized": lambda: followed(rt.setup_GLMNET(lambda_=0.01)),
     "counts": lambda: trained(
         rt.setup_GLMNET(family="poisson", lambda_=rt.tune_over(0.1, 1)), "counts", exposure="age"
     ),

@@ -16,7 +16,7 @@ from pyrtemis.extend import Pipeline
 from pyrtemis.parity import write_for_r
 from pyrtemis.resampling import splitter
 from tests.explaining.sums import added_up
-from tests.learners.fitting import TASKS, fit, planted, planted_counts
+from tests.learners.fitting import TASKS, fit, planted, planted_counts, planted_survival
 from tests.own import Average, CapConfig
 
 LEARNERS = {
@@ -458,3 +458,72 @@ def test_the_verbs_allow_for_an_exposure(tmp_path):
     rt.write_config(final.config, tmp_path / "config.json")
     read = rt.read_config(tmp_path / "config.json")
     assert (read.exposure, read.hyperparameters) == ("days", POISSON)
+
+
+COX = rt.setup_Cox()
+OF_SURVIVAL = {
+    "Cox": COX,
+    "Stratified": rt.setup_Cox(strata="ward"),
+    "GLMNET": rt.setup_GLMNET(nlambda=20),
+    "Tuned": rt.setup_GLMNET(alpha=rt.tune_over(0, 1), nlambda=10),
+    "SuperLearner": rt.setup_SuperLearner(
+        **STACKED | {"base_learners": [COX, rt.setup_GLMNET(lambda_=0.05)]}
+    ),
+    "ModalityStacking": rt.setup_ModalityStacking(
+        **STACKED | {"base_learners": COX}, feature_groups={"a": ["PC1", "PC2"], "b": "PC3"}
+    ),
+}
+
+
+def followed_up(name, x):
+    x = x.assign(patient=x.index // 2, weight=1.0 + x.index % 3)[["patient", "weight", *x]]
+    folds = rt.setup_Custom([np.arange(160), np.arange(80, 240)])
+    run = {"groups": "patient", "weights": "weight", "followup": "days", "horizon": 200}
+    return x, fit(x, OF_SURVIVAL[name], **EVERY_STEP, **run, outer_resampling_config=folds)
+
+
+@pytest.mark.parametrize("name", OF_SURVIVAL)
+def test_survival_goes_through_a_whole_study(name, tmp_path):
+    x, mod = followed_up(name, planted_survival())
+    assert mod.metrics_test.mean_metrics["c_index"] > 0.65
+    assert not rt.review(mod).findings["code"].str.match("LEAK|BASELINE").any()
+    assert rt.compare({"a": mod, "b": mod}).table["difference"].item() == 0
+    assert rt.permutation_importance(mod, x, n_repeats=2).index[0] == "signal"
+    assert np.diff(rt.effects(mod, x, "signal", n_points=2)["estimate"]) > 0.2
+    final, new = (
+        rt.refit(mod, x),
+        planted_survival(600, seed=1).assign(patient=lambda x: -1 - x.index),
+    )
+    rt.save(final, tmp_path / "final.pyrtemis", rows="Stack" in name or "Super" in name)
+    loaded = rt.load(tmp_path / "final.pyrtemis")
+    curves = rt.predict(loaded, new, times=[20, 200, 400])
+    assert_allclose(curves[200], predict(final, new))
+    assert (np.diff(curves, axis=1) > 0).mean() > 0.95
+    assert_allclose(predict(final, new.iloc[[5], ::-1]), curves[200][[5]])
+    external = rt.performance(rt.evaluate(loaded, new), "oe_ratio")
+    assert external["estimate"].item() == pytest.approx(1, abs=0.15)
+    explanation = rt.explain(final, new[:3], x[:5], verbosity=0)
+    assert_allclose(added_up(explanation), predict(final, new[:3]))
+    averaged = rt.explain(mod, new[:3], x[:5], verbosity=0)
+    assert averaged.phi[0].columns.equals(x.columns[2:-2])
+    assert_allclose(added_up(averaged), predict(mod, new[:3]))
+    with pytest.raises(rt.ConfigError, match="censoring hides"):
+        rt.conformal(mod, new)
+    with pytest.raises(rt.ConfigError, match="R cannot repeat"):
+        write_for_r(fit(x, COX, followup="days"), x, tmp_path)
+
+
+@pytest.mark.parametrize("name", OF_SURVIVAL)
+def test_test_rows_change_nothing_that_is_learned_of_survival(name):
+    x = planted_survival()
+    altered = x.copy()
+    altered.loc[160:, "y"] = ~x["y"]
+    altered.loc[160:, ["signal", "days"]] *= 9
+    first, second = (followed_up(name, each)[1].models[0] for each in (x, altered))
+    assert predict(first, x, times=[50, 200]).equals(predict(second, x, times=[50, 200]))
+
+
+@pytest.mark.parametrize("name", sorted({*NAMES, *ENSEMBLES, "Isotonic"} - {*OF_SURVIVAL}))
+def test_another_learner_refuses_survival(name):
+    with pytest.raises(rt.DataError, match=r"times to an event. Use setup_Cox"):
+        fit(planted_survival(), PROCEDURES[name]["hyperparameters"], followup="days", horizon=200)

@@ -53,6 +53,31 @@ def test_matches_r_on_a_fresh_table(tmp_path):
         check_against_r(case, rows)
 
 
+@each_case("base_r/survival_glmnet")
+def test_the_elastic_net_matches_glmnet(case):
+    x = table("survival")[["age", "dose", "smoker", "north", "ward", "sampled", "tied", "died"]]
+    learner = rt.setup_GLMNET(alpha=case["alpha"], lambda_=0.04)
+    mod = fit(x, learner, followup="tied", weights="sampled")
+    assert_allclose(rt.coef(mod), case["coefficients"], atol=1e-6)
+    assert_allclose(rt.predict(mod, x[:5], times=case["times"]), case["risks"], atol=1e-6)
+
+
+def test_with_no_penalty_the_elastic_net_is_cox_s_model():
+    x = planted_survival()
+    free, cox = (fit(x, each, followup="days") for each in (rt.setup_GLMNET(lambda_=0), COX))
+    assert_allclose(rt.coef(free), rt.coef(cox), atol=1e-6)
+
+
+@pytest.mark.parametrize("folds", [rt.setup_KFold(n_resamples=5), rt.setup_LOOCV()], ids=["5", "n"])
+def test_the_search_for_lambda_keeps_the_signal_and_drops_the_noise(folds):
+    x = planted_survival(80)[["signal", "days", "y"]]
+    noise = pd.DataFrame(np.random.default_rng(0).normal(size=(80, 30))).add_prefix("noise")
+    tuner = rt.setup_GridSearch(folds)
+    slopes = rt.coef(fit(noise.join(x), rt.setup_GLMNET(), followup="days", tuner_config=tuner))
+    assert slopes["signal"] > 0.4
+    assert np.count_nonzero(slopes) < 6
+
+
 def test_whole_weights_count_as_copies_of_censored_rows():
     x = planted_survival()
     weights = np.where(x["y"], 1, 3)

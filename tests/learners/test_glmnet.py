@@ -293,7 +293,8 @@ def test_fitting_changes_none_of_its_inputs(task):
     [
         ({"family": "binomial"}, "does not suit the outcome 'y', which holds numbers"),
         ({"family": "poisson"}, "'y' is negative in"),
-        ({"family": "cox"}, "family must be one of"),
+        ({"family": "cox"}, "'cox' does not suit the outcome 'y'"),
+        ({"family": "mgaussian"}, "family must be one of"),
         ({"penalty_factor": [1, 2]}, "2 values for 6 coefficients.*signal, wardmed"),
         ({"penalty_factor": [0, 0]}, "use lambda_=0"),
         ({"offset": 1}, "cannot honour offset"),

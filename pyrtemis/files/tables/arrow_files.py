@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet
 
 from pyrtemis.core.errors import FileError
+from pyrtemis.files.tables.casts import TEXT
 from pyrtemis.files.tables.cells import CellReader, StrayCellError
 from pyrtemis.files.tables.columns import frame_of, from_arrow, side_by_side
 from pyrtemis.files.tables.options import ReadOptions
@@ -50,7 +51,7 @@ def read_parquet_folder(source: Source, options: ReadOptions) -> pd.DataFrame:
         for key, value in (folder.split("=", 1) for folder in path.parent.parts if "=" in folder):
             if key not in part.column_names:
                 cell = None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
-                part = part.append_column(key, pa.repeat(pa.scalar(cell, pa.string()), len(part)))
+                part = part.append_column(key, pa.repeat(pa.scalar(cell, TEXT), len(part)))
                 keys.add(key)
         parts.append(part)
     try:

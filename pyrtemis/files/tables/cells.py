@@ -1,10 +1,9 @@
 """The one place where cells get their types: `fread`'s, and those that spreadsheets show."""
 
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterable
 from functools import cached_property
-from itertools import compress
+from itertools import compress, islice
 from typing import Any
 
 import numpy as np
@@ -15,12 +14,14 @@ from attrs import frozen
 
 from pyrtemis.data.columns import NUMERIC, TIMES, Kind
 from pyrtemis.files.tables import notation
-from pyrtemis.files.tables.notation import CODE, DATE, NO_VALUE, NUMBER
+from pyrtemis.files.tables.casts import cast, cast_in_stacks, cast_numbers, is_padded
+from pyrtemis.files.tables.notation import CODE, NO_VALUE, match_date, match_number
 from pyrtemis.files.tables.options import ReadOptions
 
 DATE_ADVICE = "Say how dates are written, as in date_format='%d/%m/%Y' or '%m/%d/%y'"
 
 _SAMPLE = 32
+_HABIT_CELLS = 1_000
 _LOGICALS = {"true": True, "false": False}
 _PLAIN_NUMBER = re.compile(r"(?i)-?[\d.,]+(e[+-]?\d+)?|-?inf|nan")
 _ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d([T ][\d:.]{5,})?")
@@ -41,34 +42,42 @@ class CellReader:
     sep: str = ","
     head: Iterable[list[str]] = ()
 
-    def read(self, name: str, cells: pa.ChunkedArray) -> tuple[pa.ChunkedArray, str]:
+    def read(self, name: str, cells: pa.ChunkedArray) -> tuple[Any, str]:
         """A column's values, and any code or doubtful date that kept them as text."""
         kind = self.options.kind_of(name)
         # Spaces may hide that a cell is missing. So may a level of another column in training.
-        if self.options.trained or _holds(cells, " "):
+        if self.options.trained or any(map(is_padded, cells.chunks)):
             cells = with_gaps(pc.ascii_trim(cells, " "), self.options.missing_in(name))
         if kind is Kind.CHARACTER:
             return cells, ""
         if cells.null_count == len(cells):
             return pa.nulls(len(cells), pa.bool_()), ""  # In R, NA alone is logical.
-        sample = _sample(cells)
-        if self._in_date_format(sample) is None:
-            if kind is None and _is_plain_text(sample):
-                return cells, ""
-            if (values := self._cast(cells, sample, kind)) is not None:
-                return values, ""
-        distinct = cells.unique().drop_null()
-        if isinstance(values := self._values(distinct.to_pylist(), kind), str):
-            return cells, values
-        return values.take(pc.index_in(cells, distinct)), ""
+        if (values := self._as_they_stand(cells, kind)) is None:
+            distinct = cells.unique().drop_null()
+            if not isinstance(values := self._values(distinct.to_pylist(), kind), str):
+                values = values.take(pc.index_in(cells, distinct))
+        return (cells, values) if isinstance(values, str) else (values, "")
 
-    def _cast(self, cells: pa.ChunkedArray, sample: list[str], kind: Kind | None) -> Any:
-        """The values of a column that Arrow can read as it stands and that holds no code."""
-        with suppress(pa.ArrowInvalid):
-            if kind in {None, *TIMES} and all(map(_ISO_TIME.fullmatch, sample)):
-                return cells.cast(pa.timestamp("us"))
-            if kind in {None, *NUMERIC} and all(map(_PLAIN_NUMBER.fullmatch, sample)):
-                return _cast_numbers(cells, sample, self._dec(sample))
+    def read_together(self, names: list[str], cells: list[pa.ChunkedArray]) -> list[pd.DataFrame]:
+        """Tables of the columns that need no `read` of their own, named by their positions."""
+        kinds = () if self.options.date_format else (None, *NUMERIC)
+        free = {i: cells[i] for i, name in enumerate(names) if self.options.kind_of(name) in kinds}
+        return cast_in_stacks(free, len(cells[0]), self._dec([]))
+
+    def _as_they_stand(self, cells: pa.ChunkedArray, kind: Kind | None) -> pa.Array | str | None:
+        """As `_values`, if the first and last cells show words alone or what Arrow can cast."""
+        ends = cells[:_SAMPLE].to_pylist() + cells[-_SAMPLE:].to_pylist()
+        sample = list(filter(None, dict.fromkeys(ends))) or cells.drop_null()[:_SAMPLE].to_pylist()
+        if self._in_date_format(sample) is not None:
+            return None
+        has_value = any(cell.lower() in _LOGICALS or notation.is_value(cell) for cell in sample)
+        if kind is None and not has_value and not all(map(NO_VALUE.fullmatch, sample)):
+            return ""
+        if kind in {None, *TIMES} and all(map(_ISO_TIME.fullmatch, sample)):
+            return cast(cells, pa.timestamp("us"))
+        if kind in {None, *NUMERIC} and all(map(_PLAIN_NUMBER.fullmatch, sample)):
+            values = cast_numbers(cells.chunks, self._dec(sample))
+            return None if kind and isinstance(values, str) else values
         return None
 
     def _values(self, cells: list[str], kind: Kind | None) -> pa.Array | str:
@@ -80,22 +89,22 @@ class CellReader:
             return self._numbers(cells, kind)
         if (times := self._in_date_format(cells)) is not None:
             return _checked(cells, times, "a date like the others")
-        if kind in TIMES or _mostly(cells, map(DATE.fullmatch, cells)):
+        if kind in TIMES or _mostly(cells, map(match_date, cells)):
             return self._dates(cells, kind)
-        return next(filter(notation.is_code_of_digits, cells), "") or self._numbers(cells, kind)
+        return notation.code_of_digits(cells) or self._numbers(cells, kind)
 
     def _in_date_format(self, cells: list[str]) -> pd.DatetimeIndex | None:
         """The times, if most cells fit `date_format` and no other looks like a date."""
         if not (form := self.options.date_format):
             return None
         times = pd.to_datetime(cells, format=form, errors="coerce", utc="%z" in form)
-        has_other = any(map(DATE.fullmatch, compress(cells, times.isna())))
+        has_other = any(map(match_date, compress(cells, times.isna())))
         return times if _mostly(cells, times.notna()) and not has_other else None
 
     def _dates(self, cells: list[str], kind: Kind | None) -> pa.Array | str:
         """Dates, where one reading alone fits. If any has a time zone, all are in UTC, as in R."""
         form = self.options.date_format or ""
-        dates = list(map(DATE.fullmatch, cells))
+        dates = list(map(match_date, cells))
         orders = [form.startswith("%d")] if form[:2] in ("%d", "%m") else [True, False]
         readings = [[notation.iso_date(d, order) if d else "" for d in dates] for order in orders]
         zoned = any(date["zone"] for date in dates if date)
@@ -111,7 +120,7 @@ class CellReader:
         return doubts[0] if doubts else _checked(cells, best, "a date like the others")
 
     def _numbers(self, cells: list[str], kind: Kind | None) -> pa.Array | str:
-        if kind is None and not _mostly(cells, map(NUMBER.fullmatch, cells)):
+        if kind is None and not _mostly(cells, map(match_number, cells)):
             return ""
         dec, thousands = self._dec(cells), self.options.thousands or ""
         if not thousands and self._proven_dec(cells):
@@ -134,59 +143,13 @@ class CellReader:
 
     @cached_property
     def _habit(self) -> str | None:
-        return notation.decimal_mark((c.strip() for cells in self.head for c in cells), self.sep)
+        marked = (c.strip() for cells in self.head for c in cells if "." in c or "," in c)
+        return notation.decimal_mark(islice(marked, _HABIT_CELLS), self.sep)
 
 
 def with_gaps(cells: pa.ChunkedArray, missing: list[str]) -> pa.ChunkedArray:
-    return pc.if_else(pc.is_in(cells, pa.array(missing)), None, cells)
-
-
-def _buffers(cells: pa.ChunkedArray) -> Iterator[tuple[Any, Any]]:
-    """Each chunk's bytes, and its cells' bounds in them. Arrow's searches are 4 times slower."""
-    for chunk in cells.chunks:
-        _, offsets, text = chunk.buffers()
-        if len(chunk) and len(text):
-            bounds = np.frombuffer(offsets, np.int32, len(chunk) + 1, 4 * chunk.offset)
-            yield np.frombuffer(text, np.uint8), bounds
-
-
-def _holds(cells: pa.ChunkedArray, mark: str) -> bool:
-    return any((octets == ord(mark)).any() for octets, _ in _buffers(cells))
-
-
-def _cast_numbers(cells: pa.ChunkedArray, sample: list[str], dec: str) -> pa.ChunkedArray | None:
-    is_whole = all(cell.lstrip("-").isdigit() for cell in sample) and not _holds(cells, dec)
-    if dec != "." and not is_whole:
-        if _holds(cells, "."):
-            return None
-        cells = pc.replace_substring(cells, dec, ".")
-    values = cells.cast(pa.int64() if is_whole else pa.float64())
-    is_long = pc.greater_equal(pc.abs_checked(values), pa.scalar(2**53, values.type))
-    return None if pc.any(is_long).as_py() or _has_leading_zero(cells) else values
-
-
-def _has_leading_zero(cells: pa.ChunkedArray) -> bool:
-    """Whether a cell starts with 0 and a digit or letter."""
-    for octets, bounds in _buffers(cells):
-        zeros = np.flatnonzero(octets.take(bounds[:-1], mode="clip") == ord("0"))
-        seconds = bounds.take(zeros) + 1
-        is_longer = seconds < bounds.take(zeros + 1)
-        if (is_longer & (octets.take(seconds, mode="clip") >= ord("0"))).any():
-            return True
-    return False
-
-
-def _is_plain_text(sample: list[str]) -> bool:
-    """Whether it shows words, and nothing like a number, a date or a logical."""
-    if any(cell.lower() in _LOGICALS or notation.is_value(cell) for cell in sample):
-        return False
-    return not all(map(NO_VALUE.fullmatch, sample))
-
-
-def _sample(cells: pa.ChunkedArray) -> list[str]:
-    """Some filled cells: a column's first, and its last."""
-    ends = cells[:_SAMPLE].to_pylist() + cells[-_SAMPLE:].to_pylist()
-    return list(filter(None, dict.fromkeys(ends))) or cells.drop_null()[:_SAMPLE].to_pylist()
+    """Taken anew, so that no byte of a missing cell is left."""
+    return cells.take(pc.if_else(pc.is_in(cells, pa.array(missing)), None, np.arange(len(cells))))
 
 
 def _mostly(cells: list[str], fits: Iterable[object]) -> bool:

@@ -18,11 +18,6 @@ T = TypeVar("T")
 U = TypeVar("U")
 
 _ROWS_FOR_THREADS = 20_000
-_NULLABLE = {
-    pa.int64(): pd.Int64Dtype(),
-    pa.uint64(): pd.UInt64Dtype(),
-    pa.bool_(): pd.BooleanDtype(),
-}
 
 
 def side_by_side(function: Callable[[T], U], columns: Iterable[T], n_rows: int) -> list[U]:
@@ -32,19 +27,30 @@ def side_by_side(function: Callable[[T], U], columns: Iterable[T], n_rows: int) 
 
 def from_arrow(values: pa.Array | pa.ChunkedArray) -> Any:
     """An array in pandas's default dtypes. Only integers and booleans with gaps are nullable."""
-    if pa.types.is_floating(values.type):
-        values = values.cast(pa.float64())
-    elif pa.types.is_integer(values.type) and values.type != pa.uint64():
-        values = values.cast(pa.int64())
-    if values.type in _NULLABLE and values.null_count:
-        return values.to_pandas(types_mapper=_NULLABLE.get).array
-    # Arrow lends its memory where it can, but the caller may write to the table.
-    if values.type in (*_NULLABLE, pa.float64()):
-        return np.require(values.to_numpy(zero_copy_only=False), requirements="W")
+    if pa.types.is_floating(kind := values.type):
+        return _numbers(values, "float64")
+    if pa.types.is_integer(kind):
+        return _numbers(values, "uint64" if pa.types.is_uint64(kind) else "int64")
+    if pa.types.is_boolean(kind) and values.null_count:
+        return values.to_pandas(types_mapper=lambda _: pd.BooleanDtype()).array
     column = values.to_pandas(date_as_object=False)
     if column.dtype == object:
         return column.to_numpy(na_value=np.nan, copy=True)  # Before pandas 3, text is objects.
-    return column.array.copy()
+    return column.array.copy()  # Arrow lends its memory, but the caller may write to the table.
+
+
+def _numbers(values: pa.Array | pa.ChunkedArray, dtype: str) -> Any:
+    """They take over the memory of `values`, where it can be written to."""
+    values = values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
+    values = values if values.type.bit_width == 64 else values.cast(dtype)
+    numbers = np.frombuffer(values.buffers()[1] or b"", dtype, len(values), 8 * values.offset)
+    numbers = numbers if numbers.flags.writeable else numbers.copy()
+    if values.null_count:
+        gaps = values.is_null().to_numpy(zero_copy_only=False)
+        if dtype != "float64":
+            return pd.arrays.IntegerArray(numbers, gaps)
+        numbers[gaps] = np.nan
+    return numbers
 
 
 def from_seconds(name: str, seconds: Any, unit: str) -> Any:
@@ -95,7 +101,7 @@ def with_labels(
     return codes.array
 
 
-def frame_of(columns: list[tuple[str, Any]], index: Any = None) -> pd.DataFrame:
+def frame_of(columns: list[tuple[Any, Any]], index: Any = None) -> pd.DataFrame:
     """A table that keeps columns of one name apart, for `read()` to report."""
     x = pd.DataFrame(dict(enumerate(values for _, values in columns)), index, copy=False)
     x.columns = pd.Index([name for name, _ in columns])

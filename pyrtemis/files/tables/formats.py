@@ -58,7 +58,8 @@ def load(path: Path, options: ReadOptions) -> pd.DataFrame:
         if isinstance(error, OSError) and error.strerror:
             raise FileError(f"{error.strerror}.") from error
         raise FileError(
-            f"it is damaged, or not what its name says ({error!r:.200}). Save or copy it again."
+            f"it is damaged, locked with a password, or not what its name says ({error!r:.200}). "
+            "Save or copy it again."
         ) from error
 
 

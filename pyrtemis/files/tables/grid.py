@@ -10,45 +10,44 @@ from pyrtemis.core.notices import DataWarning, say, warn
 from pyrtemis.files.tables.cells import DATE_ADVICE, CellReader, StrayCellError
 from pyrtemis.files.tables.columns import frame_of, from_arrow, side_by_side
 from pyrtemis.files.tables.layout import Layout, check_for_other_rows
-from pyrtemis.files.tables.notation import DATE, NO_VALUE, NUMBER, TOTAL
+from pyrtemis.files.tables.notation import NO_VALUE, TOTAL, match_date, match_number
 from pyrtemis.files.tables.options import ReadOptions
 
 
 def to_frame(columns: list[pa.ChunkedArray], layout: Layout) -> pd.DataFrame:
-    options, n_rows = layout.options, len(columns[0])
-    check_for_other_rows(layout, [cells[-1].as_py() or "" for cells in columns if n_rows])
+    options, names, n_rows = layout.options, layout.names, len(columns[0])
+    check_for_other_rows(layout, (cells[-1].as_py() or "" for cells in columns if n_rows))
     reader = CellReader(options, layout.sep or ",", [cells for _, cells in layout.head])
+    stacks = reader.read_together(names, columns)
 
-    def read(position: int) -> tuple[str, object, str]:
-        name, values, cause = layout.names[position], columns[position], ""
+    def read(i: int) -> tuple[int, object, str] | None:
+        values, cause = columns[i], ""
         try:
-            values, cause = reader.read(name, values)
+            values, cause = reader.read(names[i], values)
         except StrayCellError as stray:
-            if options.needs(name):
-                raise FileError(_explain(stray, position, layout)) from None
-        return name, from_arrow(values), cause
+            if options.needs(names[i]):
+                raise FileError(_explain(stray, i, layout)) from None
+        is_column = layout.header[i] or values.null_count < n_rows
+        return (i, from_arrow(values), cause * options.needs(names[i])) if is_column else None
 
-    # An empty column without a name is no column.
-    used = [i for i, name in enumerate(layout.header) if name or _is_filled(columns[i])]
-    found = side_by_side(read, used, n_rows)
-    _tell_of_text({name: cell for name, _, cell in found if cell and options.needs(name)}, options)
-    x = frame_of([(name, values) for name, values, _ in found])
+    others = sorted(set(range(len(names))).difference(*(stack.columns for stack in stacks)))
+    found = list(filter(None, side_by_side(read, others, n_rows)))
+    _tell_of_text({names[i]: cause for i, _, cause in found if cause}, options)
+    x = frame_of([(i, values) for i, values, _ in found])
+    x = pd.concat([x, *stacks], axis=1).sort_index(axis=1) if stacks else x
+    x.columns = pd.Index(names).take(x.columns.to_numpy(int))
     if layout.has_row_names:
         rows, x = x.iloc[:, 0], x.iloc[:, 1:]
         return x if rows.dtype.kind == "i" else x.set_axis(pd.Index(rows.array))
     return x
 
 
-def _is_filled(cells: pa.ChunkedArray) -> bool:
-    return any(map(str.strip, cells.unique().drop_null().to_pylist()))
-
-
 def _tell_of_text(causes: dict[str, str], options: ReadOptions) -> None:
     """`causes` has, by column, the doubtful date or the code that kept it as text."""
-    if dates := [f"{name!r} ({cell})" for name, cell in causes.items() if DATE.fullmatch(cell)]:
+    if dates := [f"{name!r} ({cell})" for name, cell in causes.items() if match_date(cell)]:
         cause = "The dates in {} have more than one reading, so they stay text."
         warn(DataWarning, f"{cause} {DATE_ADVICE}.", dates)
-    if codes := [f"{name} ({cell})" for name, cell in causes.items() if not DATE.fullmatch(cell)]:
+    if codes := [f"{name} ({cell})" for name, cell in causes.items() if not match_date(cell)]:
         say(options.verbosity, f"Read as text, not as numbers: {listed(codes)}.")
 
 
@@ -60,9 +59,9 @@ def _explain(stray: StrayCellError, position: int, layout: Layout) -> str:
     fix = f"{layout.skipping([number])}. Otherwise mend it"
     if first[0] in "<>≤≥":
         fix = "It is a limit, beyond which the value lies. Put a number in its place"
-    elif first[-1] in ")-" and NUMBER.fullmatch(first):
+    elif first[-1] in ")-" and match_number(first):
         fix = "If it is negative, write a minus sign before it"
-    elif NUMBER.fullmatch(first) and (marks := re.findall(r"\d([.,'\s])\d", first)):
+    elif match_number(first) and (marks := re.findall(r"\d([.,'\s])\d", first)):
         fixes = [f"dec={marks[-1]!r}"] * (marks[-1] in ".,")
         fixes += [f"thousands={marks[0].strip() or ' '!r}"] * bool(re.search(r"\d\D\d{3}\b", first))
         fix = f"If the file writes numbers so, pass {' or '.join(fixes)}. "

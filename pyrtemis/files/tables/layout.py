@@ -18,7 +18,7 @@ from pyrtemis.files.tables.options import ReadOptions
 Row = tuple[int, list[str]]
 """The number that an editor or a spreadsheet shows beside a row, and its cells."""
 
-_HEAD_ROWS = 100
+_HEAD_ROWS, _MIN_HEAD_ROWS, _HEAD_CELLS = 100, 12, 2_000
 _MAX_EXTRA_HEADERS = 3
 
 
@@ -41,13 +41,13 @@ class Layout:
 
     @property
     def has_one_column(self) -> bool:
-        return (_n_used(self.header) or len(self.header)) == 1
+        return (n_used(self.header) or len(self.header)) == 1
 
     def cases(self) -> Iterator[Row]:
         """The rows that hold data. As in R, a blank in a lone column is a missing value."""
         blanks: list[Row] = []
         for number, cells in _unskipped(self.rows(), self.options):
-            if _n_used(cells):
+            if n_used(cells):
                 yield from [*blanks, (number, cells)]
                 blanks = []
             elif self.has_one_column:
@@ -61,7 +61,7 @@ class Layout:
         return f"To leave out what is no case, pass skip_rows={rows}"
 
 
-def _n_used(cells: list[str]) -> int:
+def n_used(cells: list[str]) -> int:
     """The number of cells, less the empty ones at the end."""
     n = len(cells)
     while n and not cells[n - 1].strip():
@@ -77,7 +77,10 @@ def _unskipped(rows: Iterable[Row], options: ReadOptions) -> Iterator[Row]:
 def first_rows(rows: Iterable[Row], options: ReadOptions) -> list[Row]:
     """The rows from which the layout is worked out. Every later row is checked against it."""
     below = _unskipped(islice(rows, options.skip, None), options)
-    return list(islice((row for row in below if _n_used(row[1])), _HEAD_ROWS))
+    filled = (row for row in below if n_used(row[1]))
+    head = list(islice(filled, _MIN_HEAD_ROWS))
+    is_wide = sum(n_used(cells) for _, cells in head) > _HEAD_CELLS
+    return head if is_wide else head + list(islice(filled, _HEAD_ROWS - _MIN_HEAD_ROWS))
 
 
 def find_layout(rows: Callable[[], Iterator[Row]], options: ReadOptions, sep: str = "") -> Layout:
@@ -90,9 +93,9 @@ def find_layout(rows: Callable[[], Iterator[Row]], options: ReadOptions, sep: st
         head = _below_titles(head, options)
     (start, top), body = head[0], head[has_header:]
     top = [""] * row_names + [name.strip() for name in top]
-    header = top[: _n_used(top)] if has_header else []
+    header = top[: n_used(top)] if has_header else []
     # Rows may end in more or fewer empty cells than the header does.
-    width = mode([len(cells) for _, cells in body if _n_used(cells) <= len(top)] or [len(top)])
+    width = mode([len(cells) for _, cells in body if n_used(cells) <= len(top)] or [len(top)])
     header += [""] * (width - len(header))
     first = start + has_header
     layout = Layout(
@@ -111,8 +114,8 @@ def find_layout(rows: Callable[[], Iterator[Row]], options: ReadOptions, sep: st
 
 def _below_titles(head: list[Row], options: ReadOptions) -> list[Row]:
     """A title reaches at most halfway across the table."""
-    half = median_high(_n_used(cells) for _, cells in head) / 2
-    if n_titles := next(i for i, (_, cells) in enumerate(head) if _n_used(cells) > half):
+    half = median_high(n_used(cells) for _, cells in head) / 2
+    if n_titles := next(i for i, (_, cells) in enumerate(head) if n_used(cells) > half):
         say(options.verbosity, f"Skipped {counted(n_titles, 'line')} above the header.")
     return head[n_titles:]
 
@@ -137,9 +140,9 @@ def _value_in_header(layout: Layout) -> str:
     return next(filter(is_value, layout.header), "")
 
 
-def check_for_other_rows(layout: Layout, last_row: list[str]) -> None:
+def check_for_other_rows(layout: Layout, last_row: Iterable[str]) -> None:
     """Refuse more rows of header, and notes below. Warn of a row of totals."""
-    last = list(filter(None, map(str.strip, last_row)))
+    last = list(islice(filter(None, map(str.strip, last_row)), 2))
     if layout.options.skip_rows is None:
         above = _extra_headers(layout)
         if numbers := above + (_notes(layout) if len(last) == 1 and is_word(last[0]) else []):
@@ -172,7 +175,7 @@ def _notes(layout: Layout) -> list[int]:
     n_full = max((i for i, cells in enumerate(rows, 1) if sum(map(bool, cells)) > 1), default=0)
     first_gap = next((i for i, number in enumerate(numbers) if number != numbers[0] + i), None)
     for i in range(n_full, len(rows)) if n_full else ():
-        column = _n_used(rows[i]) - 1
+        column = n_used(rows[i]) - 1
         most_words = max(len(cells[column].split()) for cells in rows[:n_full])
         is_apart = n_full > 1 and i == first_gap
         is_marked = most_words < 2 and re.search(r"^\*|: ", rows[i][column])

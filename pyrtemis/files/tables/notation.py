@@ -8,12 +8,14 @@ NO_VALUE = re.compile(r"(?i)n[./]?a\.?|n\.?d\.?|nan|null|none|missing|unknown|#.
 TOTAL = re.compile(r"(?i)(grand )?totals?:?")
 CODE = re.compile(r"[A-Z]+[-_/. ]?\d\S*|[A-Za-z]+[-_]?\d+|\d+[A-Z]+|\d+ ?[+-]|\d+ ?- ?\d+")
 """Such as V57, 85123A, 3+ and 5-10."""
-NUMBER = re.compile(
-    r"(?P<before>['(+\u2212\u2013-]?[$€£¥]?\s?[(-]?)(?P<digits>"
+_NUMBER = re.compile(
+    r"(?P<before>['(+-]?[$€£¥]?\s?[(-]?)(?P<digits>"
     r"([0-9]+|\d{1,3}([,.'\u2019\s]\d{3})+|\d\d?(,\d\d)+,\d{3}|(?=[.,]\d))([.,][0-9]*)?"
     r"|(?i:inf(inity)?))(?P<power>[eE][+-]?\d+)?\s?(?P<after>[%$€£¥]?[)-]?)"
 )
 """A number in any dress: 1,5 or 265,000 or $5 or 5% or (5)."""
+_ASCII = {c: c - 0xFEE0 for c in range(0xFF01, 0xFF5F)} | {0xFFE5: 0xA5, 0x2212: 45, 0x2013: 45}
+"""For the full-width forms of East Asian keyboards, and for the typographic minus signs."""
 NO_MARK = "_"
 """Stands for a mark that is not known. No number holds it."""
 _FRACTION_OR_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
@@ -21,7 +23,7 @@ _FRACTION_OR_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_NUMBERS = {name[:n]: i for i, name in enumerate(_MONTHS.split(), 1) for n in (3, 4, 9)}
 _MONTH, _DAY = rf"({'|'.join(_MONTH_NUMBERS)})", r"(\d\d?)(?:st|nd|rd|th)?"
-DATE = re.compile(
+_DATE = re.compile(
     r"(?i)(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
     rf"(?:(\d{{4}}|\d\d?)[-/.](\d\d?)[-/.]|(?:(\d{{4}})|{_DAY})[-/. ]*{_MONTH}[-/., ]*"
     rf"|{_MONTH}[-/. ]+{_DAY}[-/., ]+)(\d{{4}}|\d\d?)"
@@ -30,9 +32,17 @@ DATE = re.compile(
 )
 
 
+def match_number(cell: str) -> re.Match[str] | None:
+    return _NUMBER.fullmatch(cell.translate(_ASCII))
+
+
+def match_date(cell: str) -> re.Match[str] | None:
+    return _DATE.fullmatch(cell.translate(_ASCII))
+
+
 def is_value(cell: str) -> bool:
     """Whether a cell looks like a number or a date."""
-    return bool(NUMBER.fullmatch(cell := cell.strip()) or DATE.fullmatch(cell))
+    return bool(match_number(cell := cell.strip()) or match_date(cell))
 
 
 def is_word(cell: str) -> bool:
@@ -44,7 +54,7 @@ def is_word(cell: str) -> bool:
 def decimal_mark(cells: Iterable[str], sep: str) -> str | None:
     """The mark that most cells prove. `1,234` proves none, nor `1,5` where commas make lists."""
     votes: Counter[str] = Counter()
-    for number in filter(None, map(NUMBER.fullmatch, cells)):
+    for number in filter(None, map(match_number, cells)):
         marks = re.findall("[.,]", digits := number["digits"])
         if _FRACTION_OR_THOUSANDS.fullmatch(digits):
             votes["."] += "," in digits and any(unit in number["before"] for unit in "$£¥")
@@ -68,13 +78,13 @@ def plain_numbers(cells: list[str], dec: str, thousands: str) -> list[str | None
     """Each cell as in `-1200.5`, or None if it is no number, or has another unit than most."""
     group = "[" + (thousands.replace(" ", " \u00a0\u202f") or NO_MARK) + "]"
     digits = re.compile(rf"(\d*|\d{{1,3}}({group}\d\d)*({group}\d{{3}})+)([{dec}]\d*)?|[iI].*")
-    units = Counter(re.findall("[%$€£¥]", "".join(cells)))
+    units = Counter(re.findall("[%$€£¥]", "".join(cells).translate(_ASCII)))
     unit = re.escape(max(units, key=units.__getitem__, default="$"))
     # 5 among $5 and $6 is five dollars, but among 5% and 6% it could be either of two numbers.
     dress = "[+-]?#%" if unit == "%" else rf"[+-]?({unit}#|#{unit}?)|{unit}(-#|\(#\))|\({unit}#\)"
 
     def plain(cell: str) -> str | None:
-        if number := NUMBER.fullmatch(cell.replace("\u2212", "-").replace("\u2013", "-")):
+        if number := match_number(cell):
             around = "".join(f"{number['before']}#{number['after']}".split())
             if re.fullmatch(dress, around) and digits.fullmatch(number["digits"]):
                 bare = re.sub(group, "", number["digits"]).replace(dec, ".")
@@ -86,11 +96,11 @@ def plain_numbers(cells: list[str], dec: str, thousands: str) -> list[str | None
     return list(map(plain, cells))
 
 
-def is_code_of_digits(cell: str) -> bool:
-    """Whether a cell has a leading zero, or more digits than a double holds."""
-    if re.fullmatch(r"[+-]?\d{16,}", cell) and abs(float(cell)) >= 2**53:
-        return True
-    return bool(re.fullmatch(r"0\d+([.,]\d+)?|0[xX][\da-fA-F]+", cell))
+def code_of_digits(cells: Iterable[str]) -> str:
+    """The first cell that has a leading zero or more digits than a double holds, if any."""
+    code = re.compile(r"0\d+([.,]\d+)?|0[xX][\da-fA-F]+|(?P<long>[+-]?\d{16,})")
+    found = filter(None, (code.fullmatch(cell.translate(_ASCII)) for cell in cells))
+    return next((f[0] for f in found if not f["long"] or abs(float(f[0])) >= 2**53), "")
 
 
 def lacks_century(date: re.Match[str]) -> bool:
@@ -98,7 +108,7 @@ def lacks_century(date: re.Match[str]) -> bool:
 
 
 def iso_date(date: re.Match[str], day_first: bool) -> str:
-    """A match of `DATE` as in `2020-12-31 23:59`. Short years are from 1969, as in `strptime`."""
+    """A matched date as in `2020-12-31 23:59`. Short years are from 1969, as in `strptime`."""
     first, second, last = filter(None, date.groups()[:8])
     if len(first) == 4 and first.isdigit():
         year, month, day = first, second, last

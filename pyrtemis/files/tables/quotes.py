@@ -28,16 +28,16 @@ def scan_quotes(source: Source, sep: str, quote: str) -> tuple[bool, bool]:
             block.decode()
         if quote.encode() not in block:
             return [False, False], False, False
-        octets = np.frombuffer(block, np.uint8)
-        is_quote = np.r_[False, octets == ord(quote), False]
-        # From here on, a bit stands for each byte.
-        quotes = np.packbits(is_quote[1:-1])
-        line_ends = np.packbits(octets == ord("\n")) | np.packbits(octets == ord("\r"))
-        edges = quotes | line_ends | np.packbits(octets == ord(sep))
-        must_be_inside = np.packbits(is_quote[:-2] | is_quote[2:]) & ~edges
-        odd = _odd_so_far(quotes)
+        # A bit stands for each byte, in words of 64.
+        octets = np.frombuffer(block.ljust(len(block) // 64 * 64 + 64, b"\n"), np.uint8)
+        quotes, feeds, returns, seps = (
+            np.packbits(octets == ord(mark), bitorder="little").view("<u8")
+            for mark in (quote, "\n", "\r", sep)
+        )
+        beside = quotes << 1 | np.roll(quotes, 1) >> 63 | quotes >> 1 | np.roll(quotes, -1) << 63
+        must_be_inside, odd = beside & ~(quotes | feeds | returns | seps), _odd_so_far(quotes)
         strays = [bool((must_be_inside & outside).any()) for outside in (~odd, odd)]
-        return strays, bool((line_ends & odd).any()), bool(odd[-1] & 1)
+        return strays, bool(((feeds | returns) & odd).any()), bool(odd[-1] >> np.uint64(63))
 
     is_inside = has_stray = has_break = False
     for strays, breaks, is_odd in in_threads(scan, _blocks(source), pa.cpu_count()):
@@ -57,9 +57,9 @@ def _blocks(source: Source) -> Iterator[tuple[int, int]]:
 
 def _odd_so_far(bits: Array) -> Array:
     """`np.logical_xor.accumulate`, for packed bits."""
-    for shift in 1, 2, 4:
-        bits = bits ^ (bits >> shift)
-    bits[1:] ^= np.bitwise_xor.accumulate(bits[:-1] & 1) * 255
+    for shift in 1, 2, 4, 8, 16, 32:
+        bits = bits ^ bits << shift
+    bits[1:] ^= -np.bitwise_xor.accumulate(bits[:-1] >> 63)
     return bits
 
 

@@ -19,6 +19,7 @@ from pyrtemis.data.dtypes import as_column, to_pandas
 from pyrtemis.data.frames import as_frame
 from pyrtemis.data.spellings import MAX_LABELS, describe_spellings, spellings
 from pyrtemis.data.table import Schema
+from pyrtemis.files.tables.casts import TEXT
 from pyrtemis.files.tables.cells import CellReader, StrayCellError
 from pyrtemis.files.tables.columns import from_arrow, side_by_side
 from pyrtemis.files.tables.formats import load
@@ -123,7 +124,7 @@ def _one_case(case: Mapping[Any, Any], options: ReadOptions, argument: str) -> p
         row[name] = [value]
         if isinstance(value, str) and options.needs(name):
             try:
-                row[name] = from_arrow(reader.read(name, pa.chunked_array([[value]]))[0])
+                row[name] = from_arrow(reader.read(name, pa.chunked_array([[value]], TEXT))[0])
             except StrayCellError as stray:
                 raise DataError(
                     f"{argument} has {value!r} for {name!r}, which is not {stray.expected}. "
@@ -135,7 +136,7 @@ def _one_case(case: Mapping[Any, Any], options: ReadOptions, argument: str) -> p
 def _read(file: Path, options: ReadOptions, *, clean: bool = False) -> pd.DataFrame:
     try:
         x = load(file.expanduser().absolute(), options)
-        names = [str(name) for name in x.columns]
+        names = [str(name) for name in x.columns.tolist()]
         x.columns = pd.Index([*map(_cleaned, names, range(1, len(names) + 1))] if clean else names)
         counts = Counter(x.columns.tolist())
         if repeated := [name for name, n in counts.items() if n > 1 and options.needs(name)]:

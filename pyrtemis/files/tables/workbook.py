@@ -11,6 +11,7 @@ from attrs import evolve
 
 from pyrtemis.core.errors import FileError, SizeError, listed, needs_extra, quoted
 from pyrtemis.core.notices import say
+from pyrtemis.files.tables.casts import TEXT
 from pyrtemis.files.tables.cells import with_gaps
 from pyrtemis.files.tables.grid import to_frame
 from pyrtemis.files.tables.layout import find_layout
@@ -52,7 +53,7 @@ def read_sheet(source: Source, options: ReadOptions) -> pd.DataFrame:
             )
     cases, columns, codes = dict(layout.cases()), [], {}
     for i, name in enumerate(layout.names):
-        cells = pa.chunked_array([[row[i] for row in cases.values()]], pa.string())
+        cells = pa.chunked_array([[row[i] for row in cases.values()]], TEXT)
         columns.append(with_gaps(cells, options.missing_in(name)))
         texts = {v.strip() for n in cases if type(v := values[n - 1][i]) is str}
         if options.kind_of(name) is None and (code := _code(texts, dec)):

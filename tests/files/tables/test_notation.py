@@ -20,6 +20,8 @@ def column(cells, sep=","):
         (["1,200,000", "3,400"], ",", [1_200_000, 3400]),
         (["1,00,000.5", "2"], ",", [100_000.5, 2]),
         (["1'200.5", "\u22123"], ",", [1200.5, -3]),
+        (["\uff0d\uff11\uff12\uff0e\uff15", "3"], ",", [-12.5, 3]),
+        (["\uff11\uff12\uff05", "3%"], ",", [0.12, 0.03]),
         (["1.200,50 €", "3,00 €"], ",", [1200.5, 3]),
         (["1.066,4", "2,5"], ";", [1066.4, 2.5]),
         (["1\u202f066,4", "2"], ";", [1066.4, 2]),
@@ -38,6 +40,10 @@ def test_a_number_with_two_readings_is_refused(read, cells):
         read(column(cells))
 
 
+def test_a_code_in_full_width_digits_stays_as_written(read):
+    assert read(column(["\uff10\uff17", "12"]))["a"].tolist() == ["\uff10\uff17", "12"]
+
+
 def test_a_limit_is_never_called_missing(read):
     with pytest.raises(rt.FileError, match=r"na_strings=\['NA', 'n/a'\]"):
         read(column(["1.5", "n/a", "<0.5", "2.5", "3.5"]))
@@ -53,6 +59,7 @@ def test_a_limit_is_never_called_missing(read):
         ["12/31/2020", "2/1/2020"],
         ["31.12.2020", "2020-02-01"],
         ["2020/12/31", "2020/02/01"],
+        ["\uff12\uff10\uff12\uff10\uff0f12\uff0f31", "2020/02/01"],
         ["31 December 2020", "1st Feb 2020"],
         ["Thursday, December 31, 2020", "Feb. 1, 2020"],
         ["31dec2020", "01-FEB-2020"],

@@ -61,6 +61,11 @@ VARIANTS = {
     "trailing columns": CLEAN.replace("\n", ",,\n"),
     "trailing separator below the header": CLEAN.replace("\n", ",\n").replace("ward,", "ward"),
     "leading column": "".join(f",{line}\n" for line in CLEAN.splitlines()),
+    "trailing tabs on a few rows": CLEAN.replace(",", "\t").replace("None", "None\t\t"),
+    "trailing tabs on most rows": SEMICOLONS.replace(";", "\t")
+    .replace("\n", "\t\n")
+    .replace("Zoë\t", "Zoë"),
+    "Markdown fence": f"\ufeff\n```csv\n{CLEAN}```\n",
     "spaces around quotes": CLEAN.replace(",", " , ").replace("None", '"None"'),
     "spaces": CLEAN.replace(",", " , "),
     "quotes": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()),
@@ -201,6 +206,12 @@ def test_a_ragged_row_is_refused(read, line, cause, n):
         read(after_many_rows(line, n))
 
 
+@pytest.mark.parametrize("line", ["1\t2", "1\t\t2\tw"])
+def test_only_empty_cells_at_the_end_of_a_row_of_tabs_are_let_pass(read, line):
+    with pytest.raises(rt.FileError, match=r"line 152 has \d cells"):
+        read(after_many_rows(line).replace(",", "\t"))
+
+
 def test_a_long_row_far_down_is_refused(read):
     with pytest.raises(rt.FileError, match=f"line {2**16 + 2} has 4 cells"):
         read("a,b,c\n" + "11111,22222,33333\n" * 2**16 + "1,2,5,6\n1,2,3\n")
@@ -226,6 +237,37 @@ def test_a_long_table_is_typed_and_checked_to_its_middle(read):
     assert x.iloc[20_000].tolist() == [0.5, pd.NA, "MALE"]
 
 
+@pytest.mark.parametrize("first", ["1", "1.5"])
+@pytest.mark.parametrize(
+    ("cell", "dtypes"),
+    [
+        ("NA", "Int64 float64"),
+        (" NA", "Int64 float64"),
+        ("0.5", "float64 float64"),
+        ("1e3", "float64 float64"),
+        ("Inf", "float64 float64"),
+        ("007", "text text"),
+        ("0x1F", "text text"),
+        (str(-(2**53) - 1), "text text"),
+    ],
+)
+def test_a_late_cell_changes_the_type_of_its_own_column_alone(read, first, cell, dtypes):
+    rows = f"{first},{first},{first}\n" * 300
+    x = read(f"a,b,c\n{rows}2,{cell},3\n{rows}")
+    text = pd.Series(["w"]).dtype.name
+    assert x["b"].dtype.name == dtypes.replace("text", text).split()["." in first]
+    assert x["a"].dtype.name == x["c"].dtype.name == ("float64" if "." in first else "int64")
+    assert (x["a"][300], x["c"][300]) == (2, 3)
+
+
+def test_a_wide_table_keeps_each_column_in_its_place(read):
+    rng = np.random.default_rng(0)
+    makers = [rng.normal, rng.poisson, lambda size: rng.choice(["u", "v"], size)]
+    x = pd.DataFrame({f"x{j}": makers[j % 3](size=400) for j in range(600)})
+    x["x1"] = x["x1"].astype("Int64").mask(x["x0"] > 1)
+    assert_frame_equal(read(x.to_csv(index=False)), x, check_exact=True)
+
+
 def test_a_sparse_first_row_of_data_is_no_title(read):
     assert read("1,,\n2,3,4\n5,6,7\n", header=False)["V1"].tolist() == [1, 2, 5]
 
@@ -245,6 +287,10 @@ def test_codes_keep_every_digit_wherever_they_first_appear(read, n):
 @pytest.mark.parametrize("other", ["1", ""])
 def test_ids_that_a_double_would_round_stay_text(read, long_id, other):
     assert read(f"a,b\n{long_id},1\n{other},2\n")["a"].fillna("").tolist() == [long_id, other]
+
+
+def test_a_mark_for_missing_makes_no_fractions(read):
+    assert read("a,b\n1,w\n .,w\n", na_strings=".")["a"].dtype == "Int64"
 
 
 def test_a_row_of_missing_values_is_kept(read):

@@ -22,7 +22,7 @@ LAYERS = [
     {"base_r"},
     {"outcomes"},
     {"resampling", "metrics", "linear", "trees"},
-    {"steps", "learners"},
+    {"steps", "learners", "clustering"},
     {"execution"},
     {"composing"},
     {"tuning"},
@@ -36,7 +36,7 @@ LAYERS = [
     {"regions", "explaining"},
     {"analyses"},
     {"plots", "parity"},
-    {"__init__", "__main__", "supervised", "extend", "r", "vtreat", "sklearn"},
+    {"__init__", "__main__", "supervised", "clusters", "extend", "r", "vtreat", "sklearn"},
     {"drawings"},
 ]
 STEPS_AND_LEARNERS = 5

@@ -243,6 +243,21 @@ preprocess_job <- function() {
   }
 }
 
+cluster_job <- function() {
+  algorithm <- request[["config"]][["algorithm"]]
+  config <- setup(algorithm, options_of(request[["config"]][["config"]]))
+  set.seed(request[["seed"]])
+  fit <- rtemis::cluster(x, algorithm = algorithm, config = config, verbosity = 0L)
+  record("clusters", "", "labels", fit@clusters)
+  if (algorithm != "DBSCAN") {
+    record("later draws", "", "runif", runif(1))
+    record_table("centers", "", as.data.frame(if (isS4(fit@clust)) fit@clust@centers else fit@clust[["centers"]]))
+  }
+  if (algorithm == "CMeans") record_table("memberships", "", as.data.frame(fit@clust[["membership"]]))
+  lines <- printed(fit)
+  record("printed text", "", "lines", lines[cumsum(grepl("^ *cluster_config:", lines)) == 0][-2])
+}
+
 # vtreat ----
 
 treat_job <- function() {
@@ -299,6 +314,7 @@ if (request[["package"]] == "rtemis") {
 
 job <- switch(request[["job"]],
   massGLM = mass_glm_job,
+  cluster = cluster_job,
   train = train_job, resample = resample_job, preprocess = preprocess_job, treat = treat_job
 )
 error <- tryCatch({

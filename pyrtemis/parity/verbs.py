@@ -6,11 +6,13 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from pyrtemis.analyses.mass_glm import MassGLM
+from pyrtemis.clustering.base import Clustering
 from pyrtemis.core.errors import ConfigTypeError, FileError
 from pyrtemis.core.notices import gather_warnings
 from pyrtemis.core.options import number
 from pyrtemis.data.frames import as_frame
 from pyrtemis.files.paths import a_path, writing
+from pyrtemis.parity.clusterings import clustering_job
 from pyrtemis.parity.exchange import encoded, read_reply
 from pyrtemis.parity.folds import resampler_job
 from pyrtemis.parity.job import RJob, refuse_arguments
@@ -40,13 +42,13 @@ def compare_with_r(
     """Repeat a job in R, and compare the results stage by stage.
 
     - `mod`: a model from `train()`, a plan or experiment from `pyrtemis.vtreat`, or the result
-      of `preprocess()` or `resample()`.
+      of `preprocess()`, `resample()` or `cluster()`.
     - `x`: the table that it was made from, with its rows in the same order.
       For the result of `massGLM(x, y)`, which is taken too, it is `x.join(y)`.
     - `dat_test`: the model's test rows, given again; for a plan or a preprocessor, any new rows.
     - `weights`: the weights that it was made with, given again.
     - `seed`: for vtreat, what `r.set_seed` was given just before. R then draws its own folds,
-      which are compared too. Without it, R is given ours.
+      which are compared too. Without it, R is given ours. A clustering that draws needs it.
     - `rscript`: R's `Rscript` program. That R needs jsonlite, and rtemis or vtreat.
     - `timeout`: the seconds after which R is stopped.
 
@@ -105,6 +107,9 @@ def _job(mod: object, x: object, dat_test: object, weights: object, seed: int | 
                 return model_job(mod, as_frame(x), test, weights)
             case TreatmentPlan() | Experiment():
                 return plan_job(mod, as_frame(x), test, weights, seed)
+            case Clustering():
+                refuse_arguments("a clustering", dat_test=test, weights=weights)
+                return clustering_job(mod, as_frame(x), seed)
             case Preprocessor():
                 refuse_arguments("a preprocessor", weights=weights, seed=seed)
                 return preprocessor_job(mod, as_frame(x), test)
@@ -116,7 +121,7 @@ def _job(mod: object, x: object, dat_test: object, weights: object, seed: int | 
                 return resampler_job(mod, as_frame(x))
     raise ConfigTypeError(
         f"A {type(mod).__name__} cannot be compared with R. Give the result of train(), "
-        "preprocess() or resample(), or a plan or experiment from pyrtemis.vtreat."
+        "preprocess(), resample() or cluster(), or a plan or experiment from pyrtemis.vtreat."
     )
 
 

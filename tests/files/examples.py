@@ -69,6 +69,11 @@ def resampled(config):
     return rt.resample(patients(), config, verbosity=0)
 
 
+def clustered(config):
+    rt.r.set_seed(1)
+    return rt.cluster(patients()[["age", "dose"]], config=config, verbosity=0)
+
+
 def run_config(**options):
     return rt.setup_SuperConfig(dat_training_path="training.csv", **options)
 
@@ -215,6 +220,11 @@ EXAMPLES = {
     "ica": lambda: rt.decomp(
         patients("numbers").drop(columns="ward"), config=rt.setup_ICA(k=2), verbosity=0
     ),
+    "kmeans": lambda: clustered(rt.setup_KMeans()),
+    "hardcl": lambda: clustered(rt.setup_HardCL()),
+    "neural_gas": lambda: clustered(rt.setup_NeuralGas()),
+    "cmeans": lambda: clustered(rt.setup_CMeans(weights=np.arange(40))),
+    "dbscan": lambda: clustered(rt.setup_DBSCAN(eps=1.2)),
     "bootstrap": lambda: resampled(rt.setup_Bootstrap(n_resamples=2, seed=1)),
     "strat_boot": lambda: resampled(rt.setup_StratBoot(n_resamples=2, seed=1)),
     "custom": lambda: resampled(rt.setup_Custom({"early": [0, 1, 2]})),
@@ -254,6 +264,8 @@ def output(obj):
         return pd.DataFrame(rt.predict(obj, new.fillna({"ward": "icu"})))
     if isinstance(obj, rt.Decomposition):
         return rt.apply_decomp(obj, new, verbosity=0)
+    if isinstance(obj, rt.Clustering):
+        return rt.apply_clustering(obj, new).to_frame()
     if isinstance(obj, rt.Resampler):
         return pd.DataFrame(dict(obj.resamples.items()))
     if hasattr(obj, "mean_metrics"):

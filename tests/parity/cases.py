@@ -4,17 +4,22 @@ import numpy as np
 import pandas as pd
 
 from pyrtemis import (
+    cluster,
     preprocess,
     r,
     resample,
     setup_Bootstrap,
     setup_CART,
+    setup_CMeans,
+    setup_DBSCAN,
     setup_GLM,
     setup_GLMNET,
     setup_KFold,
+    setup_KMeans,
     setup_KNN,
     setup_LOOCV,
     setup_ModalityStacking,
+    setup_NeuralGas,
     setup_NNLS,
     setup_PCA,
     setup_Ranger,
@@ -178,6 +183,33 @@ def subsamples():
 def bootstrapped_ids():
     x = small("rt_grouped", "subject")
     return resample(x, setup_Bootstrap(n_resamples=2, id_strat="subject", seed=3)), x, {}
+
+
+def clustered(config):
+    x = small("rt_reg", "x1", "x2", n=24)
+    r.set_seed(4)
+    return cluster(x, config=config, verbosity=0), x, {"seed": 4}
+
+
+@case
+def neural_gas():
+    return clustered(setup_NeuralGas(dist="manhattan", features=["x2", "x1"]))
+
+
+@case
+def online_cmeans():
+    weights = np.resize([1, 2, 0.5], 24)
+    return clustered(setup_CMeans(k=3, method="ufcl", weights=weights))
+
+
+@case
+def dense_regions():
+    return clustered(setup_DBSCAN(eps=3, min_points=3, features=["x1", "x2"]))
+
+
+@case
+def medians():
+    return clustered(setup_KMeans(dist="manhattan"))
 
 
 def shops():

@@ -27,6 +27,21 @@ def test_r_agrees_even_in_an_ascii_locale(name, package, monkeypatch):
     assert set(report.stages["verdict"]) == {"same"}, report
 
 
+@pytest.mark.parametrize(
+    ("name", "package", "first_difference"),
+    [
+        ("neural_gas", "flexclust", None),
+        ("online_cmeans", "e1071", None),
+        ("dense_regions", "dbscan", "printed text"),
+    ],
+)
+def test_r_finds_the_same_clusters(name, package, first_difference):
+    need_r("rtemis", package)
+    report = compared(name)
+    assert report.stages["verdict"]["clusters"] == "same", report
+    assert report.first_difference == first_difference, report
+
+
 def test_the_constructors_of_rtemis_1_4_are_found(monkeypatch):
     need_r("rtemis")
     if "1.3.7" not in compared("subsamples").versions:

@@ -24,6 +24,8 @@ AGREEING = {
     "awkward_names": ["preprocessing", *FIT],
     "preprocessor": ["preprocessing", "training rows", "test rows"],
     "subsamples": ["folds"],
+    "neural_gas": ["centers", "clusters", "later draws", "printed text"],
+    "online_cmeans": ["centers", "memberships", "clusters", "later draws", "printed text"],
     "seeded_experiment": ["folds", "scores", "cross frame", *PLAN],
     "plan_on_our_folds": ["scores", *PLAN],
 }
@@ -86,6 +88,8 @@ def test_a_planted_difference_is_traced_to_its_first_stage(compared):
         ("constant_scaled", "preprocessing", "does not vary ('x2')"),
         ("leave_one_out", "metrics", "pooled predictions"),
         ("bootstrapped_ids", "folds", "draws twice"),
+        ("dense_regions", "printed text", "neither noise"),
+        ("medians", "centers", "one place higher"),
         ("weighted_plan", "scores", "squares the weights"),
     ],
 )

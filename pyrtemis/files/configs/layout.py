@@ -4,6 +4,7 @@ from typing import Any
 
 from attrs import frozen
 
+from pyrtemis.clustering.base import ClusterConfig, ClusteringConfig
 from pyrtemis.core.config import Config
 from pyrtemis.core.errors import ConfigError, ConfigTypeError, suggestion
 from pyrtemis.files.models.classes import class_named, components, name_of
@@ -14,6 +15,8 @@ from pyrtemis.training.config import SuperConfig
 
 SCHEMAS: dict[type[Config], str] = {
     SuperConfig: "https://schema.rtemis.org/supervised/v1/schema.json",
+    ClusterConfig: "https://schema.rtemis.org/cluster/v1/schema.json",
+    ClusteringConfig: "https://schema.rtemis.org/clustering/v1/schema.json",
     PreprocessorConfig: "https://schema.rtemis.org/preprocessor/v1/schema.json",
     SupervisedPreprocessorConfig: "https://schema.rtemis.org/supervisedpreprocessor/v1/schema.json",
     DecompositionConfig: "https://schema.rtemis.org/decomposition/v1/schema.json",
@@ -103,6 +106,9 @@ BLOCKS = {
     "decomposition_config": Block(_configs("PCA", "ICA"), "algorithm", "config"),
     "hyperparameters": Block(_LEARNERS, "algorithm", "hyperparameters"),
     "meta_learner": Block(_LEARNERS, "algorithm", "hyperparameters"),
+    "clustering_config": Block(
+        _configs("KMeans", "HardCL", "NeuralGas", "CMeans", "DBSCAN"), "algorithm", "config"
+    ),
     "tuner_config": Block(_configs("GridSearch", "RaceSearch", "OptunaSearch"), "type", "config"),
     "calibration_config": Block({"": "CalibrationConfig"}),
     "resampler_config": _RESAMPLER,
@@ -117,6 +123,8 @@ def block_of(kind: type[Config]) -> Block:
     """The block for a class of config, or for the base class of one block's kinds."""
     if kind is DecompositionConfig:
         return BLOCKS["decomposition_config"]
+    if kind is ClusteringConfig:
+        return BLOCKS["clustering_config"]
     if (name := name_of(kind)) is None or not kind.__module__.startswith("pyrtemis."):
         raise ConfigTypeError(f"{kind.__name__} is not one of pyrtemis's, so it has no JSON form.")
     return next(

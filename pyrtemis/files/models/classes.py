@@ -9,6 +9,7 @@ from pyrtemis.core.storage import Component, component_of, declared
 
 _HOMES = (
     *("steps", "learners", "execution", "tuning", "ensembles", "training"),
+    "clustering",
     *("regions.configs", "explaining.config"),
 )
 """The packages and modules that declare components, or import those that do."""

@@ -1,0 +1,1 @@
+"""Groups of similar rows: by centres, by fuzzy memberships or by density."""

@@ -144,10 +144,17 @@ from .plots.predictions import plot_precision_recall as plot_precision_recall
 from .plots.predictions import plot_roc as plot_roc
 from .plots.predictions import plot_threshold as plot_threshold
 from .plots.predictions import plot_true_pred as plot_true_pred
+from .plots.survival import draw_survfit as draw_survfit
+from .plots.survival import plot_survival as plot_survival
 from .plots.tree import plot_tree as plot_tree
 from .plots.variables import plot_impact as plot_impact
 from .plots.variables import plot_selection as plot_selection
 from .plots.variables import plot_varimp as plot_varimp
+from .plots.vectors import draw_calibration as draw_calibration
+from .plots.vectors import draw_confusion as draw_confusion
+from .plots.vectors import draw_fit as draw_fit
+from .plots.vectors import draw_roc as draw_roc
+from .plots.vectors import draw_scatter as draw_scatter
 from .plots.volcano import draw_volcano as draw_volcano
 from .plots.volcano import plot_manhattan as plot_manhattan
 from .plots.volcano import plot_volcano as plot_volcano

@@ -5,12 +5,12 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
-from pyrtemis.core.arrays import Ints
+from pyrtemis.core.arrays import Floats, Ints
 from pyrtemis.core.errors import DataError, DataTypeError, quoted
 from pyrtemis.core.notices import DataWarning, warn
 from pyrtemis.core.options import integer, optional, text
 from pyrtemis.data.columns import FACTORS, NUMERIC, Column, Field, Kind
-from pyrtemis.data.dtypes import as_column
+from pyrtemis.data.dtypes import as_column, label_of
 from pyrtemis.metrics.results import (
     ClassificationMetrics,
     RegressionMetrics,
@@ -30,8 +30,8 @@ def regression_metrics(
     `sample` names the rows in the printed title, such as "Test".
     """
     columns = aligned_columns(true=true, predicted=predicted)
-    rows = _complete_rows(columns)
-    y, values = (_finite_numbers(column.take(rows)) for column in columns)
+    rows = complete_rows(columns)
+    y, values = (finite_numbers(column.take(rows)) for column in columns)
     outcome, sample = NumericOutcome(Field("true"), y), optional(text)("sample", sample)
     return cast(RegressionMetrics, measure(outcome, NumericPrediction(values), sample))
 
@@ -53,6 +53,15 @@ def classification_metrics(
     class that such a Series names is positive, or else the second. `sample` names the rows in the
     printed title, such as "Test".
     """
+    rows = _of_labels(true_labels, predicted_labels, predicted_prob, binclasspos)
+    lacking = () if isinstance(rows.prediction, BinaryPrediction) else ("auc", "brier_score")
+    names = [name for name in rows.y.printed_metrics if name not in lacking]
+    return cast(ClassificationMetrics, measured(rows, names, optional(text)("sample", sample)))
+
+
+def _of_labels(
+    true_labels: Any, predicted_labels: Any, predicted_prob: Any, binclasspos: int | None
+) -> Scoring:
     given = {"true_labels": true_labels, "predicted_labels": predicted_labels}
     position = optional(integer(1, 2))("binclasspos", binclasspos)
     # A column that pandas numbered is named after no class.
@@ -65,23 +74,47 @@ def classification_metrics(
     if predicted_prob is not None and np.shape(predicted_prob)[1:] <= (2,):
         given["predicted_prob"] = predicted_prob
     columns = aligned_columns(**given)
-    rows = _complete_rows(columns)
+    rows = complete_rows(columns)
     true, predicted, *probabilities = (column.take(rows) for column in columns)
     classes = _classes(true, predicted)
     if len(classes.levels) == 2 and (position == 1 if position else named == classes.levels[0]):
         classes = classes.with_levels([1, 0])
     kind = BinaryOutcome if len(classes.levels) == 2 else MulticlassOutcome
     y, labels = kind(classes, true.codes_in(classes)), predicted.codes_in(classes)
-    # Without probabilities, the labels' codes are all that the other metrics read.
-    scoring = Scoring(y, NumericPrediction(labels))  # type: ignore[arg-type]
-    names = [name for name in y.printed_metrics if name not in ("auc", "brier_score")]
     if probabilities and kind is BinaryOutcome:
-        risks, names = _finite_numbers(probabilities[0]), list(y.printed_metrics)
-        if risks.min() < 0 or risks.max() > 1:
-            raise DataError("predicted_prob holds values outside 0 to 1. Give probabilities.")
+        risks = _probabilities(probabilities[0])
         risks = 1 - risks if named == classes.levels[0] else risks
-        scoring = Scoring(y, BinaryPrediction(risks).labelled(labels))
-    return cast(ClassificationMetrics, measured(scoring, names, optional(text)("sample", sample)))
+        return Scoring(y, BinaryPrediction(risks).labelled(labels))
+    # Without probabilities, the labels' codes are all that the other metrics read.
+    return Scoring(y, NumericPrediction(labels))  # type: ignore[arg-type]
+
+
+def given_risks(true_labels: Any, predicted_prob: Any, binclasspos: int | None) -> Scoring:
+    """Classes and their probabilities, read as `classification_metrics()` reads them."""
+    table = pd.DataFrame(predicted_prob) if np.ndim(predicted_prob) == 2 else None
+    if table is None or table.shape[1] <= 2:
+        rows = _of_labels(
+            true_labels, true_labels, predicted_prob if table is None else table, binclasspos
+        )
+        if isinstance(rows.prediction, BinaryPrediction):
+            return rows
+    elif len((true := as_column("true_labels", true_labels).as_factor()).levels) == table.shape[1]:
+        table = table.rename(columns=label_of)
+        table = table[list(true.levels)] if {*table} == {*true.levels} else table
+        own = table if isinstance(predicted_prob, pd.DataFrame) else table.to_dict("list")
+        columns = aligned_columns(true_labels=true_labels, **{f"class {k}": own[k] for k in table})
+        kept = complete_rows(columns)
+        y = MulticlassOutcome(true.field, true.values[kept])
+        risks = [_probabilities(column.take(kept)) for column in columns[1:]]
+        return Scoring(y, y.prediction(np.column_stack(risks)))
+    raise DataError("With more than two classes, predicted_prob needs a column for each class.")
+
+
+def _probabilities(column: Column) -> Floats:
+    risks: Floats = finite_numbers(column)
+    if risks.min() < 0 or risks.max() > 1:
+        raise DataError("predicted_prob holds values outside 0 to 1. Give probabilities.")
+    return risks
 
 
 def aligned_columns(**vectors: Any) -> list[Column]:
@@ -98,7 +131,7 @@ def aligned_columns(**vectors: Any) -> list[Column]:
     return columns
 
 
-def _complete_rows(columns: list[Column]) -> Ints:
+def complete_rows(columns: list[Column]) -> Ints:
     incomplete = np.any([column.is_missing() for column in columns], axis=0)
     if incomplete.all():
         raise DataError(f"No case has all of {quoted(c.name for c in columns)}; nothing to score.")
@@ -109,7 +142,7 @@ def _complete_rows(columns: list[Column]) -> Ints:
     return np.flatnonzero(~incomplete)
 
 
-def _finite_numbers(column: Column) -> Any:
+def finite_numbers(column: Column) -> Any:
     if column.kind not in NUMERIC:
         raise DataTypeError(f"{column.name} must be numbers, not {column.kind} values.")
     if np.isinf(column.values).any():

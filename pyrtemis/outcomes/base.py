@@ -139,6 +139,11 @@ class Outcome(Column, ABC):
         return self
 
     @property
+    def predicted(self) -> str:
+        """What a prediction's number is, on an axis."""
+        return self.name
+
+    @property
     def facets(self) -> list[Column]:
         """Its parts, any of which a feature could give away."""
         return [self]

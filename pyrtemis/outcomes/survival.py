@@ -98,6 +98,14 @@ class SurvivalOutcome(Outcome):
         """Those at which a model gives risks, unless it is asked for others."""
         return np.empty(0)
 
+    @property
+    def event(self) -> str:
+        return f"{self.name} = {self.labels[1]}"
+
+    @property
+    def predicted(self) -> str:
+        return f"risk score of {self.event}"
+
     @cached_property
     def follow_up(self) -> FollowUp:
         return FollowUp.of(self.time, self.values > 0)
@@ -168,7 +176,7 @@ class SurvivalOutcome(Outcome):
         return pd.DataFrame({self.followup: self.time, self.name: self.values > 0}, index.view())
 
     def told(self) -> list[str]:
-        return [f"Time to {self.name} = {self.labels[1]}, in {self.followup}."]
+        return [f"Time to {self.event}, in {self.followup}."]
 
     def baseline(self, n_rows: int) -> SurvivalPrediction:
         return SurvivalPrediction.of_scores(np.zeros(n_rows))
@@ -197,8 +205,12 @@ class HorizonOutcome(SurvivalOutcome):
     def times(self) -> Floats:
         return np.arange(1, N_TIMES + 1) / N_TIMES * self.horizon
 
+    @property
+    def predicted(self) -> str:
+        return f"risk by {self.followup} = {self.horizon:g}"
+
     def told(self) -> list[str]:
-        return [f"Risk of {self.name} = {self.labels[1]} by {self.followup} = {self.horizon:g}."]
+        return [f"Risk of {self.event} by {self.followup} = {self.horizon:g}."]
 
     def baseline(self, n_rows: int) -> SurvivalPrediction:
         table = self.follow_up.table()
@@ -223,7 +235,8 @@ class HorizonOutcome(SurvivalOutcome):
 
     def aim(self, weights: Floats | None) -> tuple[Outcome, Floats]:
         [cases], [own] = self.seen_by(self.times[-1:], weights)
-        field = Field(self.name, Kind.FACTOR, self.labels)
+        by = f"by {self.followup} = {self.horizon:g}"
+        field = Field(self.name, Kind.FACTOR, (f"no event {by}", f"event {by}"))
         return BinaryOutcome(field, cases.astype(np.int32)), own
 
 

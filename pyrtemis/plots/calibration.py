@@ -27,6 +27,7 @@ def calibration_curves(
     limits: Limits | None = None,
     n_bins: int | None = None,
     confidence_level: float | None = 0.95,
+    by_width: bool = False,
 ) -> "Axes":
     """A smooth curve for each line, above the distribution of its risks."""
     lines = Risks.each(named, level)
@@ -37,7 +38,7 @@ def calibration_curves(
         calibration_curve(a.positive, a.risks, a.weights, a.groups, confidence_level or 0.95)
         for a in lines
     ]
-    points = [_bins(line, n_bins) for line in lines] if n_bins else []
+    points = [_bins(line, n_bins, by_width) for line in lines] if n_bins else []
     if limits is None:
         ends = bulk(lines)
         observed = [np.interp(own, c.risk, c.observed) for own, c in zip(ends, curves, strict=True)]
@@ -65,9 +66,10 @@ def calibration_curves(
     return ax
 
 
-def _bins(line: Risks, n_bins: int) -> tuple[Floats, Floats]:
+def _bins(line: Risks, n_bins: int, by_width: bool) -> tuple[Floats, Floats]:
     n_bins = min(n_bins, len(line.risks))
-    bins = np.searchsorted(line.quantiles(np.arange(1, n_bins) / n_bins), line.risks)
+    shares = np.arange(1, n_bins) / n_bins
+    bins = np.searchsorted(shares if by_width else line.quantiles(shares), line.risks)
     weights = np.ones(len(bins)) if line.weights is None else line.weights
     sizes, x, y = (np.bincount(bins, weights * v) for v in (1, line.risks, line.positive))
     return x[sizes > 0] / sizes[sizes > 0], y[sizes > 0] / sizes[sizes > 0]

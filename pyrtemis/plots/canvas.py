@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pyrtemis.core.arrays import Floats
-from pyrtemis.core.errors import needs_extra
+from pyrtemis.core.arrays import Floats, Ints
+from pyrtemis.core.errors import DataError, needs_extra
 from pyrtemis.core.options import instance
+from pyrtemis.data.columns import Column
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -18,7 +19,7 @@ BLUE, RED, PALE_BLUE, GREY = PALETTE[0], PALETTE[1], PALETTE[5], "#999999"
 MARKERS = "osD^vPX"
 SQUARE = (5.2, 5.2)
 BESIDE: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
-_LONGEST_NAME = 32
+_LONGEST_NAME, _LONGEST_LABEL = 32, 120
 
 
 def axes(ax: "Axes | None", size: tuple[float, float] = (6.4, 4.2)) -> "Axes":
@@ -95,3 +96,26 @@ def dots(ax: "Axes", by_row: Sequence[Floats] | Floats) -> None:
 def shown(n_shown: int, n_all: int, which: str, nouns: str) -> str:
     """A title's note that some rows are left out: `the 20 largest of 300 variables`."""
     return f"the {n_shown} {which} of {n_all:,} {nouns}" if n_shown < n_all else ""
+
+
+def labelled(
+    ax: "Axes", main: str | None, xlab: str | None = None, ylab: str | None = None
+) -> "Axes":
+    """With those of a caller's title and labels that are given."""
+    if main is not None:
+        title(ax, plain(main, _LONGEST_LABEL))
+    for axis, label in (ax.xaxis, xlab), (ax.yaxis, ylab):
+        if label is not None:
+            axis.set_label_text(plain(label, _LONGEST_LABEL))
+    return ax
+
+
+def coded(group: Column) -> tuple[Ints, list[str]]:
+    """The codes and labels of groups that each get a colour."""
+    factor = group.as_factor().drop_unused()
+    if len(factor.levels) > len(PALETTE):
+        raise DataError(
+            f"group has {len(factor.levels):,} values, and only {len(PALETTE)} colours can be told "
+            "apart. Merge some, or put numbers into bins with pd.qcut()."
+        )
+    return factor.values, list(factor.levels)

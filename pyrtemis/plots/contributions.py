@@ -20,14 +20,14 @@ if TYPE_CHECKING:
 _TOP = integer(1, 200)
 _MOST_LEVELS = 30
 _N_BINS = 100
-_QUANTITIES = {"logit": "log odds of", "log": "log of"}
+_QUANTITIES = {"logit": "log odds of", "log": "log of", "cloglog": "log cumulative hazard of"}
 
 
 def _quantity(x: SHAP, output: str) -> str:
     """What the contributions add up to."""
     outcome = x.model.outcome
     if not outcome.levels and x.link == "identity":
-        return plain(outcome.name)
+        return plain(outcome.predicted, 48)
     kind = _QUANTITIES.get(x.link, "probability of" if x.link == "identity" else "score of")
     return f"{kind} {plain(output if outcome.levels else outcome.name)}"
 

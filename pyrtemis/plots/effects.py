@@ -72,7 +72,7 @@ def plot_effect(
 def _predicted(mod: Supervised | SupervisedRes, method: str) -> str:
     levels, scale = mod.outcome.levels, "log odds" if method == "smooth" else "probability"
     if not levels:
-        return plain(mod.outcome.name)
+        return plain(mod.outcome.predicted, 48)
     return f"{scale} of {plain(levels[1])}" if len(levels) == 2 else scale
 
 

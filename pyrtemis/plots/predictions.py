@@ -1,21 +1,19 @@
 """Plots of a model's predictions against the truth."""
 
-import math
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from pyrtemis.core.arrays import Floats
-from pyrtemis.core.errors import ConfigError
+from pyrtemis.core.errors import ConfigError, DataError
 from pyrtemis.core.numbers import dd_sci
 from pyrtemis.core.options import integer, number, optional
 from pyrtemis.metrics.results import ClassificationMetrics, measure
 from pyrtemis.metrics.scoring import Scoring
-from pyrtemis.plots import canvas, cuts
+from pyrtemis.outcomes.survival import SurvivalOutcome
+from pyrtemis.plots import canvas, cuts, truth
 from pyrtemis.plots.calibration import calibration_curves
 from pyrtemis.plots.canvas import BLUE, SQUARE, plain
 from pyrtemis.plots.risks import given_limits
 from pyrtemis.plots.samples import Plotted, entitle, plotted
+from pyrtemis.plots.survival import plot_survival
 from pyrtemis.training.resampled import SupervisedRes
 from pyrtemis.training.results import Supervised
 from pyrtemis.training.verbs import models_of
@@ -23,9 +21,6 @@ from pyrtemis.training.verbs import models_of
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MOST_POINTS = 10_000
-_MOST_COUNTED_CLASSES = 20
-_MOST_NAMED_CLASSES = 40
 _CONFIDENCE = optional(number(0, 1, above=True, below=True))
 
 
@@ -33,12 +28,15 @@ def _classifiers(
     mod: Any, what: str | None, verb: str
 ) -> tuple[dict[str, Plotted], dict[str, Scoring]]:
     samples = plotted(mod, what, verb)
-    if not (y := next(iter(samples.values())).mod.outcome).levels:
-        raise ConfigError(
-            f"{verb}() is for classification, but the outcome {y.name!r} is "
-            "numeric. Use plot_true_pred(), or convert it with .astype('category')."
-        )
-    return samples, {name: sample.pooled for name, sample in samples.items()}
+    if not (y := next(iter(samples.values())).mod.outcome).has_risks:
+        fix = "is numeric. Use plot_true_pred(), or convert it with .astype('category')"
+        if isinstance(y, SurvivalOutcome):
+            fix = "has no horizon. Give train() one, or use plot_survival()"
+        raise ConfigError(f"{verb}() is for classification, but the outcome {y.name!r} {fix}.")
+    scorings = {name: sample.pooled.aimed for name, sample in samples.items()}
+    if not all(len(rows.y) for rows in scorings.values()):
+        raise DataError("No case of this sample was followed to the horizon. Give an earlier one.")
+    return samples, scorings
 
 
 def plot_roc(
@@ -56,8 +54,8 @@ def plot_roc(
     first, *others = samples.values()
     pooled = all(len(sample.parts) > 1 for sample in samples.values())
     ax, thin = cuts.roc_curves(scorings, ax, level, "pooled AUC" if pooled else "AUC"), False
-    if pooled and not others and len(first.mod.outcome.levels) == 2:
-        thin = cuts.thin_roc_curves(ax, [part.scoring() for part in first.parts])
+    if pooled and not others and len(first.pooled.aimed.y.levels) == 2:
+        thin = cuts.thin_roc_curves(ax, [part.scoring().aimed for part in first.parts])
     entitle(ax, samples, "ROC", "thin lines: each resample" * thin)
     return ax
 
@@ -150,55 +148,28 @@ def plot_true_pred(
     """Draw a classifier's confusion matrix, or a regression's predictions against the truth.
 
     `mod`, `what` and `ax` are as in `plot_roc()`. Resamples are pooled. A cell's shade is its
-    share of the true class. More than 10,000 points are drawn as a density.
+    share of the true class. More than 10,000 points are drawn as a density. Survival gets
+    `plot_survival()`.
     """
     sample = Plotted.of(mod, what, "plot_true_pred")
+    if isinstance(mod.outcome, SurvivalOutcome):
+        return plot_survival(mod, what, ax=ax)
     samples = {mod.algorithm: sample}
     metrics = measure(sample.pooled.y, sample.pooled.prediction)
     if isinstance(metrics, ClassificationMetrics):
-        ax = _confusion(ax, metrics)
+        ax = truth.confusion(ax, metrics)
         entitle(ax, samples, "confusion matrix")
     else:
-        ax = _scatter(ax, sample.pooled.y.values, sample.pooled.prediction.values)
+        ax, pairs = (
+            canvas.axes(ax, SQUARE),
+            (sample.pooled.y.values, sample.pooled.prediction.values),
+        )
+        truth.agreement(ax, *pairs)
+        truth.points(ax, *pairs, BLUE, len(pairs[0]), as_density=True)
         rsq, rmse = (dd_sci(metrics.scores[name], 3) for name in ("rsq", "rmse"))
         note = f"{'Pooled ' * (len(sample.parts) > 1)}R² {rsq}, RMSE {rmse}"
         ax.text(0.03, 0.97, note, transform=ax.transAxes, va="top", fontsize="small")
         name = plain(mod.outcome.name)
         ax.set(xlabel=f"True {name}", ylabel=f"Predicted {name}")
         entitle(ax, samples, "true and predicted")
-    return ax
-
-
-def _scatter(ax: "Axes | None", true: Floats, predicted: Floats) -> "Axes":
-    ax = canvas.axes(ax, SQUARE)
-    canvas.diagonal(ax, min(true.min(), predicted.min()), max(true.max(), predicted.max()))
-    if len(true) <= _MOST_POINTS:
-        size = float(np.clip(600 / math.sqrt(len(true)), 6, 30))
-        ax.scatter(true, predicted, size, color=BLUE, alpha=0.5, linewidths=0)
-    else:
-        extent = *ax.get_xlim(), *ax.get_ylim()
-        cells = ax.hexbin(true, predicted, gridsize=70, bins="log", extent=extent, cmap="viridis")
-        ax.figure.colorbar(cells, ax=ax, label="Predictions", shrink=0.6)
-    return ax
-
-
-def _confusion(ax: "Axes | None", metrics: ClassificationMetrics) -> "Axes":
-    counts, k = metrics.counts, len(metrics.levels)
-    ticks = range(0, k, math.ceil(k / _MOST_NAMED_CLASSES))
-    labels = canvas.plain_each(metrics.levels[tick] for tick in ticks)
-    longest = max(map(len, labels))
-    side = min(3.6 + 0.25 * k, 9) + longest / 16
-    ax = canvas.axes(ax, (side, side))
-    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="nearest")
-    slant: Any = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
-    ax.set_xticks(ticks, labels, **(slant if longest * len(labels) > 36 else {}))
-    ax.set_yticks(ticks, labels)
-    ax.set(xlabel="Predicted", ylabel="Reference")
-    ax.grid(False)
-    if k <= _MOST_COUNTED_CLASSES:
-        size = "medium" if k <= 6 else "x-small"
-        for (row, column), n in np.ndenumerate(counts):
-            color = "white" if shares[row, column] > 0.6 else "black"
-            ax.text(column, row, f"{n:,}", color=color, size=size, ha="center", va="center")
     return ax

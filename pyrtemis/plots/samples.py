@@ -73,9 +73,9 @@ def plotted(models: Any, what: str | None, verb: str) -> dict[str, Plotted]:
     (name, first), *others = samples.items()
     for other, sample in others:
         one, another = first.mod.outcome, sample.mod.outcome
-        if (one.name, one.levels) != (another.name, another.levels):
+        if (one.name, one.levels, one.told()) != (another.name, another.levels, another.told()):
             raise ConfigError(
-                f"{quoted([name, other])} differ in their outcome or its classes, so their scores "
+                f"{quoted([name, other])} differ in their outcome or classes, so their scores "
                 "cannot be compared. Train them on one outcome, with one positive class."
             )
         if first.name != sample.name:

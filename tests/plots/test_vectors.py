@@ -1,0 +1,69 @@
+"""The `draw_` functions draw from vectors what the `plot_` functions draw from a model."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import pyrtemis as rt
+from tests.learners.fitting import fit, planted
+
+
+def drawn(ax):
+    return np.vstack([line.get_xydata() for line in ax.lines])
+
+
+def legend(ax):
+    return [text.get_text() for text in ax.get_legend().get_texts()]
+
+
+@pytest.mark.parametrize("task", ["binary", "multiclass"])
+@pytest.mark.parametrize(
+    ("plot", "draw"), [(rt.plot_roc, rt.draw_roc), (rt.plot_calibration, rt.draw_calibration)]
+)
+def test_curves_are_those_of_the_model(task, plot, draw):
+    mod = fit(planted(task), rt.setup_KNN(k=9))
+    risks, bins = mod.predicted_prob_training, {"n_bins": 5} if draw is not rt.draw_roc else {}
+    expected = drawn(plot(mod, **bins))
+    for given in risks, risks.to_numpy(), pd.DataFrame(risks).iloc[:, ::-1]:
+        assert_array_equal(drawn(draw(mod.y_training, given, **bins)), expected)
+
+
+def test_a_dict_gives_a_curve_for_each_name():
+    labels, risks = ["a", "b", "a", "b"], [0.1, 0.4, 0.5, 0.8]
+    ax = rt.draw_roc(labels, {"$x$": risks, "sure": [0, 1, 0, 1]}, main="Two")
+    assert (legend(ax), ax.get_title()) == ([r"\$x\$ (AUC 0.750)", "sure (AUC 1.000)"], "Two")
+    assert legend(rt.draw_roc([labels] * 2, [risks] * 2)) == ["1 (AUC 0.750)", "2 (AUC 0.750)"]
+    with pytest.raises(rt.DataError, match="needs a column for each class"):
+        rt.draw_roc(["a", "b", "c", "c"], risks)
+    with pytest.raises(rt.DataError, match="outside 0 to 1"):
+        rt.draw_roc(labels, [1, 2, 3, 4])
+
+
+def test_bins_of_equal_width_by_hand():
+    ax = rt.draw_calibration(list("aabab"), [0.1, 0.2, 0.3, 0.4, 0.9], 2, "equidistant")
+    assert_allclose(ax.lines[0].get_xydata(), [[0.25, 0.25], [0.9, 1]])
+
+
+def test_a_confusion_matrix_shows_its_counts():
+    metrics = rt.classification_metrics(list("aaabb"), list("abbbb"))
+    assert [text.get_text() for text in rt.draw_confusion(metrics).texts] == ["2", "0", "2", "1"]
+    mod = fit(planted("binary"), rt.setup_GLM(), outer_resampling_config=rt.setup_KFold(2))
+    assert sum(int(text.get_text()) for text in rt.draw_confusion(mod.metrics_test).texts) == 240
+
+
+def test_each_group_gets_its_own_line():
+    x = pd.Series([0.0, 1, 2, 0, 1, 2], name="dose")
+    ax = rt.draw_scatter(x, [0, 1, 2, 3, 1, 2], fit="GLM", se_fit=True, group=list("aaabbb"))
+    assert_allclose([line.get_ydata()[[0, -1]] for line in ax.lines], [[0, 2], [2.5, 1.5]], atol=1e-9)
+    assert legend(ax) == ["a: GLM, R² 1.000", "b: GLM, R² 0.250"]
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("dose", "y")
+    with pytest.raises(rt.DataError, match="only 7 colours"):
+        rt.draw_scatter(range(8), range(8), group=range(8))
+
+
+def test_a_fit_has_the_points_and_limits_of_the_model_s_plot():
+    mod = fit(planted("regression"), rt.setup_GLM())
+    ours, theirs = rt.draw_fit(mod.y_training, mod.predicted_training), rt.plot_true_pred(mod)
+    assert_array_equal(*(ax.collections[0].get_offsets() for ax in (ours, theirs)))
+    assert (ours.get_xlim(), ours.get_xlabel()) == (theirs.get_xlim(), "True")

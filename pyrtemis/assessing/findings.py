@@ -65,7 +65,8 @@ def no_test_set() -> Finding:
 def single_split(model: Assessment, row: Performance, sample: Sample) -> Iterator[Finding]:
     name, cases = metric_name(row.metric), counted(sample.n_test, "case")
     if (groups := model.tests[0].groups) is not None:
-        unit = "group" if model.mod.config.group_column() else "period"
+        declared = model.samples("test")[0].scoring().groups
+        unit = "group" if declared is not None and declared.max() == groups.max() else "period"
         cases += f" in {counted(int(groups.max()) + 1, unit)}. Intervals and tests are by {unit}"
     resample = _RESAMPLE
     if time := model.mod.config.time_column():

@@ -97,8 +97,11 @@ class HeldOut:
         groups = self.rows if self.n_cases < len(self.rows) else None
         if self.truth.groups is not None:
             groups = self.truth.groups[self.rows]
-        elif self.truth.times is not None:
-            groups = _periods(self.truth.times[self.rows], groups)
+        if (times := self.truth.times) is not None:
+            # A group lies in the period in which it starts.
+            own = pd.Series(times[self.rows])
+            starts = own if groups is None else own.groupby(groups).transform("min")
+            groups = _periods(starts.to_numpy(), groups)
         return Scoring.of(self.truth.y.take(self.rows), self.prediction, weights, groups)
 
     @cached_property

@@ -57,7 +57,15 @@ def plot_survival(
     names = _RISK_NAMES.get(len(used), [f"Risk {k + 1}" for k in range(len(used))])
     colors = _RISK_COLORS.get(len(used), PALETTE)
     level = None if mod.config.group_column() else _LEVEL("confidence_level", confidence_level)
-    ax = _curves(ax, y.take(means.index.to_numpy()), codes, dict(zip(names, colors, strict=False)), level, None, counts=True)
+    ax = _curves(
+        ax,
+        y.take(means.index.to_numpy()),
+        codes,
+        dict(zip(names, colors, strict=False)),
+        level,
+        None,
+        counts=True,
+    )
     for color, (_, risks) in zip(colors, means.iloc[:, 1:].groupby(codes), strict=False):
         ax.plot(y.times, 1 - risks.mean().to_numpy(), "o", ms=4, mfc="white", color=color)
     ax.set(xlabel=plain(y.followup), ylabel=f"Share without {plain(y.event)}")
@@ -98,7 +106,15 @@ def draw_survfit(
         _LEVEL("confidence_level", confidence_level),
         optional(many(number(0)))("xlim", xlim),
     )
-    ax = _curves(ax, y, codes, dict(zip(names, PALETTE, strict=False)), level, span, counts=flag("nrisk_table", nrisk_table))
+    ax = _curves(
+        ax,
+        y,
+        codes,
+        dict(zip(names, PALETTE, strict=False)),
+        level,
+        span,
+        counts=flag("nrisk_table", nrisk_table),
+    )
     return canvas.labelled(ax, main, xlab, ylab)
 
 

@@ -4,6 +4,7 @@ import gc
 import tracemalloc
 from collections.abc import Callable
 from time import perf_counter
+from typing import NamedTuple
 
 from attrs import frozen
 
@@ -34,11 +35,18 @@ def job(name, target=2.0):
     return register
 
 
+class Timed(NamedTuple):
+    """What a peer in another program returns, so that its start is not counted."""
+
+    seconds: float
+    result: object
+
+
 def timed(call):
     gc.collect()
     start = perf_counter()
     result = call()
-    return perf_counter() - start, result
+    return result if isinstance(result, Timed) else (perf_counter() - start, result)
 
 
 def run(race, budget):

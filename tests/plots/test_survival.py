@@ -26,7 +26,9 @@ def test_a_curve_its_band_and_the_numbers_at_risk_by_hand():
 
 
 def test_risk_groups_count_each_case_once_and_are_in_order():
-    ax = rt.plot_survival(followed(outer_resampling_config=rt.setup_KFold(3, n_repeats=2)))
+    ax = rt.plot_survival(
+        followed(outer_resampling_config=rt.setup_KFold(n_resamples=3, n_repeats=2))
+    )
     labels = texts(ax)
     assert [labels[labels.index(name) + 1] for name in ("Low", "Middle", "High")] == ["80"] * 3
     observed = [np.interp(200, *line.get_data()) for line in ax.lines[:6:2]]

@@ -48,14 +48,18 @@ def test_bins_of_equal_width_by_hand():
 def test_a_confusion_matrix_shows_its_counts():
     metrics = rt.classification_metrics(list("aaabb"), list("abbbb"))
     assert [text.get_text() for text in rt.draw_confusion(metrics).texts] == ["2", "0", "2", "1"]
-    mod = fit(planted("binary"), rt.setup_GLM(), outer_resampling_config=rt.setup_KFold(2))
+    mod = fit(
+        planted("binary"), rt.setup_GLM(), outer_resampling_config=rt.setup_KFold(n_resamples=2)
+    )
     assert sum(int(text.get_text()) for text in rt.draw_confusion(mod.metrics_test).texts) == 240
 
 
 def test_each_group_gets_its_own_line():
     x = pd.Series([0.0, 1, 2, 0, 1, 2], name="dose")
     ax = rt.draw_scatter(x, [0, 1, 2, 3, 1, 2], fit="GLM", se_fit=True, group=list("aaabbb"))
-    assert_allclose([line.get_ydata()[[0, -1]] for line in ax.lines], [[0, 2], [2.5, 1.5]], atol=1e-9)
+    assert_allclose(
+        [line.get_ydata()[[0, -1]] for line in ax.lines], [[0, 2], [2.5, 1.5]], atol=1e-9
+    )
     assert legend(ax) == ["a: GLM, R² 1.000", "b: GLM, R² 0.250"]
     assert (ax.get_xlabel(), ax.get_ylabel()) == ("dose", "y")
     with pytest.raises(rt.DataError, match="only 7 colours"):

@@ -63,6 +63,17 @@ def csv_with_dates():
     return reading(x, ".csv", pd.DataFrame.to_csv, partial(pd.read_csv, parse_dates=["seen"]))
 
 
+@job("read, CSV, 300,000 x 16 whole numbers", WRAPPED)
+def whole_csv():
+    counts = np.random.default_rng(0).integers(100, size=(300_000, 16))
+    return reading_csv(pd.DataFrame(counts).add_prefix("x"))
+
+
+@job("read, CSV, 200 x 5,000", WRAPPED)
+def wide_csv():
+    return reading_csv(mixed_table(200, 4_999, 0).round(3))
+
+
 @job("read, Parquet, 500,000 x 16", WRAPPED)
 def parquet():
     x = mixed_table(500_000, 10, 5, missing=0.02)

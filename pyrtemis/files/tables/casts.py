@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from typing import Any
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -27,23 +27,14 @@ def is_padded(cells: pa.Array) -> bool:
     return any(ord(" ") in octets.take(edges, mode="clip") for edges in (bounds, bounds - 1))
 
 
-def cast(cells: pa.Array | pa.ChunkedArray, to: pa.DataType) -> Any:
-    """None, if some cell is not of that type."""
-    try:
-        return cells.cast(to)
-    except pa.ArrowInvalid:
-        return None
-
-
-def cast_numbers(chunks: list[pa.Array], dec: str) -> pa.Array | str | None:
-    """Numbers, if Arrow can read every cell; but the first code, if one is among them."""
+def cast_numbers(chunks: list[pa.Array], dec: str) -> pa.Array | str:
+    """The numbers, or the first code among them. Any other cell raises `ArrowInvalid`."""
     octets, bounds = _bytes_of(cells := pa.concat_arrays(chunks))
     if dec != "." and ord(".") in octets:
-        return None
+        raise pa.ArrowInvalid("A point is no decimal mark here.")
     is_whole = ord(dec) not in octets and octets.max() <= ord("9")
     plain = pc.replace_substring(cells, ",", ".") if dec == "," and not is_whole else cells
-    if (values := cast(plain, pa.int64() if is_whole else pa.float64())) is None:
-        return None
+    values = plain.cast(pa.int64() if is_whole else pa.float64())
     # Only a number past 2^53, or a cell that starts with 0 and a digit or letter, can be a code.
     numbers = np.frombuffer(values.buffers()[1], np.int64 if is_whole else float, len(values))
     is_suspect = (numbers >= 2**53) | (numbers <= -(2**53))
@@ -68,7 +59,9 @@ def cast_in_stacks(
 
     def cast_stack(stack: tuple[bool, list[int]]) -> pd.DataFrame | None:
         has_fractions, positions = stack
-        values = cast_numbers([chunk for i in positions for chunk in columns[i].chunks], dec)
+        values = None
+        with suppress(pa.ArrowInvalid):
+            values = cast_numbers([chunk for i in positions for chunk in columns[i].chunks], dec)
         if not isinstance(values, pa.DoubleArray if has_fractions else pa.Int64Array):
             return None
         if values.null_count and not has_fractions:  # Only the columns with gaps are nullable.

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cached_property
 from itertools import compress, islice
 from typing import Any
@@ -14,7 +15,7 @@ from attrs import frozen
 
 from pyrtemis.data.columns import NUMERIC, TIMES, Kind
 from pyrtemis.files.tables import notation
-from pyrtemis.files.tables.casts import cast, cast_in_stacks, cast_numbers, is_padded
+from pyrtemis.files.tables.casts import cast_in_stacks, cast_numbers, is_padded
 from pyrtemis.files.tables.notation import CODE, NO_VALUE, match_date, match_number
 from pyrtemis.files.tables.options import ReadOptions
 
@@ -65,20 +66,20 @@ class CellReader:
         return cast_in_stacks(free, len(cells[0]), self._dec([]))
 
     def _as_they_stand(self, cells: pa.ChunkedArray, kind: Kind | None) -> pa.Array | str | None:
-        """As `_values`, if the first and last cells show words alone or what Arrow can cast."""
+        """As `_values`, if the first and last cells show free text or what Arrow can cast."""
         ends = cells[:_SAMPLE].to_pylist() + cells[-_SAMPLE:].to_pylist()
         sample = list(filter(None, dict.fromkeys(ends))) or cells.drop_null()[:_SAMPLE].to_pylist()
         if self._in_date_format(sample) is not None:
             return None
-        has_value = any(cell.lower() in _LOGICALS or notation.is_value(cell) for cell in sample)
-        if kind is None and not has_value and not all(map(NO_VALUE.fullmatch, sample)):
-            return ""
-        if kind in {None, *TIMES} and all(map(_ISO_TIME.fullmatch, sample)):
-            return cast(cells, pa.timestamp("us"))
-        if kind in {None, *NUMERIC} and all(map(_PLAIN_NUMBER.fullmatch, sample)):
-            values = cast_numbers(cells.chunks, self._dec(sample))
-            return None if kind and isinstance(values, str) else values
-        return None
+        with suppress(pa.ArrowInvalid):
+            if kind in {None, *TIMES} and all(map(_ISO_TIME.fullmatch, sample)):
+                return cells.cast(pa.timestamp("us"))
+            if kind in {None, *NUMERIC} and all(map(_PLAIN_NUMBER.fullmatch, sample)):
+                values = cast_numbers(cells.chunks, self._dec(sample))
+                return None if kind and isinstance(values, str) else values
+        filled = [cell for cell in sample if not NO_VALUE.fullmatch(cell)]
+        n_values = sum(cell.lower() in _LOGICALS or notation.is_value(cell) for cell in filled)
+        return "" if kind is None and n_values < len(filled) / 10 else None
 
     def _values(self, cells: list[str], kind: Kind | None) -> pa.Array | str:
         """Each distinct cell's value or, for text, the cell that made it so, or else ""."""

@@ -18,7 +18,7 @@ from pyrtemis.files.tables.options import ReadOptions
 Row = tuple[int, list[str]]
 """The number that an editor or a spreadsheet shows beside a row, and its cells."""
 
-_HEAD_ROWS, _MIN_HEAD_ROWS, _HEAD_CELLS = 100, 12, 2_000
+_HEAD_ROWS, _WIDE_HEAD_ROWS, _WIDE = 100, 12, 200
 _MAX_EXTRA_HEADERS = 3
 
 
@@ -78,9 +78,9 @@ def first_rows(rows: Iterable[Row], options: ReadOptions) -> list[Row]:
     """The rows from which the layout is worked out. Every later row is checked against it."""
     below = _unskipped(islice(rows, options.skip, None), options)
     filled = (row for row in below if n_used(row[1]))
-    head = list(islice(filled, _MIN_HEAD_ROWS))
-    is_wide = sum(n_used(cells) for _, cells in head) > _HEAD_CELLS
-    return head if is_wide else head + list(islice(filled, _HEAD_ROWS - _MIN_HEAD_ROWS))
+    head = list(islice(filled, _WIDE_HEAD_ROWS))
+    is_wide = all(n_used(cells) > _WIDE for _, cells in head[1:])
+    return head if is_wide else head + list(islice(filled, _HEAD_ROWS - _WIDE_HEAD_ROWS))
 
 
 def find_layout(rows: Callable[[], Iterator[Row]], options: ReadOptions, sep: str = "") -> Layout:

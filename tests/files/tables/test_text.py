@@ -266,6 +266,7 @@ def test_a_wide_table_keeps_each_column_in_its_place(read):
     x = pd.DataFrame({f"x{j}": makers[j % 3](size=400) for j in range(600)})
     x["x1"] = x["x1"].astype("Int64").mask(x["x0"] > 1)
     assert_frame_equal(read(x.to_csv(index=False)), x, check_exact=True)
+    assert_frame_equal(read("A title\n" * 10 + x[:50].to_csv(index=False)), x[:50])
 
 
 def test_a_sparse_first_row_of_data_is_no_title(read):

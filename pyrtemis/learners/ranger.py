@@ -29,14 +29,40 @@ from pyrtemis.learners.attribution import Explainer
 from pyrtemis.learners.backend import Target, with_usual_weights
 from pyrtemis.learners.base import Model
 from pyrtemis.learners.hyperparameters import Hyperparameters, ifw_option
+from pyrtemis.learners.survival_forest import SurvivalForestModel, exits_of
 from pyrtemis.learners.trees import Ordinal, PerFeature, per_feature, tree_explainer
-from pyrtemis.outcomes.base import Prediction
+from pyrtemis.outcomes.base import Outcome, Prediction
 from pyrtemis.outcomes.cases import Cases
+from pyrtemis.outcomes.survival import SurvivalOutcome
 from pyrtemis.resampling.context import Context
 from pyrtemis.trees.bagging import Bagged, Bagging
+from pyrtemis.trees.curves import discordances
 from pyrtemis.trees.forest import Trees, of_both_classes
 from pyrtemis.trees.growing import MAX_GROUPED_LEVELS
 from pyrtemis.trees.revisits import leaf_samples, shuffling_losses
+
+
+@frozen
+class _Task:
+    """ranger's split rules and default sizes for a kind of outcome."""
+
+    name: str
+    rules: tuple[str, ...]
+    node_size: int
+    leaf_size: int = 1
+    roomy_leaf: int = 1
+    """Ours, where no size is given. Curves from ranger's 3 draws rank and predict worse."""
+
+    @staticmethod
+    def of(y: Outcome) -> "_Task":
+        if isinstance(y, SurvivalOutcome):
+            return _SURVIVAL
+        return _CLASSES if y.levels else _REGRESSION
+
+
+_CLASSES = _Task("classes", ("gini", "extratrees"), node_size=10)
+_REGRESSION = _Task("regression", ("variance", "extratrees"), node_size=5)
+_SURVIVAL = _Task("survival", ("logrank",), node_size=3, leaf_size=3, roomy_leaf=15)
 
 
 @stored("RangerModel")
@@ -84,6 +110,7 @@ class RangerHyperparameters(Hyperparameters):
     """A random forest with ranger's options: the default learner."""
 
     description: ClassVar[str] = "Random Forest"
+    outcomes = *Hyperparameters.outcomes, SurvivalOutcome
     takes_missing: ClassVar[bool] = True
     refused: ClassVar[Mapping[str, str]] = {
         name: reason
@@ -96,7 +123,7 @@ class RangerHyperparameters(Hyperparameters):
             "ones before it. Use split_select_weights, or setup_FeatureSelection().",
             "local_importance": "importance is one number for each feature.",
             "keep_inbag inbag holdout": "the trees' samples are neither set nor kept.",
-            "time_interest": "it is for survival forests.",
+            "time_interest": "every event time is kept. Give predict() times.",
             "node_stats": "each leaf's draws and scores are always kept.",
             "save_memory verbose": "it is a setting of ranger's own engine.",
         }.items()
@@ -118,11 +145,17 @@ class RangerHyperparameters(Hyperparameters):
     )
     min_node_size: int | None = option(
         None,
-        "Only a node with more draws is split. By default 10 for classes and 5 for regression.",
+        "Only a node with more draws is split. By default 10 for classes, 5 for regression and 3 "
+        "for survival.",
         optional(integer(1)),
         tunable=True,
     )
-    min_bucket: int | None = option(None, "The fewest draws in a leaf.", optional(integer(1)))
+    min_bucket: int | None = option(
+        None,
+        "The fewest draws in a leaf; by default 1. For survival it is 3 if `min_node_size` is "
+        "given, and otherwise a tenth of a tree's draws, from 3 to 15.",
+        optional(integer(1)),
+    )
     max_depth: int | None = option(
         None, "The deepest level; None or 0 for no limit.", optional(integer(0)), tunable=True
     )
@@ -140,8 +173,9 @@ class RangerHyperparameters(Hyperparameters):
     )
     splitrule: str | None = option(
         None,
-        "By default `gini` for classes and `variance` for regression; `extratrees` cuts at random.",
-        optional(choice("gini", "variance", "extratrees")),
+        "By default `gini` for classes, `variance` for regression and `logrank` for survival. For "
+        "the first two, `extratrees` cuts at random.",
+        optional(choice("gini", "variance", "logrank", "extratrees")),
         tunable=True,
     )
     num_random_splits: int = option(
@@ -175,8 +209,8 @@ class RangerHyperparameters(Hyperparameters):
     def check(self, cases: Cases) -> None:
         super().check(cases)
         levels, name = cases.outcome.levels, cases.outcome.name
-        if self.quantreg and levels:
-            raise ConfigError(f"quantreg is for numbers, but {name!r} has classes. Leave it out.")
+        if self.quantreg and (task := _Task.of(cases.outcome)) is not _REGRESSION:
+            raise ConfigError(f"quantreg is for numbers, not {task.name}. Leave it out.")
         if self.class_weights is None:
             return
         if len(self.class_weights) != len(levels) or not any(self.class_weights):
@@ -185,13 +219,17 @@ class RangerHyperparameters(Hyperparameters):
                 "and not all 0. Mend it, or leave it out."
             )
 
-    def estimate(self, cases: Cases, context: Context) -> RangerModel:
+    def estimate(self, cases: Cases, context: Context) -> Model:
         cases, n_threads = with_usual_weights(self._usable(cases)), context.n_threads
-        target = Target.learn(cases.outcome, standardize=True)
+        outcome = cases.outcome
+        target = Target.learn(outcome, standardize=not isinstance(outcome, SurvivalOutcome))
         coding = Ordinal.learn(cases, by_outcome=self.respect_unordered_factors == "order")
         coding = coding.with_declared_order(cases.x)
-        matrix, y = coding.matrix(cases.x), target.encode(cases.outcome)
+        matrix, y = coding.matrix(cases.x), target.encode(outcome)
         bagging, n_classes = self._bagging(cases, coding, target), len(target.present)
+        if isinstance(outcome, SurvivalOutcome):
+            y, hazards, event_times = exits_of(outcome.follow_up, cases.weights)
+            bagging = evolve(bagging, hazards=hazards)
         seed = context.seed_for("Ranger") if self.seed is None else self.seed
         grown = bagging.fit(matrix, y, n_classes, seed, n_threads)
         importance: Floats | None = grown.impurity * target.spread**2
@@ -209,12 +247,14 @@ class RangerHyperparameters(Hyperparameters):
         # A row that a tree did not draw is not new to it, if others of its group were drawn,
         # or later ones.
         measures = self.oob_error and cases.groups is None and cases.times is None
-        error = _oob_error(grown, matrix, y, target, n_threads) if measures else None
-        parts = coding, target, grown.trees, importance, error, n_threads
+        error = _oob_error(grown, matrix, y, bagging, target, n_threads) if measures else None
+        parts = grown.trees, importance, error, n_threads
+        if isinstance(outcome, SurvivalOutcome):
+            return SurvivalForestModel(coding, *parts, hazards, event_times, times=outcome.times)
         if not self.quantreg:
-            return RangerModel(*parts)
-        samples = leaf_samples(grown, matrix, cases.outcome.values, seed, n_threads)
-        return QuantileRangerModel(*parts, samples=samples)
+            return RangerModel(coding, target, *parts)
+        samples = leaf_samples(grown, matrix, outcome.values, seed, n_threads)
+        return QuantileRangerModel(coding, target, *parts, samples=samples)
 
     def _usable(self, cases: Cases) -> Cases:
         if self.na_action == "na.learn" or not (gaps := cases.x.unusable(missing=True)):
@@ -228,9 +268,9 @@ class RangerHyperparameters(Hyperparameters):
         return cases.take(complete)
 
     def _bagging(self, cases: Cases, coding: Ordinal, target: Target) -> Bagging:
-        task = "classes" if target.n_classes else "regression"
-        if self.splitrule == ("variance" if target.n_classes else "gini"):
-            raise ConfigError(f"splitrule {self.splitrule!r} is not for {task}. Leave it out.")
+        task = _Task.of(cases.outcome)
+        if self.splitrule not in (None, *task.rules):
+            raise ConfigError(f"splitrule {self.splitrule!r} is not for {task.name}. Leave it out.")
         always = coding.positions("always_split_variables", self.always_split_variables or ())
         chances = coding.each("split_select_weights", self.split_select_weights)
         chances[always] = 0
@@ -243,14 +283,16 @@ class RangerHyperparameters(Hyperparameters):
             )
         if self.class_weights is not None and target.width == 2:
             warn(FitWarning, "As in ranger, class_weights of two classes cancel out. Use ifw=True.")
+        fraction = self.sample_fraction or (1 if self.replace else 0.632)
+        roomy = 0 if self.min_node_size else min(task.roomy_leaf, int(fraction * cases.n_rows / 10))
         bagging = Bagging(
             n_trees=self.num_trees,
-            node_size=self.min_node_size or (10 if target.n_classes else 5),
+            node_size=self.min_node_size or task.node_size,
             mtry=self.mtry,
-            leaf_size=self.min_bucket or 1,
+            leaf_size=self.min_bucket or max(task.leaf_size, roomy),
             depth=self.max_depth,
             replace=self.replace,
-            fraction=self.sample_fraction or (1 if self.replace else 0.632),
+            fraction=fraction,
             n_random_cuts=self.num_random_splits if self.splitrule == "extratrees" else 0,
             always=sorted(set(always)),
             grouped=coding.positions("", self._grouped(coding)),
@@ -281,13 +323,18 @@ class RangerHyperparameters(Hyperparameters):
 
 
 def _oob_error(
-    grown: Bagged, matrix: Floats, y: Array, target: Target, n_threads: int
+    grown: Bagged, matrix: Floats, y: Array, bagging: Bagging, target: Target, n_threads: int
 ) -> float | None:
-    """The mean square of each row's error or, for classes, of 1 less its own class's share."""
+    """The mean square of each row's error, or of 1 less its own class's share; or 1 less C."""
     scores = grown.trees.mean(matrix, n_threads, grown.bags)
+    if not (is_scored := ~np.isnan(scores[:, 0])).any():
+        return None
+    scores, y = scores[is_scored], y[is_scored]
+    if bagging.hazards is not None:
+        [error] = discordances(scores.T, y)
+        return None if np.isnan(error) else float(error)
     errors = y - scores[:, 0] if scores.shape[1] == 1 else 1 - scores[np.arange(len(y)), y]
-    errors = errors[~np.isnan(errors)]
-    return float(np.square(errors).mean()) * target.spread**2 if len(errors) else None
+    return float(np.square(errors).mean()) * target.spread**2
 
 
 setup_Ranger = RangerHyperparameters

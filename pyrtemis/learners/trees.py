@@ -55,7 +55,7 @@ def _outcome_scores(codes: Floats, cases: Cases) -> Floats:
     (Coppersmith, Hong and Hosking, 1999), as in ranger.
     """
     known = ~np.isnan(codes)
-    levels, y = codes[known].astype(np.intp), cases.outcome.values[known]
+    levels, y = codes[known].astype(np.intp), cases.outcome.response.values[known]
     weights = np.ones(len(y)) if cases.weights is None else cases.weights[known]
     totals = np.bincount(levels, weights)
     if len(cases.outcome.levels) < 3:

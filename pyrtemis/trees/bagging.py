@@ -10,9 +10,10 @@ from attrs import evolve, frozen
 from pyrtemis.core.arrays import Array, Bools, Floats, Ints
 from pyrtemis.core.threads import in_threads
 from pyrtemis.trees.criteria import ClassCounts
+from pyrtemis.trees.curves import LeafExits
 from pyrtemis.trees.forest import Grove, Trees
 from pyrtemis.trees.growing import MAX_GROUPED_LEVELS, Growth, Limits, Training, Workspace, grow
-from pyrtemis.trees.leaves import LeafMeans, LeafShares, Members, narrowed
+from pyrtemis.trees.leaves import LeafMeans, LeafScores, LeafShares, Members, narrowed
 from pyrtemis.trees.paths import BY_LEVEL
 from pyrtemis.trees.ranks import Thresholds, halfway, rank
 from pyrtemis.trees.tally import new_tally
@@ -50,11 +51,14 @@ class Bagging:
     feature_chances: Floats | None = None
     case_chances: Floats | None = None
     class_weights: Floats | None = None
+    hazards: Floats | None = None
+    """For survival. `y` then holds exits; `curves.py` has the meaning of both."""
 
     def fit(self, matrix: Floats, y: Array, n_classes: int, seed: int, n_threads: int) -> Bagged:
         """`y` is numbers of an ordinary size, if `n_classes` is 0, or classes counted from 0."""
         n_features, n_rows = matrix.shape
-        order = y.argsort(kind="stable") if n_classes > 2 else slice(None)
+        needs_order = n_classes > 2 or self.hazards is not None
+        order = y.argsort(kind="stable") if needs_order else slice(None)
         is_grouped = np.isin(np.arange(n_features), self.grouped)
         data = _training(matrix[:, order], y[order], n_classes, is_grouped, n_threads)
         n_tried = len(self.always) + (self.mtry or isqrt(n_features))
@@ -138,6 +142,7 @@ class Bagging:
             candidates,
             chances,
             np.empty(n_rows, np.int64),
+            np.empty(0 if self.hazards is None else n_rows),
             np.empty(n_rows),
             np.empty(n_rows, np.uint32),
             np.empty((n_rows + 1, 5), np.int64),
@@ -157,13 +162,16 @@ class Bagging:
         grove = Grove.of(
             out.roots,
             out.rules[:n_splits].T.copy(),
-            LeafShares.of(members, data.y, n_classes)
-            if n_classes > 2
-            else LeafMeans.of(members, data.y),
+            self._scores(members, data.y, n_classes),
             narrowed(weights[: n_splits + n_trees]),
             out.sides[:n_sides],
         )
         return grove, np.packbits(is_drawn, axis=0), out.importance
+
+    def _scores(self, members: Members, y: Floats, n_classes: int) -> LeafScores:
+        if self.hazards is not None:
+            return LeafExits.under(self.hazards, members, y)
+        return LeafShares.of(members, y, n_classes) if n_classes > 2 else LeafMeans.of(members, y)
 
 
 def _training(

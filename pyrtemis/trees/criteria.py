@@ -36,6 +36,28 @@ class ClassCounts(NamedTuple):
 
 
 @lean
+def log_rank_scores(rows: Array, draws: Array, exits: Floats, scores: Floats) -> Floats:
+    """Each row's events less those that the node's own hazard expects of it.
+
+    Their sum on one side of a cut is the log-rank statistic, so `score_means` gives its square over
+    its variance under permutation (Hothorn and Lausen, 2003). `rows` are in order of `exits`, which
+    are as in `curves.py`.
+    """
+    at_risk, hazard, start, n_tied = 0, 0.0, 0, 0
+    for row in rows:
+        at_risk += draws[row]
+    for i in range(len(rows)):
+        n_tied += draws[rows[i]]
+        if i + 1 == len(rows) or exits[rows[i + 1]] != exits[rows[i]]:
+            is_event = 1 - (int(exits[rows[i]]) & 1)
+            hazard += is_event * n_tied / at_risk
+            for tied in range(start, i + 1):
+                scores[rows[tied]] = is_event - hazard
+            at_risk, start, n_tied = at_risk - n_tied, i + 1, 0
+    return scores
+
+
+@lean
 def sum_node(
     rows: Array, draws: Array, y: Floats, classes: ClassCounts, amounts: Ints
 ) -> tuple[NodeSums, bool]:

@@ -11,6 +11,7 @@ from pyrtemis.trees.criteria import (
     NO_GAIN,
     ClassCounts,
     NodeSums,
+    log_rank_scores,
     score_classes,
     score_means,
     sum_node,
@@ -55,6 +56,8 @@ class Workspace(NamedTuple):
     chances: Floats
     """Of each feature's being drawn; empty if all are alike."""
     amounts: Ints
+    residuals: Floats
+    """For survival, each row's score in the node in hand; otherwise empty."""
     gains: Floats
     spare: Array
     pending: Ints
@@ -145,7 +148,8 @@ def _search(
     A feature that is constant in the node still counts as drawn. `rule` gets the keys on either
     side of the cut, as `CUT` and `LEFT`, and as `RIGHT` whether the node has gaps in the feature.
     """
-    node, varies = sum_node(rows, draws, data.y, classes, room.amounts)
+    y = log_rank_scores(rows, draws, data.y, room.residuals) if len(room.residuals) else data.y
+    node, varies = sum_node(rows, draws, y, classes, room.amounts)
     best, keys, sums = NO_GAIN, tally.keys, tally.sums
     for position in range(limits.n_tried if varies else 0):
         feature = room.candidates[position] if position < limits.n_fixed else _draw(room, position)

@@ -1,4 +1,4 @@
-"""What leaves hold. A new kind of outcome adds a class here, and changes no split."""
+"""What leaves hold. Those for survival are in `curves.py`."""
 
 from abc import ABC, abstractmethod
 from typing import NamedTuple
@@ -47,8 +47,8 @@ class LeafScores(ABC):
         """Add to each row of `totals` the scores of its column of `leaves`, tree by tree."""
 
     @abstractmethod
-    def errors(self, leaves: Ints, y: Floats) -> Floats:
-        """The error with which each leaf predicts its column's outcome."""
+    def losses(self, leaves: Ints, y: Floats) -> Floats:
+        """How badly each row of `leaves` predicts `y`, which has an outcome for each column."""
 
 
 @stored("LeafMeans")
@@ -70,9 +70,9 @@ class LeafMeans(LeafScores):
     def add(self, leaves: Ints, totals: Floats) -> None:
         _add_means(writable(self.values, np.float64), leaves, totals)
 
-    def errors(self, leaves: Ints, y: Floats) -> Floats:
-        errors: Floats = y - self.values[leaves]
-        return errors
+    def losses(self, leaves: Ints, y: Floats) -> Floats:
+        losses: Floats = np.square(y - self.values[leaves]).mean(axis=1)
+        return losses
 
 
 @stored("LeafShares")
@@ -117,9 +117,10 @@ class LeafShares(LeafScores):
     def add(self, leaves: Ints, totals: Floats) -> None:
         _add_shares(*self._sparse(), leaves, totals)
 
-    def errors(self, leaves: Ints, y: Floats) -> Floats:
+    def losses(self, leaves: Ints, y: Floats) -> Floats:
         _miss_shares(*self._sparse(), leaves, y, errors := np.ones(leaves.shape))
-        return errors
+        losses: Floats = np.square(errors).mean(axis=1)
+        return losses
 
 
 @lean

@@ -12,7 +12,7 @@ from pyrtemis.trees.paths import descend
 def shuffling_losses(
     forest: Bagged, matrix: Floats, y: Floats, seed: int, n_threads: int
 ) -> Floats:
-    """By tree and feature, the rise in squared error on the tree's out-of-bag rows when the
+    """By tree and feature, the rise in its leaves' loss on the tree's out-of-bag rows when the
     feature is shuffled among them (Breiman, 2001)."""
     codes = forest.trees.thresholds.code(matrix)
 
@@ -36,8 +36,9 @@ def shuffling_losses(
                 own[feature], kept = shuffled, own[feature].copy()
                 descend(one, own, none, reached)
                 own[feature] = kept
-            losses = np.square(grove.scores.errors(leaves[:, 0], y[rows])).sum(axis=1)
-            rises[tree, used] = (losses[1:] - losses[0]) / max(len(rows), 1)
+            if len(rows):
+                losses = grove.scores.losses(leaves[:, 0], y[rows])
+                rises[tree, used] = losses[1:] - losses[0]
         return rises
 
     return np.concatenate(in_threads(of_grove, range(len(forest.bags)), n_threads))

@@ -233,6 +233,7 @@ EXAMPLES = {
     ),
     "cox": lambda: followed(rt.setup_Cox(strata="ward"), horizon=9, outer_resampling_config=FOLDS),
     "cox_penalized": lambda: followed(rt.setup_GLMNET(lambda_=0.01)),
+    "ranger_survival": lambda: followed(rt.setup_Ranger(num_trees=2), horizon=9),
     "counts": lambda: trained(
         rt.setup_GLMNET(family="poisson", lambda_=rt.tune_over(0.1, 1)), "counts", exposure="age"
     ),

@@ -80,15 +80,18 @@ class Partition(Record, ABC):
         raise ConfigError('Only setup_CMeans() gives memberships. Leave type="membership" out.')
 
 
+def features_option() -> tuple[str, ...] | None:
+    """Each config declares it again, so that it comes last, as in R."""
+    return option(None, "The columns to cluster on. By default, all of them.", optional(many(text)))
+
+
 @frozen(kw_only=True)
 class ClusteringConfig(Config, ABC):
     """The options that all clusterings have."""
 
     description: ClassVar[str]
 
-    features: tuple[str, ...] | None = option(
-        None, "The columns to cluster on. By default, all of them.", optional(many(text))
-    )
+    features: tuple[str, ...] | None = features_option()
 
     @property
     def algorithm(self) -> str:

@@ -7,7 +7,7 @@ import pandas as pd
 from attrs import frozen
 
 from pyrtemis.base_r.random import Stream
-from pyrtemis.clustering.base import ClusteringConfig, Partition, spans
+from pyrtemis.clustering.base import ClusteringConfig, Partition, features_option, spans
 from pyrtemis.clustering.distances import CELLS_IN_CACHE, TILE, dist_option, in_slices, measure
 from pyrtemis.core.arrays import Floats, Ints
 from pyrtemis.core.compiled import kernel
@@ -131,6 +131,7 @@ class CentersConfig(ClusteringConfig, ABC):
 
     k: int = option(3, "The number of clusters.", integer(2))
     dist: str = dist_option()
+    features: tuple[str, ...] | None = features_option()
 
     @abstractmethod
     def _move(self, points: Floats, block: Floats, order: Ints) -> tuple[Floats, int]:

@@ -11,7 +11,14 @@ import pandas as pd
 from attrs import frozen
 
 from pyrtemis.base_r.random import Stream
-from pyrtemis.clustering.base import WEIGHTS, ClusteringConfig, Partition, row_weights, spans
+from pyrtemis.clustering.base import (
+    WEIGHTS,
+    ClusteringConfig,
+    Partition,
+    features_option,
+    row_weights,
+    spans,
+)
 from pyrtemis.clustering.distances import measure
 from pyrtemis.core.arrays import Bools, Floats, Ints
 from pyrtemis.core.compiled import kernel, lean
@@ -254,6 +261,7 @@ class DBSCANConfig(ClusteringConfig):
         "SUGGEST", _NO_EFFECT, choice("SUGGEST", "STD", "MIDPT", "FAIR", "SL_MIDPT", "SL_FAIR")
     )
     approx: bool = option(False, _NO_EFFECT, flag)
+    features: tuple[str, ...] | None = features_option()
 
     @property
     def least_weight(self) -> float:

@@ -10,7 +10,7 @@ import pandas as pd
 from attrs import evolve, frozen
 
 from pyrtemis.base_r.random import Stream
-from pyrtemis.clustering.base import WEIGHTS, ClusteringConfig, row_weights, spans
+from pyrtemis.clustering.base import WEIGHTS, ClusteringConfig, features_option, row_weights, spans
 from pyrtemis.clustering.centers import CELLS_PER_CALL, Centers, check_k, distinct_starts, nearest
 from pyrtemis.clustering.distances import dist_option, in_slices, measure
 from pyrtemis.core.arrays import Floats, Ints
@@ -91,6 +91,7 @@ class CMeansConfig(ClusteringConfig):
         "`reltol` is the relative change of the objective at which it stops; by default 1.5e-8.",
         Rule('a dict with at most a positive "reltol"', _parse_control),
     )
+    features: tuple[str, ...] | None = features_option()
 
     def fit(self, x: Table, stream: Stream) -> tuple[FuzzyCenters, Ints]:
         block, weights = x.numbers, row_weights(self.weights, x.n_rows)

@@ -74,11 +74,13 @@ def r_race(config, call, *shape):
     return Race(ours=lambda: clustered(x, config), peers=in_r(x, call), agree=same_clusters)
 
 
-def dbscan_race(*shape):
+def dbscan_race(eps, *shape):
     x = blobs(*shape)
-    peers = in_r(x, "dbscan::dbscan(x, 0.5, 5)$cluster") if shutil.which("Rscript") else {}
-    peers["scikit-learn"] = lambda: DBSCAN(n_jobs=-1).fit_predict(x) + 1
-    return Race(ours=lambda: clustered(x, rt.setup_DBSCAN()), peers=peers, agree=same_clusters)
+    peers = in_r(x, f"dbscan::dbscan(x, {eps}, 5)$cluster") if shutil.which("Rscript") else {}
+    peers["scikit-learn"] = lambda: DBSCAN(eps, n_jobs=-1).fit_predict(x) + 1
+    return Race(
+        ours=lambda: clustered(x, rt.setup_DBSCAN(eps=eps)), peers=peers, agree=same_clusters
+    )
 
 
 for name, (config, call) in CALLS.items() if shutil.which("Rscript") else ():
@@ -86,11 +88,11 @@ for name, (config, call) in CALLS.items() if shutil.which("Rscript") else ():
     for shape in (300, 4), (3_000 if config.manhattan else 30_000, 10):
         job("{}, {:,} x {}, k = 5".format(name, *shape))(partial(r_race, config, call, *shape))
 
-for kind, *shape in ("small", 300, 4), ("dense", 30_000, 2), ("sparse", 20_000, 8):
-    job("DBSCAN, {}, {:,} x {}".format(kind, *shape))(partial(dbscan_race, *shape))
+for case in (0.5, 300, 4), (0.5, 30_000, 2), (0.5, 20_000, 8), (8, 10_000, 50):
+    job("DBSCAN, eps = {}, {:,} x {}".format(*case))(partial(dbscan_race, *case))
 
 
-@job("KMeans from the same start as scikit-learn's, 300,000 x 10, k = 5", target=1)
+@job("KMeans from the same start as scikit-learn's, 300,000 x 10, k = 5")
 def beside_lloyd():
     x, stream = blobs(300_000, 10), Stream(1)
     starts = x.to_numpy()[stream.permutation(len(x))[stream.sample_int(len(x), 5)]]

@@ -145,6 +145,8 @@ def test_bad_options_are_named(options):
 def test_a_misnamed_algorithm_gets_a_hint(iris):
     with pytest.raises(rt.ConfigError, match="Did you mean 'KMeans'"):
         rt.cluster(iris, "k-means")
+    with pytest.raises(rt.ConfigTypeError, match="as in k=4"):
+        rt.setup_KMeans(4)
     with pytest.raises(rt.ConfigError, match=r"config=setup_KMeans\(\)"):
         rt.cluster(iris, rt.setup_KMeans())
 

@@ -11,6 +11,9 @@ from .analyses.matching import matchcases as matchcases
 from .analyses.tallies import class_imbalance as class_imbalance
 from .analyses.tallies import get_mode as get_mode
 from .analyses.tallies import size as size
+from .applying.decompositions import decomp as decomp
+from .applying.decompositions import decomp_metrics as decomp_metrics
+from .applying.decompositions import reconstruct as reconstruct
 from .applying.models import predict as predict
 from .applying.models import predict_labels as predict_labels
 from .applying.models import se as se
@@ -175,9 +178,16 @@ from .resampling.configs import setup_StratSub as setup_StratSub
 from .resampling.resampler import Resampler as Resampler
 from .resampling.verbs import resample as resample
 from .steps.decomposition.base import Decomposition as Decomposition
+from .steps.decomposition.base import setup_DecomposeConfig as setup_DecomposeConfig
+from .steps.decomposition.catalog import applicable_metrics as applicable_metrics
+from .steps.decomposition.catalog import available_decomposition as available_decomposition
+from .steps.decomposition.catalog import decomposition_traits as decomposition_traits
 from .steps.decomposition.ica import setup_ICA as setup_ICA
+from .steps.decomposition.isomap import setup_Isomap as setup_Isomap
+from .steps.decomposition.nmf import setup_NMF as setup_NMF
 from .steps.decomposition.pca import setup_PCA as setup_PCA
-from .steps.decomposition.verbs import decomp as decomp
+from .steps.decomposition.tsne import setup_tSNE as setup_tSNE
+from .steps.decomposition.umap import setup_UMAP as setup_UMAP
 from .steps.preprocessing.config import setup_Preprocessor as setup_Preprocessor
 from .steps.preprocessing.config import setup_SupervisedPreprocessor as setup_SupervisedPreprocessor
 from .steps.preprocessing.preprocessor import Preprocessor as Preprocessor

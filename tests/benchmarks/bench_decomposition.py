@@ -1,8 +1,9 @@
-"""PCA and ICA, from a DataFrame to a DataFrame of components."""
+"""Decompositions, from a DataFrame to a DataFrame of components."""
 
 import numpy as np
 import pandas as pd
-from sklearn.decomposition import PCA, FastICA
+from sklearn.decomposition import NMF, PCA, FastICA
+from sklearn.manifold import TSNE, Isomap, trustworthiness
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -81,3 +82,65 @@ def small_ica():
 @job("ICA, 200,000 x 40", target=WRAPPED)
 def large_ica():
     return ica_race(200_000, 40)
+
+
+def nmf_race(n_rows, n_columns):
+    """scikit-learn takes as many steps as R's rule does."""
+    x = signals(n_rows, n_columns).abs()
+
+    def ours():
+        rt.r.set_seed(1)
+        return rt.decomp(x, "NMF", verbosity=0)
+
+    options = {"solver": "mu", "beta_loss": "kullback-leibler", "tol": 0, "random_state": 0}
+    nmf = NMF(2, init="random", max_iter=ours().decom.n_iter, **options)
+
+    def agree(ours, theirs):
+        assert ours.metrics.reconstruction_rmse < 1.05 * np.std(x.values - theirs @ nmf.components_)
+
+    return Race(ours=ours, peers={"scikit-learn": lambda: nmf.fit_transform(x)}, agree=agree)
+
+
+@job("NMF, 290 x 11")
+def small_nmf():
+    return nmf_race(290, 11)
+
+
+@job("NMF, 10,000 x 40")
+def large_nmf():
+    return nmf_race(10_000, 40)
+
+
+@job("Isomap with 10 neighbours, 2,000 x 10", target=WRAPPED)
+def isomap():
+    x, config = signals(2000, 10), rt.setup_Isomap(k=3, nsd=10)
+    return Race(
+        ours=lambda: rt.decomp(x, config=config, verbosity=0).transformed,
+        peers={"scikit-learn": lambda: Isomap(n_neighbors=10, n_components=3).fit_transform(x)},
+        agree=same_components,
+    )
+
+
+def embedding_race(x, config, peers):
+    def agree(ours, theirs):
+        assert trustworthiness(x, ours) > trustworthiness(x, theirs) - 0.01
+
+    return Race(
+        ours=lambda: rt.decomp(x, config=config, verbosity=0).transformed, peers=peers, agree=agree
+    )
+
+
+@job("tSNE, 1,000 x 20", target=WRAPPED)
+def tsne():
+    x, config = signals(1000, 20), rt.setup_tSNE(num_threads=0)
+    return embedding_race(x, config, {"scikit-learn": lambda: TSNE().fit_transform(x)})
+
+
+@job("UMAP, 2,000 x 20", target=WRAPPED)
+def umap():
+    from umap import UMAP
+
+    x = signals(2000, 20)
+    peer = UMAP(min_dist=0.01, random_state=0, n_jobs=1, compatibility_layout=True)
+    peers = {"umap-learn": lambda: peer.fit_transform(StandardScaler().fit_transform(x))}
+    return embedding_race(x, rt.setup_UMAP(), peers)

@@ -225,6 +225,11 @@ EXAMPLES = {
     "neural_gas": lambda: clustered(rt.setup_NeuralGas()),
     "cmeans": lambda: clustered(rt.setup_CMeans(weights=np.arange(40))),
     "dbscan": lambda: clustered(rt.setup_DBSCAN(eps=1.2)),
+    "nmf": lambda: rt.decomp(patients()[["age", "dose"]].abs(), "NMF", verbosity=0),
+    "isomap": lambda: rt.decomp(patients()[["age", "dose"]], "Isomap", verbosity=0),
+    "tsne": lambda: rt.decomp(
+        patients()[["age", "dose"]], config=rt.setup_tSNE(perplexity=5, max_iter=251), verbosity=0
+    ),
     "bootstrap": lambda: resampled(rt.setup_Bootstrap(n_resamples=2, seed=1)),
     "strat_boot": lambda: resampled(rt.setup_StratBoot(n_resamples=2, seed=1)),
     "custom": lambda: resampled(rt.setup_Custom({"early": [0, 1, 2]})),
@@ -263,6 +268,8 @@ def output(obj):
         return rt.apply_preprocessor(obj, records().iloc[:5], verbosity=0)
     if isinstance(obj, Supervised | SupervisedRes):
         return pd.DataFrame(rt.predict(obj, new.fillna({"ward": "icu"})))
+    if isinstance(obj, rt.Decomposition) and not obj.config.traits.can_apply:
+        return obj.transformed
     if isinstance(obj, rt.Decomposition):
         return rt.apply_decomp(obj, new, verbosity=0)
     if isinstance(obj, rt.Clustering):

@@ -1,1 +1,1 @@
-"""PCA and ICA: steps that replace numeric features by a few components."""
+"""Decompositions: steps that replace numeric features by a few components."""

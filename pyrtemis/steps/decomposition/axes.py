@@ -1,4 +1,4 @@
-"""The principal axes of a block of features, on which both PCA and ICA rest."""
+"""Work on a block of features: its slices, means and principal axes."""
 
 import numpy as np
 
@@ -6,6 +6,13 @@ from pyrtemis.core.arrays import Floats
 
 # The eigenvalues of a Gram matrix have about 16 + log10(smallest / largest) correct digits.
 _SAFE_EIGENVALUE_RATIO = 1e-6
+_CELLS_PER_SLICE = 262_144
+
+
+def slices(n_rows: int, cells_per_row: int) -> list[slice]:
+    """Runs of rows whose cells stay in cache, so that no working copy of the whole is made."""
+    step = max(_CELLS_PER_SLICE // cells_per_row, 64)
+    return [slice(start, start + step) for start in range(0, n_rows, step)]
 
 
 def feature_means(block: Floats) -> Floats:
@@ -14,6 +21,17 @@ def feature_means(block: Floats) -> Floats:
     for row in np.flatnonzero(np.isclose(means, block[:, 0], rtol=1e-12, atol=0)):
         means[row] += (block[row] - means[row]).mean()
     return means
+
+
+def standardized(block: Floats, center: bool, scale: bool) -> tuple[Floats, Floats, Floats]:
+    """A new block as R's `scale` gives it, with its centers and spreads. No spread is 0."""
+    centers = feature_means(block) if center else np.zeros(len(block))
+    block, spreads = block - centers[:, None], np.ones(len(block))
+    if scale:
+        spreads = np.sqrt(np.vecdot(block, block)) / np.sqrt(block.shape[1] - 1)
+        spreads[spreads == 0] = 1
+        block *= 1 / spreads[:, None]
+    return block, centers, spreads
 
 
 def principal_axes(block: Floats, k: int, offsets: Floats) -> tuple[Floats, Floats]:

@@ -12,8 +12,9 @@ from pyrtemis.core.listing import listing
 from pyrtemis.core.notices import FitWarning, warn
 from pyrtemis.core.options import choice, flag, integer, number, option
 from pyrtemis.core.storage import stored
+from pyrtemis.resampling.context import Context
 from pyrtemis.steps.decomposition.axes import feature_means, leading_signs, principal_axes
-from pyrtemis.steps.decomposition.base import Components, DecompositionConfig
+from pyrtemis.steps.decomposition.base import Components, DecompositionConfig, Traits
 
 
 @stored("IndependentComponents")
@@ -28,7 +29,7 @@ class IndependentComponents(Components):
 
     @property
     def names(self) -> tuple[str, ...]:
-        return tuple(f"ICA_{i + 1}" for i in range(len(self.filters)))
+        return self._numbered("ICA_", len(self.filters))
 
     @property
     def unmixing(self) -> pd.DataFrame:
@@ -41,23 +42,33 @@ class IndependentComponents(Components):
         return self._by_feature_and_component(self.patterns)
 
     def project(self, block: Floats) -> Floats:
-        return self.filters @ _prepare(block, self.centers, self.row_norm)
+        return self.filters @ _prepare(block, self.centers, self.row_norm)[0]
+
+    def restored(self, block: Floats) -> Floats:
+        prepared, levels, spreads = _prepare(block, self.centers, self.row_norm)
+        return (
+            self.patterns.T @ (self.filters @ prepared) * spreads + levels + self.centers[:, None]
+        )
 
     def __str__(self) -> str:
         matrices = {"unmixing": self.unmixing, "mixing": self.mixing}
         return f"<IndependentComponents>\n{listing(matrices)}"
 
 
-def _prepare(block: Floats, centers: Floats, row_norm: bool) -> Floats:
+def _prepare(
+    block: Floats, centers: Floats, row_norm: bool
+) -> tuple[Floats, Floats | float, Floats | float]:
+    """The block that is unmixed, and the level and spread that each case was relieved of."""
     block = block - centers[:, None]
-    if row_norm:
-        levels = block.mean(axis=0)
-        block -= levels
-        spreads = np.sqrt(np.einsum("ij,ij->j", block, block) / (len(block) - 1))
-        # A case whose centered features are all alike has only rounding left, and becomes zeros.
-        rounding = 1e-13 * (np.abs(levels) + np.abs(centers).max())
-        block /= np.where(spreads <= rounding, np.inf, spreads)
-    return block
+    if not row_norm:
+        return block, 0.0, 1.0
+    levels = block.mean(axis=0)
+    block -= levels
+    spreads = np.sqrt(np.einsum("ij,ij->j", block, block) / (len(block) - 1))
+    # A case whose centered features are all alike has only rounding left, and becomes zeros.
+    rounding = 1e-13 * (np.abs(levels) + np.abs(centers).max())
+    block /= np.where(spreads <= rounding, np.inf, spreads)
+    return block, levels, spreads
 
 
 @stored("ICAConfig")
@@ -69,6 +80,14 @@ class ICAConfig(DecompositionConfig):
     one's mixing vector is positive.
     """
 
+    traits = Traits(
+        "Independent Component Analysis",
+        linear=True,
+        can_apply=True,
+        invertible=True,
+        package="scikit-learn",
+    )
+
     type: str = option(
         "parallel", "Find the components together, or one by one.", choice("parallel", "deflation")
     )
@@ -78,23 +97,28 @@ class ICAConfig(DecompositionConfig):
     maxit: int = option(100, "The most iterations.", integer(1))
     tol: float = option(1e-4, "The convergence tolerance.", number(1e-12))
 
-    def _fit(self, features: tuple[str, ...], block: Floats, seed: int) -> IndependentComponents:
+    def _fit(
+        self, features: tuple[str, ...], block: Floats, seed: int | None
+    ) -> tuple[IndependentComponents, Floats]:
         centers = feature_means(block)
-        block = _prepare(block, centers, self.row_norm)
+        prepared = _prepare(block, centers, self.row_norm)[0]
         offsets = np.zeros(len(block)) if self.row_norm else centers
-        singular, axes = principal_axes(block, self.k, offsets)
+        singular, axes = principal_axes(prepared, self.k, offsets)
         if not len(axes):
             raise DataError(
                 f"row_norm leaves nothing of {quoted(features)}, which differ only by constants. "
                 "Use setup_ICA(row_norm=False)."
             )
         spreads = singular[: len(axes), None] / np.sqrt(block.shape[1])
-        rotation = self._rotation((axes / spreads) @ block, seed)
+        # R's stream would not give R's components, so `decomp()` always starts alike.
+        seed = Context().seed_for(self.algorithm) if seed is None else seed
+        rotation = self._rotation((axes / spreads) @ prepared, seed)
         patterns = rotation @ (axes * spreads)
         order = np.argsort(-np.vecdot(patterns, patterns), kind="stable")
         rotation = (rotation * leading_signs(patterns))[order]
         filters, patterns = rotation @ (axes / spreads), rotation @ (axes * spreads)
-        return IndependentComponents(features, centers, self.row_norm, filters, patterns)
+        ica = IndependentComponents(features, centers, self.row_norm, filters, patterns)
+        return ica, ica.scores(block)
 
     def _rotation(self, whitened: Floats, seed: int) -> Floats:
         """The rotation that makes whitened components as independent as it can."""

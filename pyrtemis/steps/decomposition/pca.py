@@ -8,8 +8,8 @@ from pyrtemis.core.arrays import Floats
 from pyrtemis.core.listing import listing
 from pyrtemis.core.options import flag, number, option, optional
 from pyrtemis.core.storage import stored
-from pyrtemis.steps.decomposition.axes import feature_means, principal_axes
-from pyrtemis.steps.decomposition.base import Components, DecompositionConfig
+from pyrtemis.steps.decomposition.axes import principal_axes, standardized
+from pyrtemis.steps.decomposition.base import Components, DecompositionConfig, Traits
 
 
 @stored("PrincipalComponents")
@@ -24,7 +24,7 @@ class PrincipalComponents(Components):
 
     @property
     def names(self) -> tuple[str, ...]:
-        return tuple(f"PC{i + 1}" for i in range(len(self.axes)))
+        return self._numbered("PC", len(self.axes))
 
     @property
     def rotation(self) -> pd.DataFrame:
@@ -44,6 +44,9 @@ class PrincipalComponents(Components):
     def project(self, block: Floats) -> Floats:
         return (self.axes / self.spreads) @ (block - self.centers[:, None])
 
+    def restored(self, block: Floats) -> Floats:
+        return (self.axes * self.spreads).T @ self.project(block) + self.centers[:, None]
+
     def __str__(self) -> str:
         return f"<PrincipalComponents>\n{listing({'sdev': self.sdev, 'rotation': self.rotation})}"
 
@@ -52,6 +55,16 @@ class PrincipalComponents(Components):
 @frozen(kw_only=True)
 class PCAConfig(DecompositionConfig):
     """Principal component analysis. Each component's largest loading is positive."""
+
+    traits = Traits(
+        "Principal Component Analysis",
+        linear=True,
+        can_apply=True,
+        invertible=True,
+        orthogonal=True,
+        ordered=True,
+        deterministic=True,
+    )
 
     center: bool = option(True, "Subtract each feature's mean.", flag)
     scale: bool = option(
@@ -65,18 +78,15 @@ class PCAConfig(DecompositionConfig):
         optional(number(0, 1, below=True)),
     )
 
-    def _fit(self, features: tuple[str, ...], block: Floats, seed: int) -> PrincipalComponents:
-        root_df = np.sqrt(block.shape[1] - 1)
-        centers = feature_means(block) if self.center else np.zeros(len(block))
-        block = block - centers[:, None]
-        spreads = np.ones(len(block))
-        if self.scale:
-            spreads = np.sqrt(np.vecdot(block, block)) / root_df
-            spreads[spreads == 0] = 1
-            block /= spreads[:, None]
-        singular, axes = principal_axes(block, self.k, centers / spreads)
+    def _fit(
+        self, features: tuple[str, ...], block: Floats, seed: int | None
+    ) -> tuple[PrincipalComponents, Floats]:
+        scaled, centers, spreads = standardized(block, self.center, self.scale)
+        singular, axes = principal_axes(scaled, self.k, centers / spreads)
         n_kept = (singular > (self.tol or 0) * singular[0]).sum()
-        return PrincipalComponents(features, centers, spreads, axes[:n_kept], singular / root_df)
+        sdev = singular / np.sqrt(block.shape[1] - 1)
+        pca = PrincipalComponents(features, centers, spreads, axes[:n_kept], sdev)
+        return pca, pca.scores(block)
 
 
 setup_PCA = PCAConfig

@@ -158,7 +158,7 @@ def test_verbosity(x, capsys):
         (lambda x: decomp(x[:1]), "nothing to decompose"),
         (lambda x: decomp(x[:0]), "nothing to decompose"),
         (lambda x: decomp(x[["a"]].assign(b=x["a"] + 0.1)), "row_norm=False"),
-        (lambda x: decomp(x, "UMAP"), "one of 'PCA', 'ICA'"),
+        (lambda x: decomp(x, "LLE"), "one of 'ICA', 'Isomap'"),
         (lambda x: decomp(x, setup_PCA()), "Pass the config by name"),
         (lambda x: decomp(x, "ICA", setup_PCA()), "Leave algorithm out"),
         (lambda x: decomp(x, config=setup_PCA(k=tune_over(1, 2))), "cannot tune 'k'"),

@@ -133,7 +133,7 @@ def embedding_race(x, config, peers):
 @job("tSNE, 1,000 x 20", target=WRAPPED)
 def tsne():
     x, config = signals(1000, 20), rt.setup_tSNE(num_threads=0)
-    return embedding_race(x, config, {"scikit-learn": lambda: TSNE().fit_transform(x)})
+    return embedding_race(x, config, {"scikit-learn": lambda: TSNE(angle=1).fit_transform(x)})
 
 
 @job("UMAP, 2,000 x 20", target=WRAPPED)

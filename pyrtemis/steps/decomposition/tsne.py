@@ -75,7 +75,7 @@ class tSNEConfig(DecompositionConfig):
         "The effective number of neighbours: below a third of the rows.",
         number(0, above=True),
     )
-    theta: float = option(0.5, "Higher is faster and coarser; 0 is exact.", number(0, 1))
+    theta: float = option(0.5, "Higher is faster and coarser, up to 0.5; 0 is exact.", number(0, 1))
     check_duplicates: bool = option(True, "Refuse repeated rows.", flag)
     pca: bool = option(True, "Start with a PCA.", flag)
     partial_pca: bool = option(False, "Changes nothing, as the PCA is always exact.", flag)
@@ -124,7 +124,7 @@ class tSNEConfig(DecompositionConfig):
             init=self._start(block.shape[1], seed),
             verbose=2 * self.verbose,
             method="barnes_hut" if self.theta else "exact",
-            angle=self.theta,
+            angle=min(2 * self.theta, 1),  # R's theta is half of this angle.
         )
         rows = (block.copy() if self.is_distance else self._prepared(features, block)).T
         with threadpool_limits(self.num_threads or None, "openmp"):

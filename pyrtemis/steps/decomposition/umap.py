@@ -4,6 +4,7 @@ New rows are placed here, from plain arrays. umap-learn's own placing is random,
 other rows of the batch, and can be saved only as a pickle.
 """
 
+import warnings
 from threading import Lock
 from typing import Any, ClassVar
 
@@ -146,6 +147,8 @@ class UMAPConfig(DecompositionConfig):
         with _one_at_a_time:
             with needs_extra("umap", "setup_UMAP()"):
                 from umap import UMAP
+            if self.metric == "hamming":  # It warns of an inverse that is never asked for.
+                warnings.filterwarnings("ignore", "gradient function is not yet", module="umap")
             umap = UMAP(
                 n_components=self.k,
                 n_neighbors=self.n_neighbors,

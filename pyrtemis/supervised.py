@@ -205,8 +205,11 @@ def _frames(config: SuperConfig, tables: dict[str, Any]) -> dict[str, pd.DataFra
     return frames
 
 
-def available_supervised() -> pd.DataFrame:
-    """The learners: each one's setup function, description, and what it takes."""
+def available_supervised(verbosity: int = 1) -> pd.DataFrame:
+    """The learners: each one's setup function, description, and what it takes.
+
+    - `verbosity`: R's argument. Nothing is printed at any level.
+    """
     exported = (getattr(pyrtemis, name) for name in dir(pyrtemis) if name.startswith("setup_"))
     learners = [setup for setup in exported if issubclass(setup, Hyperparameters)]
     return pd.DataFrame(
@@ -222,4 +225,5 @@ def available_supervised() -> pd.DataFrame:
 def explanation_methods(algorithm: str | None = None) -> pd.DataFrame:
     """The estimator that `explain()` takes for each learner, or for one, and if it is exact."""
     names = [name.removeprefix("setup_") for name in available_supervised().index]
+    algorithm = {name.lower(): name for name in names}.get(str(algorithm).lower(), algorithm)
     return methods_of(names if algorithm is None else [choice(*names)("algorithm", algorithm)])

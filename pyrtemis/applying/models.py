@@ -80,6 +80,7 @@ def predict(
     avg_fn: str = "mean",
     on_unseen: str = "warn",
     times: Any = None,
+    verbosity: int = 1,
 ) -> Any:
     """Predict one result per row of `newdata`, on its index, replaying every fitted step.
 
@@ -96,6 +97,8 @@ def predict(
     A resampled model averages its resamples' predictions, by `avg_fn` ("mean" or "median").
     `type="all"` gives each of them: a column per resample, or for more than two classes a list of
     DataFrames. `type="metrics"` gives those as `predictions`, with each row's `mean` and `sd`.
+
+    `verbosity` is R's argument. Nothing is printed at any level.
     """
     models, type = (
         models_of(mod, "predict", with_rows=False),

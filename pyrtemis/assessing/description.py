@@ -1,25 +1,48 @@
 """`describe()`: a model in a few sentences."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import pandas as pd
 
 from pyrtemis.assessing.assessment import scores_of
+from pyrtemis.assessing.overviews import level_counts, ranking
 from pyrtemis.assessing.wording import metric_name
 from pyrtemis.core.notices import write_line
 from pyrtemis.core.numbers import dd_sci
 from pyrtemis.core.options import integer
+from pyrtemis.core.records import NamedList
 from pyrtemis.training.resampled import SupervisedRes
 from pyrtemis.training.results import Supervised
 from pyrtemis.training.verbs import models_of
 
 
-def describe(mod: Supervised | SupervisedRes, verbosity: int = 1) -> str:
+def describe(
+    mod: Any,
+    verbosity: int = 1,
+    *,
+    metric: Any = None,
+    decimal_places: int = 3,
+    max_n: int = 5,
+    return_ordered: bool = True,
+) -> str:
     """Print and return a paragraph on a model: its learner, its steps, and how well it did.
 
-    - `mod`: from `train()`. For a table, use `check_data()`.
+    - `mod`: from `train()`; a list or dict of such models, to rank them; or a factor, to count its
+      levels. For a table, use `check_data()`.
     - `verbosity`: 0 only returns the text.
+    - `metric`, `decimal_places`: for several models, the test metric that ranks them, by default
+      balanced accuracy or R², and its digits. `compare()` says whether they really differ.
+    - `max_n`, `return_ordered`: for a factor, the most levels to show, and whether the commonest
+      come first.
     """
-    first = models_of(mod, "describe", with_rows=False)[0]
-    text = " ".join([*_procedure(first), _results(mod)])
+    if isinstance(mod, pd.Series | pd.Categorical):
+        text = level_counts(mod, max_n, return_ordered)
+    elif isinstance(mod, list | tuple | Mapping | NamedList):
+        text = ranking(mod, metric, decimal_places)
+    else:
+        first = models_of(mod, "describe", with_rows=False)[0]
+        text = " ".join([*_procedure(first), _results(mod)])
     if integer()("verbosity", verbosity) > 0:
         write_line(f"{text} ")
     return text

@@ -1,6 +1,7 @@
 """The base of every `setup_` class."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import wraps
 from inspect import cleandoc
 from typing import Any, ClassVar, Self
 
@@ -21,19 +22,31 @@ class Config(Record):
 
     refused: ClassVar[Mapping[str, str]] = {}
     """R's arguments that cannot be honoured here, each with the reason."""
+    inert: ClassVar[Mapping[str, object]] = {}
+    """R's arguments that are no options here, each with R's default, which is passed over.
+
+    So is any other value, since none changes a result, unless the argument is also `refused`.
+    """
+    prints_classes: ClassVar[bool] = True
+    """Whether R prints each value after a tag such as `<int>`."""
 
     @classmethod
     def __attrs_init_subclass__(cls) -> None:
         super().__attrs_init_subclass__()
         summary = cleandoc(cls.__doc__ or "")
         cls.__doc__ = "\n\n".join([summary, *map(_documented, fields(cls))])
+        for name, value in cls.inert.items():
+            setattr(cls, name, value)
+        if cls.inert:
+            cls.__init__ = _without_inert(cls.__init__)  # type: ignore[method-assign]
 
     def __new__(cls, *args: object, **kwargs: object) -> Self:
         """Say what was meant, where `__init__` would only say that an argument is unexpected."""
         specs = fields(cls)
         names = [spec.name for spec in specs]
         for name in kwargs.keys() - names:
-            raise ConfigTypeError(cls._unknown_option(name))
+            if not cls.passes_over(name, kwargs[name]):
+                raise ConfigTypeError(cls._unknown_option(name))
         if len(args) > sum(not spec.kw_only for spec in specs):
             example = f", as in {names[0]}={args[0]!r:.40}" if names else ""
             raise ConfigTypeError(f"{cls.setup_name()}() takes its options by name{example}.")
@@ -43,6 +56,14 @@ class Config(Record):
     def setup_name(cls) -> str:
         """The public name of the constructor: `setup_KFold` for `KFoldConfig`."""
         return "setup_" + cls.__name__.removesuffix("Config").removesuffix("Hyperparameters")
+
+    @classmethod
+    def passes_over(cls, name: str, value: object) -> bool:
+        """Whether this argument of R's, which is no option here, changes nothing at this value."""
+        if name not in cls.inert:
+            return False
+        is_default = isinstance(value, str | int | float) and value == cls.inert[name]
+        return is_default or value is None or name not in cls.refused
 
     @classmethod
     def _unknown_option(cls, name: str) -> str:
@@ -78,7 +99,15 @@ class Config(Record):
         return changed
 
     def __str__(self) -> str:
-        return f"<{type(self).__name__}>\n{listing(self.options())}"
+        return f"<{type(self).__name__}>\n{listing(self.options(), classes=self.prints_classes)}"
+
+
+def _without_inert(init: Callable[..., None]) -> Callable[..., None]:
+    @wraps(init)
+    def with_options(self: Config, *args: object, **kwargs: object) -> None:
+        init(self, *args, **{k: value for k, value in kwargs.items() if k not in self.inert})
+
+    return with_options
 
 
 def _replaced(holder: Any, changes: Mapping[Path, object]) -> Any:

@@ -1,6 +1,6 @@
 """The errors that pyrtemis raises. Each message names the column, the cause and the fix."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
 
@@ -76,3 +76,8 @@ def suggestion(name: object, known: Iterable[str]) -> str:
     if close := get_close_matches(str(name).lower(), by_lower, n=1):
         return f"Did you mean {by_lower[close[0]]!r}?"
     return f"Choose from {quoted(by_lower.values(), 12)}." if by_lower else "There are none."
+
+
+def in_words(items: Sequence[str]) -> str:
+    """As rtemis lists them: `a`, `a and b`, `a, b, and c`."""
+    return " and ".join(items) if len(items) < 3 else f"{', '.join(items[:-1])}, and {items[-1]}"

@@ -15,6 +15,8 @@ from pyrtemis.core.storage import stored
 
 T = TypeVar("T")
 
+_SHOWN_CANDIDATES = 6
+
 
 @stored("Candidates")
 @frozen(repr=False)
@@ -29,7 +31,10 @@ class Candidates:
         return list(self.values)
 
     def __repr__(self) -> str:
-        return "<tune> " + ", ".join(map(_candidate_text, self.values))
+        rest = [f"... ({len(self.values)} values)"] * (len(self.values) > _SHOWN_CANDIDATES)
+        return "<tune> " + ", ".join(
+            [*map(_candidate_text, self.values[:_SHOWN_CANDIDATES]), *rest]
+        )
 
 
 def _candidate_text(value: object) -> str:

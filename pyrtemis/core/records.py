@@ -1,6 +1,7 @@
 """The base of objects that print as R prints them, and R's named list."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from keyword import iskeyword
 from typing import Any, Generic, NamedTuple, TypeVar, overload
 
 from attrs import frozen
@@ -26,8 +27,8 @@ class Record:
         return f"<{type(self).__name__}>"
 
     def __getitem__(self, name: str) -> Any:
-        if isinstance(name, str) and hasattr(type(self), name):
-            return getattr(self, name)
+        if isinstance(name, str) and hasattr(type(self), own := name + "_" * iskeyword(name)):
+            return getattr(self, own)
         public = [known for known in dir(self) if not known.startswith("_")]
         owner = type(self).__name__
         raise KeyError(f"{owner} has no property {name!r}. {suggestion(name, public)}")

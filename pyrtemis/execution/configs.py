@@ -47,11 +47,14 @@ class ExecutionConfig(Config, ABC):
 
     refused: ClassVar[Mapping[str, str]] = {
         "device": "every learner runs on the processor.",
-        "future_plan": "workers are joblib's processes, or Dask's.",
         "n_workers_outer": "n_workers goes to the outermost resamples.",
         "n_workers_tuning": "n_workers goes to the outermost resamples.",
-        "shared_memory": "large arrays are always shared between workers.",
-        "warm_workers": "workers always stay for the next call.",
+    }
+    inert: ClassVar[Mapping[str, object]] = {
+        "device": "cpu",
+        "future_plan": None,
+        "shared_memory": "auto",
+        "warm_workers": True,
     }
 
     n_workers_algorithm: int | None = option(
@@ -106,6 +109,12 @@ class ExecutionConfig(Config, ABC):
 @frozen(kw_only=True)
 class SerialExecutionConfig(ExecutionConfig):
     """Run one resample after another, in this process."""
+
+    refused: ClassVar[Mapping[str, str]] = {
+        **ExecutionConfig.refused,
+        "n_workers": "several workers need setup_FutureExecution().",
+    }
+    inert: ClassVar[Mapping[str, object]] = {**ExecutionConfig.inert, "n_workers": 1}
 
     def n_threads(self) -> int:
         return self.n_workers_algorithm or 1

@@ -24,6 +24,8 @@ class SHAPConfig(Config):
         "approach": "the kernel takes absent features from the background, and fits no "
         "conditional distribution."
     }
+    inert: ClassVar[Mapping[str, object]] = {"approach": None}
+    prints_classes = False
 
     estimator: str = option(
         "auto",

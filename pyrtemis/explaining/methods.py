@@ -21,4 +21,6 @@ def methods_of(algorithms: Iterable[str]) -> pd.DataFrame:
     own = {name: method for names, method in _METHODS.items() for name in names}
     methods = {name: own.get(name, _KERNEL) for name in algorithms}
     rows = [(name, method, name in own, why) for name, (method, why) in methods.items()]
-    return pd.DataFrame(rows, columns=["name", "estimator", "exact", "rationale"])
+    table = pd.DataFrame(rows, columns=["name", "estimator", "exact", "rationale"])
+    is_tree = table["estimator"] == "TreeSHAP"
+    return table.assign(perturbation=is_tree.map({True: "conditional", False: "interventional"}))

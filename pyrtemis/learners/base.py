@@ -109,6 +109,10 @@ class Learner(Config, ABC):
         """The learner within any steps, tuning and the like."""
         return self
 
+    def as_fitted(self, model: Model) -> "Learner":
+        """Itself, with the values that its `model` took for options that were left unset."""
+        return self
+
     def members(self) -> dict[Path, "Learner"]:
         return {path: part for path, part in self.parts().items() if isinstance(part, Learner)}
 

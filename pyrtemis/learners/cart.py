@@ -76,10 +76,14 @@ class CARTHyperparameters(Hyperparameters):
     takes_missing: ClassVar[bool] = True
     refused: ClassVar[Mapping[str, str]] = {
         "method": "the outcome's type decides how splits are scored.",
-        "model": "a model keeps no copy of its training rows.",
-        "maxcompete": "only the best split of a node, and its surrogates, are kept.",
-        "xval": "cross-validate the pruning with cp=tune_over(...) instead.",
     }
+    inert: ClassVar[Mapping[str, object]] = {
+        "method": "auto",
+        "model": True,
+        "maxcompete": 4,
+        "xval": 0,
+    }
+    r_order = "method model maxcompete maxsurrogate xval cost"
 
     cp: float = option(
         0.01,

@@ -24,11 +24,6 @@ class WithFamily(Hyperparameters):
     def options(self) -> dict[str, Any]:
         return {k: v for k, v in super().options().items() if k != "family" or v is not None}
 
-    @property
-    def fixed_hyperparameters(self) -> list[str]:
-        shown = self.options()
-        return [name for name in super().fixed_hyperparameters if name in shown]
-
     def check(self, cases: Cases) -> None:
         super().check(cases)
         if self.given_family is not None:

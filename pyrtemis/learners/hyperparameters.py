@@ -1,12 +1,14 @@
 """The base of learners that are algorithms themselves, and not wrappers of others."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from copy import copy
+from functools import cache
 from typing import Any, ClassVar
 
 from attrs import evolve, fields, frozen
 
-from pyrtemis.core.errors import ConfigError, DataError, FitError, counted, listed
+from pyrtemis.core.errors import ConfigError, DataError, FitError, counted, in_words, listed
 from pyrtemis.core.listing import listing
 from pyrtemis.core.options import flag, option
 from pyrtemis.data.limits import check_levels
@@ -42,6 +44,23 @@ class Hyperparameters(Learner, _Origin):
 
     takes_missing: ClassVar[bool] = False
     """Whether features may be missing. None is ever infinite."""
+    constants: ClassVar[Mapping[str, object]] = {}
+    """The settings that make it this algorithm, which are no arguments in R either."""
+    r_order: ClassVar[str] = ""
+    """Names in the order in which R prints and tunes them, where they are declared in another.
+
+    An option that is not named follows the one that is declared before it.
+    """
+
+    @classmethod
+    def __attrs_init_subclass__(cls) -> None:
+        super().__attrs_init_subclass__()
+        for name, value in cls.constants.items():
+            setattr(cls, name, value)
+
+    def options(self) -> dict[str, Any]:
+        names = (name for name in _in_r_order(type(self)) if name not in self.inert)
+        return {name: getattr(self, name) for name in names}
 
     @abstractmethod
     def estimate(self, cases: Cases, context: Context) -> Model:
@@ -67,6 +86,17 @@ class Hyperparameters(Learner, _Origin):
             cases = evolve(cases, weights=weights)
         return self.estimate(cases, context)
 
+    def as_fitted(self, model: Model) -> Learner:
+        fitted = copy(self)
+        for name, value in self.resolved(model).items():
+            if getattr(self, name) is None:
+                object.__setattr__(fitted, name, value)
+        return as_chosen(fitted, variant=self.variant, tuned=self.tuned)
+
+    def resolved(self, model: Any) -> dict[str, Any]:
+        """The values that its `model` took for options whose default follows the data."""
+        return {}
+
     def balances_classes(self) -> bool:
         return getattr(self, "ifw", False) is not False
 
@@ -80,17 +110,25 @@ class Hyperparameters(Learner, _Origin):
 
     @property
     def hyperparameters(self) -> dict[str, Any]:
-        """Every option's value, by its name."""
-        return self.options()
+        """Every setting's value, by its name: the constants, the options and R's inert ones."""
+        given = {**self.inert, **self.options()}
+        ordered = {name: given[name] for name in _in_r_order(type(self)) if name in given}
+        return {**self.constants, **ordered}
+
+    @property
+    def constant_hyperparameters(self) -> list[str]:
+        return list(self.constants)
 
     @property
     def tunable_hyperparameters(self) -> list[str]:
         """The options that take `tune_over`."""
-        return [spec.name for spec in fields(type(self)) if spec.metadata["tunable"]]
+        tunable = {spec.name for spec in fields(type(self)) if spec.metadata["tunable"]}
+        return [name for name in self.options() if name in tunable]
 
     @property
     def fixed_hyperparameters(self) -> list[str]:
-        return [spec.name for spec in fields(type(self)) if not spec.metadata["tunable"]]
+        others = {*self.constants, *self.tunable_hyperparameters}
+        return [name for name in self.hyperparameters if name not in others]
 
     @property
     def tuned(self) -> int:
@@ -105,12 +143,13 @@ class Hyperparameters(Learner, _Origin):
         return getattr(self, "_variant", None)
 
     def __str__(self) -> str:
-        options = {name.removesuffix("_"): value for name, value in self.options().items()}
+        options = {name.removesuffix("_"): value for name, value in self.hyperparameters.items()}
         searched = [name.removesuffix("_") for name in (*self.candidates(), *self.searched())]
         given = {name: value for name, value in options.items() if value is not None}
         items: dict[str, Any] = {"hyperparameters": given}
         if unset := [name for name in options if name not in given]:
-            items["unset"] = ", ".join(unset)
+            more = [f"(+{n} more)"] if (n := len(unset) - _MOST_UNSET) > 0 else []
+            items["unset"] = ", ".join(unset[:_MOST_UNSET] + more)
         items |= {
             "tunable_hyperparameters": len(self.tunable_hyperparameters),
             "fixed_hyperparameters": len(self.fixed_hyperparameters),
@@ -122,6 +161,19 @@ class Hyperparameters(Learner, _Origin):
         return f"<{type(self).__name__}>\n{listing(items)}\n\n  {note}\n"
 
 
+@cache
+def _in_r_order(kind: type[Hyperparameters]) -> list[str]:
+    """Its options and its inert arguments."""
+    declared = [*(spec.name for spec in fields(kind)), *kind.inert]
+    runs: dict[str, list[str]] = {name: [] for name in ("", *kind.r_order.split())}
+    run = runs[""]
+    for name in declared:
+        run = runs.get(name, run)
+        run.append(name)
+    return [name for run in runs.values() for name in run]
+
+
+_MOST_UNSET = 6
 _TUNED_NOTES = {
     -2: "No hyperparameters are tunable.",
     -1: "No search values defined for tunable hyperparameters.",
@@ -132,5 +184,4 @@ _TUNED_NOTES = {
 def _tuning_note(names: list[str]) -> str:
     if len(names) == 1:
         return f"Hyperparameter {names[0]} needs tuning."
-    last = f"{',' if len(names) > 2 else ''} and {names[-1]}"
-    return f"Hyperparameters {', '.join(names[:-1])}{last} need tuning."
+    return f"Hyperparameters {in_words(names)} need tuning."

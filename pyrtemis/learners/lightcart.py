@@ -66,6 +66,11 @@ class LightCARTHyperparameters(TreeOptions):
         **TreeOptions.refused,
         **dict.fromkeys(_BAGGING, "the one tree is grown on every case."),
     }
+    inert: ClassVar[Mapping[str, object]] = {
+        name: value for name, value in TreeOptions.inert.items() if name not in TreeOptions.refused
+    }
+    r_order = f"""device_type force_col_wise feature_fraction num_leaves max_depth
+        min_data_per_group linear_tree objective ifw {TreeOptions.r_order}"""
 
     num_leaves: int = tunable(32, "The most leaves.", integer(2, 131_072))
     min_data_per_group: int = tunable(100, "The fewest cases in a group of levels.", integer(1))

@@ -77,7 +77,7 @@ class LightGBMModel(Model):
 
     def explainer(self) -> Explainer | None:
         """None where LightGBM has no contributions, or no link leads from them to `predict`."""
-        objective = self._objective
+        objective = self.objective
         lacks_a_class = len(self.target.present) < self.target.n_classes
         if lacks_a_class or {"sqrt", "multiclassova"} & {*objective} or "is_linear=1" in self.text:
             return None
@@ -89,7 +89,7 @@ class LightGBMModel(Model):
         return TreeExplainer(link=link, columns=names, sources=names, shares=shares)
 
     @property
-    def _objective(self) -> list[str]:
+    def objective(self) -> list[str]:
         """Its name, and then its settings."""
         return self.text.partition("\nobjective=")[2].partition("\n")[0].split()
 
@@ -100,7 +100,7 @@ class LightGBMModel(Model):
         scores = scores.reshape(x.n_rows, -1, len(self.coding.names) + 1).transpose(0, 2, 1)
         if "\naverage_output\n" in self.text:
             scores /= self.booster.current_iteration()
-        for setting in (each for each in self._objective if each.startswith("sigmoid:")):
+        for setting in (each for each in self.objective if each.startswith("sigmoid:")):
             scores *= float(setting.removeprefix("sigmoid:"))
         if link == "logit" and scores.shape[2] == 2:
             scores = np.diff(scores)
@@ -229,6 +229,11 @@ class LightGBMHyperparameters(WithFamily, BoostingOptions):
     """
 
     description: ClassVar[str] = "Gradient Boosting"
+    inert: ClassVar[Mapping[str, object]] = {**TreeOptions.inert, "best_iter": None}
+    refused: ClassVar[Mapping[str, str]] = {**TreeOptions.refused, "best_iter": "see nrounds."}
+    r_order = f"""max_nrounds early_stopping_rounds num_leaves max_depth learning_rate
+        feature_fraction lambda_l1 tree_learner force_col_wise nrounds best_iter
+        {TreeOptions.r_order}"""
 
     max_nrounds: int = option(1000, "The most rounds that the search tries.", integer(1))
     force_nrounds: int | None = option(
@@ -287,10 +292,15 @@ class LightRFHyperparameters(TreeOptions):
     """
 
     description: ClassVar[str] = "LightGBM Random Forest"
-    refused: ClassVar[Mapping[str, str]] = {
-        **TreeOptions.refused,
-        "early_stopping_min_delta": "a forest does not stop early.",
+    constants: ClassVar[Mapping[str, object]] = {
+        "boosting": "rf",
+        "learning_rate": 1.0,
+        "bagging_freq": 1,
+        "early_stopping_rounds": -1,
     }
+    inert: ClassVar[Mapping[str, object]] = {**TreeOptions.inert, "early_stopping_min_delta": 0.0}
+    r_order = f"""nrounds max_depth feature_fraction lambda_l1 tree_learner force_col_wise
+        {TreeOptions.r_order}"""
 
     nrounds: int = tunable(500, "The number of trees.", integer(1))
     num_leaves: int = tunable(4096, "The most leaves in a tree.", integer(2, 131_072))
@@ -302,11 +312,17 @@ class LightRFHyperparameters(TreeOptions):
     bagging_fraction: float = tunable(0.623, "The share of cases per tree.", FRACTION)
 
     def estimate(self, cases: Cases, context: Context) -> LightGBMModel:
-        n_features = len(cases.x.names)
-        usual = n_features**0.5 / n_features if cases.outcome.levels else 0.33
-        forest = {"boosting": "rf", "learning_rate": 1, "bagging_freq": 1}
-        settings = forest | {"feature_fraction": self.feature_fraction or usual}
+        usual = _usual_fraction(len(cases.x.names), bool(cases.outcome.levels))
+        settings = {**self.constants, "feature_fraction": self.feature_fraction or usual}
         return fit_booster(self, settings, self.nrounds, cases, None, context.n_threads)
+
+    def resolved(self, model: LightGBMModel) -> dict[str, Any]:
+        usual = _usual_fraction(len(model.coding.names), bool(model.target.n_classes))
+        return super().resolved(model) | {"feature_fraction": usual}
+
+
+def _usual_fraction(n_features: int, has_classes: bool) -> float:
+    return float(n_features**0.5 / n_features) if has_classes else 0.33
 
 
 setup_LightGBM = LightGBMHyperparameters

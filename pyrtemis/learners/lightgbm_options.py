@@ -60,13 +60,19 @@ class TreeOptions(Hyperparameters):
     """How LightGBM grows a tree. None leaves an option to LightGBM."""
 
     takes_missing: ClassVar[bool] = True
-    refused: ClassVar[Mapping[str, str]] = {
-        **dict.fromkeys(
-            ("deterministic", "force_col_wise", "force_row_wise"),
-            "it is fixed, so that the number of threads never changes a result.",
-        ),
-        **dict.fromkeys(("tree_learner", "top_k"), "each model is grown on one machine."),
+    refused: ClassVar[Mapping[str, str]] = dict.fromkeys(
+        ("tree_learner", "top_k"), "each model is grown on one machine."
+    )
+    inert: ClassVar[Mapping[str, object]] = {
+        "tree_learner": "serial",
+        "top_k": None,
+        "force_col_wise": True,
+        "force_row_wise": False,
+        "deterministic": False,
     }
+    r_order = """alpha boosting data_sample_strategy drop_rate top_rate min_data_in_leaf
+        deterministic objective_seed force_row_wise histogram_pool_size top_k pos_bagging_fraction
+        early_stopping_min_delta"""
 
     max_depth: int = tunable(-1, "The deepest level; -1 for no limit.", integer())
     lambda_l1: float = tunable(0.0, "The L1 penalty on leaf values.", number(0))
@@ -154,6 +160,10 @@ class TreeOptions(Hyperparameters):
     feature_contri: tuple[float, ...] | None = option(
         None, "Multiplies each feature's gain.", optional(many(number()))
     )
+
+    def resolved(self, model: Any) -> dict[str, Any]:
+        # No objective asks for a forest's class shares: naming one would change the model.
+        return {"objective": model.objective[0]} if model.baselines is None else {}
 
     def __attrs_post_init__(self) -> None:
         given: dict[str, Any] = self.options()

@@ -206,6 +206,9 @@ class LightRuleFitHyperparameters(BoostingOptions):
     """
 
     description: ClassVar[str] = "LightGBM RuleFit"
+    r_order = f"""device_type force_col_wise tree_learner feature_fraction linear_tree
+        max_cat_threshold nrounds bagging_freq lambda_l1 objective ifw_lightgbm alpha_glmnet
+        ifw_glmnet ifw {BoostingOptions.r_order}"""
 
     nrounds: int = tunable(200, "The rounds of boosting.", integer(1))
     num_leaves: int = tunable(32, "The most leaves in a tree.", integer(2, 131_072))
@@ -221,6 +224,9 @@ class LightRuleFitHyperparameters(BoostingOptions):
 
     def searched(self) -> dict[str, Path]:
         return {"lambda_glmnet": ("lambda_glmnet",)} if self.lambda_glmnet is None else {}
+
+    def resolved(self, model: LightRuleFitModel) -> dict[str, Any]:
+        return super().resolved(model.model_lightgbm)
 
     def check(self, cases: Cases) -> None:
         super().check(cases)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from math import isqrt
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -116,19 +116,36 @@ class RangerHyperparameters(Hyperparameters):
         name: reason
         for names, reason in {
             "write_forest": "the forest is always kept.",
-            "probability": "a forest for classes always gives probabilities.",
             "case_weights": "give train() weights, or set ifw=True.",
-            "alpha minprop poisson_tau": "it belongs to a split rule that is not offered.",
             "regularization_factor regularization_usedepth": "it makes each tree wait for the "
             "ones before it. Use split_select_weights, or setup_FeatureSelection().",
             "local_importance": "importance is one number for each feature.",
-            "keep_inbag inbag holdout": "the trees' samples are neither set nor kept.",
+            "inbag holdout": "each tree draws its own sample.",
             "time_interest": "every event time is kept. Give predict() times.",
-            "node_stats": "each leaf's draws and scores are always kept.",
-            "save_memory verbose": "it is a setting of ranger's own engine.",
         }.items()
         for name in names.split()
     }
+    inert: ClassVar[Mapping[str, object]] = {
+        "write_forest": True,
+        "probability": False,
+        "case_weights": None,
+        "inbag": None,
+        "holdout": False,
+        "alpha": 0.5,
+        "minprop": 0.1,
+        "poisson_tau": 1.0,
+        "time_interest": None,
+        "keep_inbag": False,
+        "local_importance": False,
+        "regularization_factor": 1.0,
+        "regularization_usedepth": False,
+        "save_memory": False,
+        "verbose": True,
+        "node_stats": False,
+    }
+    r_order = """write_forest min_node_size case_weights class_weights alpha split_select_weights
+        local_importance keep_inbag inbag holdout quantreg time_interest oob_error save_memory
+        seed"""
 
     num_trees: int = option(500, "The number of trees.", integer(1), tunable=True)
     mtry: int | None = option(
@@ -205,6 +222,16 @@ class RangerHyperparameters(Hyperparameters):
         choice("na.learn", "na.omit", "na.fail"),
     )
     ifw: bool = ifw_option()
+
+    @property
+    def hyperparameters(self) -> dict[str, Any]:
+        """R fills in `sample_fraction` at once. Here it stays free to follow `replace`."""
+        usual = self._usual_fraction if isinstance(self.replace, bool) else None
+        return super().hyperparameters | {"sample_fraction": self.sample_fraction or usual}
+
+    @property
+    def _usual_fraction(self) -> float:
+        return 1.0 if self.replace else 0.632
 
     def check(self, cases: Cases) -> None:
         super().check(cases)
@@ -283,7 +310,7 @@ class RangerHyperparameters(Hyperparameters):
             )
         if self.class_weights is not None and target.width == 2:
             warn(FitWarning, "As in ranger, class_weights of two classes cancel out. Use ifw=True.")
-        fraction = self.sample_fraction or (1 if self.replace else 0.632)
+        fraction = self.sample_fraction or self._usual_fraction
         roomy = 0 if self.min_node_size else min(task.roomy_leaf, int(fraction * cases.n_rows / 10))
         bagging = Bagging(
             n_trees=self.num_trees,

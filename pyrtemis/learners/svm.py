@@ -5,7 +5,7 @@ the same way from folds that do not.
 """
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from itertools import combinations
 from typing import Any, ClassVar
@@ -257,6 +257,7 @@ class LinearSVMHyperparameters(_SVMHyperparameters):
     """A linear support vector machine, on standardized features. Needs the `sklearn` extra."""
 
     description: ClassVar[str] = "Support Vector Machine with Linear Kernel"
+    constants: ClassVar[Mapping[str, object]] = {"kernel": "linear"}
 
     ifw: bool = ifw_option()
 
@@ -274,6 +275,7 @@ class RadialSVMHyperparameters(_SVMHyperparameters):
     """A radial support vector machine, on standardized features. Needs the `sklearn` extra."""
 
     description: ClassVar[str] = "Support Vector Machine with Radial Kernel"
+    constants: ClassVar[Mapping[str, object]] = {"kernel": "radial"}
 
     gamma: float = option(
         0.01, "The kernel is `exp(-gamma * distance**2)`.", number(0, above=True), tunable=True

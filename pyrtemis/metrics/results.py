@@ -19,6 +19,10 @@ from pyrtemis.outcomes.base import Outcome, Prediction
 from pyrtemis.outcomes.classes import ClassOutcome
 
 
+def _score(name: str) -> Any:
+    return property(lambda self: self.scores.get(name), doc=f"`metrics[{name!r}]`.")
+
+
 @stored("RegressionMetrics")
 @frozen(eq=False)
 class RegressionMetrics(Record):
@@ -29,6 +33,8 @@ class RegressionMetrics(Record):
 
     sample: str | None
     scores: dict[str, float]
+
+    mae, mse, rmse, rsq = map(_score, ("mae", "mse", "rmse", "rsq"))
 
     @property
     def metrics(self) -> "pd.Series[float]":
@@ -84,6 +90,9 @@ class ClassificationMetrics(Confusion):
     """`metrics` holds `overall` (a Series), `class` (a row per class) and `positive_class`."""
 
     scores: dict[str, float]
+
+    overall = property(lambda self: self.metrics["overall"], doc="`metrics['overall']`.")
+    class_ = property(lambda self: self.metrics["class"], doc="`metrics['class']`.")
 
     @property
     def metrics(self) -> NamedList[Any]:

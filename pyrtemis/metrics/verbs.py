@@ -8,7 +8,7 @@ import pandas as pd
 from pyrtemis.core.arrays import Floats, Ints
 from pyrtemis.core.errors import DataError, DataTypeError, quoted
 from pyrtemis.core.notices import DataWarning, warn
-from pyrtemis.core.options import integer, optional, text
+from pyrtemis.core.options import flag, integer, optional, text
 from pyrtemis.data.columns import FACTORS, NUMERIC, Column, Field, Kind
 from pyrtemis.data.dtypes import as_column, label_of
 from pyrtemis.metrics.results import (
@@ -42,6 +42,8 @@ def classification_metrics(
     predicted_prob: Any = None,
     *,
     binclasspos: int | None = None,
+    calc_auc: bool = True,
+    calc_brier: bool = True,
     sample: str | None = None,
 ) -> ClassificationMetrics:
     """The confusion matrix and its metrics, over the rows that have every value.
@@ -51,10 +53,12 @@ def classification_metrics(
     adds the AUC and the Brier score. It is the positive class's probability, unless it is a Series
     named after a class, as `predict()` gives, or a table with a column for each. By default the
     class that such a Series names is positive, or else the second. `sample` names the rows in the
-    printed title, such as "Test".
+    printed title, such as "Test". `calc_auc=False` and `calc_brier=False` leave those out.
     """
     rows = _of_labels(true_labels, predicted_labels, predicted_prob, binclasspos)
-    lacking = () if isinstance(rows.prediction, BinaryPrediction) else ("auc", "brier_score")
+    has_risks = isinstance(rows.prediction, BinaryPrediction)
+    asked = {"auc": flag("calc_auc", calc_auc), "brier_score": flag("calc_brier", calc_brier)}
+    lacking = [name for name, wanted in asked.items() if not (wanted and has_risks)]
     names = [name for name in rows.y.printed_metrics if name not in lacking]
     return cast(ClassificationMetrics, measured(rows, names, optional(text)("sample", sample)))
 

@@ -1,13 +1,10 @@
 """The stacks that R can repeat, and the options with which it does."""
 
-from attrs import evolve
-
 from pyrtemis.core.config import Path
 from pyrtemis.core.errors import ConfigError
 from pyrtemis.ensembles.base import EnsembleHyperparameters
 from pyrtemis.ensembles.stacking import StackHyperparameters
 from pyrtemis.learners.base import Learner
-from pyrtemis.learners.nnls import NNLSHyperparameters
 from pyrtemis.outcomes.base import Outcome
 from pyrtemis.outcomes.cases import Cases
 from pyrtemis.resampling.configs import LOOCVConfig
@@ -53,9 +50,7 @@ def _obstacle(learner: EnsembleHyperparameters, cases: Cases, is_resample: bool)
 
 
 def spelled_out(learner: Learner, y: Outcome) -> Learner:
-    """With search spaces expanded, and no option left to a default that R does not share."""
-    if isinstance(learner, NNLSHyperparameters):
-        return evolve(learner, normalize=bool(learner.normalize))
+    """With search spaces expanded, and its library named in full."""
     if not isinstance(learner, StackHyperparameters):
         return learner
     library = learner.library(y)

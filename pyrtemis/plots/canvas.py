@@ -86,11 +86,12 @@ def diagonal(ax: "Axes", low: float = 0, high: float = 1) -> None:
     ax.set(xlim=limits, ylim=limits, aspect="equal")
 
 
-def dots(ax: "Axes", by_row: Sequence[Floats] | Floats) -> None:
+def dots(ax: "Axes", by_row: Sequence[Floats] | Floats, *, standing: bool = False) -> None:
     """Each row's value in each resample."""
     rows = np.repeat(np.arange(len(by_row)), list(map(len, by_row)))
     values = np.concatenate(list(by_row))
-    ax.plot(values, rows, "o", color="#333333", markersize=3.5, alpha=0.6, mew=0)
+    x, y = (rows, values) if standing else (values, rows)
+    ax.plot(x, y, "o", color="#333333", markersize=3.5, alpha=0.6, mew=0)
 
 
 def shown(n_shown: int, n_all: int, which: str, nouns: str) -> str:

@@ -1,12 +1,13 @@
 """Plots of what a model made of its variables: importance, selection and impact codes."""
 
+from math import ceil
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from pyrtemis.core.errors import ConfigError, counted
-from pyrtemis.core.options import instance, integer, text
+from pyrtemis.core.options import choice, instance, integer, number, text
 from pyrtemis.plots import canvas
 from pyrtemis.plots.canvas import BLUE, GREY, MARKERS, PALE_BLUE, PALETTE, plain, plain_each
 from pyrtemis.steps.treatments.plan import Treatments
@@ -32,12 +33,29 @@ def _bars(ax: "Axes | None", labels: list[str], lengths: Any, color: Any = BLUE)
     return ax
 
 
-def _mean_bars(ax: "Axes | None", labels: list[str], values: pd.DataFrame) -> "Axes":
-    """A bar for each row's mean and, if there are several resamples, a dot for each."""
+def _mean_bars(
+    ax: "Axes | None", labels: list[str], values: pd.DataFrame, lengths: Any = None
+) -> "Axes":
+    """A bar for each row, by default its mean, and a dot for each of several resamples."""
     if values.shape[1] == 1:
         return _bars(ax, labels, values.iloc[:, 0])
-    ax = _bars(ax, labels, values.mean(axis=1), PALE_BLUE)
+    ax = _bars(ax, labels, values.mean(axis=1) if lengths is None else lengths, PALE_BLUE)
     canvas.dots(ax, values.to_numpy())
+    return ax
+
+
+def _standing_bars(
+    ax: "Axes | None", labels: list[str], values: pd.DataFrame, lengths: Any
+) -> "Axes":
+    ax, is_resampled = (
+        canvas.axes(ax, (max(6.4, 1.5 + 0.3 * len(labels)), 4.8)),
+        values.shape[1] > 1,
+    )
+    ax.bar(range(len(labels)), lengths, 0.7, color=PALE_BLUE if is_resampled else BLUE)
+    ax.set_xticks(range(len(labels)), labels, rotation=45, ha="right", rotation_mode="anchor")
+    ax.axhline(0, color=GREY, linewidth=0.8)
+    if is_resampled:
+        canvas.dots(ax, values.to_numpy(), standing=True)
     return ax
 
 
@@ -46,28 +64,49 @@ def _averaged(n_resamples: int) -> str:
 
 
 def plot_varimp(
-    mod: Supervised | SupervisedRes, *, top: int = 20, ax: "Axes | None" = None
+    mod: Supervised | SupervisedRes,
+    *,
+    measure: str | None = None,
+    top: int = 20,
+    plot_top: float | None = None,
+    show_top: int | None = None,
+    orientation: str = "h",
+    summarize_fn: str = "mean",
+    ax: "Axes | None" = None,
 ) -> "Axes":
     """Draw the most important variables, by the learner's own measure.
 
     - `mod`: a model from `train()`. If resampled, a bar is the mean and a dot one resample; a
       variable counts as 0 in a resample whose model lacks it.
+    - `measure`: the name of that measure, for R's scripts. Each learner here has one.
     - `top`: the number of variables. A coefficient is drawn, and ranked, times its column's
       standard deviation, so that units do not matter.
+    - `plot_top`, `show_top`: R's names for `top`. A `plot_top` of up to 1 is a share of them all.
+    - `orientation`: "h" for bars that lie, "v" for bars that stand.
+    - `summarize_fn`: "mean" or "median", for a bar over resamples.
     - `ax`: the Axes to draw on and return; by default those of a new figure.
     """
-    models, top = models_of(mod, "plot_varimp", with_rows=False), _TOP("top", top)
+    models = models_of(mod, "plot_varimp", with_rows=False)
+    top = _TOP("top", top) if show_top is None else _TOP("show_top", show_top)
+    draw = {"h": _mean_bars, "v": _standing_bars}[choice("h", "v")("orientation", orientation)]
     each = [model.model.comparable_varimp() for model in models]
     if not (found := [varimp for varimp in each if varimp is not None]):
         raise ConfigError(
             f"This {mod.algorithm} model has no measure of importance. GLM and CART have one, "
             "and so has Ranger if its importance option is set."
         )
+    if measure is not None:
+        choice(str(next(m.varimp.name for m in models if m.varimp is not None)))("measure", measure)
     table = pd.concat(found, axis=1, ignore_index=True)
     table = table.drop("(Intercept)", errors="ignore").dropna(how="all").fillna(0)
-    largest = table.iloc[np.argsort(-table.mean(axis=1).abs().to_numpy(), kind="stable")[:top]]
-    ax = _mean_bars(ax, plain_each(largest.index), largest)
-    ax.set_xlabel(str(found[0].name).replace("_", " ").capitalize())
+    if plot_top is not None:
+        share = number(0, above=True)("plot_top", plot_top)
+        top = _TOP("plot_top", share if share > 1 else min(ceil(round(share * len(table), 9)), 200))
+    lengths = table.agg(choice("mean", "median")("summarize_fn", summarize_fn), axis=1).to_numpy()
+    order = np.argsort(-np.abs(lengths), kind="stable")[:top]
+    ax = draw(ax, plain_each((largest := table.iloc[order]).index), largest, lengths[order])
+    axis = ax.xaxis if orientation == "h" else ax.yaxis
+    axis.set_label_text(str(found[0].name).replace("_", " ").capitalize())
     canvas.title(
         ax,
         f"{mod.algorithm}: variable importance, training sample",

@@ -13,13 +13,15 @@ from pyrtemis.regions.scores import SCORES
 class ConformalConfig(Config):
     """The base of `setup_SplitConformal`, `setup_CVPlus` and `setup_CQR`."""
 
+    prints_classes = False
+
     alpha: float = option(
         0.1, "The share of outcomes that may be missed.", number(0, 1, above=True, below=True)
     )
 
     @property
     def type(self) -> str:
-        return self.setup_name().removeprefix("setup_")
+        return self.setup_name().removeprefix("setup_").removesuffix("Conformal")
 
     @property
     def guarantee(self) -> float:

@@ -143,7 +143,7 @@ class _NewRows:
 
     def _method_name(self, config: ConformalConfig) -> str:
         if isinstance(self.mod, Supervised):
-            return config.type.removesuffix("Conformal")
+            return config.type
         if self.mod.outcome.levels:
             return "CrossConformal"
         return "JackknifePlus" if self.mod.outer_resampler.type == "LOOCV" else "CVPlus"

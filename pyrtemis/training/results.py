@@ -188,8 +188,8 @@ class Supervised(Record):
 
     @property
     def hyperparameters(self) -> Learner:
-        """The learner's options, with the values that tuning chose."""
-        return self.predictor.layers[0].learner
+        """The learner's options, with the values that tuning and the fit chose."""
+        return self.predictor.layers[0].learner.as_fitted(self.model)
 
     @property
     def xnames(self) -> list[str]:

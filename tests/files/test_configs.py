@@ -248,3 +248,14 @@ def test_only_rs_kinds_of_file_are_written_and_none_over_another(path):
         write_config(rt.setup_PCA(k=2), path)
     write_config(rt.setup_PCA(k=3), path, overwrite=True)
     assert read_config(path).k == 3
+
+
+def test_an_nnls_runs_alike_in_r_whose_default_is_to_normalize(read):
+    library = {"weights": rt.setup_NNLS(), "tree": rt.setup_CART()}
+    stack = rt.setup_SuperConfig(hyperparameters=rt.setup_SuperLearner(base_learners=library))
+    document = config_to_json(stack)
+    written = document["hyperparameters"]["hyperparameters"]
+    assert written["base_learners"]["weights"]["hyperparameters"]["normalize"] is False
+    assert "normalize" not in written["meta_learner"]["hyperparameters"]
+    assert read(document).hyperparameters.meta_learner == rt.setup_NNLS()
+    assert read({"hyperparameters": {"algorithm": "NNLS"}}).hyperparameters.normalize is True

@@ -35,7 +35,7 @@ def each(learners):
 def test_a_refused_argument_is_named_with_its_reason(learner):
     for name, reason in learner.refused.items():
         with pytest.raises(rt.ConfigTypeError) as caught:
-            type(learner)(**{name: 1})
+            type(learner)(**{name: 2})
         assert f"cannot honour {name}: {reason}" in str(caught.value)
 
 

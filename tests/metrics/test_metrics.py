@@ -92,3 +92,11 @@ def test_probabilities_named_after_a_class_are_that_classs(binclasspos, as_table
     assert [metrics.scores["auc"], metrics.scores["brier_score"]] == pytest.approx([0.75, 0.165])
     second = binclasspos == 2 or (as_table and not binclasspos)
     assert metrics.positive_class == ("Survived" if second else "Died")
+
+
+def test_the_entries_of_metrics_read_as_properties():
+    assert regression_metrics([1, 2, 3], [1, 2, 6])["mse"] == 3
+    metrics = classification_metrics([*"aabb"], [*"abbb"], [0.1, 0.6, 0.7, 0.8], calc_auc=False)
+    assert metrics["overall"]["accuracy"] == metrics.overall.accuracy == 0.75
+    assert metrics["class"]["level"].tolist() == metrics.class_["level"].tolist() == ["b", "a"]
+    assert {"auc", "brier_score"} & {*metrics.overall.index} == {"brier_score"}

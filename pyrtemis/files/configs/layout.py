@@ -1,5 +1,7 @@
 """How rtemis lays a config out in JSON, and which of its keys change nothing here."""
 
+from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 from attrs import frozen
@@ -35,9 +37,13 @@ class Block:
     the options under the key `nest`, where there is one; later versions put them beside the tag.
     """
 
-    kinds: dict[str, str]
+    _kinds: dict[str, str] | Callable[[], dict[str, str]]
     tag: str | None = None
     nest: str | None = None
+
+    @property
+    def kinds(self) -> dict[str, str]:
+        return self._kinds() if callable(self._kinds) else self._kinds
 
     def around(self, config: Config, options: dict[str, Any]) -> dict[str, Any]:
         """The block for a config's options."""
@@ -84,16 +90,21 @@ def _configs(*words: str) -> dict[str, str]:
     return {word: f"{word}Config" for word in words}
 
 
+@cache
+def _learners() -> dict[str, str]:
+    """Listing them imports every one, so that waits until a file needs it."""
+    return {
+        each.kind.setup_name().removeprefix("setup_"): tag
+        for tag, each in components().items()
+        if each.kind.__module__.startswith("pyrtemis.") and issubclass(each.kind, Hyperparameters)
+    }
+
+
 _OURS = {"auto": "AutoExecutionConfig", "dask": "DaskExecutionConfig"}
 _BACKENDS = {
     "none": "SerialExecutionConfig",
     "future": "FutureExecutionConfig",
     "mirai": "FutureExecutionConfig",
-}
-_LEARNERS = {
-    each.kind.setup_name().removeprefix("setup_"): tag
-    for tag, each in components().items()
-    if each.kind.__module__.startswith("pyrtemis.") and issubclass(each.kind, Hyperparameters)
 }
 _RESAMPLER = Block(
     _configs("KFold", "StratSub", "StratBoot", "Bootstrap", "LOOCV", "RollingOrigin", "Custom"),
@@ -104,8 +115,8 @@ BLOCKS = {
     "treatment_config": Block({"": "TreatmentsConfig"}),
     "selection_config": Block({"": "FeatureSelectionConfig"}),
     "decomposition_config": Block(_configs("PCA", "ICA"), "algorithm", "config"),
-    "hyperparameters": Block(_LEARNERS, "algorithm", "hyperparameters"),
-    "meta_learner": Block(_LEARNERS, "algorithm", "hyperparameters"),
+    "hyperparameters": Block(_learners, "algorithm", "hyperparameters"),
+    "meta_learner": Block(_learners, "algorithm", "hyperparameters"),
     "clustering_config": Block(
         _configs("KMeans", "HardCL", "NeuralGas", "CMeans", "DBSCAN"), "algorithm", "config"
     ),
@@ -136,11 +147,10 @@ def _any_value(keys: str) -> dict[str, Any]:
     return dict.fromkeys(keys.split(), ...)
 
 
-_WORKERS = _any_value("future_plan n_workers_outer n_workers_tuning shared_memory warm_workers")
-_LIGHTGBM = _any_value("deterministic force_col_wise force_row_wise") | {"tree_learner": "serial"}
+_BY_LEVEL = _any_value("n_workers_outer n_workers_tuning")
 _INERT: dict[str, dict[str, Any]] = {
-    "SerialExecutionConfig": _WORKERS | {"device": "cpu", "n_workers": 1},
-    "FutureExecutionConfig": _WORKERS | {"device": "cpu"},
+    "SerialExecutionConfig": _BY_LEVEL,
+    "FutureExecutionConfig": _BY_LEVEL,
     "SupervisedPreprocessorConfig": {
         "complete_cases": False,
         "remove_duplicates": False,
@@ -148,32 +158,21 @@ _INERT: dict[str, dict[str, Any]] = {
         "remove_features_thres": None,
     },
     "LOOCVConfig": _any_value("n_resamples"),
-    "CARTHyperparameters": _any_value("model maxcompete") | {"method": "auto", "xval": 0},
-    "RangerHyperparameters": _any_value("probability keep_inbag node_stats save_memory verbose")
-    | {
-        "write_forest": True,
-        "alpha": 0.5,
-        "minprop": 0.1,
-        "poisson_tau": 1,
-        "local_importance": False,
-        "regularization_factor": 1,
-        "regularization_usedepth": False,
-        "holdout": False,
-    },
-    "LightGBMHyperparameters": _LIGHTGBM,
-    "LightCARTHyperparameters": _LIGHTGBM,
-    "LightRuleFitHyperparameters": _LIGHTGBM,
-    "LightRFHyperparameters": _LIGHTGBM | _any_value("early_stopping_min_delta"),
 }
-"""R's keys that a class lacks, each with R's default, or `...` if no value changes a result."""
+"""Keys that only files may hold, each with R's default, or `...` if no value changes a result."""
 
 
-R_DEFAULTS: dict[str | None, dict[str, Any]] = {"GLMNETHyperparameters": {"ifw": True}}
+R_DEFAULTS: dict[str | None, dict[str, Any]] = {
+    "GLMNETHyperparameters": {"ifw": True},
+    "NNLSHyperparameters": {"normalize": True},
+}
 """Where R's default is not ours. A file that leaves the key out must run alike in both."""
 
 
 def is_inert(kind: type[Config], key: str, value: object) -> bool | None:
     """Whether a key that `kind` lacks can be passed over. None if R has no such key either."""
+    if kind.passes_over(key, value):
+        return True
     inert = _INERT.get(name_of(kind) or "", {})
     if key not in inert and key not in kind.refused:
         return None

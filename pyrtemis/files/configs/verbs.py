@@ -14,6 +14,7 @@ from pyrtemis.core.config import Config
 from pyrtemis.core.errors import ConfigError, ConfigTypeError, FileError, quoted, suggestion
 from pyrtemis.core.options import Candidates, SearchRange, tune_range
 from pyrtemis.core.records import NamedList
+from pyrtemis.ensembles.stacking import StackHyperparameters
 from pyrtemis.files.configs.layout import (
     BLOCKS,
     POSITIONS,
@@ -25,7 +26,7 @@ from pyrtemis.files.configs.layout import (
 )
 from pyrtemis.files.models.classes import name_of
 from pyrtemis.files.paths import reading, writing
-from pyrtemis.learners.lightgbm import LightGBMHyperparameters
+from pyrtemis.learners.nnls import NNLSHyperparameters
 from pyrtemis.metrics.metric import Metric
 from pyrtemis.tuning.variants import HyperparametersSet
 
@@ -58,18 +59,27 @@ def config_to_json(config: Config) -> dict[str, Any]:
     return ({"$schema": url} if url else {}) | _written(config)
 
 
-def _written(config: Config) -> dict[str, Any]:
-    options = {}
+def _weighs_entries(kind: type[Config], option: str) -> bool:
+    """Whether this is a stack's meta learner, where an NNLS normalizes by default, as in R."""
+    return option == "meta_learner" and issubclass(kind, StackHyperparameters)
+
+
+def _written(config: Config, weighs_entries: bool = False) -> dict[str, Any]:
+    options: dict[str, Any] = {}
     specs = fields_dict(type(config))
     for name, value in config.options().items():
         spec = specs[name]
+        if _weighs_entries(type(config), name):
+            options[name] = _written(value, weighs_entries=True)
         # An option that is left out reads as its default, which for R's outdir is not NULL.
-        if value is not None or spec.default is not None or spec.name == "outdir":
+        elif value is not None or spec.default is not None or spec.name == "outdir":
             plain = _plain(value, f"{spec.name} of {config.setup_name()}()")
             options[spec.name.removesuffix("_")] = _shifted(spec.name, plain, +1)
-    if isinstance(config, LightGBMHyperparameters) and "nrounds" in options:
+    if name_of(type(config)) == "LightGBMHyperparameters" and "nrounds" in options:
         # R's constructor takes a number of rounds only under the other name.
         options.setdefault("force_nrounds", options.pop("nrounds"))
+    if isinstance(config, NNLSHyperparameters) and not weighs_entries:
+        options = {"normalize": False} | options
     return block_of(type(config)).around(config, options)
 
 
@@ -116,7 +126,7 @@ def read_config(path: str | PathLike[str]) -> Any:
     """Read a config that `write_config` wrote, here or in R. `train()` runs a training config.
 
     As in R, a relative path inside the file starts from the working folder, not from the file's.
-    A key that is left out takes R's default, so GLMNET's `ifw` is then True.
+    A key that is left out takes R's default, so GLMNET's `ifw` and NNLS's `normalize` are True.
     An unknown key is an error, and so is one of R's that asks for what pyrtemis cannot do.
 
     - `path`: the JSON file, of up to 100 MB.
@@ -148,11 +158,13 @@ def _from_document(document: object) -> Config:
     )
 
 
-def _read(block: Block, given: object, where: str) -> Config:
+def _read(block: Block, given: object, where: str, weighs_entries: bool = False) -> Config:
     """`where` is the block's path in the file, such as `tuner_config.config.`."""
     kind, entries = block.opened(given, where)
     specs = {name.removesuffix("_"): spec for name, spec in fields_dict(kind).items()}
     options = dict(R_DEFAULTS.get(name_of(kind), {}))
+    if weighs_entries:
+        options.pop("normalize", None)
     for key, (place, value) in entries.items():
         if key not in specs:
             _check_inert(kind, key, place, value, suggestion(key, specs))
@@ -161,7 +173,7 @@ def _read(block: Block, given: object, where: str) -> Config:
         elif key == "base_learners":
             options[key] = _library(value, place)
         elif key in BLOCKS and value is not None:
-            options[key] = _read(BLOCKS[key], value, f"{place}.")
+            options[key] = _read(BLOCKS[key], value, f"{place}.", _weighs_entries(kind, key))
         else:
             options[specs[key].name] = _at(place, _option, key, value, specs[key].metadata)
     config: Config = _at(where.removesuffix("."), kind, **options)

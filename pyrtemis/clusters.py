@@ -14,7 +14,6 @@ from pyrtemis.clustering.base import (
     ClusterConfig,
     Clustering,
     ClusteringConfig,
-    RowsFingerprint,
     a_clustering_config,
 )
 from pyrtemis.clustering.centers import HardCLConfig, KMeansConfig, NeuralGasConfig
@@ -35,6 +34,7 @@ from pyrtemis.core.notices import (
 from pyrtemis.core.options import choice, instance, integer, many, text
 from pyrtemis.core.records import NamedList
 from pyrtemis.data.columns import Field
+from pyrtemis.data.fingerprint import DataFingerprint
 from pyrtemis.data.frames import as_frame, to_table_like
 from pyrtemis.data.limits import MAX_MAGNITUDE
 from pyrtemis.data.table import Schema
@@ -98,7 +98,7 @@ def cluster(
         config,
         # As in R, a run that is not saved shows the default folder.
         evolve(run, outdir=run.outdir or ClusterConfig().outdir),
-        RowsFingerprint.of(table.names, table.numbers),
+        DataFingerprint.of(table.names, table.numbers),
         pd.Series(labels, frame.index.view(), name="cluster"),
     )
     noise = f", with {n:,} as noise" if (n := np.count_nonzero(labels == 0)) else ""

@@ -3,7 +3,6 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from hashlib import sha256
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -20,6 +19,7 @@ from pyrtemis.core.records import Record
 from pyrtemis.core.storage import stored
 from pyrtemis.core.threads import check_cancelled
 from pyrtemis.data.columns import NUMERIC
+from pyrtemis.data.fingerprint import DataFingerprint
 from pyrtemis.data.frames import to_table
 from pyrtemis.data.limits import MAX_MAGNITUDE, check_magnitudes
 from pyrtemis.data.table import Table
@@ -168,29 +168,6 @@ class ClusterConfig(Config):
 setup_ClusterConfig = ClusterConfig
 
 
-@stored("RowsFingerprint")
-@frozen
-class RowsFingerprint(Record):
-    """By which the numbers that were clustered are known again. The hash is not R's."""
-
-    hash: str
-    n_rows: int
-    n_cols: int
-
-    @classmethod
-    def of(cls, names: tuple[str, ...], block: Floats) -> "RowsFingerprint":
-        return cls(sha256((block + 0.0).data).hexdigest(), block.shape[1], len(names))
-
-    def __str__(self) -> str:
-        items = {
-            "hash": f"{self.hash[:12]}... (sha256, object)",
-            "dim": f"{self.n_rows} x {self.n_cols}",
-            "source": None,
-            "computed_by": "Python / matrix",
-        }
-        return f"<DataFingerprint>\n{listing(items, classes=False)}"
-
-
 @stored("Clustering", observed=("clusters",))
 @frozen(eq=False)
 class Clustering(Record):
@@ -205,7 +182,7 @@ class Clustering(Record):
     clust: Partition
     config: ClusteringConfig
     cluster_config: ClusterConfig
-    data_fingerprint: RowsFingerprint
+    data_fingerprint: DataFingerprint
     clusters: "pd.Series[int] | None" = None
 
     @property

@@ -246,6 +246,9 @@ def test_intervals_allow_for_errors_that_neighbours_share():
     assert_allclose(rt.performance(timed), rt.performance(grouped))
     pd.testing.assert_frame_equal(rt.review(timed).baseline, rt.review(grouped).baseline)
     assert "in 15 periods" in str(rt.review(timed))
+    pairs = x.assign(patient=x.index // 2)[["patient", *x]]
+    both = fit(pairs[:100], GLM, dat_test=pairs[100:], order_by="day", groups="patient")
+    assert_allclose(rt.performance(both), rt.performance(grouped))
 
 
 def test_what_assumes_no_order_is_refused(tmp_path):

@@ -43,7 +43,7 @@ class ModelComparison(Record):
     ranking: pd.DataFrame
     table: pd.DataFrame
 
-    def _lines(self) -> list[str]:
+    def lines(self) -> list[str]:
         order = {True: "Higher is better", False: "Lower is better", None: "Highest first"}
         return [f"Tested on {self.tested_on}. {order[self.maximize]}."]
 
@@ -64,12 +64,12 @@ class ModelComparison(Record):
             tabulate(ranks, ["Model", "Estimate", interval], "plain", **style),
             tabulate(pairs, ["Pair", "Difference", interval, "p (Holm)"], "plain", **style),
         ]
-        head = "\n".join([f"<Comparison by test {metric_name(self.metric)}>", *self._lines()])
+        head = "\n".join([f"<Comparison by test {metric_name(self.metric)}>", *self.lines()])
         return legible("\n\n".join([head, *tables]))
 
     def _repr_html_(self) -> str:
         tables = {"Ranking": self.ranking, "Pairs (p-values by Holm's method)": self.table}
-        return html_report(f"Comparison by test {metric_name(self.metric)}", self._lines(), tables)
+        return html_report(f"Comparison by test {metric_name(self.metric)}", self.lines(), tables)
 
 
 def compare(

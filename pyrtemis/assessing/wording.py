@@ -49,3 +49,10 @@ def metric_name(metric: str) -> str:
 def joined(words: Sequence[str]) -> str:
     """`a`, `a and b`, `a, b and c`."""
     return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+
+
+def rounded(value: float, digits: int = 3) -> str:
+    """To some significant digits, but with all of a whole part that is under a billion."""
+    if 10 ** (digits - 1) <= abs(value) < 1e9:
+        return f"{value:,.0f}"
+    return f"{value + 0.0:.{digits}g}" if math.isfinite(value) else dd_sci(value)

@@ -50,10 +50,10 @@ class Probe:
         """A resample's model gets its test rows. If `scored`, `x` must hold the outcome."""
         models = models_of(mod, verb, with_rows=isinstance(mod, SupervisedRes))
         if isinstance(mod, SupervisedRes):
-            whole = _assessed_cases(mod, x)
+            whole = assessed_cases(mod, x)
             tested = [np.asarray(model.samples["test"].rows) for model in models]
         else:
-            whole = _given_cases(mod, x, scored)
+            whole = given_cases(mod, x, scored)
             tested = [np.arange(whole.n_rows)]
         kept, predictions = [], []
         for model, given in zip(models, tested, strict=True):
@@ -137,7 +137,7 @@ def _like(mod: Supervised) -> Cases:
     return Cases(Table.empty(mod.predictor.schema, 0), mod.outcome)
 
 
-def _assessed_cases(mod: SupervisedRes, x: Any) -> Cases:
+def assessed_cases(mod: SupervisedRes, x: Any) -> Cases:
     first = mod.models[0]
     given = held_out_set(new_frame(first, x, "x", *mod.outcome.sources), _like(first), None, "x")
     then = first.samples["test"].truth
@@ -146,7 +146,7 @@ def _assessed_cases(mod: SupervisedRes, x: Any) -> Cases:
     return evolve(given.cases, **declared)
 
 
-def _given_cases(mod: Supervised, x: Any, scored: bool) -> Cases:
+def given_cases(mod: Supervised, x: Any, scored: bool) -> Cases:
     """With the weights and groups in their columns or, for the training table, in the model."""
     frame = new_frame(mod, x, "x", *mod.outcome.sources * scored)
     if scored:

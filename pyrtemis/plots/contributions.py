@@ -23,7 +23,7 @@ _N_BINS = 100
 _QUANTITIES = {"logit": "log odds of", "log": "log of", "cloglog": "log cumulative hazard of"}
 
 
-def _quantity(x: SHAP, output: str) -> str:
+def quantity(x: SHAP, output: str) -> str:
     """What the contributions add up to."""
     outcome = x.model.outcome
     if not outcome.levels and x.link == "identity":
@@ -84,7 +84,7 @@ def plot_beeswarm(
     dots = _dots(ax, phi.to_numpy().ravel(order="F"), np.concatenate(rows), shades, **style)
     bar = ax.figure.colorbar(dots, ax=ax, label="Value of the feature", aspect=30)
     bar.set_ticks([0, 1], labels=["Low", "High"])
-    ax.set_xlabel(f"Contribution to {_quantity(x, output)}")
+    ax.set_xlabel(f"Contribution to {quantity(x, output)}")
     _title(ax, x, "contributions", canvas.shown(phi.shape[1], len(sizes), "largest", "features"))
     return ax
 
@@ -126,7 +126,7 @@ def plot_waterfall(
     canvas.legend(ax, lines, **canvas.BESIDE)
     ax.use_sticky_edges = False
     ax.margins(x=0.16)
-    ax.set_xlabel(f"Predicted {_quantity(x, one['class'])}")
+    ax.set_xlabel(f"Predicted {quantity(x, one['class'])}")
     _title(ax, x, f"contributions for case {plain(one['case'])}")
     return ax
 
@@ -142,7 +142,7 @@ def plot_dependence(
     an_explanation("x", x)
     column, output = x.column(feature), x.output(class_)
     phi, note = x.phi[output][feature].to_numpy(), ""
-    label = f"Contribution to {_quantity(x, output)}"
+    label = f"Contribution to {quantity(x, output)}"
     if column.kind in DISCRETE:
         factor = column.as_factor()
         codes, counts = np.unique(factor.values, return_counts=True)

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from pyrtemis.outcomes.numbers import NumericOutcome
 from pyrtemis.core.errors import ConfigError, DataError
 from pyrtemis.core.numbers import dd_sci
 from pyrtemis.core.options import integer, number, optional
@@ -85,6 +86,8 @@ def plot_calibration(
 ) -> "Axes":
     """Draw how often a class occurs against its predicted probability, above their distribution.
 
+    Numbers get the mean outcome against the mean prediction, in bins of equal size.
+
     - `mod`, `what`, `level`, `ax`: as in `plot_roc()`. Resamples are pooled.
     - `n_bins`: the number of points beside the smooth curve; by default 10 for one curve, and 0 for
       more. Each stands for an equal share of the predictions, but equal ones stay together.
@@ -92,9 +95,13 @@ def plot_calibration(
       groups were declared. More than three curves get none.
     - `limits`: the ends of both axes. By default they suit the risks, so a rare outcome fills them.
     """
-    samples, scorings = _classifiers(mod, what, "plot_calibration")
-    n_bins, ends = optional(integer(0))("n_bins", n_bins), given_limits(limits)
+    samples, n_bins = plotted(mod, what, "plot_calibration"), optional(integer(0))("n_bins", n_bins)
     confidence = _CONFIDENCE("confidence_level", confidence_level)
+    if isinstance(next(iter(samples.values())).mod.outcome, NumericOutcome):
+        scorings = {name: sample.pooled for name, sample in samples.items()}
+        entitle(ax := truth.means_by_bin(ax, scorings, n_bins or 10, confidence), samples, "calibration")
+        return ax
+    scorings, ends = _classifiers(mod, what, "plot_calibration")[1], given_limits(limits)
     ungrouped = any(sample.lacks_groups for sample in samples.values())
     ax = calibration_curves(scorings, ax, level, ends, n_bins, None if ungrouped else confidence)
     entitle(ax, samples, "calibration", "no band: the rows came without groups" * ungrouped)

@@ -36,6 +36,7 @@ def plot_survival(
     *,
     n_groups: int = 3,
     confidence_level: float | None = 0.95,
+    marks_censored: bool = True,
     ax: "Axes | None" = None,
 ) -> "Axes":
     """Draw the observed survival of the cases with low to high predicted risk, and their numbers.
@@ -43,6 +44,7 @@ def plot_survival(
     - `mod`, `what`, `ax`: as in `plot_roc()`. A case that several resamples tested counts once.
     - `n_groups`: of about equal size. With a horizon, dots show each group's mean prediction.
     - `confidence_level`: that of the pointwise bands, or None. Declared groups get no bands.
+    - `marks_censored`: whether to put a tick where a case was censored.
     """
     sample = Plotted.of(mod, what, "plot_survival")
     every, n_groups = Scored.pooled(sample.parts), integer(1, len(PALETTE))("n_groups", n_groups)
@@ -62,9 +64,7 @@ def plot_survival(
         y.take(means.index.to_numpy()),
         codes,
         dict(zip(names, colors, strict=False)),
-        level,
-        None,
-        counts=True,
+        level, None, counts=True, ticks=flag("marks_censored", marks_censored)
     )
     for color, (_, risks) in zip(colors, means.iloc[:, 1:].groupby(codes), strict=False):
         ax.plot(y.times, 1 - risks.mean().to_numpy(), "o", ms=4, mfc="white", color=color)
@@ -127,6 +127,7 @@ def _curves(
     span: Any,
     *,
     counts: bool,
+    ticks: bool = True,
 ) -> "Axes":
     """`colors` has each group's, by its name, in the order of the `codes`."""
     ax, entries, tables = canvas.axes(ax, (6.4, 4.4 + 0.2 * len(colors) * counts)), [], []
@@ -134,7 +135,7 @@ def _curves(
         tables.append(table := y.take(np.flatnonzero(codes == code)).follow_up.table())
         times, left = np.append(0, table.times), table.censored > 0
         entries.append((ax.step(times, table.survival, where="post", color=color)[0], name))
-        if left.sum() <= _MOST_TICKED:
+        if ticks and left.sum() <= _MOST_TICKED:
             ax.plot(table.times[left], table.survival[1:][left], "|", ms=5, color=color)
         if level is not None:
             ax.fill_between(times, *_band(table, level), step="post", color=color, alpha=0.14, lw=0)

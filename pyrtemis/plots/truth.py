@@ -1,10 +1,15 @@
 """Predictions beside the truth: as points, or as a confusion matrix."""
 
 import math
+from collections.abc import Mapping
+from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pyrtemis.metrics.intervals import UNSET, among, mean_test
+from pyrtemis.metrics.scoring import Scoring
+from pyrtemis.plots.canvas import PALETTE
 from pyrtemis.core.arrays import Floats
 from pyrtemis.metrics.results import Confusion
 from pyrtemis.plots import canvas
@@ -13,6 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_POINTS = 10_000
+_FEWEST_IN_BIN = 10
 _MOST_COUNTED_CLASSES = 20
 _MOST_NAMED_CLASSES = 40
 
@@ -30,6 +36,29 @@ def points(ax: "Axes", x: Floats, y: Floats, color: str, n_all: int, *, as_densi
         return cells
     size = float(np.clip(600 / math.sqrt(n_all), 6, 30))
     return ax.scatter(x, y, size, color=color, alpha=0.5, lw=0, rasterized=n_all > _MOST_POINTS)
+
+
+def means_by_bin(
+    ax: "Axes | None", named: Mapping[str, Scoring], n_bins: int, level: float | None
+) -> "Axes":
+    """For cases with like predictions, their mean outcome and its interval."""
+    ax, entries, reached = canvas.axes(ax, canvas.SQUARE), [], []
+    for name, rows, color in zip(canvas.plain_each(named), named.values(), cycle(PALETTE)):
+        predicted, n = rows.prediction.values, max(min(n_bins, len(rows.y) // _FEWEST_IN_BIN), 1)
+        bins = np.quantile(predicted, np.arange(1, n) / n).searchsorted(predicted)
+        for own in (bins == k for k in np.unique(bins)):
+            x, y = predicted[own].mean(), rows.y.values[own]
+            ends = mean_test(y, among(rows.groups, own), level, plain=True)[0] if level else UNSET
+            ax.vlines(x, *ends, color=color, linewidth=1)
+            [dot] = ax.plot(x, y.mean(), "o", color=color)
+            reached += [x, y.mean(), *ends]
+        entries.append((dot, name))
+    canvas.diagonal(ax, np.nanmin(reached), np.nanmax(reached))
+    if len(entries) > 1:
+        canvas.legend(ax, entries, loc="upper left")
+    outcome = canvas.plain(rows.y.name)
+    ax.set(xlabel=f"Mean predicted {outcome}", ylabel=f"Mean observed {outcome}")
+    return ax
 
 
 def confusion(ax: "Axes | None", metrics: Confusion) -> "Axes":

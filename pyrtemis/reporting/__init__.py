@@ -1,0 +1,1 @@
+"""One document for a whole study."""

@@ -1,0 +1,161 @@
+"""The cases of a study: how many there were, what they were like, and what was missing."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import pandas as pd
+
+from pyrtemis.assessing.wording import rounded
+from pyrtemis.core.arrays import Bools, Floats, Ints
+from pyrtemis.core.errors import counted
+from pyrtemis.data.columns import DISCRETE, SECONDS_PER_DAY, TIMES, Column, Kind
+from pyrtemis.data.table import Table
+from pyrtemis.outcomes.base import Outcome
+from pyrtemis.outcomes.cases import Cases
+from pyrtemis.outcomes.survival import SurvivalOutcome
+from pyrtemis.reporting.page import Block, Listing
+from pyrtemis.reporting.study import FEWEST, Study
+from pyrtemis.training.verbs import models_of
+
+_MOST_LEVELS, _MOST_CLASSES = 10, 6
+_NOTE = (
+    "Median (lower to upper quartile), or count (share of the known values), with no case weights. "
+    f"Counts under {FEWEST} are not shown, and rare levels are pooled."
+)
+
+
+def cases_section(study: Study) -> Iterator[Block]:
+    samples = _samples(study)
+    if study.cases is not None:
+        yield _gaps(study.cases.x)
+        yield Listing("The training cases", _by_outcome(study.cases), note=_NOTE)
+    else:
+        yield "The training table was not given, so its values and its gaps are not described."
+    if samples:
+        yield Listing("Cases in each sample", *_sizes(samples))
+
+
+def _samples(study: Study) -> dict[str, tuple[Outcome, Ints | None]]:
+    """Each table's outcome and groups. Resamples have one table between them."""
+    own = models_of(study.tested, "report", with_rows=False)[0].samples
+    truths = {name.title(): scored.truth for name, scored in own.items()}
+    if own and own["training"].rows is not None:
+        truths = {"Training and resampling": truths["Training"]}
+    truths |= {name: each.mod.samples["test"].truth for name, each in study.externals.items()}
+    return {name: (truth.y, truth.groups) for name, truth in truths.items()}
+
+
+def _sizes(samples: Mapping[str, tuple[Outcome, Ints | None]]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    columns = {}
+    for name, (y, groups) in samples.items():
+        rows: dict[str, float] = {"Cases": len(y)}
+        rows |= {} if groups is None else {"Groups": len(np.unique(groups))}
+        tally = y.tally()
+        rows |= {f"{y.name}: {k}": n for k, n in tally.items() if 1 < len(tally) <= _MOST_LEVELS}
+        if isinstance(y, SurvivalOutcome):
+            table = y.follow_up.table()
+            # Schemper and Smith's (1996), in which an event ends the watch for censoring.
+            [reached] = np.nonzero(table.followed[1:] <= 0.5)
+            rows[f"Median follow-up ({y.followup})"] = np.append(table.times[reached], np.nan)[0]
+        columns[name] = pd.Series(rows)
+    data = pd.DataFrame(columns)
+    shown = data.map(lambda n: "" if np.isnan(n) else f"{n:,.0f}" if n % 1 == 0 else rounded(n))
+    return data, shown.reset_index(names="")
+
+
+def _gaps(x: Table) -> str:
+    missing = np.array([column.is_missing() for column in x])
+    if not missing.any():
+        return f"None of the {counted(len(missing), 'predictor')} had a missing value."
+    return (
+        f"{missing.any(axis=1).sum():,} of the {counted(len(missing), 'predictor')} had missing "
+        f"values: {missing.mean():.1%} of all values, in {missing.any(axis=0).mean():.1%} of the "
+        f"{x.n_rows:,} cases."
+    )
+
+
+def _by_outcome(cases: Cases) -> pd.DataFrame:
+    y, parts = cases.outcome, {"All": np.ones(cases.n_rows, dtype=bool)}
+    columns, [first, *rest] = list(cases.x), y.facets
+    if first.levels and len(first.levels) <= _MOST_CLASSES:
+        parts |= {f"{y.name}: {name}": first.values == k for k, name in enumerate(first.levels)}
+    else:
+        rest = y.facets
+    return described([*rest, *columns], parts)
+
+
+def beside_training(study: Study) -> Iterator[Block]:
+    """The training cases beside those of each external table that was given."""
+    named = {"Training": study.cases} | {k: each.cases for k, each in study.externals.items()}
+    tables = {name: cases for name, cases in named.items() if cases is not None}
+    if tables.keys() - {"Training"}:
+        sizes = [cases.n_rows for cases in tables.values()]
+        owners = np.arange(len(sizes)).repeat(sizes)
+        each = ([*cases.outcome.facets, *cases.x] for cases in tables.values())
+        columns = [_stacked(list(parts)) for parts in zip(*each, strict=True)]
+        parts = {name: owners == k for k, name in enumerate(tables)}
+        yield Listing("The cases of each table", described(columns, parts), note=_NOTE)
+
+
+def _stacked(parts: list[Column]) -> Column:
+    if not parts[0].levels:
+        return Column(parts[0].field, np.concatenate([part.values for part in parts]))
+    field = parts[0].field
+    for part in parts[1:]:
+        field = field.followed_by(part.unseen_in(field))
+    return Column(field, np.concatenate([part.codes_in(field) for part in parts]))
+
+
+def described(
+    columns: list[Column], parts: Mapping[str, Bools]
+) -> pd.DataFrame:
+    """A row for each number and each level, and a column of text for each part of the cases."""
+    rows = []
+    for column in columns:
+        gaps, first = column.is_missing(), column.name
+        known = [part & ~gaps for part in parts.values()]
+        for level, cells in (_levels if column.kind in DISCRETE else _quartiles)(column, known):
+            rows.append([first, level, *cells])
+            first = ""
+        if gaps.any():
+            lacking = (_share(int((gaps & part).sum()), int(part.sum())) for part in parts.values())
+            rows.append([first, "(missing)", *lacking])
+    names = [f"{name} (n = {part.sum():,})" for name, part in parts.items()]
+    return pd.DataFrame(rows, columns=["Variable", "Level", *names])
+
+
+def _share(n: int, n_all: int) -> str:
+    if 0 < n < FEWEST or n_all < FEWEST:
+        return f"<{FEWEST}"
+    return f"{n:,} ({n / n_all:.1%})"
+
+
+def _levels(column: Column, parts: list[Bools]) -> Iterator[tuple[str, list[str]]]:
+    factor = column.as_factor()
+    totals = factor.level_counts()
+    common = np.sort(np.argsort(-totals, kind="stable")[:_MOST_LEVELS])
+    common = common[totals[common] >= FEWEST]
+    counts = [np.bincount(factor.values[part], minlength=len(totals)) for part in parts]
+    for code in common:
+        yield factor.levels[code], [_share(int(own[code]), int(own.sum())) for own in counts]
+    if n_others := np.count_nonzero(totals) - len(common):
+        others = [_share(int(own.sum() - own[common].sum()), int(own.sum())) for own in counts]
+        yield f"({counted(n_others, 'other')})", others
+
+
+def _quartiles(column: Column, parts: list[Bools]) -> Iterator[tuple[str, list[str]]]:
+    values = column.values
+    if column.kind not in TIMES and np.isin(values[~np.isnan(values)], (0, 1)).all():
+        yield "1", [_share(int(values[part].sum()), int(part.sum())) for part in parts]
+        return
+
+    def text(own: Floats) -> str:
+        if len(own := own[np.isfinite(own)]) < FEWEST:
+            return ""
+        ends = np.quantile(own, [0.5, 0.25, 0.75])
+        if column.kind in TIMES:
+            days = ends / (1 if column.kind is Kind.DATE else SECONDS_PER_DAY)
+            return "{} ({} to {})".format(*days.astype(np.int64).astype("datetime64[D]"))
+        return "{} ({} to {})".format(*map(rounded, ends))
+
+    yield "", [text(values[part]) for part in parts]

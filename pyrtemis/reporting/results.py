@@ -1,0 +1,161 @@
+"""How well the model did: in its own test, by subgroup, beside others, and elsewhere."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pyrtemis.plots.samples import Plotted
+from pyrtemis.assessing.assessment import scores_of
+from pyrtemis.assessing.performance import performance
+from pyrtemis.assessing.review import review
+from pyrtemis.assessing.wording import figure, metric_name, percent, span
+from pyrtemis.data.dtypes import label_of
+from pyrtemis.metrics.catalog import label
+from pyrtemis.outcomes.base import Outcome
+from pyrtemis.outcomes.survival import SurvivalOutcome
+from pyrtemis.plots import predictions
+from pyrtemis.plots.survival import plot_survival
+from pyrtemis.reporting.cases import beside_training
+from pyrtemis.reporting.page import Block, Listing, Picture
+from pyrtemis.reporting.study import FEWEST, Study
+from pyrtemis.training.resampled import SupervisedRes
+from pyrtemis.training.results import Supervised
+
+_Tested = Supervised | SupervisedRes
+_CALIBRATION = "oe_ratio", "calibration_slope", "calibration_intercept"
+_MOST_CLASSES = 12
+
+
+def _is_one_risk(y: Outcome) -> bool:
+    return y.has_risks and len(y.levels) <= 2
+
+
+def _metrics(y: Outcome) -> list[str]:
+    more = _CALIBRATION if _is_one_risk(y) else ("auc", "brier_score") * y.has_risks
+    return [*y.printed_metrics, *more]
+
+
+def main_metric(y: Outcome) -> str:
+    return "auc" if len(y.levels) == 2 else y.reported_metric
+
+
+def _estimates(title: str, table: pd.DataFrame, level: float = 0.95, note: str = "") -> Listing:
+    """From `performance()`, or a table like it."""
+    keys = table.index.to_frame(index=False, allow_duplicates=True)
+    last = keys.shape[1] - 1 if table.index.names[-1] == "metric" else None
+    shown = [
+        keys.iloc[:, k].map(label if k == last else _level).rename("Metric" if k == last else str(name))
+        for k, name in enumerate(table.index.names)
+    ]
+    columns = {
+        "Estimate": list(map(figure, table["estimate"])),
+        f"{percent(level)} interval": list(map(span, table["lower"], table["upper"])),
+        "Cases": [f"{n:,}" for n in table["n"]],
+    }
+    return Listing(title, table, pd.concat([*shown, pd.DataFrame(columns)], axis=1), note)
+
+
+def _level(value: Any) -> str:
+    return "(missing)" if pd.isna(value) else label_of(value)
+
+
+def performance_section(study: Study) -> Iterator[Block]:
+    tested, y = study.tested, study.y
+    if not (study.is_tested and study.has_rows):
+        sample = "test" if study.is_tested else "training"
+        yield (
+            "The model was saved without its rows, so there are no intervals or curves."
+            if study.is_tested
+            else "With no test sample, these figures are from the cases that the model learned "
+            "from. They say little of new cases."
+        )
+        scores = pd.Series(scores_of(tested, sample), name="estimate").rename_axis("metric")
+        shown = pd.DataFrame({"Metric": scores.index.map(label), "Estimate": scores.map(figure).array})
+        yield Listing(f"Performance on the {sample} cases", scores.to_frame(), shown)
+        return
+    note = "Calibration is right where O/E and the slope are 1, and the intercept is 0."
+    table = performance(tested, _metrics(y))
+    yield _estimates("Performance", table, note=note * _is_one_risk(y))
+    counts = getattr(tested.metrics_test, "confusion_matrix", None)
+    if counts is not None and len(counts) <= _MOST_CLASSES:
+        shown = counts.map("{:,}".format).add_prefix("Predicted ").reset_index(names="True class")
+        yield Listing("Test predictions by class", counts, shown)
+    yield from _pictures(tested, "")
+
+
+def _pictures(mod: _Tested, of: str) -> Iterator[Picture]:
+    y = mod.outcome
+    if y.has_risks and len(y.levels) <= _MOST_CLASSES:
+        size = (5, 5) if len(y.levels) <= 4 else (7.5, 5)
+        caption = "Observed against predicted risks. On the diagonal they agree."
+        yield Picture.of(f"Calibration{of}", caption, partial(predictions.plot_calibration, mod), size)
+        if Plotted.of(mod, "test", "report").pooled.aimed.counts.any(axis=1).sum() > 1:
+            caption = "The share of cases that is found, against the share of false alarms."
+            yield Picture.of(f"ROC curve{of}", caption, partial(predictions.plot_roc, mod), size)
+            if _is_one_risk(y):
+                caption = "Acting on the model helps where its line is above the other two."
+                draw = partial(predictions.plot_decision_curve, mod)
+                yield Picture.of(f"Decision curve{of}", caption, draw)
+    if isinstance(y, SurvivalOutcome):
+        caption = "Kaplan and Meier's curves, for thirds of the cases by their predicted risk."
+        draw = partial(plot_survival, mod, marks_censored=False)
+        yield Picture.of(f"Survival by predicted risk{of}", caption, draw)
+    elif not y.has_risks:
+        caption = "The mean outcome of cases with like predictions. On the diagonal they agree."
+        yield Picture.of(f"Calibration{of}", caption, partial(predictions.plot_calibration, mod))
+
+
+def subgroup_section(study: Study) -> Iterator[Block]:
+    y = study.y
+    metrics = [main_metric(y), *(_CALIBRATION[:2] if _is_one_risk(y) else [y.loss_metric])]
+    for by in study.subgroups:
+        table = performance(study.tested, list(dict.fromkeys(metrics)), by)
+        name = "subgroup" if by.name is None else str(by.name)
+        table, n_all = table[table["n"] >= FEWEST], len(table)
+        note = f"Subgroups of under {FEWEST} cases are left out." * (len(table) < n_all)
+        yield _estimates(f"Performance by {name}", table.rename_axis([name, "metric"]), note=note)
+
+
+def comparison_section(study: Study) -> Iterator[Block]:
+    if (made := study.comparison) is None:
+        return
+    yield " ".join(made.lines())
+    metric, level, pairs = metric_name(made.metric), made.confidence_level, made.table
+    yield _estimates(f"Models by test {metric}", made.ranking, level)
+    shown = {
+        "Pair": [f"{a} less {b}" for a, b in zip(pairs["first"], pairs["second"], strict=True)],
+        "Difference": pairs["difference"].map(figure),
+        f"{percent(level)} interval": list(map(span, pairs["lower"], pairs["upper"])),
+        "p (Holm)": pairs["p_value"].map(figure),
+    }
+    yield Listing(f"Differences in test {metric}", pairs, pd.DataFrame(shown))
+
+
+def external_section(study: Study) -> Iterator[Block]:
+    yield from beside_training(study)
+    for name, each in study.externals.items():
+        yield _estimates(f"Performance: {name}", performance(each.mod, _metrics(study.y)))
+        findings = review(each.mod).findings.query("severity == 'warning'")
+        yield from (findings["message"] + " " + findings["plain"])
+        yield from _pictures(each.mod, f": {name}")
+
+
+def review_section(study: Study) -> Iterator[Block]:
+    if not study.has_rows:
+        return
+    made = review(study.tested)
+    findings = made.findings
+    shown = pd.DataFrame(
+        {
+            "Kind": findings["severity"],
+            "Finding": findings["message"] + " " + findings["plain"],
+            "What to do": findings["suggestion"],
+        }
+    )
+    yield Listing("The review's findings", findings, shown)
+    if (tuning := made.tables().get("Tuning")) is not None:
+        yield Listing("Tuned options", made.tuning, tuning)
+    yield from made.limitations

@@ -1,0 +1,138 @@
+"""What a report is written from: a model, and whatever the caller gave with it, checked."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+from attrs import frozen
+
+from pyrtemis.applying.models import new_frame
+from pyrtemis.assessing.comparison import ModelComparison, compare
+from pyrtemis.assessing.study import evaluate
+from pyrtemis.core.errors import ConfigError, DataError
+from pyrtemis.data.frames import positions_of
+from pyrtemis.explaining.probing import assessed_cases, given_cases, is_training_table
+from pyrtemis.outcomes.base import Outcome
+from pyrtemis.outcomes.cases import Cases
+from pyrtemis.training.resampled import SupervisedRes
+from pyrtemis.training.results import Supervised
+from pyrtemis.training.verbs import models_of
+
+FEWEST = 5
+"""Nothing is shown of fewer cases than this, lest one be recognized."""
+
+
+@frozen(eq=False)
+class External:
+    """The model with another table as its test sample. `cases` are that table's, if it was given."""
+
+    mod: Supervised
+    cases: Cases | None
+
+
+@frozen(eq=False)
+class Study:
+    """`frame` and `cases` are the training table's. `subgroups` are on the tested table's index."""
+
+    mod: Supervised | SupervisedRes
+    frame: pd.DataFrame | None
+    cases: Cases | None
+    subgroups: list["pd.Series[Any]"]
+    externals: dict[str, External]
+    comparison: ModelComparison | None
+
+    @classmethod
+    def of(cls, mod: Any, x: Any, external: Any, others: Any, by: Any) -> "Study":
+        first = models_of(mod, "report", with_rows=False)[0]
+        frame = None if x is None else new_frame(first, x, "x", *first.outcome.sources)
+        cases = None if frame is None else _training_cases(mod, frame)
+        named = external if isinstance(external, Mapping) else {"External": external}
+        externals = {str(k): _external(mod, each) for k, each in named.items() if each is not None}
+        subgroups = _subgroups(_tested(mod), frame, by)
+        return cls(mod, frame, cases, subgroups, externals, _comparison(mod, others))
+
+    @property
+    def first(self) -> Supervised:
+        """The one model, or the first resample's."""
+        return models_of(self.mod, "report", with_rows=False)[0]
+
+    @property
+    def y(self) -> Outcome:
+        return self.mod.outcome
+
+    @property
+    def tested(self) -> Supervised | SupervisedRes:
+        return _tested(self.mod)
+
+    @property
+    def is_tested(self) -> bool:
+        return "test" in models_of(self.tested, "report", with_rows=False)[0].metrics
+
+    @property
+    def has_rows(self) -> bool:
+        """False for a model that was saved without them."""
+        return bool(models_of(self.tested, "report", with_rows=False)[0].samples)
+
+
+def _tested(mod: Supervised | SupervisedRes) -> Supervised | SupervisedRes:
+    return mod.tested if isinstance(mod, Supervised) else mod
+
+
+def _training_cases(mod: Supervised | SupervisedRes, frame: pd.DataFrame) -> Cases:
+    assessed = mod if isinstance(mod, SupervisedRes) else mod.assessment
+    if assessed is not None and assessed.models[0].samples:
+        return assessed_cases(assessed, frame)
+    first = models_of(mod, "report", with_rows=False)[0]
+    cases, training = given_cases(first, frame, scored=True), first.samples.get("training")
+    if training is not None and training.truth.digests is not None:
+        is_same = is_training_table(first, cases.x) and training.y.equals(cases.outcome)
+    else:
+        is_same = isinstance(mod, SupervisedRes) or first.census.counts.sum() == cases.n_rows
+    if not is_same:
+        raise DataError(
+            "x is not the table that the model was trained on, so it would be described wrongly. "
+            "Pass that table. Give other cases as external."
+        )
+    return cases
+
+
+def _external(mod: Supervised | SupervisedRes, given: Any) -> External:
+    if isinstance(mod, SupervisedRes):
+        raise ConfigError("external tests one model. Report on refit(mod, x), which holds mod too.")
+    if not isinstance(given, Supervised | SupervisedRes):
+        frame = new_frame(mod, given, "external", *mod.outcome.sources)
+        return External(evaluate(mod, frame), given_cases(mod, frame, scored=True))
+    is_same = (given.procedure(), str(given.metrics_training)) == (
+        mod.procedure(),
+        str(mod.metrics_training),
+    )
+    if not (isinstance(given, Supervised) and is_same and "test" in given.samples):
+        raise ConfigError("external must be a table of other cases, or evaluate() of this model.")
+    return External(given, None)
+
+
+def _subgroups(
+    tested: Supervised | SupervisedRes, frame: pd.DataFrame | None, by: Any
+) -> list["pd.Series[Any]"]:
+    given = [] if by is None else list(by) if isinstance(by, list | tuple) else [by]
+    if names := [each for each in given if isinstance(each, str)]:
+        if frame is None or not isinstance(tested, SupervisedRes):
+            raise ConfigError(
+                "by can name columns only of x, for a model that was tested on resamples of it. "
+                f"Give a Series of the tested table, such as test[{names[0]!r}]."
+            )
+        positions_of(frame, names)
+        return [frame[each] if isinstance(each, str) else each for each in given]
+    return given
+
+
+def _comparison(mod: Supervised | SupervisedRes, others: Any) -> ModelComparison | None:
+    """Other models are compared with this one, whether or not it is among them."""
+    if others is None or isinstance(others, ModelComparison):
+        return others
+    if isinstance(others, Mapping) and not any(
+        isinstance(each, Supervised | SupervisedRes) and _tested(each) is _tested(mod)
+        for each in others.values()
+    ):
+        others = {f"{mod.algorithm} (this model)": mod, **others}
+    return compare(others, "auc" if len(mod.outcome.levels) == 2 else None)

@@ -6,7 +6,7 @@ import pandas as pd
 
 from pyrtemis.core.errors import ConfigTypeError
 from pyrtemis.core.options import flag, number, optional
-from pyrtemis.core.records import NamedList
+from pyrtemis.core.records import NamedList, Record
 from pyrtemis.learners.attribution import Explanation
 from pyrtemis.learners.base import Model
 from pyrtemis.training.resampled import SupervisedRes
@@ -44,17 +44,24 @@ def coef(mod: Model | Supervised | SupervisedRes) -> Any:
 
 
 def summary(
-    mod: Model | Supervised, exponentiate: bool = False, confidence_level: float | None = None
+    mod: Model | Supervised | Record,
+    exponentiate: bool = False,
+    confidence_level: float | None = None,
 ) -> pd.DataFrame:
     """R's table of coefficients, standard errors, test statistics and p-values.
 
     A GAM's table ends with a row for each smooth. With groups, all of it is cluster-robust.
+    The result of `massGLM()` gives its own `summary`.
 
     - `exponentiate`: give `Estimate` and its interval as ratios, such as a logistic model's odds
       ratios. The standard error and the test stay on the scale of the link.
     - `confidence_level`: add the Wald interval that agrees with the test, as `lower` and `upper`.
     """
     level = optional(number(0, 1, above=True, below=True))("confidence_level", confidence_level)
+    if isinstance(own := getattr(mod, "summary", None), pd.DataFrame):
+        if exponentiate or level:
+            raise ConfigTypeError(f"summary() has no options for a {type(mod).__name__}.")
+        return own.copy()
     method = learner_method(mod, "summary", "GLM, GAM and Cox models")
     table: pd.DataFrame = method(flag("exponentiate", exponentiate), level)
     return table

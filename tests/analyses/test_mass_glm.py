@@ -12,6 +12,7 @@ from pyrtemis import (
     SeparationWarning,
     SizeError,
     massGLM,
+    summary,
 )
 from pyrtemis.core.notices import gather_warnings
 from tests.recorded import as_dataframe, assert_table, each_case, read_fixture
@@ -51,7 +52,7 @@ def assert_as_alone(mod, x, y, name, terms):
 @each_case("rtemis/analyses", lambda case: case["call"] == "massGLM")
 def test_it_gives_r_s_table_and_text(case):
     mod, expected = fit(*map(as_dataframe, case["tables"].values())), case["expected"]
-    assert_table(mod.summary, expected["summary"], 1e-9)
+    assert_table(summary(mod), expected["summary"], 1e-9)
     for name in "family", "xnames", "ynames", "coefnames":
         assert mod[name] == expected[name]
     assert str(mod) == expected["printed"]

@@ -9,6 +9,7 @@ import pandas as pd
 from attrs import Factory, evolve, frozen
 
 from pyrtemis.base_r import association
+from pyrtemis.base_r.adjusting import ADJUSTMENTS, p_adjust
 from pyrtemis.base_r.association import Association
 from pyrtemis.core.arrays import Floats, Ints
 from pyrtemis.core.errors import ConfigError, DataError, DataTypeError, counted, listed, quoted
@@ -60,16 +61,6 @@ _TESTS: dict[tuple[str, str], dict[str, _Test]] = {
 }
 """The tests for each kind of feature and of outcome. The first is the default."""
 _OUTCOMES = {NumericOutcome: "numeric", BinaryOutcome: "binary", MulticlassOutcome: "multiclass"}
-_ADJUSTMENTS = {
-    "none": None,
-    "bonferroni": "bonferroni",
-    "holm": "holm",
-    "hochberg": "simes-hochberg",
-    "BH": "fdr_bh",
-    "fdr": "fdr_bh",
-    "BY": "fdr_by",
-}
-"""statsmodels' name for each method of R's `p.adjust()`."""
 
 
 @stored("Selection")
@@ -140,7 +131,7 @@ class FeatureSelectionConfig(StepConfig):
     p_adjust: str = option(
         "none",
         "The adjustment for multiple tests, as in R's `p.adjust()`.",
-        choice(*_ADJUSTMENTS),
+        choice(*ADJUSTMENTS),
         tunable=True,
     )
 
@@ -166,7 +157,7 @@ class FeatureSelectionConfig(StepConfig):
             names, tests, result = self._scored(self.method, cases)
             order = np.argsort(-result.statistic, kind="stable")
             usable = ~np.isnan(result.statistic)
-        adjusted = _adjusted(result.p_value, self.p_adjust)
+        adjusted = p_adjust(result.p_value, self.p_adjust)
         chosen = self._chosen(order[usable[order]], adjusted, cases)
         ranks = order.tolist()
         selection = Selection(
@@ -281,16 +272,6 @@ def _blocks(x: Table, method: str) -> Iterator[tuple[str, tuple[Field, ...], Any
     ):
         for start in range(0, len(fields), step):
             yield kind, fields[start : start + step], block[start : start + step]
-
-
-def _adjusted(p_values: Floats, adjustment: str) -> Floats:
-    """R's `p.adjust()`, which leaves out the tests that gave no p-value."""
-    adjusted, tested = p_values.copy(), ~np.isnan(p_values)
-    if (method := _ADJUSTMENTS[adjustment]) and tested.any():
-        from statsmodels.stats.multitest import multipletests
-
-        adjusted[tested] = multipletests(p_values[tested], method=method)[1]
-    return adjusted
 
 
 setup_FeatureSelection = FeatureSelectionConfig

@@ -1,6 +1,5 @@
 """`read()`: a table from a file of any common format. `new_rows()`: the same, for a model."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from os import PathLike
@@ -17,6 +16,7 @@ from pyrtemis.core.options import flag, instance, optional
 from pyrtemis.data.columns import Kind
 from pyrtemis.data.dtypes import as_column, to_pandas
 from pyrtemis.data.frames import as_frame
+from pyrtemis.data.names import clean_names
 from pyrtemis.data.spellings import MAX_LABELS, describe_spellings, spellings
 from pyrtemis.data.table import Schema
 from pyrtemis.files.tables.casts import TEXT
@@ -151,7 +151,7 @@ def _read(file: Path, options: ReadOptions, *, clean: bool = False) -> pd.DataFr
 
 
 def _cleaned(name: str, number: int) -> str:
-    return re.sub(r"^(?=[0-9])", "V_", "_".join(re.findall(r"[^\W_]+", name))) or f"V{number}"
+    return clean_names(name) or f"V{number}"
 
 
 def _is_text(column: "pd.Series[Any]") -> bool:

@@ -168,6 +168,8 @@ from .regions.results import PredictionInterval as PredictionInterval
 from .regions.results import PredictionSet as PredictionSet
 from .regions.verbs import conformal as conformal
 from .regions.verbs import conformal_metrics as conformal_metrics
+from .reporting.verbs import Report as Report
+from .reporting.verbs import report as report
 from .resampling.configs import setup_Bootstrap as setup_Bootstrap
 from .resampling.configs import setup_Custom as setup_Custom
 from .resampling.configs import setup_KFold as setup_KFold

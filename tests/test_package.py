@@ -36,6 +36,7 @@ LAYERS = [
     {"regions", "explaining"},
     {"analyses"},
     {"plots", "parity"},
+    {"reporting"},
     {"__init__", "__main__", "supervised", "clusters", "extend", "r", "vtreat", "sklearn"},
     {"drawings"},
 ]

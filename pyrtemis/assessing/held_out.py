@@ -99,9 +99,11 @@ class HeldOut:
             groups = self.truth.groups[self.rows]
         if (times := self.truth.times) is not None:
             # A group lies in the period in which it starts.
-            own = pd.Series(times[self.rows])
-            starts = own if groups is None else own.groupby(groups).transform("min")
-            groups = _periods(starts.to_numpy(), groups)
+            starts = times[self.rows]
+            if groups is not None:
+                np.minimum.at(firsts := np.full(groups.max(initial=0) + 1, np.inf), groups, starts)
+                starts = firsts[groups]
+            groups = _periods(starts, groups)
         return Scoring.of(self.truth.y.take(self.rows), self.prediction, weights, groups)
 
     @cached_property

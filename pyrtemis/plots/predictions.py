@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING, Any
 
-from pyrtemis.outcomes.numbers import NumericOutcome
 from pyrtemis.core.errors import ConfigError, DataError
 from pyrtemis.core.numbers import dd_sci
 from pyrtemis.core.options import integer, number, optional
 from pyrtemis.metrics.results import ClassificationMetrics, measure
 from pyrtemis.metrics.scoring import Scoring
+from pyrtemis.outcomes.numbers import NumericOutcome
 from pyrtemis.outcomes.survival import SurvivalOutcome
 from pyrtemis.plots import canvas, cuts, truth
 from pyrtemis.plots.calibration import calibration_curves
@@ -99,7 +99,9 @@ def plot_calibration(
     confidence = _CONFIDENCE("confidence_level", confidence_level)
     if isinstance(next(iter(samples.values())).mod.outcome, NumericOutcome):
         scorings = {name: sample.pooled for name, sample in samples.items()}
-        entitle(ax := truth.means_by_bin(ax, scorings, n_bins or 10, confidence), samples, "calibration")
+        entitle(
+            ax := truth.means_by_bin(ax, scorings, n_bins or 10, confidence), samples, "calibration"
+        )
         return ax
     scorings, ends = _classifiers(mod, what, "plot_calibration")[1], given_limits(limits)
     ungrouped = any(sample.lacks_groups for sample in samples.values())

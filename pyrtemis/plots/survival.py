@@ -64,7 +64,10 @@ def plot_survival(
         y.take(means.index.to_numpy()),
         codes,
         dict(zip(names, colors, strict=False)),
-        level, None, counts=True, ticks=flag("marks_censored", marks_censored)
+        level,
+        None,
+        counts=True,
+        ticks=flag("marks_censored", marks_censored),
     )
     for color, (_, risks) in zip(colors, means.iloc[:, 1:].groupby(codes), strict=False):
         ax.plot(y.times, 1 - risks.mean().to_numpy(), "o", ms=4, mfc="white", color=color)

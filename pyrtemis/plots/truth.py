@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pyrtemis.metrics.intervals import UNSET, among, mean_test
-from pyrtemis.metrics.scoring import Scoring
-from pyrtemis.plots.canvas import PALETTE
 from pyrtemis.core.arrays import Floats
+from pyrtemis.metrics.intervals import UNSET, among, mean_test
 from pyrtemis.metrics.results import Confusion
+from pyrtemis.metrics.scoring import Scoring
 from pyrtemis.plots import canvas
+from pyrtemis.plots.canvas import PALETTE
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

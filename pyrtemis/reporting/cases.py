@@ -106,9 +106,7 @@ def _stacked(parts: list[Column]) -> Column:
     return Column(field, np.concatenate([part.codes_in(field) for part in parts]))
 
 
-def described(
-    columns: list[Column], parts: Mapping[str, Bools]
-) -> pd.DataFrame:
+def described(columns: list[Column], parts: Mapping[str, Bools]) -> pd.DataFrame:
     """A row for each number and each level, and a column of text for each part of the cases."""
     rows = []
     for column in columns:
@@ -138,7 +136,7 @@ def _levels(column: Column, parts: list[Bools]) -> Iterator[tuple[str, list[str]
     counts = [np.bincount(factor.values[part], minlength=len(totals)) for part in parts]
     for code in common:
         yield factor.levels[code], [_share(int(own[code]), int(own.sum())) for own in counts]
-    if n_others := np.count_nonzero(totals) - len(common):
+    if n_others := int(np.count_nonzero(totals)) - len(common):
         others = [_share(int(own.sum() - own[common].sum()), int(own.sum())) for own in counts]
         yield f"({counted(n_others, 'other')})", others
 

@@ -1,5 +1,6 @@
 """A linear model's coefficients, and the equation by which a reader can work out a prediction."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -31,7 +32,7 @@ _RATIOS = {"logit": "Odds ratio", "log": "Rate ratio"}
 
 
 class _Term(NamedTuple):
-    """A predictor's `value`, at which the score is probed. A level is `shared` if cases share it."""
+    """A predictor's `value`, at which the score is probed. A level of one case is not `shared`."""
 
     name: str
     label: str
@@ -62,8 +63,10 @@ def equation_section(study: Study) -> Iterator[Block]:
     if not isinstance(mod, Supervised):
         yield "Each resample has its own coefficients. For one equation, report on refit(mod, x)."
         return
-    if hasattr(mod.model, "summary"):
-        yield _coefficients(mod, "Hazard ratio" if mod.config.followup else _RATIOS.get(linear.link))
+    if hasattr(mod.model, "summary") and np.isfinite(mod.model["coef"]()).any():
+        yield _coefficients(
+            mod, "Hazard ratio" if mod.config.followup else _RATIOS.get(linear.link)
+        )
     yield " ".join(_formula(study, mod, linear.link))
     note = "A predictor's term is its value times its coefficient, or the coefficient of its level."
     table = None if study.cases is None else _in_own_columns(mod, linear, study.cases.x)
@@ -76,21 +79,31 @@ def equation_section(study: Study) -> Iterator[Block]:
     table.columns = pd.Index(study.y.levels if table.shape[1] > 1 else ["Coefficient"])
     table = table[(table != 0).any(axis=1) | (table.index == "(Intercept)")].rename_axis("Term")
     shown = table.map(lambda value: f"{value:.8g}").reset_index(allow_duplicates=True)
-    left_out = " Any other term is 0, unless it is that of a level with one case, which is withheld."
+    left_out = " Any other term is 0, but that of a level with one case is withheld."
     yield Listing("The equation", table, shown, note + left_out)
 
 
 def _coefficients(mod: Supervised, ratio: str | None) -> Listing:
     table = mod.model["summary"](ratio is not None, 0.95).drop(lone_terms(mod), errors="ignore")
-    ends = zip(table["lower"].map(rounded), table["upper"].map(rounded), strict=True)
+    estimates, lower, upper = zip(
+        *map(_alike, table[["Estimate", "lower", "upper"]].to_numpy()), strict=True
+    )
     shown = {
         "Term": table.index,
-        ratio or "Coefficient": table["Estimate"].map(rounded).array,
-        "95% interval": [f"{lower} to {upper}" for lower, upper in ends],
+        ratio or "Coefficient": estimates,
+        "95% interval": list(map("{} to {}".format, lower, upper)),
         "p": table.iloc[:, 3].map(figure).array,
     }
     note = "These are of the columns that the steps made, and ignore that those were estimated."
     return Listing("Coefficients", table, pd.DataFrame(shown), note * bool(mod.predictor.steps))
+
+
+def _alike(numbers: Floats) -> list[str]:
+    """An estimate and its interval, with the digits that tell the two ends apart."""
+    width = numbers[2] - numbers[1]
+    if not 1e-9 < width < 0.1:
+        return list(map(rounded, numbers))
+    return [f"{number:.{1 - math.floor(math.log10(width))}f}" for number in numbers]
 
 
 def _formula(study: Study, mod: Supervised, link: str) -> Iterator[str]:
@@ -106,8 +119,6 @@ def _formula(study: Study, mod: Supervised, link: str) -> Iterator[str]:
         yield f"To calibrate, first multiply the score by {line.slope:.8g}, and add {intercepts}{each}."
     elif line is not None:
         yield "That is then calibrated, by a curve that is in the saved model."
-    if mod.config.threshold is not None:
-        yield f"A case is labelled positive from a probability of {mod['threshold']:.4g}."
 
 
 def _in_own_columns(mod: Supervised, linear: AdditiveExplainer, x: Table) -> pd.DataFrame | None:
@@ -145,20 +156,28 @@ def _in_own_columns(mod: Supervised, linear: AdditiveExplainer, x: Table) -> pd.
         else:
             slopes[k] /= term.value - base
             intercept -= slopes[k] * base
-    columns = np.array([_coded(checked[term.name], term) for term in others]).reshape(-1, checked.n_rows)
+    columns = np.array([_coded(checked[term.name], term) for term in others]).reshape(
+        -1, checked.n_rows
+    )
     actual = scores(checked)
     known = np.isfinite(actual).all(axis=1)
     expected = intercept + columns.T @ np.nan_to_num(slopes)
-    if not np.allclose(expected[known], actual[known], 1e-7, 1e-7 * np.abs(actual[known]).max(initial=0)):
+    if not np.allclose(
+        expected[known], actual[known], 1e-7, 1e-7 * np.abs(actual[known]).max(initial=0)
+    ):
         return None
     shown = [k for k, term in enumerate(others) if term.shared and np.isfinite(slopes[k]).all()]
-    return pd.DataFrame([intercept, *slopes[shown]], ["(Intercept)", *(others[k].label for k in shown)])
+    return pd.DataFrame(
+        [intercept, *slopes[shown]], ["(Intercept)", *(others[k].label for k in shown)]
+    )
 
 
 def _terms(column: Column) -> Iterator[_Term]:
-    """The value from which the others differ, and then those: levels or a second number, and a gap."""
+    """The reference, and then what differs from it: levels or a second number, and a gap."""
     name, gaps = column.name, column.is_missing()
-    values, counts = np.unique(column.values[~gaps & np.isfinite(column.values)], return_counts=True)
+    values, counts = np.unique(
+        column.values[~gaps & np.isfinite(column.values)], return_counts=True
+    )
     if column.kind in DISCRETE:
         labels = column.levels if column.kind in LABELLED else ("FALSE", "TRUE")
         # The commonest level is the reference, and is never one that is withheld.

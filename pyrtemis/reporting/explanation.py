@@ -18,7 +18,7 @@ from pyrtemis.explaining.importance import permutation_importance
 from pyrtemis.explaining.verbs import explain
 from pyrtemis.plots.contributions import quantity
 from pyrtemis.plots.effects import plot_effect
-from pyrtemis.plots.variables import draw_varimp
+from pyrtemis.plots.variables import _bars
 from pyrtemis.reporting.equation import lone_terms
 from pyrtemis.reporting.page import Block, Listing, Picture
 from pyrtemis.reporting.study import FEWEST, Study
@@ -41,7 +41,7 @@ def explanation_section(study: Study) -> Iterator[Block]:
     shown = pd.DataFrame({"Predictor": top.index, "Importance": top.map(rounded).array})
     note = f"The {len(top)} largest of {len(sizes):,}." * (len(top) < len(sizes))
     yield Listing("Importance", sizes.rename("importance").to_frame(), shown, note)
-    draw = partial(draw_varimp, top, orientation="h", xlab=measure, labelify=False)
+    draw = lambda ax: _bars(ax, list(top.index), top).set_xlabel(measure)
     yield Picture.of("Importance", note, draw, (7.5, 1.2 + 0.26 * len(top)))
     is_probed = study.has_rows or not isinstance(study.mod, SupervisedRes)
     if study.cases is None or not is_probed or len(study.y.levels) > _MOST_CLASSES:
@@ -64,10 +64,13 @@ def _importance(study: Study) -> tuple["pd.Series[float]", str, str] | None:
     models = models_of(mod, "report", with_rows=False)
     if frame is not None:
         with suppress(ConfigError):  # There is no exact method.
-            rows, config = _some(frame, 1 + _N_EXPLAINED // len(models)), SHAPConfig(estimator="exact")
+            rows, config = (
+                _some(frame, max(_N_EXPLAINED // len(models), 20)),
+                SHAPConfig(estimator="exact"),
+            )
             shares = explain(mod, rows, _some(frame, _N_PROBED), config, verbosity=0)
             what = quantity(shares, shares.phi.keys()[0]) if len(shares.phi) == 1 else "the classes"
-            how = f"Importance is the mean size of a predictor's Shapley value, in {len(rows):,} cases."
+            how = f"Importance is the mean size of the Shapley values of {len(rows):,} cases."
             return shares.varimp.mean(axis=1), f"Mean absolute contribution to {what}", how
     is_held_out = isinstance(study.tested, SupervisedRes) and study.has_rows
     if frame is not None and (is_held_out or not isinstance(mod, SupervisedRes)):

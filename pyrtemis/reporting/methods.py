@@ -10,6 +10,7 @@ from attrs import NOTHING, Factory, fields
 from pyrtemis.assessing.wording import joined
 from pyrtemis.core.config import Config
 from pyrtemis.core.errors import counted
+from pyrtemis.core.options import Candidates, SearchRange
 from pyrtemis.core.release import VERSION
 from pyrtemis.outcomes.survival import HorizonOutcome, SurvivalOutcome
 from pyrtemis.reporting.page import Block, Listing
@@ -55,8 +56,10 @@ def _model(study: Study) -> Iterator[str]:
         yield f"Tuning chose {joined(list(chosen))}."
     if learner.balances_classes():
         yield "Cases were weighted so that the classes counted equally."
-    if len(study.y.levels) == 2 and config.threshold is None:
-        yield "Labels follow the model's default threshold."
+    if config.threshold is not None and first is study.mod:
+        yield f"A case is labelled positive from a probability of {first['threshold']:.4g}."
+    elif config.threshold is None and len(study.y.levels) == 2:
+        yield "Labels follow the learner's default threshold."
 
 
 def _changed(config: Config) -> str:
@@ -66,7 +69,7 @@ def _changed(config: Config) -> str:
         value, default = getattr(config, spec.name), spec.default
         is_derived = default is NOTHING or isinstance(default, Factory)  # type: ignore[arg-type]
         if is_derived or repr(value) != repr(default):
-            changed.append(f"{spec.name} = {_value(value)}")
+            changed.append(f"{spec.name} = {_value(value)}".replace("= tuned", "tuned", 1))
     return f"with {joined(changed)}" if changed else ""
 
 
@@ -74,6 +77,10 @@ def _value(value: object) -> str:
     if isinstance(value, Config):
         own = _changed(value)
         return value.setup_name().removeprefix("setup_") + (own and f" ({own})")
+    if isinstance(value, Candidates | SearchRange):
+        return (
+            f"tuned {'over' if isinstance(value, Candidates) else 'within'} {_value(value.values)}"
+        )
     if isinstance(value, dict):
         value = [f"{name}: {_value(each)}" for name, each in value.items()]
     if isinstance(value, list | tuple):

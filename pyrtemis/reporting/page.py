@@ -113,7 +113,8 @@ def page(title: str, lead: str, sections: Mapping[str, list[Block]]) -> str:
     for k, (name, blocks) in enumerate(sections.items()):
         parts.append(f'<h2 id="s{k}">{escape(name)}</h2>')
         for are_pictures, run in groupby(blocks, lambda block: isinstance(block, Picture)):
-            parts += ['<div class="pictures">', *html(run), "</div>"] if are_pictures else html(run)
+            own = list(html(run))
+            parts += ['<div class="pictures">', *own, "</div>"] if are_pictures else own
     return "\n".join([*parts, "</html>\n"])
 
 
@@ -147,7 +148,7 @@ def _picture(block: Picture, caption: str) -> str:
     with rc_context({"svg.hashsalt": "pyrtemis", "svg.fonttype": "path"}):
         block.figure.savefig(stream := BytesIO(), format="svg", metadata={"Date": None})
     source = f"data:image/svg+xml;base64,{b64encode(stream.getvalue()).decode()}"
-    wide = ' class="wide"' * (block.figure.get_figwidth() > _WIDE_INCHES)
+    wide = ' class="wide"' * bool(block.figure.get_figwidth() > _WIDE_INCHES)
     return (
         f'<figure{wide}><img alt="{escape(block.title)}" src="{source}">\n'
         f"<figcaption><b>{caption}.</b> {escape(block.caption)}</figcaption></figure>"

@@ -4,10 +4,8 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from pyrtemis.plots.samples import Plotted
 from pyrtemis.assessing.assessment import scores_of
 from pyrtemis.assessing.performance import performance
 from pyrtemis.assessing.review import review
@@ -17,6 +15,7 @@ from pyrtemis.metrics.catalog import label
 from pyrtemis.outcomes.base import Outcome
 from pyrtemis.outcomes.survival import SurvivalOutcome
 from pyrtemis.plots import predictions
+from pyrtemis.plots.samples import Plotted
 from pyrtemis.plots.survival import plot_survival
 from pyrtemis.reporting.cases import beside_training
 from pyrtemis.reporting.page import Block, Listing, Picture
@@ -27,6 +26,7 @@ from pyrtemis.training.results import Supervised
 _Tested = Supervised | SupervisedRes
 _CALIBRATION = "oe_ratio", "calibration_slope", "calibration_intercept"
 _MOST_CLASSES = 12
+_OF_TEST_ROWS = "CALIBRATION|BASELINE|LEAK_DUPLICATE|UNSCORED|CLASS_NEVER|CONSTANT|TEST_GROUPS"
 
 
 def _is_one_risk(y: Outcome) -> bool:
@@ -44,12 +44,11 @@ def main_metric(y: Outcome) -> str:
 
 def _estimates(title: str, table: pd.DataFrame, level: float = 0.95, note: str = "") -> Listing:
     """From `performance()`, or a table like it."""
-    keys = table.index.to_frame(index=False, allow_duplicates=True)
-    last = keys.shape[1] - 1 if table.index.names[-1] == "metric" else None
-    shown = [
-        keys.iloc[:, k].map(label if k == last else _level).rename("Metric" if k == last else str(name))
-        for k, name in enumerate(table.index.names)
-    ]
+    index, shown = table.index, []
+    for k, name in enumerate(index.names):
+        is_metric = k == index.nlevels - 1 and name == "metric"
+        texts = map(label if is_metric else _level, index.get_level_values(k))
+        shown.append(pd.Series(list(texts), name="Metric" if is_metric else name))
     columns = {
         "Estimate": list(map(figure, table["estimate"])),
         f"{percent(level)} interval": list(map(span, table["lower"], table["upper"])),
@@ -73,7 +72,9 @@ def performance_section(study: Study) -> Iterator[Block]:
             "from. They say little of new cases."
         )
         scores = pd.Series(scores_of(tested, sample), name="estimate").rename_axis("metric")
-        shown = pd.DataFrame({"Metric": scores.index.map(label), "Estimate": scores.map(figure).array})
+        shown = pd.DataFrame(
+            {"Metric": scores.index.map(label), "Estimate": scores.map(figure).array}
+        )
         yield Listing(f"Performance on the {sample} cases", scores.to_frame(), shown)
         return
     note = "Calibration is right where O/E and the slope are 1, and the intercept is 0."
@@ -91,7 +92,9 @@ def _pictures(mod: _Tested, of: str) -> Iterator[Picture]:
     if y.has_risks and len(y.levels) <= _MOST_CLASSES:
         size = (5, 5) if len(y.levels) <= 4 else (7.5, 5)
         caption = "Observed against predicted risks. On the diagonal they agree."
-        yield Picture.of(f"Calibration{of}", caption, partial(predictions.plot_calibration, mod), size)
+        yield Picture.of(
+            f"Calibration{of}", caption, partial(predictions.plot_calibration, mod), size
+        )
         if Plotted.of(mod, "test", "report").pooled.aimed.counts.any(axis=1).sum() > 1:
             caption = "The share of cases that is found, against the share of false alarms."
             yield Picture.of(f"ROC curve{of}", caption, partial(predictions.plot_roc, mod), size)
@@ -139,6 +142,7 @@ def external_section(study: Study) -> Iterator[Block]:
     for name, each in study.externals.items():
         yield _estimates(f"Performance: {name}", performance(each.mod, _metrics(study.y)))
         findings = review(each.mod).findings.query("severity == 'warning'")
+        findings = findings[findings["code"].str.match(_OF_TEST_ROWS)]
         yield from (findings["message"] + " " + findings["plain"])
         yield from _pictures(each.mod, f": {name}")
 

@@ -24,7 +24,7 @@ FEWEST = 5
 
 @frozen(eq=False)
 class External:
-    """The model with another table as its test sample. `cases` are that table's, if it was given."""
+    """The model with another table as its test sample. `cases` are that table's, if given."""
 
     mod: Supervised
     cases: Cases | None

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 @frozen(eq=False)
 class Report(Record):
-    """What `report()` wrote to `path`: the `methods` paragraph, and `tables` and `figures` by title.
+    """What `report()` wrote to `path`: the `methods` paragraph, and its `tables` and `figures`.
 
     A table holds its numbers in full, and all its rows. A figure is matplotlib's.
     """
@@ -57,7 +57,7 @@ def report(
     by: Any = None,
     overwrite: bool = False,
 ) -> Report:
-    """Write a study as one HTML file, which has no script, fetches nothing and shows no single case.
+    """Write a study as one HTML file, which runs and fetches nothing, and shows no single case.
 
     - `mod`: any model; best one from `refit()`, which has both its test results and one equation.
     - `x`: its training table or that table's path, for Table 1, the explanation and the equation.
@@ -109,10 +109,13 @@ def _sections(study: Study, paragraph: str) -> dict[str, list[Block]]:
 
 def _lead(study: Study, tables: dict[str, pd.DataFrame]) -> str:
     """The main results, and whether the review has anything against them."""
-    metric, sentences = results.main_metric(study.y), [f"{study.first.hyperparameters.description}."]
+    metric, sentences = (
+        results.main_metric(study.y),
+        [f"{study.first.hyperparameters.description}."],
+    )
     named = {"Test": "Performance"} | {name: f"Performance: {name}" for name in study.externals}
     for sample, table in ((k, tables[title]) for k, title in named.items() if title in tables):
-        estimate, lower, upper, n = table.loc[metric]
+        estimate, lower, upper, n = table.loc[[metric]].to_numpy()[0]
         interval = span(lower, upper) and f" (95% interval, {span(lower, upper)})"
         sentences.append(
             f"{sample} {metric_name(metric)} was {figure(estimate)}{interval}, in {n:,.0f} cases."

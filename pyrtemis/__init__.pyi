@@ -150,6 +150,7 @@ from .plots.predictions import plot_true_pred as plot_true_pred
 from .plots.survival import draw_survfit as draw_survfit
 from .plots.survival import plot_survival as plot_survival
 from .plots.tree import plot_tree as plot_tree
+from .plots.variables import draw_varimp as draw_varimp
 from .plots.variables import plot_impact as plot_impact
 from .plots.variables import plot_selection as plot_selection
 from .plots.variables import plot_varimp as plot_varimp

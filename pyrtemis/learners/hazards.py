@@ -1,6 +1,7 @@
 """What models of survival share: risks at chosen times, and a baseline for proportional hazards."""
 
 import math
+from abc import abstractmethod
 from functools import cached_property
 from typing import Self
 
@@ -130,6 +131,10 @@ class ProportionalModel(SurvivalModel):
             matrix=matrix,
             coefficients=np.array([[start, *slopes, *[1] * len(own)]]),
         )
+
+    @abstractmethod
+    def comparable_varimp(self) -> "pd.Series[float]":
+        """Each coefficient, times its column's standard deviation."""
 
     def coef(self) -> "pd.Series[float]":
         return pd.Series(self.coefficients, list(self.design.names), copy=True)

@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from pyrtemis.core.errors import ConfigError, counted
-from pyrtemis.core.options import choice, instance, integer, number, text
+from pyrtemis.base_r.labels import labelify as as_labels
+from pyrtemis.base_r.vectors import as_numbers, names_of
+from pyrtemis.core.errors import ConfigError, DataError, counted
+from pyrtemis.core.options import choice, flag, instance, integer, number, text
 from pyrtemis.plots import canvas
 from pyrtemis.plots.canvas import BLUE, GREY, MARKERS, PALE_BLUE, PALETTE, plain, plain_each
 from pyrtemis.steps.treatments.plan import Treatments
@@ -88,7 +90,6 @@ def plot_varimp(
     """
     models = models_of(mod, "plot_varimp", with_rows=False)
     top = _TOP("top", top) if show_top is None else _TOP("show_top", show_top)
-    draw = {"h": _mean_bars, "v": _standing_bars}[choice("h", "v")("orientation", orientation)]
     each = [model.model.comparable_varimp() for model in models]
     if not (found := [varimp for varimp in each if varimp is not None]):
         raise ConfigError(
@@ -99,20 +100,64 @@ def plot_varimp(
         choice(str(next(m.varimp.name for m in models if m.varimp is not None)))("measure", measure)
     table = pd.concat(found, axis=1, ignore_index=True)
     table = table.drop("(Intercept)", errors="ignore").dropna(how="all").fillna(0)
-    if plot_top is not None:
-        share = number(0, above=True)("plot_top", plot_top)
-        top = _TOP("plot_top", share if share > 1 else min(ceil(round(share * len(table), 9)), 200))
     lengths = table.agg(choice("mean", "median")("summarize_fn", summarize_fn), axis=1).to_numpy()
-    order = np.argsort(-np.abs(lengths), kind="stable")[:top]
-    ax = draw(ax, plain_each((largest := table.iloc[order]).index), largest, lengths[order])
-    axis = ax.xaxis if orientation == "h" else ax.yaxis
-    axis.set_label_text(str(found[0].name).replace("_", " ").capitalize())
+    top = top if plot_top is None else _n_shown(plot_top, len(table))
+    ax = _largest(ax, table, lengths, top, orientation, str(found[0].name).replace("_", " "))
     canvas.title(
         ax,
         f"{mod.algorithm}: variable importance, training sample",
-        canvas.shown(len(largest), len(table), "largest", "variables"),
+        canvas.shown(top, len(table), "largest", "variables"),
         _averaged(table.shape[1]),
     )
+    return ax
+
+
+def draw_varimp(
+    x: Any,
+    names: Any = None,
+    *,
+    main: str | None = None,
+    xlab: str | None = None,
+    ylab: str | None = None,
+    plot_top: float = 1,
+    orientation: str = "v",
+    labelify: bool = True,
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """Bars of importance, as `plot_varimp()` draws them.
+
+    - `x`, `names`: numbers, and their names; by default those of a Series or dict.
+    - `plot_top`, `orientation`, `ax`: as in `plot_varimp()`. At most 200 are drawn.
+    - `labelify`: write `age_at_visit` as `Age at Visit`.
+    - `main`, `xlab`, `ylab`: the title, and the labels of the axes.
+    """
+    lengths = np.nan_to_num(as_numbers("x", x))
+    names = names_of(x) if names is None else list(map(str, names))
+    names = names or [f"Feature {k + 1}" for k in range(len(lengths))]
+    if not len(names) == len(lengths) > 0:
+        raise DataError(
+            f"x has {len(lengths):,} values and {len(names):,} names. Give one of each."
+        )
+    table = pd.DataFrame(lengths, list(as_labels(names)) if flag("labelify", labelify) else names)
+    top = _n_shown(plot_top, len(table))
+    return canvas.labelled(
+        _largest(ax, table, lengths, top, orientation, "variable importance"), main, xlab, ylab
+    )
+
+
+def _n_shown(plot_top: float, n_all: int) -> int:
+    share = number(0, above=True)("plot_top", plot_top)
+    return int(_TOP("plot_top", share if share > 1 else min(ceil(round(share * n_all, 9)), 200)))
+
+
+def _largest(
+    ax: "Axes | None", table: pd.DataFrame, lengths: Any, top: int, orientation: str, measure: str
+) -> "Axes":
+    is_lying = choice("h", "v")("orientation", orientation) == "h"
+    largest = table.iloc[order := np.argsort(-np.abs(lengths), kind="stable")[:top]]
+    draw = _mean_bars if is_lying else _standing_bars
+    ax = draw(ax, plain_each(largest.index), largest, lengths[order])
+    (ax.xaxis if is_lying else ax.yaxis).set_label_text(measure.capitalize())
     return ax
 
 

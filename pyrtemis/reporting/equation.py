@@ -116,7 +116,8 @@ def _formula(study: Study, mod: Supervised, link: str) -> Iterator[str]:
     if isinstance(line := getattr(mod, "calibration", None), LogisticCalibrator):
         intercepts = ", ".join(f"{value:.8g}" for value in line.intercepts[1:])
         each = " (for each class but the first)" * (len(line.intercepts) > 2)
-        yield f"To calibrate, first multiply the score by {line.slope:.8g}, and add {intercepts}{each}."
+        yield f"To calibrate, first multiply the score by {line.slope:.8g},"
+        yield f"and add {intercepts}{each}."
     elif line is not None:
         yield "That is then calibrated, by a curve that is in the saved model."
 

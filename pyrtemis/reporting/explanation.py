@@ -18,7 +18,7 @@ from pyrtemis.explaining.importance import permutation_importance
 from pyrtemis.explaining.verbs import explain
 from pyrtemis.plots.contributions import quantity
 from pyrtemis.plots.effects import plot_effect
-from pyrtemis.plots.variables import _bars
+from pyrtemis.plots.variables import draw_varimp
 from pyrtemis.reporting.equation import lone_terms
 from pyrtemis.reporting.page import Block, Listing, Picture
 from pyrtemis.reporting.study import FEWEST, Study
@@ -41,7 +41,7 @@ def explanation_section(study: Study) -> Iterator[Block]:
     shown = pd.DataFrame({"Predictor": top.index, "Importance": top.map(rounded).array})
     note = f"The {len(top)} largest of {len(sizes):,}." * (len(top) < len(sizes))
     yield Listing("Importance", sizes.rename("importance").to_frame(), shown, note)
-    draw = lambda ax: _bars(ax, list(top.index), top).set_xlabel(measure)
+    draw: Any = partial(draw_varimp, top, orientation="h", xlab=measure, labelify=False)
     yield Picture.of("Importance", note, draw, (7.5, 1.2 + 0.26 * len(top)))
     is_probed = study.has_rows or not isinstance(study.mod, SupervisedRes)
     if study.cases is None or not is_probed or len(study.y.levels) > _MOST_CLASSES:

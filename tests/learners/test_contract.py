@@ -465,9 +465,10 @@ OF_SURVIVAL = {
     "Cox": COX,
     "Stratified": rt.setup_Cox(strata="ward"),
     "GLMNET": rt.setup_GLMNET(nlambda=20),
+    "Ranger": LEARNERS["Ranger"],
     "Tuned": rt.setup_GLMNET(alpha=rt.tune_over(0, 1), nlambda=10),
     "SuperLearner": rt.setup_SuperLearner(
-        **STACKED | {"base_learners": [COX, rt.setup_GLMNET(lambda_=0.05)]}
+        **STACKED | {"base_learners": [COX, rt.setup_GLMNET(lambda_=0.05), LEARNERS["Ranger"]]}
     ),
     "ModalityStacking": rt.setup_ModalityStacking(
         **STACKED | {"base_learners": COX}, feature_groups={"a": ["PC1", "PC2"], "b": "PC3"}

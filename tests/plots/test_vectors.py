@@ -71,3 +71,12 @@ def test_a_fit_has_the_points_and_limits_of_the_model_s_plot():
     ours, theirs = rt.draw_fit(mod.y_training, mod.predicted_training), rt.plot_true_pred(mod)
     assert_array_equal(*(ax.collections[0].get_offsets() for ax in (ours, theirs)))
     assert (ours.get_xlim(), ours.get_xlabel()) == (theirs.get_xlim(), "True")
+
+
+def test_bars_are_those_of_the_model_and_take_names():
+    mod = fit(planted("binary"), rt.setup_CART())
+    ours, theirs = rt.draw_varimp(mod.varimp, orientation="h"), rt.plot_varimp(mod)
+    assert [bar.get_width() for bar in ours.patches] == [bar.get_width() for bar in theirs.patches]
+    ax = rt.draw_varimp([1, -3, 2], ["a", "age_at_visit", "dose"], plot_top=2)
+    assert [bar.get_height() for bar in ax.patches] == [-3, 2]
+    assert [text.get_text() for text in ax.get_xticklabels()] == ["Age at Visit", "Dose"]

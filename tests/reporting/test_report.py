@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy.special import expit, logit, softmax
+from scipy.special import expit, softmax
 
 import pyrtemis as rt
 from tests.learners.fitting import fit, planted, planted_counts, planted_survival
@@ -69,7 +69,7 @@ def whole(request, tmp_path_factory):
 
 
 def evolved(x, run):
-    return fit(x.drop(columns=["signal", "ward"]), **run, outer_resampling_config=FOLDS)
+    return fit(x.drop(columns="ward").fillna({"signal": 0}), **run, outer_resampling_config=FOLDS)
 
 
 def test_every_outcome_gets_every_part(whole):
@@ -121,13 +121,13 @@ def test_the_printed_equation_gives_the_predictions(whole):
 
 
 def test_where_steps_bend_a_feature_the_equation_says_what_it_lacks(tmp_path):
-    x = planted("binary")[["signal", "y"]]
+    x = planted("regression")[["signal", "y"]]
     steps = {"preprocessor_config": rt.setup_SupervisedPreprocessor(numeric_cut_n=3)}
     made = rt.report(mod := fit(x, GLM, **steps), tmp_path / "a.html", x)
     assert_allclose(made.tables["The equation"]["Coefficient"], rt.coef(mod))
     assert "predicting needs the saved model too" in Page(made.path).text
     plain = rt.report(mod := fit(x, GLM), tmp_path / "a.html").tables["The equation"].to_numpy()
-    assert_allclose(plain[0] + plain[1] * x["signal"], logit(rt.predict(mod, x)))
+    assert_allclose(plain[0] + plain[1] * x["signal"], rt.predict(mod, x))
 
 
 def test_table_1_by_hand(tmp_path):

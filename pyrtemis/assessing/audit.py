@@ -12,7 +12,7 @@ from pyrtemis.core.errors import quoted
 
 _INSIDE_TRAIN = {
     "preprocess()": "preprocessor_config=setup_SupervisedPreprocessor(...)",
-    "decomp()": "decomposition_config=setup_PCA(...) or setup_ICA(...)",
+    "decomp()": "decomposition_config=setup_PCA(...) or the like",
 }
 _TREATMENTS = "treatment_config=setup_Treatments(...)"
 _NOT_NEW = "The test rows helped to shape the features, so they were not new to the procedure."

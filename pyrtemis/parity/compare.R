@@ -258,6 +258,19 @@ cluster_job <- function() {
   record("printed text", "", "lines", lines[cumsum(grepl("^ *cluster_config:", lines)) == 0][-2])
 }
 
+decomp_job <- function() {
+  algorithm <- request[["config"]][["algorithm"]]
+  config <- setup(algorithm, options_of(request[["config"]][["config"]]))
+  if (algorithm == "NMF") need("NMF") # Before the seed, which loading it could move.
+  set.seed(request[["seed"]])
+  fit <- rtemis::decomp(x, algorithm = algorithm, config = config, verbosity = 0L)
+  if (algorithm != "ICA") record_table("components", "", as.data.frame(fit@transformed))
+  if (algorithm != "Isomap") {
+    record_table("reconstruction", "", rtemis::reconstruct(fit, if (is.null(dat_test)) x else dat_test, verbosity = 0L))
+  }
+  record_named("metrics", "", "values", unlist(rtemis::decomp_metrics(fit, x, dat_test, verbosity = 0L)@metrics))
+}
+
 # vtreat ----
 
 treat_job <- function() {
@@ -315,6 +328,7 @@ if (request[["package"]] == "rtemis") {
 job <- switch(request[["job"]],
   massGLM = mass_glm_job,
   cluster = cluster_job,
+  decomp = decomp_job,
   train = train_job, resample = resample_job, preprocess = preprocess_job, treat = treat_job
 )
 error <- tryCatch({

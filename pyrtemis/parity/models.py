@@ -385,8 +385,8 @@ def _add_caveats(job: RJob, config: SuperConfig, cases: Cases, fits: list[_RFit]
     statistically = "agrees with R only statistically, so its results are shown and not judged."
     if config.preprocessor_config and fills_at_random(config.preprocessor_config):
         start, note = "preprocessing", RANDOM_FILLS
-    elif config.decomposition_config and config.decomposition_config.algorithm == "ICA":
-        start, note = "components", f"ICA {statistically}"
+    elif (step := config.decomposition_config) and not step.traits.deterministic:
+        start, note = "components", f"{step.algorithm} {statistically}"
     elif algorithm == "Ranger":
         spread = max(map(_spread_between_seeds, fits))
         job.tolerances["predictions"] = 2 * spread + FITTED

@@ -13,6 +13,7 @@ from pyrtemis.core.options import number
 from pyrtemis.data.frames import as_frame
 from pyrtemis.files.paths import a_path, writing
 from pyrtemis.parity.clusterings import clustering_job
+from pyrtemis.parity.decompositions import decomposition_job
 from pyrtemis.parity.exchange import encoded, read_reply
 from pyrtemis.parity.folds import resampler_job
 from pyrtemis.parity.job import RJob, refuse_arguments
@@ -23,6 +24,7 @@ from pyrtemis.parity.preprocessors import preprocessor_job
 from pyrtemis.parity.report import Comparison, compare
 from pyrtemis.parity.rscript import SCRIPT, run_script
 from pyrtemis.resampling.resampler import Resampler
+from pyrtemis.steps.decomposition.base import Decomposition
 from pyrtemis.steps.preprocessing.preprocessor import Preprocessor
 from pyrtemis.steps.treatments.r_results import Experiment, TreatmentPlan
 from pyrtemis.training.resampled import SupervisedRes
@@ -42,13 +44,14 @@ def compare_with_r(
     """Repeat a job in R, and compare the results stage by stage.
 
     - `mod`: a model from `train()`, a plan or experiment from `pyrtemis.vtreat`, or the result
-      of `preprocess()`, `resample()` or `cluster()`.
+      of `preprocess()`, `resample()`, `decomp()` or `cluster()`.
     - `x`: the table that it was made from, with its rows in the same order.
       For the result of `massGLM(x, y)`, which is taken too, it is `x.join(y)`.
     - `dat_test`: the model's test rows, given again; for a plan or a preprocessor, any new rows.
     - `weights`: the weights that it was made with, given again.
     - `seed`: for vtreat, what `r.set_seed` was given just before. R then draws its own folds,
-      which are compared too. Without it, R is given ours. A clustering that draws needs it.
+      which are compared too. Without it, R is given ours. NMF needs it, as does a clustering
+      that draws.
     - `rscript`: R's `Rscript` program. That R needs jsonlite, and rtemis or vtreat.
     - `timeout`: the seconds after which R is stopped.
 
@@ -110,6 +113,9 @@ def _job(mod: object, x: object, dat_test: object, weights: object, seed: int | 
             case Clustering():
                 refuse_arguments("a clustering", dat_test=test, weights=weights)
                 return clustering_job(mod, as_frame(x), seed)
+            case Decomposition():
+                refuse_arguments("a decomposition", weights=weights)
+                return decomposition_job(mod, as_frame(x), test, seed)
             case Preprocessor():
                 refuse_arguments("a preprocessor", weights=weights, seed=seed)
                 return preprocessor_job(mod, as_frame(x), test)
@@ -121,7 +127,8 @@ def _job(mod: object, x: object, dat_test: object, weights: object, seed: int | 
                 return resampler_job(mod, as_frame(x))
     raise ConfigTypeError(
         f"A {type(mod).__name__} cannot be compared with R. Give the result of train(), "
-        "preprocess(), resample() or cluster(), or a plan or experiment from pyrtemis.vtreat."
+        "preprocess(), resample(), decomp() or cluster(), or a plan or experiment from "
+        "pyrtemis.vtreat."
     )
 
 

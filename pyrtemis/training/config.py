@@ -127,7 +127,7 @@ class SuperConfig(Config):
     decomposition_config: DecompositionConfig | None = option(
         None,
         "The fourth step: components of the features.",
-        _made_by(DecompositionConfig, "setup_PCA() or setup_ICA()"),
+        _made_by(DecompositionConfig, "setup_PCA(), setup_ICA(), setup_NMF() or setup_UMAP()"),
     )
     hyperparameters: Learner | None = option(
         None,

@@ -11,7 +11,8 @@ from pyrtemis.core.config import Config
 from pyrtemis.core.errors import ConfigError, ConfigTypeError, suggestion
 from pyrtemis.files.models.classes import class_named, components, name_of
 from pyrtemis.learners.hyperparameters import Hyperparameters
-from pyrtemis.steps.decomposition.base import DecompositionConfig
+from pyrtemis.steps.decomposition.base import DecomposeConfig, DecompositionConfig
+from pyrtemis.steps.decomposition.catalog import ALGORITHMS
 from pyrtemis.steps.preprocessing.config import PreprocessorConfig, SupervisedPreprocessorConfig
 from pyrtemis.training.config import SuperConfig
 
@@ -21,6 +22,7 @@ SCHEMAS: dict[type[Config], str] = {
     ClusteringConfig: "https://schema.rtemis.org/clustering/v1/schema.json",
     PreprocessorConfig: "https://schema.rtemis.org/preprocessor/v1/schema.json",
     SupervisedPreprocessorConfig: "https://schema.rtemis.org/supervisedpreprocessor/v1/schema.json",
+    DecomposeConfig: "https://schema.rtemis.org/decompose/v1/schema.json",
     DecompositionConfig: "https://schema.rtemis.org/decomposition/v1/schema.json",
 }
 """The configs that can be a file. Each address is only a name: nothing is fetched."""
@@ -114,7 +116,7 @@ BLOCKS = {
     "preprocessor_config": Block({"": "SupervisedPreprocessorConfig"}),
     "treatment_config": Block({"": "TreatmentsConfig"}),
     "selection_config": Block({"": "FeatureSelectionConfig"}),
-    "decomposition_config": Block(_configs("PCA", "ICA"), "algorithm", "config"),
+    "decomposition_config": Block(_configs(*ALGORITHMS), "algorithm", "config"),
     "hyperparameters": Block(_learners, "algorithm", "hyperparameters"),
     "meta_learner": Block(_learners, "algorithm", "hyperparameters"),
     "clustering_config": Block(

@@ -37,7 +37,7 @@ def write_config(config: Config, path: str | PathLike[str], overwrite: bool = Fa
     """Write a config as JSON that `read_config` reads, here and in R.
 
     - `config`: from `setup_SuperConfig` (or a model's `config`), `setup_Preprocessor`,
-      `setup_SupervisedPreprocessor`, `setup_PCA` or `setup_ICA`.
+      `setup_SupervisedPreprocessor`, `setup_DecomposeConfig`, or `setup_PCA` and its siblings.
     - `path`: the file to write.
     - `overwrite`: replace the file if it exists.
     """

@@ -123,3 +123,11 @@ def test_a_config_reads_its_file_and_each_run_gets_a_folder(x, tmp_path):
 def test_refusals_name_the_cause(x, call, message):
     with pytest.raises(rt.PyrtemisError, match=message):
         call(x)
+
+
+@pytest.mark.parametrize("name", rt.decomposition_traits()["name"])
+def test_every_config_is_written_and_read_as_json(name, tmp_path):
+    own = getattr(rt, f"setup_{name}")(k=1, features=["a", "b"])
+    for config in own, rt.setup_DecomposeConfig(dat_path="x.csv", decomposition_config=own):
+        rt.write_config(config, tmp_path / "config.json", overwrite=True)
+        assert rt.read_config(tmp_path / "config.json") == config

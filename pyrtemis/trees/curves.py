@@ -4,6 +4,8 @@ A row's exit is twice the number of event times that it reached, and 1 more if i
 `hazards` is the cumulative hazard of all training rows after each number of event times.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from attrs import frozen
 
@@ -58,6 +60,19 @@ def discordances(scores: Floats, exits: Floats) -> Floats:
     return np.array([1 - concordance(follow_up, each)[0] for each in scores])
 
 
+class _Curves(NamedTuple):
+    """`LeafRisks`, as kernels take it."""
+
+    firsts: Ints
+    exits: Array
+    draws: Array
+    log_ratios: Floats
+    hazards: Floats
+    steps: Ints
+    order: Ints
+    """That of `steps`."""
+
+
 @frozen(eq=False)
 class LeafRisks(LeafScores):
     """Each leaf's risk by the end of so many event times, for each of `steps`.
@@ -75,45 +90,50 @@ class LeafRisks(LeafScores):
         return len(self.leaves.values), len(self.steps)
 
     def add(self, leaves: Ints, totals: Floats) -> None:
-        own, risks = self.leaves, np.empty(self.shape)
-        lengths, exits, draws = (n.astype(np.uint32) for n in (own.lengths, own.exits, own.draws))
-        hazards, order = writable(self.hazards, np.float64), self.steps.argsort()
-        _estimate(lengths, exits, draws, np.exp(own.values), hazards, self.steps, order, risks)
-        _add_rows(risks, leaves, totals)
+        own, (n_leaves, width) = self.leaves, self.shape
+        curves = _Curves(
+            np.append(0, own.lengths.cumsum(dtype=np.int64)),
+            writable(own.exits, np.uint32),
+            writable(own.draws, np.uint32),
+            writable(own.values, np.float64),
+            writable(self.hazards, np.float64),
+            self.steps,
+            self.steps.argsort(),
+        )
+        risks = np.empty((min(n_leaves, leaves.size), width))
+        _add_risks(curves, leaves, np.full(n_leaves, -1), risks, totals)
 
     def losses(self, leaves: Ints, y: Floats) -> Floats:
         return self.leaves.losses(leaves, y)
 
 
 @lean
-def _estimate(
-    lengths: Array,
-    exits: Array,
-    draws: Array,
-    ratios: Floats,
-    hazards: Floats,
-    steps: Ints,
-    order: Ints,
-    risks: Floats,
-) -> None:
-    end = 0
-    for leaf in range(len(risks)):
-        i, end, at_risk, survival = end, end + lengths[leaf], 0.0, 1.0
-        for each in range(i, end):
-            at_risk += draws[each]
-        for column in order:
-            while i < end and exits[i] >> 1 <= steps[column]:
-                survival *= 1 - (1 - (exits[i] & 1)) * draws[i] / at_risk
-                at_risk, i = at_risk - draws[i], i + 1
-            risks[leaf, column] = 1 - survival
-            if i == end and survival:
-                unseen = hazards[steps[column]] - hazards[exits[end - 1] >> 1]
-                risks[leaf, column] = 1 - survival * np.exp(-ratios[leaf] * unseen)
+def _add_risks(curves: _Curves, leaves: Ints, places: Ints, risks: Floats, totals: Floats) -> None:
+    """A leaf gets its place in `risks` when a row first reaches it."""
+    n_met = 0
+    for row in range(len(totals)):
+        for leaf in leaves[:, row]:
+            if leaf == NO_LEAF:
+                continue
+            if places[leaf] < 0:
+                _estimate(curves, leaf, risks[n_met])
+                places[leaf], n_met = n_met, n_met + 1
+            own = risks[places[leaf]]
+            for column in range(len(own)):
+                totals[row, column] += own[column]
 
 
 @lean
-def _add_rows(risks: Floats, leaves: Ints, totals: Floats) -> None:
-    for row in range(len(totals)):
-        for leaf in leaves[:, row]:
-            for column in range(totals.shape[1] * (leaf != NO_LEAF)):
-                totals[row, column] += risks[np.uint32(leaf), column]
+def _estimate(curves: _Curves, leaf: int, risks: Floats) -> None:
+    exits, draws, hazards = curves.exits, curves.draws, curves.hazards
+    i, end, at_risk, survival = curves.firsts[leaf], curves.firsts[leaf + 1], 0.0, 1.0
+    for each in range(i, end):
+        at_risk += draws[each]
+    for column in curves.order:
+        while i < end and exits[i] >> 1 <= curves.steps[column]:
+            survival *= 1 - (1 - (exits[i] & 1)) * draws[i] / at_risk
+            at_risk, i = at_risk - draws[i], i + 1
+        risks[column] = 1 - survival
+        if i == end and survival:
+            unseen = hazards[curves.steps[column]] - hazards[exits[end - 1] >> 1]
+            risks[column] = 1 - survival * np.exp(-np.exp(curves.log_ratios[leaf]) * unseen)

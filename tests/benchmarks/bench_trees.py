@@ -1,18 +1,21 @@
 """CART and Ranger at their defaults, against scikit-learn's trees of the same size.
 
 Both sides fit, and predict the training and the test rows, on one thread. scikit-learn-intelex runs
-too where it is installed. `tree_agreement.py` times R.
+too where it is installed. `tree_agreement.py` times R; only survival forests race it here.
 """
 
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from sklearn import ensemble, tree
 
 import pyrtemis as rt
-from tests.benchmarks.harness import Race, job
+from tests.benchmarks.bench_survival import c_index, followed_table
+from tests.benchmarks.harness import Race, Timed, job
 from tests.benchmarks.tables import mixed_table
+from tests.benchmarks.tree_agreement import in_r
 from tests.learners.fitting import fit
 
 
@@ -104,3 +107,39 @@ def factor_forest():
 @job("train Ranger, 50 trees, 5,000 x 10, 100 classes", 3)
 def many_class_forest():
     return forest_race(5000, 10, 0, 100, n_trees=50)
+
+
+def survival_race(shape, n_trees):
+    """All leaves hold 15 draws, or 10 distinct rows. scikit-survival keeps scores and no curves."""
+    x = followed_table(shape[0] * 6 // 5, *shape[1:]).rename(columns={"days": "time"})
+    x, is_training = x.astype({"y": float}), x.index < shape[0]
+    training, test = x[is_training], x[~is_training]
+
+    def ours():
+        learner, run = rt.setup_Ranger(num_trees=n_trees), {"followup": "time", "horizon": 900}
+        return fit(training, learner, dat_test=test, **run).samples["test"].prediction.values
+
+    def by_sksurv():
+        from sksurv.ensemble import RandomSurvivalForest
+
+        rows = x.assign(**{name: x[name].cat.codes for name in x.select_dtypes("category")})
+        features = rows.iloc[:, :-2].to_numpy(dtype=float)
+        forest = RandomSurvivalForest(n_trees, min_samples_leaf=10, low_memory=True)
+        forest.fit(features[is_training], np.rec.fromarrays([training["y"] > 0, training["time"]]))
+        return forest.predict(features[~is_training])
+
+    def by_ranger():
+        options = {"num.trees": n_trees, "min.bucket": 15, "horizon": 900}
+        [result] = in_r("Survival", [(x, is_training, options)])
+        return Timed(result["seconds"], np.array(result["predicted"][0]))
+
+    def agree(mine, other):
+        c_of = partial(c_index, test["time"].to_numpy(), test["y"].to_numpy() > 0)
+        assert c_of(mine) > c_of(other) - 0.03
+
+    return Race(ours=ours, peers={"scikit-survival": by_sksurv, "ranger": by_ranger}, agree=agree)
+
+
+for shape, n_trees in [((300, 8, 2), 500), ((3000, 10, 3), 50), ((30_000, 8, 2), 5)]:
+    name = f"Survival forest, {n_trees} trees, {shape[0]:,} x {sum(shape[1:])}"
+    job(name, 3)(partial(survival_race, shape, n_trees))

@@ -22,6 +22,16 @@ run <- function(job) {
     })
     more <- list(importance = as.list(fit$variable.importance), cptable = fit$cptable,
                  text = capture.output(print(fit)))
+  } else if (job$learner == "Survival") {
+    usual <- list(x = training[setdiff(names(x), c("time", "y"))], importance = "impurity", seed = 1,
+                  y = survival::Surv(training$time, training$y), num.threads = 1, verbose = FALSE)
+    grow <- ranger::ranger
+    seconds <- system.time({
+      fit <- do.call(grow, c(usual, options[names(options) != "horizon"]))
+      hazards <- predict(fit, x[!unlist(job$training), ], num.threads = 1, verbose = FALSE)$chf
+    })
+    predicted <- list(rowSums(hazards), hazards[, findInterval(options$horizon, fit$unique.death.times)])
+    more <- list()
   } else {
     usual <- list(x = training[-ncol(x)], y = training$y, probability = is.factor(x$y),
                   importance = "impurity", num.threads = 1, verbose = FALSE)

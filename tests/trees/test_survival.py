@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import pyrtemis as rt
+from tests.benchmarks.harness import peak_megabytes
 from tests.explaining.sums import added_up
 from tests.learners.fitting import fit, planted, planted_survival
 from tests.recorded import each_case, table
@@ -146,3 +147,10 @@ def test_options_of_other_outcomes_are_refused():
         forest(planted_survival(40), quantreg=True)
     with pytest.raises(rt.ConfigError, match="'logrank' is not for regression"):
         fit(planted("regression", 40), rt.setup_Ranger(splitrule="logrank"))
+
+
+def test_risks_at_many_times_take_room_only_for_the_leaves_reached():
+    """A table of all 2,000 leaves at these times would take 8 MB."""
+    mod, times = forest(x := planted_survival(3000), num_trees=14), np.arange(1, 501)
+    rt.predict(mod, x[:1], times=times)
+    assert peak_megabytes(lambda: rt.predict(mod, x[:1], times=times)) < 1

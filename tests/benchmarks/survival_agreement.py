@@ -32,8 +32,17 @@ TABLES = """
     MASS/Melanoma time status==1
     asaur/pharmacoSmoking ttr relapse==1 id
     asaur/prostateSurvival survTime status>0
+    carData/Rossi week arrest==1 emp.+
+    survival/retinopathy futime status==1 id
+    KMsurv/larynx time delta==1
+    KMsurv/kidtran time delta==1 obs
+    KMsurv/std time rinfct==1 obs
+    KMsurv/bfeed duration delta==1
 """
-"""Each table's follow-up, its event, and the columns that are no features."""
+"""Each table's follow-up, its event, and patterns for the columns that are no features.
+
+The default size of leaf was chosen without the last six.
+"""
 
 
 def tables():
@@ -42,7 +51,8 @@ def tables():
         x = x[x["etype"] == 2] if "etype" in x else x
         x = x.sample(min(len(x), MOST_ROWS), random_state=1).reset_index(drop=True)
         outcome = {"time": x[followup].astype(float), "y": x.eval(event).astype(float)}
-        x = x.drop(columns=["rownames", followup, event.strip("=>012"), *others])
+        unused = "|".join(["rownames", followup, event.strip("=>012"), *others])
+        x = x.loc[:, ~x.columns.str.fullmatch(unused)]
         labels = x.select_dtypes(exclude="number").fillna("none").astype("category")
         yield name, x.fillna(x.median(numeric_only=True)).assign(**labels, **outcome)
 
@@ -85,4 +95,8 @@ def compared(x):
 
 if __name__ == "__main__":
     results = pd.DataFrame({name: compared(x) for name, x in tables()})
-    print(results.assign(mean=results.mean(axis=1)).T.round(3).to_markdown())
+    print(
+        results.assign(chosen_on=results.T[:-6].mean(), others=results.T[-6:].mean())
+        .T.round(3)
+        .to_markdown()
+    )

@@ -25,7 +25,7 @@ _SAMPLE = 32
 _HABIT_CELLS = 1_000
 _LOGICALS = {"true": True, "false": False}
 _PLAIN_NUMBER = re.compile(r"(?i)-?[\d.,]+(e[+-]?\d+)?|-?inf|nan")
-_ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d([T ][\d:.]{5,})?")
+_ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d([T ][\d:.]{5,}(Z|[+-]\d\d:\d\d)?)?")
 
 
 class StrayCellError(Exception):
@@ -73,7 +73,8 @@ class CellReader:
             return None
         with suppress(pa.ArrowInvalid):
             if kind in {None, *TIMES} and all(map(_ISO_TIME.fullmatch, sample)):
-                return cells.cast(pa.timestamp("us"))
+                zone = "UTC" if sample[0][10:].strip("T 0123456789:.") else None
+                return cells.cast(pa.timestamp("us", zone))
             if kind in {None, *NUMERIC} and all(map(_PLAIN_NUMBER.fullmatch, sample)):
                 values = cast_numbers(cells.chunks, self._dec(sample))
                 return None if kind and isinstance(values, str) else values

@@ -307,6 +307,14 @@ def test_times_with_a_zone_are_in_utc(read):
     assert read("a,b\n2020-01-02T10:00:00+02:00,1\n")["a"][0] == pd.Timestamp("2020-01-02 08:00Z")
 
 
+def test_one_late_time_without_a_zone_is_in_utc_too(read):
+    rows = "2020-01-02T10:00:00Z,1\n" * 50
+    x = read(f"a,b\n{rows}2020-01-02 08:00,1\n{rows}")
+    assert x["a"][49:51].tolist() == list(
+        pd.to_datetime(["2020-01-02 10:00Z", "2020-01-02 08:00Z"])
+    )
+
+
 def test_what_was_skipped_or_kept_as_text_is_said(read, capsys):
     text = "Report\na,b,c\n02139,V57,1\n10027,250,2\n10028,38,3\n"
     read(text, verbosity=0)

@@ -46,6 +46,8 @@ _R_CODES = {
 }
 _VTREAT_CODES = ("clean", "is_bad", "level", "impact", "prevalence", "deviation")
 _MIN_FRACTION = 0.02
+_FEW_ROWS = 5000
+"""Up to here, the noise that folds add to a code is worth the time of twice as many."""
 
 
 @stored("TreatmentsConfig")
@@ -137,7 +139,13 @@ class TreatmentsConfig(StepConfig):
         optional(either(choice("auto"), number(0, 1))),
         tunable=True,
     )
-    n_folds: int = option(5, "The number of folds for cross-fitting.", integer(2), tunable=True)
+    n_folds: int | None = option(
+        None,
+        "The number of folds for cross-fitting. By default 5, or 10 for the default codes of up to "
+        "5,000 rows.",
+        optional(integer(2)),
+        tunable=True,
+    )
     seed: int | None = option(None, "Seeds the folds.", random_seed)
 
     def __attrs_post_init__(self) -> None:
@@ -175,10 +183,13 @@ class TreatmentsConfig(StepConfig):
             # Such weights are shares. As counts, they would make every level too small to trust.
             cases = evolve(cases, weights=cases.weights / largest)
         rows = DesignRows.of(cases, self._recipe(has_outcome=cases.y is not None))
+        n_folds = self.n_folds or (
+            10 if rows.recipe.suit_width and cases.n_rows <= _FEW_ROWS else 5
+        )
         # In time order, rows that no fold tests go without codes, so they are kept few.
-        warm_up = 1 / (self.n_folds + 1)
+        warm_up = 1 / (n_folds + 1)
         design = rows.design(
-            None if cases.y is None else inner_folds(cases, self.n_folds, draws, warm_up)
+            None if cases.y is None else inner_folds(cases, n_folds, draws, warm_up)
         )
         if self.scale:
             design = design.with_lines(in_folds=True)

@@ -10,6 +10,7 @@ from pyrtemis.steps.treatments.levels import LevelSource
 from pyrtemis.steps.treatments.pairs import joint_only, searches_every_row
 from pyrtemis.steps.treatments.samples import FitRows
 from pyrtemis.steps.treatments.sources import Candidate, ColumnCodes
+from pyrtemis.steps.treatments.variables import Lookup
 
 _CASES_PER_VARIABLE = 50
 _LEAST_CASES = 5
@@ -31,7 +32,7 @@ class _Choice(NamedTuple):
     in_doubt: bool = False
     """Whether the column is categorical, and has shown no clear effect of its own."""
     is_idle: bool = False
-    """Whether it has three levels or more, which predict the outcome no better than chance."""
+    """Whether it is categorical, and its levels predict the outcome no better than chance."""
 
     def candidates(self, chosen: list[Candidate]) -> list[Candidate]:
         written = {candidate.variable for candidate in chosen}
@@ -118,14 +119,17 @@ def _of_levels(source: LevelSource, least: float) -> _Choice:
         common[source.by_frequency(common)[:1]] = False
     say_it_all = bool(common.any() and (are_strays or (len(rest) == 1 and rest[0] >= least)))
     indicators = list(source.indicators(common, alone=say_it_all))
-    if say_it_all and len(indicators) == 1:
-        return _Choice(indicators, indicators, [])
     impacts = list(source.impacts())
     evidence = sum(_evidence(impact, impact.variable.response or 0) for impact in impacts)
+    if say_it_all and len(indicators) == 1:
+        return _Choice(indicators, indicators, [], evidence <= _CLEAR, evidence <= 0)
     narrow = _one_code(source, impacts, evidence)
+    for impact in impacts if narrow is impacts else ():
+        _keep_within_cross_frame(impact)
     spare = [impact._replace(unused="another code serves better") for impact in impacts]
     wide = indicators if say_it_all else narrow + indicators
-    is_idle = bool(narrow and evidence <= _CHANCE and np.count_nonzero(shares) > 2)
+    # Of two levels, the sign tells enough: it is wrong if their difference is within its error.
+    is_idle = bool(narrow and evidence <= (_CHANCE if np.count_nonzero(shares) > 2 else 0))
     return _Choice(narrow, wide, spare, evidence <= _CLEAR, is_idle)
 
 
@@ -143,3 +147,18 @@ def _one_code(source: LevelSource, impacts: list[Candidate], evidence: float) ->
         seen[source.by_frequency(seen)[0]] = False
         return list(source.indicators(seen, alone=True))
     return list(source.ranks()) or impacts or list(source.indicators(source.indicated[0]))
+
+
+def _keep_within_cross_frame(impact: Candidate) -> None:
+    """Keep the codes of new rows within the range on which a model is fitted.
+
+    A level of one row is unseen, and 0, out of fold. Beside one common level, the cross frame then
+    hardly varies, a linear model gives it a huge slope, and that level's code a wild prediction.
+    """
+    variable, source, *_ = impact
+    assert isinstance(variable.coder, Lookup)
+    shown, codes = (
+        source.held_out_points(variable, variable.response or 0).x,
+        variable.coder.learned,
+    )
+    codes[0] = codes[0].clip(shown.min(initial=0), shown.max(initial=0))

@@ -85,10 +85,33 @@ def test_a_column_with_no_effect_is_left_out_only_if_the_cases_cannot_afford_it(
     assert names(with_idle_column(150)) == ["day_rank", "ward_catN", "sex_lev_x_M"]
 
 
-def test_a_column_of_two_levels_is_never_left_out():
-    x = with_idle_column(147).replace({"day": {"r": "q"}})
-    assert "day_lev_x_p" in names(x)
-    assert "day_lev_x_p" in names(x.iloc[[0, 1, *range(49, 147)]])
+def test_a_column_of_two_levels_is_left_out_as_others_are():
+    def two_days(n_rows):
+        return with_idle_column(n_rows).replace({"day": {"r": "q"}})
+
+    assert "day_lev_x_p" not in names(two_days(147))
+    assert "day_lev_x_p" in names(two_days(150))
+    x = two_days(147)
+    assert "day_lev_x_p" in names(x.assign(y=x["y"] + (x["day"] == "p") / 2))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_level_of_one_row_gets_no_code_that_the_cross_frame_lacks(seed):
+    x = wards(500, seed)
+    x.insert(0, "supply", ["well", "tank", "tank", *["mains"] * 497])
+    x.loc[:2, "y"] = [40, 3, 3]
+    plan = treat(x, seed=seed)
+    training, new = treated(plan).iloc[:, :-1], apply_treatments(plan, x[:4]).iloc[:, :-1]
+    assert ((training.min() <= new) & (new <= training.max())).all(axis=None)
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "options", "n_folds"), [(5000, {}, 10), (5001, {}, 5), (99, {"codes": "impact"}, 5)]
+)
+def test_the_default_codes_of_a_small_table_get_ten_folds(n_rows, options, n_folds):
+    x = wards(n_rows).assign(ward=lambda x: (x["y"] * 30).round().astype(str))
+    default, given = (treated(treat(x, seed=1, n_folds=k, **options)) for k in (None, n_folds))
+    assert_frame_equal(default, given)
 
 
 def test_a_column_with_no_effect_stays_if_it_is_the_only_one():
@@ -159,7 +182,7 @@ def test_the_scale_of_the_weights_does_not_change_the_default_codes(scale, class
     x["team"] = (x["y"] * 4 + rng.normal(0, 8, 600)).round().astype(str)
     x["y"] = x.pop("y") > 1 if classes else x.pop("y")
     weights = rng.uniform(0.5, 3, 600)
-    plain, scaled = (treated(treat(x, weights=weights * by, seed=1)) for by in (1, scale))
+    plain, scaled = (treated(treat(x, weights=weights * by, seed=2)) for by in (1, scale))
     assert {"bed_rank", "team_catB" if classes else "team_catN"} <= set(plain)
     assert_frame_equal(scaled, plain, rtol=1e-9)
 

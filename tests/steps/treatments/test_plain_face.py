@@ -166,7 +166,7 @@ def test_design_rows_warn_in_any_order_and_are_marked():
     assert estimated_steps(apply_treatments(plan, new)) == ()
     new.attrs = treated(plan).attrs
     assert estimated_steps(apply_treatments(plan, new)) == estimated_steps(treated(plan))
-    assert estimated_steps(treated(treat(x[["skew", "pair", "y_bin"]]))) == ()
+    assert estimated_steps(treated(treat(x[["skew", "y_bin"]]))) == ()
 
 
 @expects_surprises

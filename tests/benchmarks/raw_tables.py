@@ -80,6 +80,37 @@ HELD_OUT = """
     Ecdat/HI whi wght
 """
 
+# The default treatments were chosen on both lists above, and then these were drawn: tables of 6 to
+# 100 columns, two of them text, with gaps or with a column of 10 levels or more.
+# Six bands of size were each shuffled, and each gave its first two tables with a numeric outcome
+# and its first two with two classes. Copies of tables were skipped.
+FRESH = """
+    openintro/possum pop site
+    Stat2Data/Backpack BackProblems
+    HSAUR/BtheB bdi.2m bdi.4m bdi.6m bdi.8m
+    openintro/earthquakes deaths
+    Stat2Data/Caterpillars Nassim LogNassim
+    sem/HS.data general id
+    survival/cgd status id tstop
+    DAAG/ais sex
+    geepack/dietox Weight
+    openintro/get_it_dunn_run run_time_minutes bib_num
+    vcdExtra/Titanicp survived
+    openintro/births14 lowbirthweight weight
+    stevedata/wbd_example lifeexp
+    mstate/ebmt1 srvstat patid srv rel
+    Stat2Data/Kershaw Result BatterNumber Outcome Class ABEvent
+    mosaicData/Weather avg_temp high_temp low_temp
+    openintro/mn_police_use_of_force subject_injury
+    sandwich/InstInnovation cites
+    geepack/muscatine obese id numobese
+    openintro/loans_full_schema interest_rate grade sub_grade installment paid_interest
+    medicaldata/covid_testing ct_result subject_id result
+    wooldridge/happiness vhappy happy
+    dslabs/trump_tweets retweet_count id_str
+    ratdat/surveys sex record_id
+"""
+
 
 def raw_tables(lines):
     """Each table's name and rows. The outcome is last, and rows that lack it are left out."""

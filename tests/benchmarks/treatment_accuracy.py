@@ -14,7 +14,7 @@ from sklearn.preprocessing import TargetEncoder
 from tabulate import tabulate
 
 import pyrtemis as rt
-from tests.benchmarks.raw_tables import CHOSEN_ON, HELD_OUT, raw_tables
+from tests.benchmarks.raw_tables import CHOSEN_ON, FRESH, HELD_OUT, raw_tables
 
 HEADERS = ["Table", "Rows", "Metric", "Treatments", "TargetEncoder", "Difference", "SE"]
 
@@ -71,7 +71,7 @@ def main():
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     learner, rows = getattr(rt, f"setup_{arguments.learner}")(), []
-    for name, x in raw_tables(CHOSEN_ON if arguments.chosen_on else HELD_OUT):
+    for name, x in raw_tables(CHOSEN_ON.rstrip() + HELD_OUT if arguments.chosen_on else FRESH):
         ours, theirs = repeated_scores(x, learner, arguments.tested_rows)
         metric = "R²" if x["y"].dtype == float else "AUC"
         gain = ours - theirs

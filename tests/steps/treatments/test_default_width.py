@@ -182,7 +182,7 @@ def test_the_scale_of_the_weights_does_not_change_the_default_codes(scale, class
     x["team"] = (x["y"] * 4 + rng.normal(0, 8, 600)).round().astype(str)
     x["y"] = x.pop("y") > 1 if classes else x.pop("y")
     weights = rng.uniform(0.5, 3, 600)
-    plain, scaled = (treated(treat(x, weights=weights * by, seed=2)) for by in (1, scale))
+    plain, scaled = (treated(treat(x, weights=weights * by, seed=4)) for by in (1, scale))
     assert {"bed_rank", "team_catB" if classes else "team_catN"} <= set(plain)
     assert_frame_equal(scaled, plain, rtol=1e-9)
 

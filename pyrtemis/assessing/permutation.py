@@ -7,22 +7,27 @@ import numpy as np
 import pandas as pd
 from attrs import evolve, frozen
 
-from pyrtemis.assessing.assessment import score_of
 from pyrtemis.assessing.wording import figure, metric_name, span
 from pyrtemis.core.arrays import Floats, Ints
 from pyrtemis.core.errors import ConfigError, DataError, counted
 from pyrtemis.core.notices import gather_warnings
 from pyrtemis.core.records import Record
 from pyrtemis.data.frames import positions_of
-from pyrtemis.execution.splits import context_within, execution_of
-from pyrtemis.execution.tasks import run_tasks
+from pyrtemis.execution.blas import one_blas_thread
+from pyrtemis.execution.splits import context_within, execution_of, run_splits
+from pyrtemis.execution.tasks import failures_named, run_tasks
+from pyrtemis.learners.base import Learner
 from pyrtemis.metrics.catalog import chosen_metric
 from pyrtemis.metrics.metric import Metric
+from pyrtemis.metrics.scoring import Scoring
 from pyrtemis.outcomes.cases import Cases
+from pyrtemis.resampling.configs import LOOCVConfig
+from pyrtemis.resampling.context import Context
 from pyrtemis.resampling.groups import Groups
 from pyrtemis.training.config import SuperConfig
 from pyrtemis.training.data import Dataset
-from pyrtemis.training.run import Job, fit_and_test, prepare
+from pyrtemis.training.predictor import Predictor
+from pyrtemis.training.run import Job, outer_splits, prepare
 
 MAX_PERMUTATIONS = 1_000_000
 _ROUNDING = 1e-12
@@ -94,7 +99,7 @@ def prepare_shuffles(config: SuperConfig, frames: dict[str, pd.DataFrame], weigh
 def run_shuffles(job: Job, n_permutations: int, given: Any) -> PermutationTest:
     cases, execution = job.training.cases, execution_of(job.context)
     metric = chosen_metric(given, cases.outcome)
-    if math.isnan(observed := score_of(fit_and_test(job), metric)):
+    if math.isnan(observed := _score(job, metric)):
         raise DataError(
             f"Test {metric_name(metric.name)} is NA on the real outcomes, so there is nothing to "
             "test. Choose another metric; review() of the trained model says why."
@@ -111,6 +116,24 @@ def run_shuffles(job: Job, n_permutations: int, given: Any) -> PermutationTest:
     )
     values = np.array([null.get(position, math.nan) for position in range(n_permutations)])
     return PermutationTest(metric.name, observed, values, _unit(cases), metric.maximize)
+
+
+def _score(job: Job, metric: Metric) -> float:
+    """The test metric as a model would print it, with no work on anything else."""
+    cases, context = job.training.cases, job.context
+    if (outer := job.config.outer_resampling_config) is None:
+        with one_blas_thread(), failures_named(None):
+            return metric.score(_tested(job.learner, cases, job.held_out["test"].cases, context))
+    splits, tolerant = outer_splits(job, outer), execution_of(context).on_error == "continue"
+    parts = [*run_splits(_tested, job.learner, cases, splits, context, tolerant=tolerant).values()]
+    if isinstance(outer, LOOCVConfig) or all(len(split.test) == 1 for split in splits):
+        return metric.score(Scoring.joined(parts))
+    return float(np.mean([metric.score(part) for part in parts], dtype=np.longdouble))
+
+
+def _tested(learner: Learner, training: Cases, test: Cases, context: Context) -> Scoring:
+    predictor = Predictor(test.outcome, test.x.schema, learner.fit(training, context))
+    return Scoring.of(test.outcome, predictor.checked(predictor.predict(test.x), test.x))
 
 
 def _rerun(shared: tuple[Job, Metric], position: int, n_threads: int) -> float:
@@ -130,7 +153,7 @@ def _rerun(shared: tuple[Job, Metric], position: int, n_threads: int) -> float:
     )
     # A warning about shuffled outcomes says nothing of the real ones.
     with gather_warnings():
-        return score_of(fit_and_test(rerun), metric)
+        return _score(rerun, metric)
 
 
 def _unit(cases: Cases) -> str:

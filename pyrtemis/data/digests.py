@@ -1,5 +1,7 @@
 """A number for each row, by which the same case is known again in any order or dtype."""
 
+from functools import lru_cache
+
 import numpy as np
 from numpy.typing import NDArray
 from pandas.util import hash_array
@@ -13,7 +15,7 @@ _ROWS_PER_BLOCK = 4096
 def row_digests(x: Table) -> Digests:
     """Equal for rows with equal values. Tables that are compared must have one schema's kinds."""
     n_numbers = len(x.numbers)
-    factors = np.random.default_rng(0).integers(2**63, size=len(x.schema), dtype=np.uint64) * 2 + 1
+    factors = _factors(len(x.schema))
     digests = np.empty(x.n_rows, dtype=np.uint64)
     for start in range(0, x.n_rows, _ROWS_PER_BLOCK):
         rows = slice(start, start + _ROWS_PER_BLOCK)
@@ -24,9 +26,16 @@ def row_digests(x: Table) -> Digests:
         # A whole number's low bits are all 0, and multiplying never carries downward.
         bits ^= bits >> np.uint64(32)
         digests[rows] = np.einsum("i,ij->j", factors[:n_numbers], bits)
+    labels = [label for field in x.schema.code_fields for label in (*field.levels, "\0")]
+    hashes, start = hash_array(np.array(labels, dtype=object), categorize=False), 0
     for field, codes, factor in zip(
         x.schema.code_fields, x.codes, factors[n_numbers:], strict=True
     ):
-        labels = hash_array(np.array([*field.levels, "\0"], dtype=object), categorize=False)
-        digests += (labels * factor).take(codes)
+        digests += (hashes[start : (start := start + len(field.levels) + 1)] * factor).take(codes)
     return digests
+
+
+@lru_cache(1)
+def _factors(n_columns: int) -> Digests:
+    odd: Digests = np.random.default_rng(0).integers(2**63, size=n_columns, dtype=np.uint64) * 2 + 1
+    return odd

@@ -1,7 +1,7 @@
 """The one door for data: a caller's DataFrame becomes a `Table` here, and goes back here."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from itertools import zip_longest
 from typing import Any
@@ -144,6 +144,11 @@ def to_frame(table: Table, index: "pd.Index[Any]") -> pd.DataFrame:
 def _as_index(names: tuple[str, ...]) -> "pd.Index[str]":
     """Building it is a good part of the cost of handing back a single row."""
     return pd.Index(list(names))
+
+
+def named_numbers(values: Mapping[str, float]) -> "pd.Series[float]":
+    numbers = np.fromiter(values.values(), np.float64)
+    return pd.Series(numbers, _as_index(tuple(values)).copy(deep=True), copy=False)
 
 
 def to_series(column: Column, index: "pd.Index[Any]") -> "pd.Series[Any]":

@@ -3,18 +3,27 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
-from threading import Event, Thread
+from threading import Event, Thread, local
 from typing import Any
 
 from pyrtemis.core.threads import SharedSetting
+
+_thread = local()
 
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
     """BLAS's sums depend on its number of threads, and the cores are better spent on resamples."""
     # Some libraries have one limit for the process, and others one for each thread.
-    with _limit_of_process(), _libraries().limit(limits=1):
+    if getattr(_thread, "is_limited", False):
         yield
+        return
+    with _limit_of_process(), _libraries().limit(limits=1):
+        try:
+            _thread.is_limited = True
+            yield
+        finally:
+            _thread.is_limited = False
 
 
 @cache

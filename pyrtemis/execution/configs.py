@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, lru_cache
 from time import perf_counter, process_time
 from typing import ClassVar, Self, TypeVar
 
@@ -85,9 +85,7 @@ class ExecutionConfig(Config, ABC):
 
     def inside_task(self, n_threads: int) -> "SerialExecutionConfig":
         """How one task runs resamples of its own."""
-        return SerialExecutionConfig(
-            n_workers_algorithm=n_threads, on_error=self.on_error, seed=self.seed
-        )
+        return _serial(n_workers_algorithm=n_threads, on_error=self.on_error, seed=self.seed)
 
     def at_most(self, n_fits: int) -> Self:
         """Run no more than `n_fits` resamples at once, unless the caller chose how many."""
@@ -123,6 +121,9 @@ class SerialExecutionConfig(ExecutionConfig):
         self, task: Task[S, T], shared: S, n_tasks: int, size: Size, receive: Receiver[T]
     ) -> None:
         on_threads(task, shared, range(n_tasks), 1, self.n_threads(), receive)
+
+
+_serial = lru_cache(1)(SerialExecutionConfig)
 
 
 @stored("FutureExecutionConfig")

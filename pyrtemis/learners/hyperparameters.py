@@ -97,6 +97,9 @@ class Hyperparameters(Learner, _Origin):
         """The values that its `model` took for options whose default follows the data."""
         return {}
 
+    def reserved(self) -> set[str]:
+        return set()
+
     def balances_classes(self) -> bool:
         return getattr(self, "ifw", False) is not False
 

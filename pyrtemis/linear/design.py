@@ -164,23 +164,24 @@ class Design:
 
     def with_intercept(self, x: Table, n_threads: int) -> tuple[BlockMatrix, Ints]:
         """The training rows' matrix in compact form, and where each column is stored in it."""
-        kinds: dict[str, list[tuple[str, Ints]]] = {"sparse": [], "indicators": [], "curves": []}
+        indicators: list[Array] = [np.ones((1, x.n_rows), dtype=bool)]
+        curves, many = [], []
+        # The design's columns that are sparse, indicators and curves. The intercept is -1.
+        sparse: list[int] = []
+        few, ordered = [-1], sparse.copy()
         for name, codes in self._coded(x):
-            many = self.widths[name] > _MOST_DENSE_LEVELS
-            kind = "curves" if self._is_polynomial(name) else "sparse" if many else "indicators"
-            kinds[kind].append((name, codes))
-        ones = np.ones((1, x.n_rows), dtype=bool)
-        indicators = np.concatenate([ones, *(self._contrasts(*f) for f in kinds["indicators"])])
-        curves = [self._contrasts(*factor) for factor in kinds["curves"]]
-        sparse, few, ordered = (
-            [column for name, _ in factors for column in self.places[name]]
-            for factors in kinds.values()
-        )
-        stored = [*sparse, -1, *few, *ordered, *self._number_columns]
-        matrix = BlockMatrix(
-            (indicators, *curves, self.numbers(x)), self._sparse(kinds["sparse"]), n_threads
-        )
-        return matrix, np.array(stored).argsort()
+            if self._is_polynomial(name):
+                curves.append(self._contrasts(name, codes))
+                ordered += self.places[name]
+            elif self.widths[name] > _MOST_DENSE_LEVELS:
+                many.append((name, codes))
+                sparse += self.places[name]
+            else:
+                indicators.append(self._contrasts(name, codes))
+                few += self.places[name]
+        parts = np.concatenate(indicators), *curves, self.numbers(x)
+        stored = [*sparse, *few, *ordered, *self._number_columns]
+        return BlockMatrix(parts, self._sparse(many), n_threads), np.array(stored).argsort()
 
     def _sparse(self, factors: list[tuple[str, Ints]]) -> object:
         if not factors:

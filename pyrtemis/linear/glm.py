@@ -16,6 +16,8 @@ from pyrtemis.linear.scales import weight_unit
 
 _LEAST_MEAN_WEIGHT = 1e-4
 """R's rule for stopping is absolute for a small deviance, so lighter weights would end it early."""
+_PRODUCTS_WORTH_ROUGHNESS, _MOST_ROUGH_STEPS = 3_000_000, 4
+"""A larger fit takes its early steps in single precision. Later steps mend what that loses."""
 
 
 @stored("GLMFit")
@@ -80,34 +82,41 @@ def fit_glm(
     mu, start = family.start(y, w, unit)
     deviance = family.deviance(y, mu, w)
     coefficients, eta = np.zeros(len(columns)), np.zeros(len(y)) if offset is None else offset
-    for iteration in range(1, MAX_ITERATIONS + 1):
-        working = family.working_weights(mu, w)
-        score = family.scores(y, mu, w)
-        if iteration == 1:
-            solver.factorize(working, R_TOLERANCE)
+    is_rough = not family.is_linear and len(y) * len(columns) ** 2 > _PRODUCTS_WORTH_ROUGHNESS
+    iteration, converged, gain = 0, False, 0.0
+    while not converged and iteration < MAX_ITERATIONS:
+        working, score = family.working_weights(mu, w), family.scores(y, mu, w)
+        if is_first := iteration == 0:
             score += working * (start - eta)
+        if not (is_rough := is_rough and solver.factorize_roughly(working, score)):
+            solver.factorize(working, R_TOLERANCE * is_first, score)
+        if is_first:
             # The first step has the caller's weights, but for a Poisson or weighted binomial fit.
             uneven = working is not w and (weights is not None or isinstance(family, LogLinear))
             spreads = _spreads(matrix, columns, w) if uneven else solver.spreads()
-        elif not family.is_linear:
-            solver.factorize(working, 0)
         # Solving for the change, not for the coefficients, lets each step mend rounding errors.
-        step = solver.solve(score)
-        change, direction = solver.matrix.combine(step), solver.in_design(step)
-        previous, size, moved = deviance, 1.0, eta + change
+        step = solver.solve()
+        change, size = solver.matrix.combine(step), 1.0
         while True:
-            mu = family.mean(moved)
-            deviance = family.deviance(y, mu, w)
-            converged = bool(has_converged(deviance / unit, previous / unit))
-            if iteration == 1 or not deviance > previous or converged:
+            fitted = family.mean(moved := eta + size * change)
+            reached = family.deviance(y, fitted, w)
+            converged = bool(has_converged(reached / unit, deviance / unit))
+            if is_first or not reached > deviance or converged:
                 break
             # R takes every step whole. Near separation that can overshoot, and never recover.
             size /= 2
-            moved = eta + size * change
-        coefficients += size * direction
-        eta = moved
-        if converged:
-            break
+        if is_rough and converged:
+            # The last step gives the covariance, so it is taken again.
+            is_rough = converged = False
+            continue
+        # Each gain is about the square of the last, times a constant.
+        gain, before = abs(deviance - reached), gain
+        if is_rough and not is_first:
+            coming = gain * ((gain / before) ** 2 if iteration > 1 else gain / reached)
+            is_last = has_converged(reached + coming / 2, reached)
+            is_rough = iteration + 1 < _MOST_ROUGH_STEPS and not is_last
+        coefficients += size * (direction := solver.in_design(step))
+        iteration, eta, mu, deviance = iteration + 1, moved, fitted, reached
     estimates = np.full(len(columns), np.nan)
     estimates[solver.kept] = coefficients[solver.kept]
     n, rank = int(np.count_nonzero(w)), len(solver.kept)

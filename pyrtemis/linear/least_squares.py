@@ -21,6 +21,7 @@ R_TOLERANCE = 1e-11
 """`glm` calls a column aliased when earlier ones leave less than this share of its norm."""
 _SOUND_PIVOT = 1e-6
 """The share of its squared norm that a column must keep for the Gram matrix to be trusted."""
+_ROUGH_PIVOT, _LEAST_SINGLE = 2e-3, 1e-25
 
 
 @define(eq=False, on_setattr=[])
@@ -38,16 +39,39 @@ class LeastSquares:
     """For each stored residual, the combination of design columns that it equals."""
     lower: Floats = field(init=False)
     """The Cholesky factor of the working columns' Gram matrix."""
+    right_side: Floats = field(init=False)
 
     def __attrs_post_init__(self) -> None:
         self.stored, self.kept = self.original.copy(), np.arange(len(self.original))
         self.recipes = np.empty((0, len(self.original)))
 
-    def factorize(self, weights: Floats, tolerance: float) -> None:
-        """Prepare to solve under `weights`. Columns aliased within `tolerance` are dropped."""
+    def _gram(self, weights: Floats, scores: Floats | None, rough: bool) -> tuple[Floats, Floats]:
+        """Of all that is stored, and of the working columns."""
+        everything = self.matrix.gram(weights, scores, rough=rough)
+        rows = everything.take(self.stored, axis=0)
+        self.right_side = rows[:, -1]
+        return everything, rows.take(self.stored, axis=1)
+
+    def factorize_roughly(self, weights: Floats, scores: Floats) -> bool:
+        """In single precision, if that leaves a step four digits. The first column is constant."""
+        from scipy.linalg.lapack import dpotrf
+
+        with np.errstate(all="ignore"):
+            _, gram = self._gram(weights, scores, rough=True)
+        self.lower, failed_at = dpotrf(gram, lower=1)
+        if failed_at or not (np.isfinite(gram).all() and np.isfinite(self.right_side).all()):
+            return False
+        squares, left = gram.diagonal(), np.square(self.lower.diagonal())
+        floors = _ROUGH_PIVOT * (squares - np.square(self.lower[:, 0])) + _SOUND_PIVOT * squares
+        return bool((left > floors + _LEAST_SINGLE * len(weights)).all())
+
+    def factorize(self, weights: Floats, tolerance: float, scores: Floats | None = None) -> None:
+        """Prepare to solve under `weights`, for a response z whose `scores` are Wz.
+
+        Columns aliased within `tolerance` are dropped.
+        """
         while True:
-            everything = self.matrix.gram(weights)
-            gram = everything.take(self.stored, axis=0).take(self.stored, axis=1)
+            everything, gram = self._gram(weights, scores, rough=False)
             if not math.isfinite(sum(gram.diagonal().tolist())):
                 raise FitError(
                     "The features or weights are too large to square. Divide them by a constant."
@@ -61,6 +85,7 @@ class LeastSquares:
             squares = np.einsum("ij,ij,j->i", residuals, residuals, weights)
             before = everything.diagonal()[self.original[self.kept[doubtful]]]
             real = squares > tolerance**2 * before
+            self.right_side = self.right_side[sound]
             self._replace(doubtful[real], residuals[real], recipes[real])
             self._drop(doubtful[~real], recipes[~real])
             if not real.any():
@@ -77,12 +102,10 @@ class LeastSquares:
             self.recipes -= self.recipes[:, column, None] * alias
         self.stored, self.kept = np.delete(self.stored, columns), np.delete(self.kept, columns)
 
-    def solve(self, weighted_response: Floats) -> Floats:
-        """The coefficients for a response z, given Wz."""
+    def solve(self) -> Floats:
         from scipy.linalg.lapack import dpotrs
 
-        right_side = self.matrix.project(weighted_response).take(self.stored)
-        return self._spread(dpotrs(self.lower, right_side, lower=1)[0])
+        return self._spread(dpotrs(self.lower, self.right_side, lower=1)[0])
 
     def _spread(self, working: Floats) -> Floats:
         coefficients = np.zeros((*working.shape[:-1], self.matrix.n_stored))
@@ -120,11 +143,11 @@ def ordered_cholesky(gram: Floats) -> tuple[Floats, Bools]:
     left, schur, floors = np.arange(len(gram)), gram, _SOUND_PIVOT * gram.diagonal()
     while len(left):
         lower, failed_at = dpotrf(schur, lower=1)
-        weak = (np.square(lower.diagonal()) <= floors).nonzero()[0]
-        n = min([*weak[:1].tolist(), failed_at - 1 if failed_at else len(left)])
+        strong = np.square(lower.diagonal()) > floors
+        if schur is gram and not failed_at and np.count_nonzero(strong) == len(gram):
+            return lower, strong
+        n = min([*np.flatnonzero(~strong)[:1].tolist(), failed_at - 1 if failed_at else len(left)])
         sound[left[:n]] = True
-        if n == len(gram):
-            return lower, sound
         rest = schur[n + 1 :, n + 1 :]
         if n and len(rest):
             explained = dtrtrs(lower[:n, :n], schur[:n, n + 1 :], lower=1)[0]

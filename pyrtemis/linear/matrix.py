@@ -1,6 +1,6 @@
 """A design matrix held in pieces, with the products that the GLM solver needs."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial, reduce
 from operator import iadd
 from typing import Any
@@ -12,7 +12,8 @@ from pyrtemis.core.arrays import Array, Floats, Ints
 from pyrtemis.core.threads import in_threads
 
 _CELLS_IN_CACHE = 60_000
-_SHORTEST_BLOCK = 768
+_SHORTEST_BLOCK, _CASES_PER_COLUMN = 768, 4
+_N_SAMPLED = 32
 _CELLS_PER_STRETCH = 500_000
 _RESULT_CELLS_AT_ONCE = 4_000_000
 
@@ -43,7 +44,7 @@ class BlockMatrix:
         n_dense, n_cases = sum(len(part) for part in self.parts), self.parts[0].shape[1]
         self.n_sparse = 0 if self.sparse is None else self.sparse.shape[0]
         self.n_stored = self.n_sparse + n_dense
-        size = max(_CELLS_IN_CACHE // n_dense, _SHORTEST_BLOCK)
+        size = max(_CELLS_IN_CACHE // n_dense, _SHORTEST_BLOCK, _CASES_PER_COLUMN * n_dense)
         if n_cases <= size:
             self.parts = (np.concatenate(self.parts, dtype=np.float64),)
         placed, start = [], 0
@@ -54,23 +55,21 @@ class BlockMatrix:
         n = max(_CELLS_PER_STRETCH // (size * n_dense), 1)
         self._stretches = [blocks[first : first + n] for first in range(0, len(blocks), n)]
 
-    def _each(self, product: Callable[[list[Block]], Any]) -> Iterator[Any]:
+    def _added(self, product: Callable[[list[Block]], Any]) -> Any:
+        """The sum of what `product` gives for each stretch."""
+        first, *rest = self._stretches
         n = max(_RESULT_CELLS_AT_ONCE // self.n_stored**2, self.n_threads)
-        for first in range(0, len(self._stretches), n):
-            yield from in_threads(product, self._stretches[first : first + n], self.n_threads)
+        batches = (self._stretches[k : k + n] for k in range(0, len(self._stretches), n))
+        parts = (part for batch in batches for part in in_threads(product, batch, self.n_threads))
+        return reduce(iadd, parts) if rest else product(first)
 
     def combine(self, coefficients: Floats) -> Floats:
         """X b, for one vector of coefficients or for each row of a matrix of them."""
         result = np.empty((*coefficients.shape[:-1], self.parts[0].shape[1]))
-        list(self._each(partial(_combine, coefficients[..., self.n_sparse :], result)))
+        self._added(partial(_combine, coefficients[..., self.n_sparse :], result))
         if self.n_sparse:
             result += coefficients[..., : self.n_sparse] @ self.sparse
         return result
-
-    def project(self, values: Floats) -> Floats:
-        """X'v."""
-        dense: Floats = reduce(iadd, self._each(partial(_project, values)))
-        return np.concatenate([self.sparse @ values, dense]) if self.n_sparse else dense
 
     def totals(self, values: Floats, groups: Ints) -> "BlockMatrix":
         """X'v within each group, as a matrix whose cases are the groups."""
@@ -81,34 +80,60 @@ class BlockMatrix:
             sparse = (self.sparse @ members).tocsc()
         return BlockMatrix((np.array(dense),), sparse, self.n_threads)
 
-    def gram(self, weights: Floats) -> Floats:
-        """X'WX."""
-        roots = np.sqrt(weights)
+    def gram(self, weights: Floats, scores: Floats | None = None, *, rough: bool = False) -> Floats:
+        """X'WX. `scores`, which are Wz, add z as a last column, and so give X'Wz in the same pass.
+
+        A `rough` one is in single precision, which is nearly twice as quick. It needs the first
+        dense column to be 1, for numbers are centered before they lose digits.
+        """
+        roots, last = np.sqrt(weights), []
+        if scores is not None:
+            last = [np.divide(scores, roots, out=np.zeros(len(roots)), where=roots > 0)]
         sparse = self.sparse.multiply(roots).tocsc() if self.n_sparse else None
-        dense: Floats = reduce(iadd, self._each(partial(_dense_columns_of_gram, roots, sparse)))
-        if sparse is None:
-            return dense
-        sparse_columns = np.vstack([(sparse @ sparse.T).toarray(), dense[: self.n_sparse].T])
-        return np.hstack([sparse_columns, dense])
+        centers = self._centers if rough else None
+        own = roots.astype(np.float32) if rough else roots
+        gram: Floats = self._added(partial(_dense_columns_of_gram, own, centers, last, sparse))
+        if sparse is not None:
+            columns = np.vstack([(sparse @ sparse.T).toarray(), gram[: self.n_sparse].T])
+            gram = np.hstack([columns, gram])
+        if centers is not None:
+            shifts = np.concatenate([np.zeros(self.n_sparse), centers, np.zeros(len(last))])
+            gram += np.outer(shifts, gram[self.n_sparse])
+            gram += np.outer(gram[:, self.n_sparse], shifts)
+        return gram
+
+    @property
+    def _centers(self) -> Floats:
+        """For each dense column of numbers, a value among its own."""
+        some = (part[:, :: max(part.shape[1] // _N_SAMPLED, 1)] for part in self.parts)
+        centers = np.concatenate([part.mean(axis=1) * (part.dtype != bool) for part in some])
+        centers[0] = 0
+        return centers
 
 
-def _combine(coefficients: Floats, result: Floats, blocks: list[Block]) -> None:
+def _combine(coefficients: Floats, result: Floats, blocks: list[Block]) -> int:
     for cases, parts in blocks:
         result[..., cases] = reduce(iadd, [coefficients[..., at] @ part for at, part in parts])
+    return 0
 
 
-def _project(values: Floats, blocks: list[Block]) -> Floats:
-    each = (np.concatenate([part @ values[cases] for _, part in parts]) for cases, parts in blocks)
-    return reduce(iadd, each)
-
-
-def _dense_columns_of_gram(roots: Floats, sparse: Any, blocks: list[Block]) -> Floats:
-    def product(cases: slice, parts: list[tuple[slice, Array]]) -> Floats:
-        own = roots[cases]
-        block = np.empty((parts[-1][0].stop, len(own)))
+def _dense_columns_of_gram(
+    roots: Array, centers: Floats | None, last: list[Floats], sparse: Any, blocks: list[Block]
+) -> Floats:
+    total: Any = None
+    for cases, parts in blocks:
+        own, n_dense = roots[cases], parts[-1][0].stop
+        block = np.empty((n_dense + len(last), len(own)), roots.dtype)
         for place, part in parts:
-            np.multiply(part, own, out=block[place])
-        square: Floats = block @ block.T
-        return square if sparse is None else np.vstack([sparse[:, cases] @ block.T, square])
-
-    return reduce(iadd, (product(*block) for block in blocks))
+            if centers is None or part.dtype == bool:
+                # numpy converts a whole array much faster than it does within a product.
+                block[place] = part
+            else:
+                np.subtract(part, centers[place, None], out=block[place], casting="same_kind")
+        block[:n_dense] *= own
+        for scores in last:
+            block[-1] = scores[cases]
+        square = (block @ block.T).astype(np.float64, copy=False)
+        square = square if sparse is None else np.vstack([sparse[:, cases] @ block.T, square])
+        total = square if total is None else np.add(total, square, out=total)
+    return total  # type: ignore[no-any-return]

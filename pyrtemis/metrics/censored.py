@@ -61,7 +61,8 @@ def integrated_brier_score(rows: Scoring) -> float:
 
 def at_horizon(score: Callable[[Scoring], float], rows: Scoring) -> float:
     """A metric of classes, which survival has through `Scoring.aimed`."""
-    return score(rows.aimed) if len(rows.aimed.y) else math.nan
+    aimed = rows.aimed if isinstance(rows.y, SurvivalOutcome) else rows
+    return score(aimed) if aimed is rows or len(aimed.y) else math.nan
 
 
 def interval_at_horizon(

@@ -9,6 +9,7 @@ from attrs import frozen
 from pyrtemis.core.numbers import dd_sci
 from pyrtemis.core.records import NamedList, Record
 from pyrtemis.core.storage import stored
+from pyrtemis.data.frames import named_numbers
 from pyrtemis.metrics import text
 from pyrtemis.metrics.results import ClassificationMetrics, Confusion, Metrics
 
@@ -41,11 +42,11 @@ class MetricsRes(Record):
 
     @property
     def mean_metrics(self) -> "pd.Series[float]":
-        return pd.Series(self._summary()[0])
+        return named_numbers(self._summary()[0])
 
     @property
     def sd_metrics(self) -> "pd.Series[float]":
-        return pd.Series(self._summary()[1])
+        return named_numbers(self._summary()[1])
 
     def _head(self) -> list[str]:
         return [text.title("Resampled", self.res_metrics[0]["type"], self.sample, "Metrics")]

@@ -99,11 +99,12 @@ class Census:
     @classmethod
     def of(cls, samples: Sequence[Scored]) -> "Census":
         """Of the cases that are in any of these samples of one table."""
-        seen = np.zeros(len(samples[0].truth.y), dtype=bool)
+        seen, y = np.zeros(len(samples[0].truth.y), dtype=bool), samples[0].y
         for scored in samples:
             seen[slice(None) if scored.rows is None else scored.rows] = True
-        y = samples[0].truth.y.take(np.flatnonzero(seen))
-        return cls(np.array([*y.tally().values()]), samples[0].y.baseline(1))
+        is_whole = len(samples) == 1 and np.count_nonzero(seen) == len(y)
+        distinct = y if is_whole else samples[0].truth.y.take(seen.nonzero()[0])
+        return cls(np.array([*distinct.tally().values()]), y.baseline(1))
 
     def baseline(self, n_rows: int) -> Prediction:
         return self.guess.take(np.zeros(n_rows, dtype=np.intp))

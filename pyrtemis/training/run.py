@@ -14,6 +14,7 @@ from pyrtemis.audit.evidence import (
     resampled_evidence,
 )
 from pyrtemis.base_r.random import stream
+from pyrtemis.composing.wrapper import Wrapper
 from pyrtemis.core.arrays import Ints
 from pyrtemis.core.errors import ConfigError, DataError, counted
 from pyrtemis.core.notices import DataWarning, gather_warnings
@@ -31,6 +32,7 @@ from pyrtemis.outcomes.cases import Cases
 from pyrtemis.resampling.configs import LOOCVConfig, ResamplerConfig
 from pyrtemis.resampling.context import Context
 from pyrtemis.resampling.resampler import Resampler
+from pyrtemis.resampling.splits import Splits
 from pyrtemis.resampling.splitter import split_cases
 from pyrtemis.training.config import SuperConfig
 from pyrtemis.training.data import (
@@ -46,7 +48,7 @@ from pyrtemis.training.predictor import Predictor
 from pyrtemis.training.resampled import SupervisedRes
 from pyrtemis.training.results import Scored, Supervised
 from pyrtemis.tuning.grid import GridSearchConfig
-from pyrtemis.tuning.tuned import tuned_if_needed
+from pyrtemis.tuning.tuned import Tuned
 
 
 @frozen(eq=False)
@@ -84,7 +86,6 @@ def prepare(
         horizon=config.horizon,
         order_by=order_by,
     )
-    is_tuned = tuned_if_needed(pipeline := config.pipeline(), None) is not pipeline
     learner = config.procedure()
     learner.check(training.cases)
     others = {
@@ -102,8 +103,8 @@ def prepare(
         check_groups_apart({"x": x} | {f"dat_{k}": frame for k, frame in held_out.items()}, groups)
     config = evolve(
         config,
-        hyperparameters=pipeline.learner,
-        tuner_config=(config.tuner_config or GridSearchConfig()) if is_tuned else None,
+        hyperparameters=config.hyperparameters or config.pipeline().learner,
+        tuner_config=(config.tuner_config or GridSearchConfig()) if _is_tuned(learner) else None,
         execution_config=execution.recorded(),
     )
     if (n_fits := learner.fits_at_once(training.cases.x)) is not None:
@@ -111,6 +112,10 @@ def prepare(
     seed = (execution.seed or 0,)
     context = Context(seed, execution.n_threads(), None, execution, config.verbosity)
     return Job(config, learner, context, training, others)
+
+
+def _is_tuned(learner: Learner) -> bool:
+    return isinstance(learner, Tuned) or (isinstance(learner, Wrapper) and _is_tuned(learner.inner))
 
 
 def run(job: Job) -> Supervised | SupervisedRes:
@@ -142,11 +147,15 @@ def fit_and_test(job: Job) -> Supervised | SupervisedRes:
     return fit.model(job.config, expected, {k: (each.truth, None) for k, each in datasets.items()})
 
 
-def _run_resampled(job: Job, outer: ResamplerConfig) -> SupervisedRes:
-    cases, truth = job.training.cases, job.training.truth
+def outer_splits(job: Job, outer: ResamplerConfig) -> Splits:
     # After set_seed, an unseeded resampler draws from R's stream, as in R.
     seed = None if stream(None).is_seeded else job.context.seed_for("outer splits")
-    splits = split_cases(outer, cases, seed)
+    return split_cases(outer, job.training.cases, seed)
+
+
+def _run_resampled(job: Job, outer: ResamplerConfig) -> SupervisedRes:
+    cases, truth = job.training.cases, job.training.truth
+    splits = outer_splits(job, outer)
     if isinstance(outer, LOOCVConfig) and truth.group_ids is not None:
         names = tuple(map(label_of, truth.group_ids))
         splits = evolve(splits, training=NamedList(names, splits.training.values()))

@@ -22,13 +22,13 @@ def run(x, n_permutations=19, **arguments):
 @pytest.fixture
 def outcomes(monkeypatch):
     """The outcome of each sample in each fit: the real one, then the shuffles."""
-    seen, fit_and_test = [], permutation.fit_and_test
+    seen, fit_and_test = [], permutation._score
 
-    def spy(job):
+    def spy(job, metric):
         seen.append([each.cases.outcome.values for each in (job.training, *job.held_out.values())])
-        return fit_and_test(job)
+        return fit_and_test(job, metric)
 
-    monkeypatch.setattr(permutation, "fit_and_test", spy)
+    monkeypatch.setattr(permutation, "_score", spy)
     return seen
 
 

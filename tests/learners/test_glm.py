@@ -123,3 +123,19 @@ def test_an_identifier_is_refused_before_its_dummies_are_made():
     x = {"id": np.arange(20_000).astype(str), "y": np.arange(20_000.0)}
     with pytest.raises(SizeError, match="Column 'id' alone gives 19,999 columns"):
         glm(x)
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+@pytest.mark.parametrize(("shift", "unit"), [(0, 1), (500, 1), (0, 1e-30), (0, 1e30)])
+def test_a_large_fit_s_rough_steps_change_no_result(family, shift, unit, monkeypatch):
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame(rng.normal(size=(4000, 30))).add_prefix("x")
+    x["site"] = rng.integers(20, size=len(x)).astype(str)
+    score = x["x0"] / 2 + x["x1"] / 3
+    y = rng.poisson(np.exp(score)) if family == "poisson" else rng.logistic(size=len(x)) < score
+    x = x.assign(x0=x["x0"] * unit + shift, y=y)
+    rough = train(x, hyperparameters=setup_GLM(family=family), verbosity=0)
+    monkeypatch.setattr("pyrtemis.linear.glm._PRODUCTS_WORTH_ROUGHNESS", np.inf)
+    exact = train(x, hyperparameters=setup_GLM(family=family), verbosity=0)
+    assert rough.model.fit.n_iterations == exact.model.fit.n_iterations
+    np.testing.assert_allclose(summary(rough).iloc[:, :2], summary(exact).iloc[:, :2], rtol=1e-7)

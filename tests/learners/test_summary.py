@@ -65,7 +65,7 @@ def test_a_constant_has_no_row_and_units_change_no_test():
     [
         (setup_GLM(), {"confidence_level": 95}, "confidence_level must be"),
         (setup_GLM(), {"exponentiate": 0.95}, "exponentiate must be"),
-        (rt.setup_GLMNET(lambda_=1), {}, "is for GLM and GAM"),
+        (rt.setup_GLMNET(lambda_=1), {}, "is for GLM, GAM and Cox"),
     ],
 )
 def test_refusals_name_the_cause(learner, arguments, message):

@@ -147,18 +147,21 @@ class Trials:
         rows = ([self._results[number].get(at) for at in positions] for number in numbers)
         return np.array([[each.scores[metric] if each else math.nan for each in r] for r in rows])
 
-    def losses(self) -> Floats:
+    def losses(self, positions: Sequence[int] | None = None) -> Floats:
         """The metric, negated if higher is better, by candidate and split. NaN if it is lacking."""
         everyone = range(len(self.points))
-        return self._sign * self._values(self.metric.name, everyone, sorted(self._scored))
+        return self._sign * self._values(self.metric.name, everyone, self._judging(positions))
+
+    def _judging(self, positions: Sequence[int] | None) -> list[int]:
+        return sorted(self._scored.intersection(positions or self._scored))
 
     def aggregated_losses(self, losses: Floats) -> Floats:
         return self._sign * self._aggregated(self._sign * losses)
 
     def loss(self, number: int, positions: Sequence[int] | None = None) -> float:
         """One candidate's loss over the splits at `positions`, or over all."""
-        scored = sorted(self._scored.intersection(positions or self._scored))
-        [score] = self._aggregated(self._values(self.metric.name, [number], scored))
+        values = self._values(self.metric.name, [number], self._judging(positions))
+        [score] = self._aggregated(values)
         return self._sign * float(score)
 
     @property

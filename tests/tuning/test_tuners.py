@@ -128,6 +128,23 @@ def test_a_winner_finds_the_lambda_and_the_score_that_it_would_in_a_grid(tuner):
     assert_numbers(ours.loc[place].astype(float), all_tried.loc[place].astype(float), 1e-12)
 
 
+def test_a_candidate_that_is_best_on_every_split_wins_wherever_it_stands():
+    for place in range(0, 50, 7):
+        levels = [*range(30, 30 + place), 20, *range(30 + place, 79)]
+        learner = LevelHyperparameters(level=tune_over(levels))
+        mod = fit(AROUND_20, hyperparameters=learner, tuner_config=rt.setup_RaceSearch())
+        assert mod.hyperparameters.level == 20
+
+
+def test_one_odd_split_does_not_decide_who_goes_on():
+    """The first split alone asks for 40, and the five together for 24."""
+    x = AROUND_20.assign(y=np.where(AROUND_20.index < 20, 40.0, 20.0))
+    blocks = rt.setup_Custom([np.flatnonzero(x.index // 20 != block) for block in range(5)])
+    learner = LevelHyperparameters(level=tune_over(range(50)))
+    mod = fit(x, hyperparameters=learner, tuner_config=rt.setup_RaceSearch(blocks))
+    assert mod.hyperparameters.level == pytest.approx(24, abs=3)
+
+
 def test_without_a_cap_only_the_test_drops_candidates():
     learner = LevelHyperparameters(level=tune_over([20] * 12 + [30]))
     mod = fit(AROUND_20, hyperparameters=learner, tuner_config=rt.setup_RaceSearch(keep=None))

@@ -24,18 +24,32 @@ RAW["g1"] = RAW["g1"].astype(object)
 X, Y = RAW.drop(columns="y"), RAW["y"]
 TREATED = {"treatment_config": rt.setup_Treatments(), "hyperparameters": GLM}
 SEEDED = {"execution_config": rt.setup_SerialExecution(seed=1), "verbosity": 0}
+OF_FORESTS = {"check_sample_weight_equivalence_on_dense_data": "The trees draw other rows."}
+"""scikit-learn declares this of its own forests too."""
 
 
 @pytest.mark.parametrize("kind", [RtemisClassifier, RtemisRegressor])
 @pytest.mark.parametrize("learner", [GLM, FOREST], ids=["GLM", "Ranger"])
 @pytest.mark.filterwarnings("ignore::pyrtemis.PyrtemisWarning")
 def test_estimator_checks(kind, learner):
-    results = check_estimator(kind(hyperparameters=learner), on_skip=None, on_fail=None)
-    failed = {each["check_name"] for each in results if each["status"] == "failed"}
-    # A forest draws other rows from a table with repeats, as scikit-learn's own forests do.
-    assert failed == (
-        {"check_sample_weight_equivalence_on_dense_data"} if learner is FOREST else set()
-    )
+    excused = OF_FORESTS if learner is FOREST else {}
+    estimator = kind(hyperparameters=learner)
+    results = check_estimator(estimator, expected_failed_checks=excused, on_skip=None)
+    assert {each["check_name"] for each in results if each["status"] == "xfail"} == {*excused}
+
+
+def test_a_forest_weighs_rows_as_if_they_were_repeated_or_removed():
+    """What the excused check can ask of a forest: its mean prediction, and no trace of weight 0."""
+    x, y = (np.arange(120) % 2)[:, None], np.arange(120) % 5 + 3.0 * (np.arange(120) % 2)
+    weights = np.arange(120) % 5
+
+    def predicted(*rows):
+        return RtemisRegressor().fit(*rows).predict([[0], [1]])
+
+    # Weighted by themselves, the numbers 0 to 4 average 3. 500 trees err by about 0.006.
+    assert_allclose(weighted := predicted(x, y, weights), [3, 6], atol=0.03)
+    assert_allclose(predicted(x.repeat(weights, axis=0), y.repeat(weights)), [3, 6], atol=0.03)
+    assert_array_equal(predicted(x[weights > 0], y[weights > 0], weights[weights > 0]), weighted)
 
 
 def test_the_parameters_are_the_options_of_train():

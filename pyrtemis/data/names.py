@@ -94,17 +94,13 @@ def mgetnames(
 def _kinds(x: Any) -> Iterator[tuple[str, Kind | None]]:
     """Each column's kind, or None if it is none of R's."""
     frame = as_frame(x)
-    for name, dtype in zip(frame.columns.to_numpy(), frame.dtypes.tolist(), strict=True):
-        yield name, NUMBER_KINDS.get(dtype.kind) or _kind(name, frame[name])
-
-
-def _kind(name: str, values: "pd.Series[Any]") -> Kind | None:
-    # Only Python objects and times must be read to tell what they are.
-    must_read = values.dtype.kind == "M" or pd.api.types.is_object_dtype(values)
-    try:
-        return as_column(name, values if must_read else values.iloc[:0]).kind
-    except DataTypeError:
-        return None
+    for name, dtype in zip(frame.columns.tolist(), frame.dtypes.tolist(), strict=True):
+        kind = NUMBER_KINDS.get(dtype.kind)
+        with suppress(DataTypeError):
+            # Only Python objects and times must be read to tell what they are.
+            rows = slice(None if dtype.kind == "M" or pd.api.types.is_object_dtype(dtype) else 0)
+            kind = kind or as_column(name, frame[name].iloc[rows]).kind
+        yield name, kind
 
 
 def _of_kinds(x: Any, kinds: Collection[Kind]) -> list[str]:

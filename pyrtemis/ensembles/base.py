@@ -1,6 +1,7 @@
 """What all ensembles share: a library, a meta learner, and the folds that inform it."""
 
 from collections.abc import Mapping
+from itertools import chain
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,9 +12,9 @@ from pyrtemis.core.arrays import Floats
 from pyrtemis.core.config import Config, Path
 from pyrtemis.core.errors import ConfigError, FitError, quoted
 from pyrtemis.core.listing import listing
-from pyrtemis.core.options import Rule, by_name, flag, instance, many, option
+from pyrtemis.core.options import Rule, by_name, flag, instance, many, option, optional
 from pyrtemis.data.limits import check_levels
-from pyrtemis.ensembles.library import Library
+from pyrtemis.ensembles.library import Library, with_search
 from pyrtemis.ensembles.lineage import Lineage
 from pyrtemis.learners.base import Learner, Model
 from pyrtemis.learners.cox import CoxHyperparameters
@@ -27,7 +28,10 @@ from pyrtemis.resampling.configs import KFoldConfig, LOOCVConfig
 from pyrtemis.resampling.context import Context
 from pyrtemis.resampling.resampler import Resampler
 from pyrtemis.resampling.splitter import inner_splits
+from pyrtemis.tuning.choosing import check_ends
 from pyrtemis.tuning.space import axes_of, every_point
+from pyrtemis.tuning.tuned import SelfTuning, a_tuner
+from pyrtemis.tuning.tuner import TunerConfig
 
 
 def _named(given: object) -> dict[str, Learner]:
@@ -47,7 +51,7 @@ _USUAL_FOLDS = KFoldConfig()
 
 
 @frozen(kw_only=True)
-class EnsembleHyperparameters(Hyperparameters):
+class EnsembleHyperparameters(Hyperparameters, SelfTuning):
     """The options of a learner that is made of a library of others."""
 
     takes_missing: ClassVar[bool] = True
@@ -65,9 +69,14 @@ class EnsembleHyperparameters(Hyperparameters):
     )
     expand_search_spaces: bool = option(
         True,
-        "Make an entry of each combination of a learner's `tune_over`. Otherwise the learner is "
-        "one entry, which is tuned anew in every fold.",
+        "Make an entry of each combination of a learner's `tune_over`. Otherwise, or if it has "
+        "a `tune_range`, the learner is one entry, which is tuned anew in every fold.",
         flag,
+    )
+    tuner_config: TunerConfig | None = option(
+        None,
+        "How entries and the meta learner are tuned; by default as `train()` says.",
+        optional(a_tuner),
     )
     ifw: bool = ifw_option()
 
@@ -81,6 +90,15 @@ class EnsembleHyperparameters(Hyperparameters):
         """None, so that no search around it takes the candidates of its learners."""
         return {}
 
+    def with_tuner(self, config: TunerConfig) -> Learner:
+        if self.tuner_config or all(with_search(each, None) is each for each in self._tunable()):
+            return self
+        return evolve(self, tuner_config=config)
+
+    def _tunable(self) -> list[Learner]:
+        entries = (self._expanded(*named).values() for named in self._learners().items())
+        return [*chain.from_iterable(entries), self["meta_learner"]]
+
     def balances_classes(self) -> bool:
         learners = [*self._learners().values(), self["meta_learner"]]
         return super().balances_classes() or any(each.balances_classes() for each in learners)
@@ -91,7 +109,9 @@ class EnsembleHyperparameters(Hyperparameters):
                 f"{self.setup_name()}() needs at least two base_learners to combine. Add one."
             )
         for learner in entries.values():
-            learner.check(cases)
+            with_search(learner, self.tuner_config).check(cases)
+        if self.tuner_config and (ends := self.tuner_config.one_se):
+            check_ends(ends, [axis for each in self._tunable() for axis in axes_of(each)])
         super().check(cases)
 
     def fit(self, cases: Cases, context: Context) -> Model:
@@ -106,7 +126,7 @@ class EnsembleHyperparameters(Hyperparameters):
     def library(self, y: Outcome) -> Library:
         """The entries, with search spaces expanded."""
         learners, groups = self._learners(), self._groups()
-        if learners == _USUAL_LIBRARY:
+        if learners == fields(type(self)).base_learners.default:
             learners = {"Cox": CoxHyperparameters(), **learners}
             learners = {k: each for k, each in learners.items() if isinstance(y, each.outcomes)}
         entries, origins = {}, {}
@@ -117,7 +137,8 @@ class EnsembleHyperparameters(Hyperparameters):
                         f"Two entries would be named {name!r}. Name the base_learners in a dict."
                     )
                 entries[name], origins[name] = entry, origin
-        return Library(entries, groups and {name: groups[own] for name, own in origins.items()})
+        groups = groups and {name: groups[own] for name, own in origins.items()}
+        return Library(entries, groups, self.tuner_config)
 
     def _learners(self) -> dict[str, Learner]:
         return dict(self.base_learners)
@@ -126,7 +147,8 @@ class EnsembleHyperparameters(Hyperparameters):
         return None
 
     def _expanded(self, name: str, learner: Learner) -> dict[str, Learner]:
-        if not self.expand_search_spaces or not (axes := tuple(axes_of(learner))):
+        axes = tuple(axes_of(learner))
+        if not (self.expand_search_spaces and axes) or any(axis.range for axis in axes):
             return {name: learner}
         points = every_point(axes)
         return {f"{name}_{i}": learner.with_options(point) for i, point in enumerate(points, 1)}
@@ -146,6 +168,8 @@ class EnsembleHyperparameters(Hyperparameters):
             "meta_learner": self["meta_learner"].algorithm,
             "inner_resampling_config": f"{getattr(folds, 'n_resamples', '')} {folds.noun}".strip(),
         }
+        if (tuner := options.pop("tuner_config")) is not None:
+            options["tuner_config"] = tuner.type
         tunable = [spec.name for spec in fields(type(self)) if spec.metadata["tunable"]]
         items = {
             "hyperparameters": options,

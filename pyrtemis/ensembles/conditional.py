@@ -164,8 +164,9 @@ class ConditionalSuperLearnerHyperparameters(EnsembleHyperparameters):
                 # An expert whose region is too small keeps what it predicted before.
                 predicted = np.where(np.isnan(new := refitted(chosen)), predicted, new)
             losses = self._losses(predicted, cases.outcome)
+            extended = _extended(cases, losses, names)
             with failures_named("The oracle"):
-                oracle = fit_alone(self.meta_learner, _extended(cases, losses, names), context)
+                oracle = fit_alone(self.meta_learner, self.tuner_config, extended, context)
             chosen = oracle.predict(cases.x).labels()
             means.append(np.average(losses[np.arange(cases.n_rows), chosen], 0, cases.weights))
             sizes.append(np.bincount(chosen, minlength=len(names)))

@@ -17,16 +17,28 @@ from pyrtemis.outcomes.cases import Cases
 from pyrtemis.outcomes.numbers import NumericPrediction
 from pyrtemis.resampling.context import Context
 from pyrtemis.resampling.splits import Splits
+from pyrtemis.tuning.space import axes_of
 from pyrtemis.tuning.tuned import TunedModel, tuned_if_needed
+from pyrtemis.tuning.tuner import TunerConfig
 
 Regions = dict[str, Ints]
 """The rows that each entry is fitted on."""
 
 
-def fit_alone(learner: Learner, cases: Cases, context: Context) -> Model:
+def with_search(learner: Learner, tuner: TunerConfig | None) -> Learner:
+    """Of the options that `one_se` names for a whole library, each learner takes its own."""
+    if tuner is not None and tuner.one_se:
+        own = {axis.name for axis in axes_of(learner)}
+        tuner = evolve(
+            tuner, one_se={k: end for k, end in tuner.one_se.items() if k in own} or None
+        )
+    return tuned_if_needed(learner, tuner)
+
+
+def fit_alone(learner: Learner, tuner: TunerConfig | None, cases: Cases, context: Context) -> Model:
     """Tune a learner if it has something to choose, and fit it. No search around it has a say."""
     context = evolve(context, validation=None, learned=None)
-    model = tuned_if_needed(learner, None).fit(cases, context)
+    model = with_search(learner, tuner).fit(cases, context)
     return model.inner if isinstance(model, TunedModel) else model
 
 
@@ -36,6 +48,7 @@ class Library:
 
     entries: dict[str, Learner]
     groups: dict[str, tuple[str, ...]] | None = None
+    tuner: TunerConfig | None = None
 
     def features(self, x: Table, context: Context) -> dict[str, tuple[str, ...]]:
         if self.groups is None:
@@ -51,7 +64,7 @@ class Library:
             own = own.take(regions[name]) if regions and name in regions else own
             learner = self.entries[name] if features or self.groups is None else Featureless()
             with failures_named(f"The entry {name!r}"):
-                models[name] = fit_alone(learner, own, context)
+                models[name] = fit_alone(learner, self.tuner, own, context)
         return models
 
     def out_of_fold(

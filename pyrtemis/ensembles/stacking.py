@@ -27,8 +27,11 @@ from pyrtemis.ensembles.base import (
 from pyrtemis.ensembles.library import fit_alone
 from pyrtemis.execution.tasks import failures_named
 from pyrtemis.learners.base import Learner, Model
+from pyrtemis.learners.boosted import BoostedTreesHyperparameters
+from pyrtemis.learners.glm import GLMHyperparameters
 from pyrtemis.learners.glmnet import GLMNETHyperparameters
 from pyrtemis.learners.nnls import NNLSHyperparameters, NNLSModel
+from pyrtemis.learners.ranger import RangerHyperparameters
 from pyrtemis.outcomes.base import Outcome, Prediction
 from pyrtemis.outcomes.cases import Cases
 from pyrtemis.outcomes.numbers import NumericOutcome
@@ -218,19 +221,31 @@ class StackHyperparameters(EnsembleHyperparameters):
         if isinstance(meta, NNLSHyperparameters) and meta.normalize is None:
             meta = evolve(meta, normalize=True)
         with failures_named("The meta learner"):
-            return fit_alone(meta, cases, context)
+            return fit_alone(meta, self.tuner_config, cases, context)
+
+
+def _library_first(_: type, specs: list[Any]) -> list[Any]:
+    return sorted(specs, key=lambda spec: spec.name != "base_learners")
 
 
 @stored("SuperLearnerHyperparameters")
-@frozen(kw_only=True)
+@frozen(kw_only=True, field_transformer=_library_first)
 class SuperLearnerHyperparameters(StackHyperparameters):
     """A weighted mean of several learners, with weights learned from out-of-fold predictions."""
 
     description = "Cross-validated Stacked Ensemble"
 
-
-def _library_first(_: type, specs: list[Any]) -> list[Any]:
-    return sorted(specs, key=lambda spec: spec.name != "base_learners")
+    base_learners: Any = option(
+        {
+            "GLM": GLMHyperparameters(),
+            "GLMNET": GLMNETHyperparameters(which_lambda_cv="lambda.min"),
+            "Ranger": RangerHyperparameters(),
+            "BoostedTrees": BoostedTreesHyperparameters(),
+        },
+        "The library. By default those of GLM, GLMNET at its best lambda, Ranger and BoostedTrees "
+        "that take the outcome.",
+        some_learners,
+    )
 
 
 @stored("ModalityStackingHyperparameters")

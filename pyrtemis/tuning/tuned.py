@@ -1,5 +1,7 @@
 """The learner that tunes another on splits of its training rows, and then fits the best."""
 
+from abc import ABC, abstractmethod
+
 from attrs import evolve, frozen
 
 from pyrtemis.composing.wrapper import Wrapper, WrapperModel, a_learner
@@ -21,6 +23,16 @@ from pyrtemis.tuning.trials import Trials
 from pyrtemis.tuning.tuner import AGGREGATES, Search, TunerConfig
 
 a_tuner = instance(TunerConfig, "the result of setup_GridSearch(), or its like,")
+
+
+class SelfTuning(ABC):
+    """A learner that hides its parts from any search around it, and tunes them in its own fits."""
+
+    __slots__ = ()
+
+    @abstractmethod
+    def with_tuner(self, config: TunerConfig) -> Learner:
+        """A copy that tunes them by `config`; or itself, if it needs no tuner or has one."""
 
 
 @stored("TunedModel")
@@ -75,7 +87,7 @@ class Tuned(Wrapper):
     def fitted(self, cases: Cases, context: Context) -> Fitted:
         config, (metric, reason) = self.tuner_config, self._metric(cases)
         splits = inner_splits(config.resampler_config, cases, context.seed_for("tuning splits"))
-        learner = _with_own_searches(self.learner, config)
+        learner = _with_own_searches(_handed_down(self.learner, config), config)
         axes, aggregate = tuple(axes_of(learner)), AGGREGATES[config.metrics_aggregate_fn]
         trials = Trials(learner, axes, cases, splits, metric, aggregate, context)
         # With nothing to choose, the splits only serve the learner's own search.
@@ -109,6 +121,16 @@ class Tuned(Wrapper):
         return self.learner.balances_classes()
 
 
+def _handed_down(learner: Learner, config: TunerConfig) -> Learner:
+    """Ensembles at any depth get the tuner too, but `one_se` serves the outermost search alone."""
+    config = evolve(config, one_se=None) if any(axes_of(learner)) else config
+    if isinstance(learner, SelfTuning):
+        return learner.with_tuner(config)
+    members = learner.members()
+    changed = {path: _handed_down(member, config) for path, member in members.items()}
+    return learner.with_options({at: new for at, new in changed.items() if new is not members[at]})
+
+
 def _with_own_searches(learner: Learner, config: TunerConfig) -> Learner:
     """A member whose finds its wrapper does not pass on, such as a lasso, is tuned on its own."""
     passed_on = {path[0] for path in learner.searched().values()}
@@ -127,7 +149,7 @@ def _with_own_searches(learner: Learner, config: TunerConfig) -> Learner:
 def tuned_if_needed(learner: Learner, config: TunerConfig | None) -> Learner:
     """The learner, inside a search wherever it has something to choose."""
     config = config or _GRID
-    learner = _with_own_searches(learner, config)
+    learner = _with_own_searches(_handed_down(learner, config), config)
     return Tuned(learner, config) if learner.searched() or any(axes_of(learner)) else learner
 
 

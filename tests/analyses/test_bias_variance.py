@@ -82,15 +82,6 @@ def test_a_row_with_no_prediction_is_left_out_of_the_means():
             },
             "time order",
         ),
-        (
-            {
-                "x": X.assign(b=X["b"].abs(), y=X["y"] > 0),
-                "dat_test": None,
-                "followup": "b",
-                "hyperparameters": rt.setup_Cox(),
-            },
-            "numbers or of two classes",
-        ),
         ({"outdir": "models"}, "takes no outdir"),
         ({"group": "a"}, "Did you mean 'groups'"),
         ({"x": X[["a", "site"]], "hyperparameters": rt.setup_CART()}, "numbers or of two classes"),

@@ -62,7 +62,6 @@ def race(n_rows, peer, **kind):
     )
 
 
-# GLM is the counterpart of R's glm. OLS is the quickest that statsmodels has for numbers.
 for n in 100, 500:
     for gaps, note in (False, ""), (True, ", with gaps"):
         for peer in "GLM", "OLS":

@@ -3,7 +3,7 @@
 from functools import partial
 
 import numpy as np
-from sklearn.ensemble import RandomForestRegressor, StackingRegressor
+from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor, StackingRegressor
 from sklearn.linear_model import LassoCV, LinearRegression
 from sklearn.metrics import r2_score
 from sklearn.model_selection import KFold
@@ -22,7 +22,11 @@ def stack_race(n_rows, n_features, forest):
     linear = {} if forest else {"base_learners": [rt.setup_GLM(), rt.setup_GLMNET()]}
     # Ranger's defaults: it splits only a node of more than 5 draws.
     trees = RandomForestRegressor(500, max_features="sqrt", min_samples_split=6)
-    members = [("glm", LinearRegression()), ("lasso", LassoCV(cv=5)), ("forest", trees)]
+    boosted = HistGradientBoostingRegressor(
+        max_iter=500, max_depth=6, min_samples_leaf=5, max_features=0.6, early_stopping=True
+    )
+    members = [("glm", LinearRegression()), ("lasso", LassoCV(cv=5))]
+    members += [("forest", trees), ("boosted", boosted)] * forest
 
     def ours():
         mod = rt.train(training, hyperparameters=rt.setup_SuperLearner(**linear), verbosity=0)
@@ -31,7 +35,7 @@ def stack_race(n_rows, n_features, forest):
     def theirs(n_jobs):
         nnls = LinearRegression(fit_intercept=False, positive=True)
         folds = KFold(10, shuffle=True, random_state=1)
-        stack = StackingRegressor(members[: 2 + forest], nnls, cv=folds, n_jobs=n_jobs)
+        stack = StackingRegressor(members, nnls, cv=folds, n_jobs=n_jobs)
         return stack.fit(values[:n_rows], y[:n_rows]).predict(values[n_rows:])
 
     def agree(*predictions):

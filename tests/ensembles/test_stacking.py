@@ -14,6 +14,7 @@ from tests.recorded import as_dataframe, assert_table, each_case
 
 GLM, CART, NEAREST = rt.setup_GLM(), rt.setup_CART(minbucket=5), rt.setup_KNN(k=1)
 LASSO = rt.setup_GLMNET(lambda_=0.01)
+R_LIBRARY = GLM, rt.setup_GLMNET(), rt.setup_Ranger()
 FOLDS = rt.setup_KFold(n_resamples=4, seed=1)
 
 
@@ -61,7 +62,7 @@ def test_matches_r(case):
 
 
 def test_the_options_print_as_in_r():
-    assert str(rt.setup_SuperLearner()).split("\n")[2:10] == [
+    assert str(rt.setup_SuperLearner(base_learners=R_LIBRARY)).split("\n")[2:10] == [
         "                                   base_learners: <chr> GLM, GLMNET, Ranger",
         "                         inner_resampling_config: <chr> 10 independent folds",
         "                            expand_search_spaces: <lgc> TRUE",
@@ -177,6 +178,14 @@ def test_the_defaults_take_a_raw_table(task):
     assert mod.metrics_test.scores[mod.outcome.reported_metric] > 0.7
 
 
+def test_the_default_finds_the_interaction_that_rtemis_s_library_misses():
+    x = noise(700, 9).assign(y=lambda x: x["x0"] * x["x1"] + x["y"] / 5)
+    learners = rt.setup_SuperLearner(inner_resampling_config=FOLDS), stack(*R_LIBRARY)
+    mod, in_r = (fit(x[:400], learner, dat_test=x[400:]) for learner in learners)
+    assert mod.metrics_test.scores["mse"] < 0.7 * in_r.metrics_test.scores["mse"]
+    assert rt.get_varimp(mod).idxmax() == "BoostedTrees"
+
+
 @pytest.mark.parametrize("task", TASKS)
 def test_another_meta_learner_gives_no_weights(task):
     mod = fit(planted(task), stack(LASSO, CART, meta_learner=rt.setup_GLMNET()))
@@ -191,6 +200,27 @@ def test_a_search_space_is_expanded_or_tuned_within_its_entry():
     tuned = fit(x, stack(GLM, tree, expand_search_spaces=False))
     assert tuned.tuner is None
     assert_allclose(tuned.model.risks, fit(x, stack(GLM, rt.setup_CART(maxdepth=3))).model.risks)
+
+
+def test_entries_are_tuned_by_the_tuner_of_train_and_of_refit():
+    x, lasso = planted("regression"), rt.setup_GLMNET(nlambda=20)
+    knn = rt.setup_KNN(k=rt.tune_over(range(3, 10)))
+    tuner = rt.setup_GridSearch(rt.setup_KFold(n_resamples=3, seed=4), one_se={"k": "largest"})
+    learner = stack(lasso, knn, expand_search_spaces=False)
+    halves = rt.setup_KFold(n_resamples=2, seed=1)
+    final = rt.refit(fit(x, learner, tuner_config=tuner, outer_resampling_config=halves), x)
+    entries = final.model.base_models
+    assert fit(x, knn).model.k != entries["KNN"].k == fit(x, knn, tuner_config=tuner).model.k
+    alone = fit(x, lasso, tuner_config=rt.setup_GridSearch(tuner.resampler_config))
+    assert_allclose(entries["GLMNET"].coef(), rt.coef(alone))
+    assert not np.allclose(rt.coef(alone), rt.coef(fit(x, lasso)))
+
+
+def test_a_range_is_one_entry_which_the_stack_s_own_tuner_searches():
+    x, tree = planted("regression"), rt.setup_CART(maxdepth=rt.tune_range(1, 4))
+    learner = stack(GLM, tree, tuner_config=rt.setup_OptunaSearch(n_trials=2))
+    mod = fit(x, learner, tuner_config=rt.setup_RaceSearch())
+    assert list(mod.model.weights) == ["GLM", "CART"]
 
 
 def test_nests_with_tuning_calibration_and_a_threshold():
@@ -234,6 +264,7 @@ def test_saved_without_rows_it_has_no_level_one_predictions(tmp_path):
         stack(GLM, rt.setup_KNN(k=rt.tune_over(1, 3))),
         rt.setup_ModalityStacking(feature_groups={"a": "u", "b": ["v", "w"]}),
         rt.setup_ConditionalSuperLearner(),
+        rt.setup_SuperLearner(tuner_config=rt.setup_RaceSearch()),
     ],
 )
 def test_a_config_file_gives_the_same_ensemble(learner, tmp_path):
@@ -279,6 +310,12 @@ def test_a_group_that_selection_empties_predicts_the_mean():
         (stack(GLM), {}, "at least two base_learners"),
         (stack(rt.setup_KNN(k=rt.tune_over(1, 2)), NEAREST), {}, "would be named 'KNN_2'"),
         (stack(GLM, rt.setup_NNLS()), {}, "The entry 'NNLS' failed: NNLS takes only numbers"),
+        (stack(GLM, rt.setup_KNN(k=rt.tune_range(1, 9))), {}, "k has tune_range"),
+        (
+            stack(GLM, rt.setup_KNN(k=rt.tune_over(1, 9)), expand_search_spaces=False),
+            {"tuner_config": rt.setup_GridSearch(one_se={"kk": "largest"})},
+            "one_se names 'kk'",
+        ),
         (rt.setup_ModalityStacking(), {}, "two or more feature_groups"),
         (modalities(a="signal", b="wart"), {}, "'wart', which is no feature. Did you mean 'ward'"),
         (

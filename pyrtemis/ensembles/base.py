@@ -168,8 +168,9 @@ class EnsembleHyperparameters(Hyperparameters, SelfTuning):
             "meta_learner": self["meta_learner"].algorithm,
             "inner_resampling_config": f"{getattr(folds, 'n_resamples', '')} {folds.noun}".strip(),
         }
-        if (tuner := options.pop("tuner_config")) is not None:
-            options["tuner_config"] = tuner.type
+        del options["tuner_config"]
+        if self.tuner_config is not None:
+            options["tuner_config"] = self.tuner_config.type
         tunable = [spec.name for spec in fields(type(self)) if spec.metadata["tunable"]]
         items = {
             "hyperparameters": options,

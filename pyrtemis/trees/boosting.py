@@ -24,7 +24,7 @@ def expected(scores: Floats, n_classes: int) -> Floats:
 
     if not n_classes:
         return scores
-    return expit(scores) if n_classes == 2 else softmax(scores, axis=1)  # type: ignore[no-any-return]
+    return expit(scores) if n_classes == 2 else softmax(scores, axis=1)
 
 
 @frozen(eq=False, kw_only=True)
@@ -114,7 +114,8 @@ def _joined(trees: Sequence[Grove], scores: Floats) -> Grove:
     firsts = n_splits.cumsum() - n_splits
 
     def gathered(part: str) -> Ints:
-        return np.concatenate([getattr(tree, part) for tree in trees], dtype=np.int64)
+        whole: Ints = np.concatenate([getattr(tree, part) for tree in trees], dtype=np.int64)
+        return whole
 
     def renumbered(nodes: Ints, owners: Ints) -> Ints:
         """A tree has one leaf more than it has splits."""

@@ -111,11 +111,10 @@ def _by_leaf(leaves: Ints, values: Floats) -> Floats:
 def _joined(trees: Sequence[Grove], scores: Floats) -> Grove:
     """One grove, from groves of one tree each, with a row of `scores` for each of their leaves."""
     n_splits = np.array([len(tree.left) for tree in trees])
-    firsts = n_splits.cumsum() - n_splits
+    firsts: Ints = n_splits.cumsum() - n_splits
 
     def gathered(part: str) -> Ints:
-        whole: Ints = np.concatenate([getattr(tree, part) for tree in trees], dtype=np.int64)
-        return whole
+        return np.concatenate([getattr(tree, part) for tree in trees], dtype=np.int64)
 
     def renumbered(nodes: Ints, owners: Ints) -> Ints:
         """A tree has one leaf more than it has splits."""

@@ -273,11 +273,22 @@ decomp_job <- function() {
 
 # vtreat ----
 
+missingness_job <- function() {
+  plan <- do.call(vtreat::design_missingness_treatment, c(list(x), options_of(request[["arguments"]])))
+  record_table("prepared rows", "", vtreat::prepare(plan, if (is.null(dat_test)) x else dat_test))
+  record("printed text", "", "lines", printed(plan))
+}
+
 treat_job <- function() {
   arguments <- c(options_of(request[["arguments"]]), list(weights = weights, verbose = FALSE))
   if (!is.null(target <- arguments[["outcometarget"]]) && is.numeric(x[[arguments[["outcomename"]]]])) {
     arguments[["outcometarget"]] <- as.numeric(target)
   }
+  coders <- list(
+    solve_piecewise = vtreat::solve_piecewise, solve_piecewisec = vtreat::solve_piecewisec,
+    square_window = vtreat::square_window, square_windowc = vtreat::square_windowc
+  )
+  arguments[["customCoders"]] <- lapply(arguments[["customCoders"]], function(name) coders[[name]])
   drawn <- 0
   if (request[["function"]] != "designTreatmentsZ") {
     arguments[["splitFunction"]] <- function(nRows, nSplits, dframe, y) {
@@ -329,6 +340,7 @@ job <- switch(request[["job"]],
   massGLM = mass_glm_job,
   cluster = cluster_job,
   decomp = decomp_job,
+  missingness = missingness_job,
   train = train_job, resample = resample_job, preprocess = preprocess_job, treat = treat_job
 )
 error <- tryCatch({

@@ -7,10 +7,11 @@ import numpy as np
 
 from pyrtemis.core.arrays import Floats
 from pyrtemis.core.errors import quoted
-from pyrtemis.data.columns import LABELLED
+from pyrtemis.data.columns import LABELLED, TIMES
 from pyrtemis.data.table import Table
 from pyrtemis.parity.job import ROUNDING, STOPPED, Known
 from pyrtemis.steps.treatments.names import r_name
+from pyrtemis.steps.treatments.r_missingness import SimplePlan
 from pyrtemis.steps.treatments.r_plans import SplitPlan
 from pyrtemis.steps.treatments.r_results import TreatmentPlan
 from pyrtemis.steps.treatments.readers import key_of
@@ -23,6 +24,36 @@ def known_of_plan(
 ) -> Iterator[Known]:
     yield from _of_options(plan, weights)
     yield from _of_variables(plan, x, splits)
+    if plan.arguments["customCoders"]:
+        yield from _of_coders(plan, x, splits)
+
+
+def known_of_simple_plan(plan: SimplePlan, x: Table) -> Iterator[Known]:
+    stages = ("prepared rows", "printed text")
+    if x.of_kind(TIMES):
+        yield Known("R's simple plan takes times for labels. Here they are numbers.", stages)
+    if any(not np.isfinite(x[name].values).any() for name in plan.given_fills):
+        yield Known("R fills an empty column with 0, whatever fill it was given.", stages)
+    if any(
+        name not in (r_name(source), r_name(f"{source}_isBAD")) for source, name, _ in plan.steps
+    ):
+        yield Known("Several columns come to have one name. R keeps only the last.", stages)
+
+
+def _of_coders(plan: TreatmentPlan, x: Table, splits: list[SplitPlan]) -> Iterator[Known]:
+    stages = ("folds", "scores", "cross frame", "prepared rows", STOPPED)
+    numbers = [column.values for column in x if column.kind not in LABELLED]
+    if not all(np.isfinite(values).all() for values in numbers):
+        yield Known("Of a column with gaps, R drops any coder but solve_piecewise.", stages)
+    if any("center" in key.split(".")[2:] for key in plan.arguments["customCoders"]):
+        yield Known("For numeric columns, R's .center leaves the scores as they are.", stages)
+    if plan.outcomeType == "Numeric" and plan.arguments.get("scale"):
+        yield Known("For a numeric outcome, R's scale turns custom codes into zeros.", stages)
+    if plan.outcomeType == "Multinomial":
+        yield Known("For several classes, R's coders draw in another order.", stages)
+    folds = [fold["train"] for split in splits for fold in split]
+    if any(len(rows) <= 10 or len(np.unique(v[rows])) < 3 for rows in folds for v in numbers):
+        yield Known(f"A fold has too few rows or values for a coder. {_LEAK}", stages)
 
 
 def _of_options(plan: TreatmentPlan, weights: Floats | None) -> Iterator[Known]:

@@ -15,6 +15,7 @@ from pyrtemis.data.table import Table
 from pyrtemis.outcomes.cases import as_weights
 from pyrtemis.parity.exchange import Parts, Place, table_json
 from pyrtemis.parity.job import (
+    ARITHMETIC,
     EXACT,
     FITTED,
     RJob,
@@ -22,15 +23,18 @@ from pyrtemis.parity.job import (
     table_parts,
     text_part,
 )
-from pyrtemis.parity.known_of_plans import known_of_plan
+from pyrtemis.parity.known_of_plans import known_of_plan, known_of_simple_plan
 from pyrtemis.resampling.plans import (
     from_held_out,
 )
+from pyrtemis.steps.treatments.r_missingness import SimplePlan
 from pyrtemis.steps.treatments.r_plans import SplitPlan, as_plan
 from pyrtemis.steps.treatments.r_results import Experiment, TreatmentPlan
+from pyrtemis.steps.treatments.r_steps import PipeStep
 
 _KINDS = {"None": "Z", "Numeric": "N", "Binary": "C", "Multinomial": "M"}
 _SPLITS_IN_R = (None, "kWayCrossValidation", "kWayStratifiedY", "oneWayHoldout")
+_CODERS_IN_R = {"solve_piecewise", "solve_piecewisec", "square_window", "square_windowc"}
 _HANDLED_APART = {"weights", "splitFunction", "verbose"}
 _TOLERANCES = {
     "folds": EXACT,
@@ -43,12 +47,13 @@ _TOLERANCES = {
 
 
 def plan_job(
-    made: TreatmentPlan | Experiment,
+    made: TreatmentPlan | Experiment | PipeStep,
     frame: pd.DataFrame,
     test: pd.DataFrame | None,
     weights: Any,
     seed: int | None,
 ) -> RJob:
+    made = made.plan if isinstance(made, PipeStep) else made
     experiment = made if isinstance(made, Experiment) else None
     plan = made.treatments if isinstance(made, Experiment) else made
     learned, options, kind = plan.learned, plan.arguments, _KINDS[plan.outcomeType]
@@ -92,15 +97,42 @@ def plan_job(
     return RJob(request, parts, dict(_TOLERANCES), known, notes)
 
 
+def missingness_job(plan: SimplePlan, frame: pd.DataFrame, test: pd.DataFrame | None) -> RJob:
+    """R is given the fills that the caller gave, and estimates the others."""
+    if any(isinstance(fill, str) for fill in plan.given_fills.values()):
+        raise ConfigError("R cannot run the Python functions that this plan was given as fills.")
+    x = to_table_like(frame, plan.schema, "x")
+    new = x if test is None else to_table_like(test, plan.schema, "dat_test")
+    prepared = plan.transform((frame if test is None else test)[[*plan.schema.names]])
+    request = {
+        "package": "vtreat",
+        "job": "missingness",
+        "arguments": {"invalid_mark": plan.invalid_mark, "imputation_map": plan.given_fills},
+        "x": table_json(x),
+        "dat_test": None if test is None else table_json(new),
+    }
+    parts = table_parts("prepared rows", to_table(prepared)) | text_part("", plan)
+    tolerances: dict[str, float | None] = {"prepared rows": ARITHMETIC, "printed text": EXACT}
+    return RJob(request, parts, tolerances, list(known_of_simple_plan(plan, x)), [])
+
+
 def _check_r_can_repeat(plan: TreatmentPlan, experiment: Experiment | None, seed: object) -> None:
     options = plan.arguments
     if experiment is None and "scale" in options:
-        raise ConfigError("This plan belongs to an experiment. Compare the experiment.")
+        raise ConfigError(
+            "This plan belongs to an experiment, or to fit_transform(). Compare the experiment, "
+            "or an object that was fitted by fit()."
+        )
     fills = [options["missingness_imputation"], *(options["imputation_map"] or {}).values()]
-    if options["customCoders"] or any(isinstance(fill, str) for fill in fills):
+    coders = {*(options["customCoders"] or {}).values()}
+    if coders - _CODERS_IN_R or any(isinstance(fill, str) for fill in fills):
         raise ConfigError(
             "R cannot run the Python functions that this plan was given as coders or fills. "
-            "Compare a plan with no customCoders, and with numbers as fills."
+            "Compare a plan with only vtreat's own customCoders, and with numbers as fills."
+        )
+    if coders and seed is None:
+        raise ConfigError(
+            "These customCoders draw random numbers. Pass what r.set_seed was given, as seed=."
         )
     if seed is not None and options.get("splitFunction") not in _SPLITS_IN_R:
         raise ConfigError("R cannot run this splitFunction. Leave seed out, and R gets our folds.")

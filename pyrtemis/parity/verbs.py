@@ -19,14 +19,16 @@ from pyrtemis.parity.folds import resampler_job
 from pyrtemis.parity.job import RJob, refuse_arguments
 from pyrtemis.parity.mass_glm import mass_glm_job
 from pyrtemis.parity.models import model_job
-from pyrtemis.parity.plans import plan_job
+from pyrtemis.parity.plans import missingness_job, plan_job
 from pyrtemis.parity.preprocessors import preprocessor_job
 from pyrtemis.parity.report import Comparison, compare
 from pyrtemis.parity.rscript import SCRIPT, run_script
 from pyrtemis.resampling.resampler import Resampler
 from pyrtemis.steps.decomposition.base import Decomposition
 from pyrtemis.steps.preprocessing.preprocessor import Preprocessor
+from pyrtemis.steps.treatments.r_missingness import SimplePlan
 from pyrtemis.steps.treatments.r_results import Experiment, TreatmentPlan
+from pyrtemis.steps.treatments.r_steps import PipeStep
 from pyrtemis.training.resampled import SupervisedRes
 from pyrtemis.training.results import Supervised
 
@@ -108,7 +110,10 @@ def _job(mod: object, x: object, dat_test: object, weights: object, seed: int | 
             case Supervised() | SupervisedRes():
                 refuse_arguments("a model, whose configs hold its seeds", seed=seed)
                 return model_job(mod, as_frame(x), test, weights)
-            case TreatmentPlan() | Experiment():
+            case SimplePlan():
+                refuse_arguments("a simple plan", weights=weights, seed=seed)
+                return missingness_job(mod, as_frame(x), test)
+            case TreatmentPlan() | Experiment() | PipeStep():
                 return plan_job(mod, as_frame(x), test, weights, seed)
             case Clustering():
                 refuse_arguments("a clustering", dat_test=test, weights=weights)

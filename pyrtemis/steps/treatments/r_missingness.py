@@ -33,6 +33,8 @@ class SimplePlan(Record):
     steps: tuple[tuple[str, str, str], ...]
     """For each variable, its column, its name, and its code: numeric, is_bad or cat."""
     fills: dict[str, float]
+    given_fills: dict[str, float | str]
+    """The fills that the caller chose, so that R can repeat the call; "function" for a function."""
     invalid_mark: str
     estimated: dict[str, int]
     """The digest of each column in which design rows were filled with an estimate."""
@@ -104,12 +106,15 @@ def design_missingness_treatment(
         if not drops or len(pd.unique(column.values)) > 1
     ]
     steps, fills, estimated = [], {}, {}
+    chosen: dict[str, float | str] = {}
     for column in columns:
         name = column.name
         steps.append((name, r_name(name), "cat" if column.kind in LABELLED else "numeric"))
         if column.kind not in LABELLED:
             good, fill = column.values[np.isfinite(column.values)], own.get(name, shared)
             fills[name] = fill if isinstance(fill, float) else _estimate(name, good, fill)
+            if fill is not None:
+                chosen[name] = "function" if callable(fill) else fill
             if len(good) < len(column):
                 steps.append((name, r_name(f"{name}_isBAD"), "is_bad"))
                 if not isinstance(fill, float):
@@ -118,7 +123,7 @@ def design_missingness_treatment(
     untouched = {*frame.columns}.difference(schema.names)
     unique = distinct([step[1] for step in steps], [step[0] for step in steps], untouched)
     named = tuple([(s[0], name, s[2]) for s, name in zip(steps, unique, strict=True)])
-    return SimplePlan(schema, named, fills, text("invalid_mark", invalid_mark), estimated)
+    return SimplePlan(schema, named, fills, chosen, text("invalid_mark", invalid_mark), estimated)
 
 
 def _estimate(name: str, good: Floats, function: Any) -> float:

@@ -118,7 +118,7 @@ class PipeStep(Record):
     @one_warning_per_cause()
     def transform(self, dframe: Any, *, parallelCluster: Any = None) -> pd.DataFrame:
         """Treat new rows: the variables, then the outcome if `dframe` has it, and the copies."""
-        plan = {"treatmentplan": self._plan, "dframe": dframe}
+        plan = {"treatmentplan": self.plan, "dframe": dframe}
         return r_face.prepare(self._preparing | plan, "transform()", "fit_transform()")
 
     def get_transform(self) -> TreatmentPlan | None:
@@ -127,16 +127,16 @@ class PipeStep(Record):
 
     def get_score_frame(self) -> pd.DataFrame | None:
         """The plan's `scoreFrame`, or None before fitting."""
-        return self._plan.scoreFrame if self.state else None
+        return self.plan.scoreFrame if self.state else None
 
     score_frame = get_score_frame
 
     def get_feature_names(self, input_features: Iterable[str] | None = None) -> list[str]:
         """The variables that `transform` writes; with `input_features`, those of some columns."""
-        sources = r_face.as_prepared(self._plan.learned, self._preparing).sources
+        sources = r_face.as_prepared(self.plan.learned, self._preparing).sources
         wanted = optional(many(text))("input_features", input_features)
         columns = {*(sources.values() if wanted is None else wanted)}
-        listed = dict.fromkeys(self._plan.scoreFrame["varName"])
+        listed = dict.fromkeys(self.plan.scoreFrame["varName"])
         return [name for name in listed if sources.get(name) in columns]
 
     def fresh_copy(self) -> "PipeStep":
@@ -144,7 +144,8 @@ class PipeStep(Record):
         return evolve(self, state={})
 
     @property
-    def _plan(self) -> TreatmentPlan:
+    def plan(self) -> TreatmentPlan:
+        """As `get_transform()`, but an error before fitting."""
         if not self.state:
             raise ConfigError(
                 f"This {self.treatment_type} is not fitted. Call its fit() or fit_transform() "

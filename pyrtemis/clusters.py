@@ -21,10 +21,9 @@ from pyrtemis.clustering.density import DBSCANConfig
 from pyrtemis.clustering.fuzzy import CMeansConfig
 from pyrtemis.clustering.silhouettes import check_rows, silhouettes
 from pyrtemis.core.arrays import Bools, Floats, Ints
-from pyrtemis.core.errors import ConfigError, DataError, FileError, counted, suggestion
+from pyrtemis.core.errors import ConfigError, DataError, counted, suggestion
 from pyrtemis.core.listing import listing
 from pyrtemis.core.notices import (
-    PyrtemisWarning,
     UnscoredWarning,
     one_warning_per_cause,
     say,
@@ -39,9 +38,7 @@ from pyrtemis.data.frames import as_frame, to_table_like
 from pyrtemis.data.limits import MAX_MAGNITUDE
 from pyrtemis.data.table import Schema
 from pyrtemis.execution.configs import ExecutionConfig, n_cores
-from pyrtemis.files.configs.verbs import write_config
-from pyrtemis.files.models.runs import _new_folder
-from pyrtemis.files.models.saving import save
+from pyrtemis.files.models.runs import save_run
 from pyrtemis.files.paths import a_path
 from pyrtemis.files.tables.read import new_rows, read
 
@@ -108,18 +105,8 @@ def cluster(
         f"of {counted(len(table.names), 'feature')}{noise}.",
     )
     if run.outdir is not None:
-        _save_run(result, run)
+        save_run(result, "clustering", "cluster", run)
     return result
-
-
-def _save_run(result: Clustering, run: ClusterConfig) -> None:
-    try:
-        folder = _new_folder(a_path("outdir", run.outdir), f"cluster_{result.algorithm}")
-        save(result, folder / "clustering.pyrtemis")
-        write_config(run, folder / "config.json")
-        say(run.verbosity, f"Saved the run in {folder}.")
-    except FileError as error:
-        warn(PyrtemisWarning, f"{error} The clustering is returned all the same, for save().")
 
 
 def _config(algorithm: object, config: object) -> ClusteringConfig:

@@ -46,7 +46,9 @@ needed = {
 }
 for name in rt.available_supervised().index:
     learner = getattr(rt, name)(**needed.get(name, {}))
-    errors[name] = refusal(rt.train, x, hyperparameters=learner, **serial)
+    followed = {"followup": "a", "x": x.assign(a=rows, y=1)}
+    given = followed if name == "setup_Cox" else {"x": x}
+    errors[name] = refusal(rt.train, **given, hyperparameters=learner, **serial)
 print(json.dumps(errors))
 """
 

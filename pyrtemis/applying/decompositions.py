@@ -7,10 +7,9 @@ import pandas as pd
 from attrs import evolve
 
 from pyrtemis.core.arrays import Floats
-from pyrtemis.core.errors import ConfigError, DataError, FileError, counted, quoted
+from pyrtemis.core.errors import ConfigError, DataError, counted, quoted
 from pyrtemis.core.notices import (
     DataWarning,
-    PyrtemisWarning,
     UnscoredWarning,
     one_warning_per_cause,
     say,
@@ -22,8 +21,7 @@ from pyrtemis.data.fingerprint import DataFingerprint
 from pyrtemis.data.frames import as_frame, to_frame, to_table_like
 from pyrtemis.data.marks import mark
 from pyrtemis.data.table import Schema, Table
-from pyrtemis.files.models.runs import _new_folder
-from pyrtemis.files.models.saving import save
+from pyrtemis.files.models.runs import save_run
 from pyrtemis.files.paths import a_path
 from pyrtemis.files.tables.read import new_rows, read
 from pyrtemis.steps.decomposition.base import (
@@ -84,12 +82,8 @@ def decomp(
     result = decomposed(frame, call)
     say(verbosity, what_it_did(result, len(frame)))
     if outdir is not None:
-        try:
-            folder = _new_folder(outdir, f"decomp_{result.algorithm}")
-            save(result, folder / "decomposition.pyrtemis")
-            say(verbosity, f"Saved the result in {folder}.")
-        except FileError as error:
-            warn(PyrtemisWarning, f"{error} The result is returned all the same, for save().")
+        run = evolve(call, algorithm=result.algorithm, verbosity=max(verbosity, 0))
+        save_run(result, "decomposition", "decomp", run)
     return result
 
 

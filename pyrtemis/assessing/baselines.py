@@ -118,10 +118,9 @@ def _tested(
         return evolve(row, method=method, p_value=p_value, outcome=outcome)
     if row.reference == "chance":
         method = "DeLong interval" if row.metric == "auc" else "normal interval"
-        method = "bootstrap" if row.metric == "auc" and test.aimed is not test else method
         gain, p_value = (row.model_lower - row.baseline, row.model_upper - row.baseline), math.nan
     elif test.aimed is not test:
-        method, theirs = "bootstrap", evolve(test, prediction=guess)
+        method, theirs = "paired t test", evolve(test, prediction=guess)
         gain, p_value = difference_of(metric_named(row.metric), theirs, test, level)
     else:
         method, power = "paired t test", 1 if row.metric == "mae" else 2

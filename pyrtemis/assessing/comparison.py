@@ -1,6 +1,5 @@
 """`compare()`: paired tests of models that were tested on the same rows."""
 
-import math
 from collections.abc import Mapping
 from itertools import combinations
 from typing import Any
@@ -12,7 +11,7 @@ from attrs import evolve, frozen
 from pyrtemis.assessing.held_out import HeldOut, tested_model
 from pyrtemis.assessing.performance import a_level
 from pyrtemis.assessing.wording import figure, metric_name, percent, span
-from pyrtemis.core.arrays import Floats
+from pyrtemis.base_r.adjusting import p_adjust
 from pyrtemis.core.errors import ConfigError, ConfigTypeError, DataError, counted
 from pyrtemis.core.html import html_report
 from pyrtemis.core.notices import UnscoredWarning, legible, warn
@@ -116,18 +115,10 @@ def compare(
         pairs.append((one, other, estimates[one] - estimates[other], *ends, p_value))
     columns = ["first", "second", "difference", "lower", "upper", "p_value"]
     table = pd.DataFrame(pairs, columns=columns)
-    table["p_value"] = _holm(table["p_value"].to_numpy(float))
+    table["p_value"] = p_adjust(table["p_value"].to_numpy(float), "holm")
     ranking = ranking.sort_values("estimate", ascending=maximize is False, kind="stable")
     design = _design(first, next(iter(tested.values())))
     return ModelComparison(chosen.name, maximize, level, design, ranking, table)
-
-
-def _holm(p_values: Floats) -> Floats:
-    """As in R's `p.adjust`, a missing p-value is not counted."""
-    order = p_values.argsort()[: np.count_nonzero(~np.isnan(p_values))]
-    adjusted = np.full(len(p_values), math.nan)
-    adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
-    return adjusted.clip(max=1)
 
 
 def _design(mod: _Tested, tested: HeldOut) -> str:

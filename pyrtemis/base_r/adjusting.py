@@ -20,6 +20,11 @@ ADJUSTMENTS = {
 def p_adjust(p_values: Floats, method: str) -> Floats:
     """As in R, a test that gave no p-value is not counted."""
     adjusted, tested = p_values.copy(), ~np.isnan(p_values)
+    if method == "holm":
+        # The usual default, for which importing statsmodels would be most of the wait.
+        order = p_values.argsort()[: np.count_nonzero(tested)]
+        adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
+        return adjusted.clip(max=1)
     if (known := ADJUSTMENTS[method]) and tested.any():
         from statsmodels.stats.multitest import multipletests
 

@@ -53,8 +53,9 @@ def _of_risks(name: str, score: Callable[..., float], interval: Any, **rest: Any
     def scored(rows: Scoring) -> float:
         return score(rows.positive, rows.prediction.values, rows.weights)
 
-    interval = partial(uncertainty.of_risks, interval)
-    declare(Metric(name, scored, False, _BINARY, interval=interval, pooled=True, **rest))
+    of_classes = partial(uncertainty.of_risks, interval)
+    declare(Metric(name, scored, False, _BINARY, interval=of_classes, pooled=True, **rest))
+    _also_at_horizon(name, partial(censored.of_risks, interval))
 
 
 def _errors(power: int, root: int) -> Any:
@@ -145,18 +146,28 @@ def _surprises(rows: Scoring) -> Floats:
     return surprises
 
 
-def _also_at_horizon(*names: str) -> None:
-    """Let metrics of risks score survival, as the two classes that it has at a horizon."""
-    for metric in map(METRICS.pop, names):
-        declare(
-            evolve(
-                metric,
-                score=lambda rows, own=metric.score: censored.at_horizon(own, rows),  # type: ignore[misc]
-                outcomes=(*metric.outcomes, HorizonOutcome),
-                interval=metric.interval and partial(censored.interval_at_horizon, metric.interval),
-                paired=metric.paired and partial(censored.paired_at_horizon, metric.paired),
-            )
+def _also_at_horizon(name: str, interval: Any = None, paired: Any = None) -> None:
+    """Let a metric of risks score survival, as the two classes that it has at a horizon."""
+    metric = METRICS.pop(name)
+    declare(
+        evolve(
+            metric,
+            score=lambda rows: censored.at_horizon(metric.score, rows),
+            outcomes=(*metric.outcomes, HorizonOutcome),
+            interval=partial(censored.either, interval, metric.interval),
+            paired=partial(censored.either, paired, metric.paired),
         )
+    )
+
+
+def _of_ranks(ranked: censored.Ranked) -> dict[str, Any]:
+    methods: Any = {"interval": censored.rank_interval, "paired": censored.paired_ranks}
+    return {name: partial(method, ranked) for name, method in methods.items()}
+
+
+def _of_means(values: Callable[[Scoring], Floats]) -> dict[str, Any]:
+    methods: Any = {"interval": censored.mean_interval, "paired": censored.paired_means}
+    return {name: partial(method, values) for name, method in methods.items()}
 
 
 _loss("mae", lambda rows: np.abs(rows.errors), _NUMBERS, label="MAE", interval=_errors(1, 1))
@@ -207,21 +218,25 @@ declare(
 )
 _of_risks("ici", calibration.ici, calibration.ici_interval, label="ICI", bounds=_SHARE)
 
-_also_at_horizon("auc", "pr_auc", "brier_score", "log_loss")
-_also_at_horizon("calibration_slope", "calibration_intercept", "ici")
+_also_at_horizon("auc", **_of_ranks(censored.auc))
+_also_at_horizon("brier_score", **_of_means(censored.brier_values))
+_also_at_horizon("pr_auc")
+_also_at_horizon("log_loss")
 _score(
     "c_index",
     lambda rows: censored.c_index(rows)[0],
     (SurvivalOutcome,),
     label="C-index",
-    interval=censored.c_interval,
-    paired=censored.paired_c,
+    **_of_ranks(censored.c_index),
 )
 declare(
     Metric(
-        *("integrated_brier_score", lambda rows: censored.integrated_brier_score(rows), False),
+        "integrated_brier_score",
+        lambda rows: censored.mean_of(censored.integrated_values, rows),
+        False,
         (HorizonOutcome,),
         bounds=_SHARE,
+        **_of_means(censored.integrated_values),
     )
 )
 

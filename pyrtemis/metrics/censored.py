@@ -6,57 +6,110 @@ from typing import Any, cast
 
 import numpy as np
 
-from pyrtemis.core.arrays import Floats
+from pyrtemis.core.arrays import Bools, Floats
 from pyrtemis.metrics import calibration, intervals, uncertainty
 from pyrtemis.metrics.concordance import concordance
 from pyrtemis.metrics.intervals import UNSET, Interval, among, n_independent, totals
 from pyrtemis.metrics.scoring import Scoring, ratio
+from pyrtemis.metrics.uncertainty import Paired
+from pyrtemis.outcomes.follow_up import FollowUp
 from pyrtemis.outcomes.survival import HorizonOutcome, SurvivalOutcome, SurvivalPrediction
 
 _CELLS_AT_ONCE = 200_000
 
 
-def c_index(rows: Scoring) -> tuple[float, Floats]:
-    """Harrell's C, and each group's influence on it."""
+Ranked = Callable[[Scoring], tuple[float, Floats, float]]
+"""Gives a share of pairs, each group's influence on it, and how many cases it rests on."""
+
+
+def c_index(rows: Scoring) -> tuple[float, Floats, float]:
+    """Harrell's C. Its standard error is that of R's `concordance`."""
     y, prediction = cast(SurvivalOutcome, rows.y), cast(SurvivalPrediction, rows.prediction)
     c, influences = concordance(y.follow_up, prediction.scores, rows.weights)
-    return c, totals(influences, rows.groups)
+    return c, totals(influences, rows.groups), _n_of(y.follow_up.events, rows)
 
 
-def _n_events(rows: Scoring) -> float:
-    events = rows.y.values > 0
-    return n_independent(int(events.sum()), among(rows.groups, events))
+def auc(rows: Scoring) -> tuple[float, Floats, float]:
+    """The concordance of a study in which all cases come before all controls."""
+    cases = (known := rows.aimed).positive
+    if not 0 < cases.sum() < len(cases):
+        return math.nan, np.zeros(1), 0
+    follow_up = FollowUp.of(1.0 - cases, cases)
+    area, influences = concordance(follow_up, known.prediction.values, known.weights)
+    return area, totals(influences, known.groups), min(_n_of(cases, known), _n_of(~cases, known))
 
 
-def c_interval(rows: Scoring, level: float) -> Interval:
-    """From the standard error of R's `concordance`. Few events widen it, as for an AUC."""
-    (c, influences), n_events = c_index(rows), _n_events(rows)
-    if n_events < 2 or math.isnan(c) or not np.ptp(rows.prediction.values):
+def _n_of(chosen: Bools, rows: Scoring) -> float:
+    return n_independent(int(np.count_nonzero(chosen)), among(rows.groups, chosen))
+
+
+def rank_interval(ranked: Ranked, rows: Scoring, level: float) -> Interval:
+    share, influences, fewest = ranked(rows)
+    if fewest < 2 or math.isnan(share) or not np.ptp(rows.prediction.values):
         return UNSET
     variance = float(influences @ influences)
-    return intervals.rank_interval(c, variance, n_events, rows.groups is None, level)
+    return intervals.rank_interval(share, variance, fewest, rows.groups is None, level)
 
 
-def paired_c(first: Scoring, second: Scoring, level: float) -> uncertainty.Paired:
-    (one, parts), (other, others) = c_index(first), c_index(second)
-    if (n_events := _n_events(first)) < 2:
+def paired_ranks(ranked: Ranked, first: Scoring, second: Scoring, level: float) -> Paired:
+    (one, parts, fewest), (other, others, _) = ranked(first), ranked(second)
+    if fewest < 2:
         return UNSET, math.nan
-    variance = float(np.square(parts - others).sum()) * n_events / (n_events - 1)
-    return uncertainty.t_test(one - other, variance, level, n_events - 1)
+    variance = float(np.square(parts - others).sum()) * fewest / (fewest - 1)
+    return uncertainty.t_test(one - other, variance, level, fewest - 1)
 
 
-def integrated_brier_score(rows: Scoring) -> float:
-    """The Brier score's mean over time up to the horizon, by trapezoids from 0 at time 0."""
-    y, risks = cast(HorizonOutcome, rows.y), cast(SurvivalPrediction, rows.prediction).risks
-    if risks.shape[1] != len(y.times) or not len(y):
-        return math.nan
-    scores, step = np.empty(len(y.times)), max(_CELLS_AT_ONCE // len(y), 1)
-    for start in range(0, len(scores), step):
-        some = slice(start, start + step)
-        cases, weights = y.seen_by(y.times[some], rows.weights)
+def brier_values(rows: Scoring) -> Floats:
+    y = cast(HorizonOutcome, rows.y)
+    return _squared_misses(rows, y.times[-1:], rows.prediction.values[None], np.ones(1))
+
+
+def integrated_values(rows: Scoring) -> Floats:
+    """Over time up to the horizon, by trapezoids from 0 at time 0."""
+    times, risks = (
+        cast(HorizonOutcome, rows.y).times,
+        cast(SurvivalPrediction, rows.prediction).risks,
+    )
+    if risks.shape[1] != len(times):
+        return np.full(len(risks), math.nan)
+    return _squared_misses(
+        rows, times, risks.T, np.append(np.ones(len(times) - 1), 0.5) / len(times)
+    )
+
+
+def _squared_misses(rows: Scoring, times: Floats, risks: Floats, shares: Floats) -> Floats:
+    """A value for each row. Their mean is that of the Brier scores at `times`, in those `shares`.
+
+    They vary as the rows' influences do, with the weights taken as known.
+    """
+    y, values = cast(HorizonOutcome, rows.y), np.zeros(len(rows.y))
+    step = max(_CELLS_AT_ONCE // max(len(y), 1), 1)
+    for some in (slice(start, start + step) for start in range(0, len(times) * bool(len(y)), step)):
+        cases, weights = y.seen_by(times[some], rows.weights)
         with np.errstate(invalid="ignore"):
-            scores[some] = np.vecdot(np.square(cases - risks.T[some]), weights) / weights.sum(1)
-    return float((scores.sum() - scores[-1] / 2) / len(scores))
+            weights /= weights.sum(axis=1, keepdims=True)
+        misses = np.square(cases - risks[some])
+        scores = np.vecdot(misses, weights)[:, None]
+        values += shares[some] @ (scores + len(y) * weights * (misses - scores))
+    return values
+
+
+def mean_of(values: Callable[[Scoring], Floats], rows: Scoring) -> float:
+    return ratio(float(values(rows).sum()), len(rows.y))
+
+
+def mean_interval(values: Callable[[Scoring], Floats], rows: Scoring, level: float) -> Interval:
+    own = values(rows)
+    unseen = np.abs(totals(own - own.mean(), rows.groups)).max()
+    return intervals.mean_test(own, rows.groups, level, unseen)[0]
+
+
+def paired_means(
+    values: Callable[[Scoring], Floats], first: Scoring, second: Scoring, level: float
+) -> Paired:
+    if not (differences := values(first) - values(second)).any():
+        return (0, 0), 1
+    return intervals.mean_test(differences, first.groups, level)
 
 
 def at_horizon(score: Callable[[Scoring], float], rows: Scoring) -> float:
@@ -65,16 +118,14 @@ def at_horizon(score: Callable[[Scoring], float], rows: Scoring) -> float:
     return score(aimed) if aimed is rows or len(aimed.y) else math.nan
 
 
-def interval_at_horizon(
-    interval: Callable[[Scoring, float], Interval | None], rows: Scoring, level: float
-) -> Interval | None:
-    return interval(rows.aimed, level) if len(rows.aimed.y) else UNSET
+def either(of_survival: Any, of_classes: Any, rows: Scoring, *rest: Any) -> Any:
+    """A metric's interval or paired test, by the method for these rows' outcome."""
+    method = of_survival if isinstance(rows.y, SurvivalOutcome) else of_classes
+    return method and method(rows, *rest)
 
 
-def paired_at_horizon(
-    paired: Callable[..., Any], first: Scoring, second: Scoring, level: float
-) -> uncertainty.Paired | None:
-    return paired(first.aimed, second.aimed, level)  # type: ignore[no-any-return]
+def of_risks(method: Callable[..., Interval], rows: Scoring, level: float) -> Interval:
+    return uncertainty.of_risks(method, rows.aimed, level) if len(rows.aimed.y) else UNSET
 
 
 def oe_ratio(rows: Scoring) -> float:
@@ -86,5 +137,5 @@ def oe_interval(rows: Scoring, level: float) -> Interval:
     if not len(known := rows.aimed.prediction.values):
         return UNSET
     factor = ratio(rows.aimed.mean(known), rows.mean(rows.prediction.values))
-    lower, upper = uncertainty.of_risks(calibration.oe_interval, rows.aimed, level)
+    lower, upper = of_risks(calibration.oe_interval, rows, level)
     return lower * factor, upper * factor

@@ -32,7 +32,7 @@ def fitted(x, **options):
     return rt.train(x, hyperparameters=rt.setup_Cox(), **run, **options)
 
 
-def coverage(n_patients, n_each, rate, n_runs=300):
+def coverage(n_patients, n_each, rate, n_runs=500):
     rng = np.random.default_rng(1)
     mod = fitted(cohort(rng, 300, n_each, rate), horizon=1)
     test = rt.evaluate(mod, cohort(rng, 400_000 // n_each, n_each, rate)).samples["test"].scoring()
@@ -71,7 +71,11 @@ if __name__ == "__main__":
         "300 cases, 5% events": (300, 1, 0.035),
         "40 groups of 4": (40, 4, 1),
     }
-    print(pd.DataFrame({name: coverage(*study) for name, study in studies.items()}).round(3))
+    print(
+        pd.DataFrame({name: coverage(*study) for name, study in studies.items()})
+        .round(3)
+        .to_string()
+    )
     changes, spread = "NON_PROPORTIONAL_HAZARDS", "OVERDISPERSION"
     for name, code, model in [
         ("100 cases", changes, lambda rng: fitted(cohort(rng, 100))),

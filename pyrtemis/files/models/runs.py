@@ -1,7 +1,8 @@
-"""`train(outdir=)`: a new folder for each run, with its model, config and summary."""
+"""`outdir=`: a new folder for each run, with its result and its config."""
 
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from pyrtemis.core.errors import ConfigTypeError, FileError
 from pyrtemis.core.notices import PyrtemisWarning, say, warn
@@ -40,6 +41,17 @@ def run_and_save(job: Job) -> Supervised | SupervisedRes:
             "Keep the model that train() returned, and give it to save().",
         )
     return model
+
+
+def save_run(result: object, noun: str, verb: str, config: Any) -> None:
+    """Save what `cluster` or `decomp` found. A failure never costs the result."""
+    try:
+        folder = _new_folder(a_path("outdir", config.outdir), f"{verb}_{config.algorithm}")
+        save(result, folder / f"{noun}.pyrtemis")
+        write_config(config, folder / "config.json")
+        say(config.verbosity, f"Saved the run in {folder}.")
+    except FileError as error:
+        warn(PyrtemisWarning, f"{error} The {noun} is returned all the same, for save().")
 
 
 def _new_folder(outdir: Path, name: str) -> Path:

@@ -1,0 +1,20 @@
+"""Saves each example that has no file of format 2 yet. A file, once written, is never made again.
+
+Run it as `python -m tests.files.record`.
+"""
+
+import json
+
+import pyrtemis as rt
+from tests.files.examples import EXAMPLES, as_lists, output, quietly
+from tests.recorded import FIXTURES
+
+FORMAT_2 = FIXTURES / "saved" / "format2"
+
+if __name__ == "__main__":
+    FORMAT_2.mkdir(exist_ok=True)
+    for name, make in EXAMPLES.items():
+        if not (file := FORMAT_2 / f"{name}.pyrtemis").exists():
+            quietly(rt.save, made := quietly(make), file)
+            then = {"title": str(made).splitlines()[0], "output": as_lists(quietly(output, made))}
+            file.with_suffix(".json").write_text(json.dumps(then), encoding="utf-8")

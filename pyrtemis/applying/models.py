@@ -34,6 +34,9 @@ def new_frame(model: Supervised, newdata: Any, argument: str, *also: Field) -> p
     schema = model.predictor.schema
     if empty or also:
         schema = Schema((*(field for field in schema if field.name not in empty), *also))
+    if isinstance(newdata, pd.Series):  # One row of a table, as from `x.loc[label]`.
+        row = new_rows(newdata.to_dict(), schema, argument)
+        return blanked(row if newdata.name is None else row.set_axis([newdata.name]), empty)
     return blanked(new_rows(newdata, schema, argument), empty)
 
 

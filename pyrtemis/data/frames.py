@@ -64,7 +64,9 @@ def positions_of(frame: pd.DataFrame, names: Sequence[str], argument: str = "x")
     """Where the named columns stand. A missing one is an error that names it."""
     known = {name: position for position, name in enumerate(frame.columns.tolist())}
     if absent := [name for name in names if name not in known]:
-        hint = suggestion(absent[0], known.keys() - set(names) or known)
+        hint = f"Add {'it' if len(absent) == 1 else 'them'}."
+        if spare := known.keys() - set(names):
+            hint = suggestion(absent[0], spare)
         raise DataError(f"{argument} has no column {quoted(absent)}. {hint}")
     return [known[name] for name in names]
 

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 import pyrtemis as rt
 from tests.dtype_forms import FORMS
+from tests.learners.fitting import fit, planted
 from tests.printed import assert_numbers
 from tests.recorded import table
 
@@ -145,3 +146,15 @@ def test_a_column_that_was_empty_in_training_may_hold_anything():
     new = x[:3].assign(note=["text", None, "more"])
     mod = rt.train(x, hyperparameters=rt.setup_CART(), dat_test=new, verbosity=0)
     assert rt.predict(mod, new).tolist() == mod.predicted_test.tolist() == [0, 0, 0]
+
+
+def test_a_row_of_a_table_is_one_case():
+    x = planted("binary").set_axis(range(100, 340))
+    mod = fit(x, rt.setup_GLM())
+    pd.testing.assert_series_equal(rt.predict(mod, x.loc[107]), rt.predict(mod, x.loc[[107]]))
+
+
+def test_an_absent_column_is_not_mistaken_for_a_misspelling_of_one_that_is_needed():
+    mod = fit(planted("binary")[["signal", "ward", "y"]], rt.setup_GLM())
+    with pytest.raises(rt.DataError, match=r"no column 'ward'\. Add it\.$"):
+        rt.predict(mod, {"signal": 1})

@@ -133,10 +133,9 @@ def fold_variation(model: Assessment, row: Performance, versus: AgainstBaseline)
 
 def dimensions(model: Assessment, sample: Sample, least: float) -> Iterator[Finding]:
     columns, algorithm = counted(sample.n_learner_columns, "column"), model.mod.algorithm
-    remedy = (
-        "Use a penalized learner, such as setup_GLMNET(), or give train() a selection_config or "
-        "a decomposition_config."
-    )
+    penalize = "Use a penalized learner, such as setup_GLMNET(), or give"
+    verb = "Give" if algorithm == "GLMNET" else penalize
+    remedy = f"{verb} train() a selection_config or a decomposition_config."
     if sample.n_learner_columns > sample.n_training:
         unsuited = algorithm in _NOT_FOR_WIDE_TABLES
         yield Finding(

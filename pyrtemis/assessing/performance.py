@@ -50,7 +50,7 @@ def performance(
         warn(DataWarning, f"{message} Add it to them.", [str(mod.config.group_column())])
     if by is None:
         return _table(tested, chosen, level)
-    codes, values = pd.factorize(_on_rows(by, tested, "by"), sort=True, use_na_sentinel=False)
+    codes, values = pd.factorize(on_rows(by, tested, "by"), sort=True, use_na_sentinel=False)
     if len(values) > MAX_SUBGROUPS:
         raise SizeError(
             f"by has {len(values):,} values, and the limit is {MAX_SUBGROUPS:,}. "
@@ -71,7 +71,7 @@ def _table(tested: HeldOut, metrics: list[Metric], level: float) -> pd.DataFrame
 def _weighted(tested: HeldOut, given: Any) -> HeldOut:
     weights = tested.truth.weights
     if given is not True:
-        own = _on_rows(given, tested, "weights")
+        own = on_rows(given, tested, "weights")
         weights = np.zeros(len(tested.truth.index))
         weights[tested.rows] = as_weights(own, own.to_frame())
     elif weights is None:
@@ -82,7 +82,7 @@ def _weighted(tested: HeldOut, given: Any) -> HeldOut:
     return tested.weighted(weights)
 
 
-def _on_rows(values: Any, tested: HeldOut, argument: str) -> "pd.Series[Any]":
+def on_rows(values: Any, tested: HeldOut, argument: str) -> "pd.Series[Any]":
     """The caller's value for each prediction."""
     if not isinstance(values, pd.Series):
         raise ConfigTypeError(

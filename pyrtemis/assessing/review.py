@@ -98,6 +98,9 @@ def _test_findings(
         return
     yield from findings.predictions(model)
     yield from risk_findings(model)
+    if model.mod.config.threshold is not None:
+        # Whoever moves the threshold gives up accuracy on purpose.
+        comparisons = {name: row for name, row in comparisons.items() if name != "accuracy"}
     if model.is_resampled:
         yield findings.fold_variation(model, scores[model.headline], comparisons[model.headline])
         yield from findings.resamples_against_baselines(model, comparisons)

@@ -12,7 +12,7 @@ from pyrtemis.data.columns import DISCRETE, SECONDS_PER_DAY, TIMES, Column, Kind
 from pyrtemis.data.table import Table
 from pyrtemis.outcomes.base import Outcome
 from pyrtemis.outcomes.cases import Cases
-from pyrtemis.outcomes.survival import SurvivalOutcome
+from pyrtemis.outcomes.survival import HorizonOutcome, SurvivalOutcome
 from pyrtemis.reporting.page import Block, Listing
 from pyrtemis.reporting.study import FEWEST, Study
 from pyrtemis.training.verbs import models_of
@@ -27,8 +27,10 @@ _NOTE = (
 def cases_section(study: Study) -> Iterator[Block]:
     samples = _samples(study)
     if study.cases is not None:
-        yield _gaps(study.cases.x)
-        yield Listing("The training cases", _by_outcome(study.cases), note=_NOTE)
+        yield _gaps(study.cases.x, study.mod.config.exposure)
+        repeated = study.mod.config.group_column()
+        note = _NOTE + f" Each row is a case, so one {repeated} can count often." * bool(repeated)
+        yield Listing("The training cases", _by_outcome(study.cases), note=note)
     else:
         yield "The training table was not given, so its values and its gaps are not described."
     if samples:
@@ -52,6 +54,10 @@ def _sizes(samples: Mapping[str, tuple[Outcome, Ints | None]]) -> tuple[pd.DataF
         rows |= {} if groups is None else {"Groups": len(np.unique(groups))}
         tally = y.tally()
         rows |= {f"{y.name}: {k}": n for k, n in tally.items() if 1 < len(tally) <= _MOST_LEVELS}
+        if isinstance(y, HorizonOutcome):
+            when = f"{y.followup} = {y.horizon:g}"
+            rows[f"Events by {when}"] = int(np.sum(y.values[y.time <= y.horizon] > 0))
+            rows[f"Censored before {when}"] = int(np.sum(y.values[y.time < y.horizon] == 0))
         if isinstance(y, SurvivalOutcome):
             table = y.follow_up.table()
             # Schemper and Smith's (1996), in which an event ends the watch for censoring.
@@ -63,8 +69,8 @@ def _sizes(samples: Mapping[str, tuple[Outcome, Ints | None]]) -> tuple[pd.DataF
     return data, shown.reset_index(names="")
 
 
-def _gaps(x: Table) -> str:
-    missing = np.array([column.is_missing() for column in x])
+def _gaps(x: Table, exposure: str | None) -> str:
+    missing = np.array([column.is_missing() for column in x if column.name != exposure])
     if not missing.any():
         return f"None of the {counted(len(missing), 'predictor')} had a missing value."
     return (
@@ -154,6 +160,8 @@ def _quartiles(column: Column, parts: list[Bools]) -> Iterator[tuple[str, list[s
         if column.kind in TIMES:
             days = ends / (1 if column.kind is Kind.DATE else SECONDS_PER_DAY)
             return "{} ({} to {})".format(*days.astype(np.int64).astype("datetime64[D]"))
-        return "{} ({} to {})".format(*map(rounded, ends))
+        # With a comma, a year would read as 2,003.
+        texts = [rounded(end).replace(",", "," * bool(ends[2] >= 10_000)) for end in ends]
+        return "{} ({} to {})".format(*texts)
 
     yield "", [text(values[part]) for part in parts]

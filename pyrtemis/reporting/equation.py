@@ -1,19 +1,19 @@
 """A linear model's coefficients, and the equation by which a reader can work out a prediction."""
 
-import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from pyrtemis.assessing.wording import figure, rounded
 from pyrtemis.composing.calibrators import LogisticCalibrator
 from pyrtemis.core.arrays import Array, Floats
+from pyrtemis.core.errors import listed
 from pyrtemis.core.notices import gather_warnings
 from pyrtemis.data.columns import DISCRETE, LABELLED, MISSING, TIMES, Column, Kind
 from pyrtemis.data.table import Table
 from pyrtemis.learners.attribution import AdditiveExplainer
+from pyrtemis.reporting.digits import p_values, with_intervals
 from pyrtemis.reporting.methods import target
 from pyrtemis.reporting.page import Block, Listing
 from pyrtemis.reporting.study import Study
@@ -28,7 +28,12 @@ _INVERSES = {
     "cloglog": "1 - exp(-exp(score))",
     "softmax": "for each class, exp(score) over the sum of that for all classes",
 }
-_RATIOS = {"logit": "Odds ratio", "log": "Rate ratio"}
+_RATIOS = {
+    "binomial": "Odds ratio",
+    "poisson": "Rate ratio",
+    "quasipoisson": "Rate ratio",
+    "gamma": "Ratio of means",
+}
 
 
 class _Term(NamedTuple):
@@ -64,46 +69,69 @@ def equation_section(study: Study) -> Iterator[Block]:
         yield "Each resample has its own coefficients. For one equation, report on refit(mod, x)."
         return
     if hasattr(mod.model, "summary") and np.isfinite(mod.model["coef"]()).any():
-        yield _coefficients(
-            mod, "Hazard ratio" if mod.config.followup else _RATIOS.get(linear.link)
-        )
+        yield _coefficients(mod)
     yield " ".join(_formula(study, mod, linear.link))
-    note = "A predictor's term is its value times its coefficient, or the coefficient of its level."
+    note = (
+        "A predictor's term is its value times its coefficient, or the coefficient of its level. "
+        "Any other level of the training cases adds 0."
+    )
     table = None if study.cases is None else _in_own_columns(mod, linear, study.cases.x)
+    if table is not None and table.index.str.endswith(" is missing").any():
+        note += " A missing value adds the coefficient of 'is missing' instead."
     if table is None:
         table = pd.DataFrame(linear.coefficients.T, ["(Intercept)", *linear.columns])
         table = table.drop(lone_terms(mod), errors="ignore")
-        note = "The terms are the columns of the learner, coded as in R."
+        note = "The terms are the columns of the learner, coded as in R. Any other adds 0."
         if mod.predictor.steps:
             note += " They come after the steps, so predicting needs the saved model too."
     table.columns = pd.Index(study.y.levels if table.shape[1] > 1 else ["Coefficient"])
     table = table[(table != 0).any(axis=1) | (table.index == "(Intercept)")].rename_axis("Term")
     shown = table.map(lambda value: f"{value:.8g}").reset_index(allow_duplicates=True)
-    left_out = " Any other term is 0, but that of a level with one case is withheld."
-    yield Listing("The equation", table, shown, note + left_out)
+    factors = [] if study.cases is None else [c for c in study.cases.x if c.kind in DISCRETE]
+    if lone_terms(mod) or any((each.as_factor().level_counts() == 1).any() for each in factors):
+        note += " But the term of a level that one case alone has is withheld."
+    yield Listing("The equation", table, shown, note)
 
 
-def _coefficients(mod: Supervised, ratio: str | None) -> Listing:
+def _coefficients(mod: Supervised) -> Listing:
+    is_cox, contrasts = mod.config.followup is not None, _contrasts(mod)
+    ratio = "Hazard ratio" if is_cox else _RATIOS.get(mod.model["fit"].family)
     table = mod.model["summary"](ratio is not None, 0.95).drop(lone_terms(mod), errors="ignore")
-    estimates, lower, upper = zip(
-        *map(_alike, table[["Estimate", "lower", "upper"]].to_numpy()), strict=True
-    )
     shown = {
-        "Term": table.index,
-        ratio or "Coefficient": estimates,
-        "95% interval": list(map("{} to {}".format, lower, upper)),
-        "p": table.iloc[:, 3].map(figure).array,
+        "Term": [contrasts.get(term, term) for term in table.index],
+        **with_intervals(table[["Estimate", "lower", "upper"]], ratio or "Coefficient"),
+        "p": p_values(table.iloc[:, 3]),
     }
-    note = "These are of the columns that the steps made, and ignore that those were estimated."
-    return Listing("Coefficients", table, pd.DataFrame(shown), note * bool(mod.predictor.steps))
+    return Listing("Coefficients", table, pd.DataFrame(shown), " ".join(_caveats(mod, ratio)))
 
 
-def _alike(numbers: Floats) -> list[str]:
-    """An estimate and its interval, with the digits that tell the two ends apart."""
-    width = numbers[2] - numbers[1]
-    if not 1e-9 < width < 0.1:
-        return list(map(rounded, numbers))
-    return [f"{number:.{1 - math.floor(math.log10(width))}f}" for number in numbers]
+def _contrasts(mod: Supervised) -> dict[str, str]:
+    """R's name for a level's coefficient does not say what the level is compared with."""
+    design, labels = mod.model["design"], {}
+    for name, own in design.factors.items():
+        first, *rest = own.field.levels
+        if own.field.kind is not Kind.ORDERED:
+            is_lone = own.shares[0] * mod.census.counts.sum() < 1.5
+            for place, level in zip(design.places[name], rest, strict=False):
+                reference = "a level of one case" if is_lone else first
+                labels[design.names[place]] = f"{name}: {level} against {reference}"
+    return labels
+
+
+def _caveats(mod: Supervised, ratio: str | None) -> Iterator[str]:
+    yield "Each is adjusted for the others, and a number's is for one unit more."
+    fit, coefficients = mod.model["fit"], mod.model["coef"]()
+    if ratio is not None and "(Intercept)" in coefficients:
+        yield "The intercept is no ratio, but the baseline that the others multiply."
+    if fit.is_robust if mod.config.followup else fit.sandwich is not None:
+        groups = mod.config.group_column()
+        yield f"Standard errors are robust{f', by {groups}' * bool(groups)}."
+    if len(aliased := coefficients.index[coefficients.isna()].difference(lone_terms(mod))):
+        yield f"Left out, as the other terms determine them: {listed(aliased)}."
+    if mod.predictor.steps:
+        yield "The terms are the columns that the steps made; the intervals take those as given."
+    if coefficients.index.str.contains(r"_cat[BN]$").any():
+        yield "A term that ends in catB or catN is an impact code; the equation has its levels."
 
 
 def _formula(study: Study, mod: Supervised, link: str) -> Iterator[str]:
@@ -134,7 +162,10 @@ def _in_own_columns(mod: Supervised, linear: AdditiveExplainer, x: Table) -> pd.
             matrix = linear.matrix(mod.predictor.model.transform(rows))
         return (linear.coefficients[:, 1:] @ matrix + linear.coefficients[:, :1]).T
 
-    terms = {column.name: list(_terms(column)) for column in x}
+    # A table of coefficients has R's references, and the equation should agree with it.
+    factors = mod.model["design"].factors if hasattr(mod.model, "summary") else {}
+    firsts = {name: own.field.levels[0] for name, own in factors.items()}
+    terms = {column.name: list(_terms(column, firsts.get(column.name))) for column in x}
     others = [term for own in terms.values() for term in own[1:]]
     if not all(terms.values()) or len(others) * len(terms) > _MOST_PROBED_CELLS:
         return None
@@ -173,7 +204,7 @@ def _in_own_columns(mod: Supervised, linear: AdditiveExplainer, x: Table) -> pd.
     )
 
 
-def _terms(column: Column) -> Iterator[_Term]:
+def _terms(column: Column, reference: str | None) -> Iterator[_Term]:
     """The reference, and then what differs from it: levels or a second number, and a gap."""
     name, gaps = column.name, column.is_missing()
     values, counts = np.unique(
@@ -181,8 +212,10 @@ def _terms(column: Column) -> Iterator[_Term]:
     )
     if column.kind in DISCRETE:
         labels = column.levels if column.kind in LABELLED else ("FALSE", "TRUE")
-        # The commonest level is the reference, and is never one that is withheld.
-        for k in sorted(range(len(values)), key=lambda k: k != counts.argmax()):
+        # Failing that it is the commonest level, and never one that is withheld.
+        given = [k for k, v in enumerate(values) if labels[int(v)] == reference and counts[k] > 1]
+        first = given[0] if given else counts.argmax() if len(counts) else 0
+        for k in sorted(range(len(values)), key=lambda k: k != first):
             yield _Term(name, f"{name} = {labels[int(values[k])]}", values[k], bool(counts[k] > 1))
     elif len(values):
         unit = "days" if column.kind is Kind.DATE else "seconds"

@@ -16,6 +16,7 @@ from pyrtemis.data.frames import to_series
 from pyrtemis.explaining.config import SHAPConfig
 from pyrtemis.explaining.importance import permutation_importance
 from pyrtemis.explaining.verbs import explain
+from pyrtemis.learners.attribution import AdditiveExplainer
 from pyrtemis.plots.contributions import quantity
 from pyrtemis.plots.effects import plot_effect
 from pyrtemis.plots.variables import draw_varimp
@@ -27,7 +28,7 @@ from pyrtemis.training.verbs import models_of
 
 _N_EXPLAINED, _N_PROBED = 300, 1000
 _N_SHOWN, _N_EFFECTS, _MOST_LEVELS, _MOST_CLASSES = 20, 4, 12, 7
-_CELLS_FOR_REPEATS = 50_000
+_CELLS_FOR_REPEATS, _PAIRS_OF_ROWS, _FEWEST_EXPLAINED = 50_000, 1_000_000, 50
 _SHARES = np.linspace(0.05, 0.95, 15)
 
 
@@ -35,11 +36,14 @@ def explanation_section(study: Study) -> Iterator[Block]:
     if (found := _importance(study)) is None:
         return
     sizes, measure, how = found
+    sizes = sizes[sizes.index != study.mod.config.exposure]
     sizes = sizes.iloc[np.argsort(-sizes.abs().to_numpy(), kind="stable")]
     top = sizes.head(_N_SHOWN)
+    top = top[top != 0] if top.any() else top
     yield f"{how} This tells of the model, and not of what causes the outcome."
-    shown = pd.DataFrame({"Predictor": top.index, "Importance": top.map(rounded).array})
+    shown = pd.DataFrame({"Predictor": top.index, measure: top.map(rounded).array})
     note = f"The {len(top)} largest of {len(sizes):,}." * (len(top) < len(sizes))
+    note += " The others have none." * bool(note and not sizes.iloc[len(top) :].any())
     yield Listing("Importance", sizes.rename("importance").to_frame(), shown, note)
     draw: Any = partial(draw_varimp, top, orientation="h", xlab=measure, labelify=False)
     yield Picture.of("Importance", note, draw, (7.5, 1.2 + 0.26 * len(top)))
@@ -58,16 +62,21 @@ def _some(frame: Any, n_rows: int) -> Any:
     return frame if len(frame) <= n_rows else frame.sample(n_rows, random_state=0)
 
 
+def _n_explained(study: Study, n_rows: int) -> int:
+    """Trees grow with their training rows, and so does the work of explaining one case."""
+    if isinstance(study.first.model.explainer(), AdditiveExplainer):
+        return _N_EXPLAINED
+    return min(max(_PAIRS_OF_ROWS // n_rows, _FEWEST_EXPLAINED), _N_EXPLAINED)
+
+
 def _importance(study: Study) -> tuple["pd.Series[float]", str, str] | None:
     """Each feature's, with its unit and its meaning: by the best measure that is quick to get."""
     mod, frame = study.mod, study.frame
     models = models_of(mod, "report", with_rows=False)
     if frame is not None:
         with suppress(ConfigError):  # There is no exact method.
-            rows, config = (
-                _some(frame, max(_N_EXPLAINED // len(models), 20)),
-                SHAPConfig(estimator="exact"),
-            )
+            rows = _some(frame, max(_n_explained(study, len(frame)) // len(models), 20))
+            config = SHAPConfig(estimator="exact")
             shares = explain(mod, rows, _some(frame, _N_PROBED), config, verbosity=0)
             what = quantity(shares, shares.phi.keys()[0]) if len(shares.phi) == 1 else "the classes"
             how = f"Importance is the mean size of the Shapley values of {len(rows):,} cases."

@@ -7,7 +7,7 @@ from importlib.metadata import version
 import pandas as pd
 from attrs import NOTHING, Factory, fields
 
-from pyrtemis.assessing.wording import joined
+from pyrtemis.assessing.wording import joined, metric_name
 from pyrtemis.core.config import Config
 from pyrtemis.core.errors import counted
 from pyrtemis.core.options import Candidates, SearchRange
@@ -16,9 +16,19 @@ from pyrtemis.outcomes.survival import HorizonOutcome, SurvivalOutcome
 from pyrtemis.reporting.page import Block, Listing
 from pyrtemis.reporting.study import Study
 from pyrtemis.training.resampled import SupervisedRes
+from pyrtemis.training.results import Supervised
+from pyrtemis.training.verbs import models_of
 
 _LIBRARIES = "numpy", "pandas", "scipy", "numba", "matplotlib"
 _BACKENDS = {"Light": "lightgbm", "SVM": "scikit-learn", "Sklearn": "scikit-learn"}
+_REGRESSIONS = {
+    "gaussian": "linear",
+    "binomial": "logistic",
+    "poisson": "Poisson",
+    "quasipoisson": "quasi-Poisson",
+    "cox": "Cox",
+}
+_PENALTIES = {0.0: "a ridge", 1.0: "a lasso"}
 
 
 def target(study: Study) -> str:
@@ -31,6 +41,35 @@ def target(study: Study) -> str:
     if len(y.levels) == 2:
         return f"the probability of {y.name} = {y.levels[1]}"
     return f"{y.name}, which has {len(y.levels):,} classes," if y.levels else y.name
+
+
+def learner_name(mod: Supervised | SupervisedRes) -> str:
+    """A regression goes by its family and its penalty, which "GLM" does not tell."""
+    learner, y = mod.config.pipeline().learner, mod.outcome
+    if learner.algorithm not in ("GLM", "GLMNET", "Cox"):
+        return learner.description
+    usual = "multinomial" if len(y.levels) > 2 else "binomial" if y.levels else "gaussian"
+    fitted = models_of(mod, "report", with_rows=False)[0].hyperparameters
+    family = "cox" if mod.config.followup else getattr(fitted, "family", None) or usual
+    name = f"{_REGRESSIONS.get(family, family)} regression"
+    if learner.algorithm != "GLMNET":
+        return name
+    alpha = getattr(learner, "alpha", None)
+    penalty = _PENALTIES.get(alpha) if isinstance(alpha, int | float) else None
+    return f"{name} under {penalty or 'an elastic net'} penalty"
+
+
+def in_brief(mod: Supervised | SupervisedRes) -> str:
+    """Another model's learner and steps."""
+    pipeline = mod.config.pipeline()
+    steps = list(map(_value, pipeline.steps.values()))
+    options = _changed(pipeline.learner) or "at its defaults"
+    return f"{learner_name(mod)}, {options}" + (f", after {joined(steps)}" if steps else "")
+
+
+def in_plain_words(text: str) -> str:
+    """rtemis calls folds independent, which they are not: they share their training cases."""
+    return text.replace(" independent folds", "-fold cross-validation")
 
 
 def methods(study: Study) -> str:
@@ -46,20 +85,52 @@ def _model(study: Study) -> Iterator[str]:
     )
     learner = config.pipeline().learner
     options = _changed(learner)
-    yield f"The learner was {first.hyperparameters.description}, {options or 'at its defaults'}."
+    yield f"The learner was {learner_name(study.mod)}, {options or 'at its defaults'}."
     sentences = [telling.sentence for telling in first.predictor.told()]
+    n_steps = len(config.pipeline().steps)
+    yield from sentences[:n_steps]
+    if config.treatment_config is not None and config.treatment_config.codes is None:
+        yield (
+            "Treatments code a categorical predictor by indicators of its levels, or by each "
+            "level's smoothed effect on the outcome or its rank."
+        )
+    yield from _gaps(study)
+    yield from sentences[n_steps:]
+    if first.tuner is not None and first.tuner.axes:
+        yield f"Tuning judged its candidates by {metric_name(first.tuner.metric)} on inner splits."
     if sentences:
-        yield from sentences
         yield "All of that was estimated on training cases alone, anew for each fit."
     if first.tuner is not None and first is study.mod:
         chosen = (f"{k} = {_value(v)}" for k, v in first.tuner.best_hyperparameters.items())
         yield f"Tuning chose {joined(list(chosen))}."
     if learner.balances_classes():
         yield "Cases were weighted so that the classes counted equally."
-    if config.threshold is not None and first is study.mod:
+    if len(study.y.levels) == 2 and (first is study.mod or config.threshold is None):
         yield f"A case is labelled positive from a probability of {first['threshold']:.4g}."
-    elif config.threshold is None and len(study.y.levels) == 2:
-        yield "Labels follow the learner's default threshold."
+
+
+def _gaps(study: Study) -> Iterator[str]:
+    """What became of missing values, unless the table is known to have none."""
+    if study.cases is not None and not any(column.is_missing().any() for column in study.cases.x):
+        return
+    preprocessor, treatments = (
+        study.mod.config.preprocessor_config,
+        study.mod.config.treatment_config,
+    )
+    if preprocessor is not None and preprocessor.impute:
+        how = preprocessor.impute_type
+        if how == "meanMode":
+            whole = preprocessor.impute_discrete.removeprefix("get_")
+            how = (
+                f"the {preprocessor.impute_continuous.removeprefix('get_')} of a column of "
+                f"decimals, the {whole} of one of integers, and the commonest level of any other"
+            )
+        yield f"Any missing value was imputed once, by {how}."
+    elif treatments is not None:
+        fill = "its column's mean" if treatments.fill is None else _value(treatments.fill)
+        yield f"Any missing number was replaced by {fill}, and a missing level taken as a level."
+    elif study.cases is not None and preprocessor is None:
+        yield "Missing values were passed to the learner as they were."
 
 
 def _changed(config: Config) -> str:
@@ -91,7 +162,7 @@ def _value(value: object) -> str:
 def _design(study: Study) -> Iterator[str]:
     config, training = study.mod.config, study.first.samples.get("training")
     if groups := config.group_column():
-        yield f"Rows with the same {groups} were kept together in every split."
+        yield f"Rows with the same {groups} were kept together in every split and interval."
     if time := config.time_column():
         yield f"Every split was tested on later rows than it was trained on, by {time}."
     if config.weights or (training is not None and training.truth.weights is not None):
@@ -103,21 +174,28 @@ def _design(study: Study) -> Iterator[str]:
 def _testing(study: Study) -> Iterator[str]:
     tested = study.tested
     if isinstance(tested, SupervisedRes):
-        how = "pooled" if tested.is_pooled else "the mean over them, or for calibration pooled"
-        yield (
-            f"The whole procedure was tested using {tested.outer_resampler.describe()}, and each "
-            f"estimate is {how}."
-        )
+        design = in_plain_words(tested.outer_resampler.describe())
+        yield f"The whole procedure was tested using {design}."
+        if tested.is_pooled:
+            yield "Each estimate is from all test predictions together."
+        elif study.has_rows:
+            yield (
+                "An estimate is the mean over the resamples. Measures of calibration, and any that "
+                "a resample lacks, are from all test predictions together."
+            )
+        else:
+            yield "An estimate is the mean over the resamples."
         if study.has_rows:
-            yield "Its 95% intervals allow for shared training cases (Nadeau and Bengio, 2003)."
+            yield "The 95% intervals allow for shared training cases (Nadeau and Bengio, 2003)."
         if tested is not study.mod:
-            yield "It was then run once more, for the final model."
+            yield "The procedure was then run on all cases, for the final model."
     elif study.is_tested:
         yield "The model was tested once, on cases that it had not seen."
     else:
         yield "The model had no test sample."
     if study.externals:
-        yield f"Unchanged, it was tested on {counted(len(study.externals), 'external table')}."
+        tables = counted(len(study.externals), "external table")
+        yield f"The model was tested, unchanged, on {tables}."
     if isinstance(study.y, HorizonOutcome):
         yield "Measures at the horizon are weighted for censoring (Graf and others, 1999)."
 
@@ -133,6 +211,12 @@ def reproduction_section(study: Study) -> Iterator[Block]:
     table = pd.DataFrame({"Item": list(rows), "Value": list(rows.values())})
     note = "The versions are those that wrote this report. Any other draw follows the first seed."
     yield Listing("Versions and seeds", table, note=note)
+    options = study.first.hyperparameters.options() if study.first is study.mod else {}
+    # The methods tell of `ifw`, which is all that a plain regression has.
+    if options := {k: _value(v) for k, v in options.items() if v is not None and k != "ifw"}:
+        table = pd.DataFrame({"Option": list(options), "Value": list(options.values())})
+        note = "Defaults are included, but for those that follow the data."
+        yield Listing("The learner's options", table, note=note)
 
 
 def _seeds(config: Config, path: tuple[object, ...]) -> Iterator[tuple[str, int]]:

@@ -38,7 +38,7 @@ td.long, th.long { overflow-wrap: anywhere; min-width: 9em }
 .figures { text-align: right }
 td.figures { white-space: nowrap }
 tbody tr:nth-child(even) { background: #f4f4f4 }
-tr, .pictures figure { break-inside: avoid }
+tr, .short, .pictures figure { break-inside: avoid }
 .pictures figure { display: inline-block; vertical-align: top; width: 26rem; max-width: 100%;
   margin: .6em 1.5em .6em 0 }
 .pictures figure.wide { width: 44rem }
@@ -54,7 +54,7 @@ small { color: #555; display: block; margin-top: .4em }
 }
 </style>
 """
-_LONG_WORD, _SHORT_CELL, _WIDE_INCHES = 24, 32, 6.6
+_LONG_WORD, _SHORT_CELL, _SHORT_TABLE, _WIDE_INCHES = 24, 32, 25, 6.6
 
 
 @frozen(eq=False)
@@ -127,8 +127,9 @@ def _table(block: Listing, caption: str) -> str:
         return f"<tr>{''.join(f'<{tag}{s}>{escape(text)}</{tag}>' for s, text in pairs)}</tr>"
 
     body = "\n".join(row("td", each) for each in cells.to_numpy())
+    kept_whole = " short" * (len(cells) <= _SHORT_TABLE)
     return (
-        f'<figure class="table"><table><caption>{caption}</caption>\n'
+        f'<figure class="table{kept_whole}"><table><caption>{caption}</caption>\n'
         f"<thead>{row('th', map(str, cells.columns))}</thead>\n<tbody>{body}</tbody></table>"
         f"{block.note and f'<small>{escape(block.note)}</small>'}</figure>"
     )

@@ -4,12 +4,15 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from pyrtemis.assessing.assessment import scores_of
-from pyrtemis.assessing.performance import performance
+from pyrtemis.assessing.held_out import HeldOut
+from pyrtemis.assessing.performance import on_rows, performance
 from pyrtemis.assessing.review import review
-from pyrtemis.assessing.wording import figure, metric_name, percent, span
+from pyrtemis.assessing.wording import figure, metric_name
+from pyrtemis.core.arrays import Ints
 from pyrtemis.data.dtypes import label_of
 from pyrtemis.metrics.catalog import label
 from pyrtemis.outcomes.base import Outcome
@@ -18,6 +21,8 @@ from pyrtemis.plots import predictions
 from pyrtemis.plots.samples import Plotted
 from pyrtemis.plots.survival import plot_survival
 from pyrtemis.reporting.cases import beside_training
+from pyrtemis.reporting.digits import p_values, with_intervals
+from pyrtemis.reporting.methods import in_brief, in_plain_words
 from pyrtemis.reporting.page import Block, Listing, Picture
 from pyrtemis.reporting.study import FEWEST, Study
 from pyrtemis.training.resampled import SupervisedRes
@@ -33,9 +38,11 @@ def _is_one_risk(y: Outcome) -> bool:
     return y.has_risks and len(y.levels) <= 2
 
 
-def _metrics(y: Outcome) -> list[str]:
+def _metrics(study: Study) -> list[str]:
+    y, family = study.y, getattr(study.first.hyperparameters, "family", None)
     more = _CALIBRATION if _is_one_risk(y) else ("auc", "brier_score") * y.has_risks
-    return [*y.printed_metrics, *more]
+    are_counts = study.mod.config.exposure is not None or family in ("poisson", "quasipoisson")
+    return [*y.printed_metrics, *more, *["poisson_deviance"] * are_counts]
 
 
 def main_metric(y: Outcome) -> str:
@@ -49,11 +56,10 @@ def _estimates(title: str, table: pd.DataFrame, level: float = 0.95, note: str =
         is_metric = k == index.nlevels - 1 and name == "metric"
         texts = map(label if is_metric else _level, index.get_level_values(k))
         shown.append(pd.Series(list(texts), name="Metric" if is_metric else name))
-    columns = {
-        "Estimate": list(map(figure, table["estimate"])),
-        f"{percent(level)} interval": list(map(span, table["lower"], table["upper"])),
-        "Cases": [f"{n:,}" for n in table["n"]],
-    }
+    columns = with_intervals(table[["estimate", "lower", "upper"]], "Estimate", level)
+    columns["Cases"] = [f"{n:,}" for n in table["n"]]
+    if "events" in table:
+        columns["Events"] = [f"<{FEWEST}" if 0 < n < FEWEST else f"{n:,}" for n in table["events"]]
     return Listing(title, table, pd.concat([*shown, pd.DataFrame(columns)], axis=1), note)
 
 
@@ -78,7 +84,7 @@ def performance_section(study: Study) -> Iterator[Block]:
         yield Listing(f"Performance on the {sample} cases", scores.to_frame(), shown)
         return
     note = "Calibration is right where O/E and the slope are 1, and the intercept is 0."
-    table = performance(tested, _metrics(y))
+    table = performance(tested, _metrics(study))
     yield _estimates("Performance", table, note=note * _is_one_risk(y))
     counts = getattr(tested.metrics_test, "confusion_matrix", None)
     if counts is not None and len(counts) <= _MOST_CLASSES:
@@ -96,7 +102,7 @@ def _pictures(mod: _Tested, of: str) -> Iterator[Picture]:
             f"Calibration{of}", caption, partial(predictions.plot_calibration, mod), size
         )
         if Plotted.of(mod, "test", "report").pooled.aimed.counts.any(axis=1).sum() > 1:
-            caption = "The share of cases that is found, against the share of false alarms."
+            caption = "Sensitivity against 1 - specificity, over all thresholds."
             yield Picture.of(f"ROC curve{of}", caption, partial(predictions.plot_roc, mod), size)
             if _is_one_risk(y):
                 caption = "Acting on the model helps where its line is above the other two."
@@ -116,31 +122,48 @@ def subgroup_section(study: Study) -> Iterator[Block]:
     metrics = [main_metric(y), *(_CALIBRATION[:2] if _is_one_risk(y) else [y.loss_metric])]
     for by in study.subgroups:
         table = performance(study.tested, list(dict.fromkeys(metrics)), by)
+        if len(y.tally()) == 2:
+            table["events"] = (events := _events(study, by)).repeat(len(table) // len(events))
         name = "subgroup" if by.name is None else str(by.name)
         table, n_all = table[table["n"] >= FEWEST], len(table)
-        note = f"Subgroups of under {FEWEST} cases are left out." * (len(table) < n_all)
+        note = "Each estimate is from all the test predictions of its subgroup together."
+        note += " The external cases are not among them." * bool(study.externals)
+        note += f" Subgroups of under {FEWEST} cases are left out." * (len(table) < n_all)
         yield _estimates(f"Performance by {name}", table.rename_axis([name, "metric"]), note=note)
+
+
+def _events(study: Study, by: "pd.Series[Any]") -> Ints:
+    """Among the scored cases of each subgroup, in the order of `performance()`."""
+    tested = HeldOut.of(study.tested)
+    codes, values = pd.factorize(on_rows(by, tested, "by"), sort=True, use_na_sentinel=False)
+    scored = tested.prediction.is_scored
+    rows, firsts = np.unique(tested.rows[scored], return_index=True)
+    had_event = tested.truth.y.values[rows] > 0
+    return np.bincount(codes[scored][firsts][had_event], minlength=len(values))
 
 
 def comparison_section(study: Study) -> Iterator[Block]:
     if (made := study.comparison) is None:
         return
-    yield " ".join(made.lines())
+    yield in_plain_words(" ".join(made.lines()))
+    yield from (f"{name}: {in_brief(other)}." for name, other in study.others.items())
     metric, level, pairs = metric_name(made.metric), made.confidence_level, made.table
-    yield _estimates(f"Models by test {metric}", made.ranking, level)
+    yield _estimates(f"Models by test {metric}", made.ranking.rename_axis("Model"), level)
     shown = {
         "Pair": [f"{a} less {b}" for a, b in zip(pairs["first"], pairs["second"], strict=True)],
-        "Difference": pairs["difference"].map(figure),
-        f"{percent(level)} interval": list(map(span, pairs["lower"], pairs["upper"])),
-        "p (Holm)": pairs["p_value"].map(figure),
+        **with_intervals(pairs[["difference", "lower", "upper"]], "Difference", level),
+        "p (Holm)": p_values(pairs["p_value"]),
     }
-    yield Listing(f"Differences in test {metric}", pairs, pd.DataFrame(shown))
+    note = "The p-values allow for the number of pairs, and the intervals do not." * (
+        len(pairs) > 1
+    )
+    yield Listing(f"Differences in test {metric}", pairs, pd.DataFrame(shown), note)
 
 
 def external_section(study: Study) -> Iterator[Block]:
     yield from beside_training(study)
     for name, each in study.externals.items():
-        yield _estimates(f"Performance: {name}", performance(each.mod, _metrics(study.y)))
+        yield _estimates(f"Performance: {name}", performance(each.mod, _metrics(study)))
         findings = review(each.mod).findings.query("severity == 'warning'")
         findings = findings[findings["code"].str.match(_OF_TEST_ROWS)]
         yield from (findings["message"] + " " + findings["plain"])

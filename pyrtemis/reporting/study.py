@@ -40,6 +40,8 @@ class Study:
     subgroups: list["pd.Series[Any]"]
     externals: dict[str, External]
     comparison: ModelComparison | None
+    others: dict[str, Supervised | SupervisedRes]
+    """The models that it is compared with, if they were given."""
 
     @classmethod
     def of(cls, mod: Any, x: Any, external: Any, others: Any, by: Any) -> "Study":
@@ -49,7 +51,9 @@ class Study:
         named = external if isinstance(external, Mapping) else {"External": external}
         externals = {str(k): _external(mod, each) for k, each in named.items() if each is not None}
         subgroups = _subgroups(_tested(mod), frame, by)
-        return cls(mod, frame, cases, subgroups, externals, _comparison(mod, others))
+        comparison, given = _comparison(mod, others), others if isinstance(others, Mapping) else {}
+        rivals = {str(k): each for k, each in given.items() if _tested(each) is not _tested(mod)}
+        return cls(mod, frame, cases, subgroups, externals, comparison, rivals)
 
     @property
     def first(self) -> Supervised:

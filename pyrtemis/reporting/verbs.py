@@ -1,6 +1,7 @@
 """`report()`: a whole study in one HTML file."""
 
 from collections.abc import Iterable
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 from attrs import frozen
 
-from pyrtemis.assessing.wording import figure, metric_name, span
+from pyrtemis.assessing.wording import metric_name
 from pyrtemis.core.errors import counted, needs_extra
 from pyrtemis.core.notices import one_warning_per_cause
 from pyrtemis.core.options import flag
@@ -17,9 +18,11 @@ from pyrtemis.files.paths import a_path, writing
 from pyrtemis.reporting import results
 from pyrtemis.reporting.cases import cases_section
 from pyrtemis.reporting.checklist import checklist_section
+from pyrtemis.reporting.digits import with_intervals
 from pyrtemis.reporting.equation import equation_section
 from pyrtemis.reporting.explanation import explanation_section
-from pyrtemis.reporting.methods import methods, reproduction_section, target
+from pyrtemis.reporting.fit import fit_section
+from pyrtemis.reporting.methods import learner_name, methods, reproduction_section, target
 from pyrtemis.reporting.page import OPENING, Block, Listing, Picture, page
 from pyrtemis.reporting.study import Study
 from pyrtemis.training.resampled import SupervisedRes
@@ -27,6 +30,8 @@ from pyrtemis.training.results import Supervised
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+_MOST_UP_FRONT = 50
 
 
 @frozen(eq=False)
@@ -97,10 +102,14 @@ def _sections(study: Study, paragraph: str) -> dict[str, list[Block]]:
         "Comparison": results.comparison_section(study),
         "External validation": results.external_section(study),
         "Explanation": explanation_section(study),
-        "The model": equation_section(study),
+        "The model": chain(equation_section(study), fit_section(study)),
         "Review": results.review_section(study),
         "Versions and seeds": reproduction_section(study),
     }
+    if study.cases is not None and len(study.cases.x.names) > _MOST_UP_FRONT:
+        # Pages of Table 1 would bury the results.
+        for name in "Cases", "Versions and seeds":
+            every[name] = every.pop(name)
     sections = {name: blocks for name, each in every.items() if (blocks := list(each))}
     titles = {each.title for own in sections.values() for each in own if isinstance(each, Listing)}
     # The section on performance counts only if it has the table with intervals.
@@ -109,16 +118,19 @@ def _sections(study: Study, paragraph: str) -> dict[str, list[Block]]:
 
 def _lead(study: Study, tables: dict[str, pd.DataFrame]) -> str:
     """The main results, and whether the review has anything against them."""
-    metric, sentences = (
-        results.main_metric(study.y),
-        [f"{study.first.hyperparameters.description}."],
-    )
-    named = {"Test": "Performance"} | {name: f"Performance: {name}" for name in study.externals}
+    metric, learner = results.main_metric(study.y), learner_name(study.mod)
+    sentences = [f"The learner was {learner}."]
+    own = "over resamples" if isinstance(study.tested, SupervisedRes) else "on the test sample"
+    named = {own: "Performance"} | {
+        f"on the table {k!r}": f"Performance: {k}" for k in study.externals
+    }
     for sample, table in ((k, tables[title]) for k, title in named.items() if title in tables):
-        estimate, lower, upper, n = table.loc[[metric]].to_numpy()[0]
-        interval = span(lower, upper) and f" (95% interval, {span(lower, upper)})"
+        row = table.loc[[metric]]
+        [estimate], [interval] = with_intervals(row[["estimate", "lower", "upper"]], "").values()
+        interval = interval and f" (95% interval, {interval})"
         sentences.append(
-            f"{sample} {metric_name(metric)} was {figure(estimate)}{interval}, in {n:,.0f} cases."
+            f"The {metric_name(metric)} {sample} was {estimate}{interval}, "
+            f"in {counted(int(row['n'].item()), 'case')}."
         )
     findings = tables.get("The review's findings")
     if findings is not None and (n_warnings := int((findings["severity"] == "warning").sum())):

@@ -83,7 +83,9 @@ def test_every_outcome_gets_every_part(whole):
     assert all(f"{title}" in page.text for title in [*made.tables, *made.figures])
     table = made.tables["Performance"]
     pd.testing.assert_frame_equal(table, rt.performance(mod, list(table.index)))
-    assert f"{table['lower'].iloc[0]:.3f} to {table['upper'].iloc[0]:.3f}" in page.text
+    ends = re.search(r"Table \d+\. Performance\s.*?([\d.]+) to ([\d.]+)", page.text, re.DOTALL)
+    for text, end in zip(ends.groups(), table[["lower", "upper"]].iloc[0], strict=True):
+        assert text == f"{end:.{len(text.partition('.')[2])}f}"
     assert made.tables["The review's findings"].equals(rt.review(mod).findings)
     assert made.tables["Importance"].index[0] == "signal"
     assert ("Decision curve" in made.figures) == ("oe_ratio" in table.index)
@@ -198,9 +200,10 @@ def test_the_methods_follow_the_config(tmp_path):
         "the probability of y = yes from 2 predictors",
         "with k tuned over [5, 25].",
         f"Tuning chose k = {final.hyperparameters.k}.",
+        "judged its candidates by Brier score",
         "positive from a probability of 0.3.",
         "Rows with the same id were kept together",
-        "tested using 3 independent folds",
+        "tested using 3-fold cross-validation",
     ):
         assert words in made.methods
     assert "of held-out cases gets if a predictor is shuffled" in Page(made.path).text

@@ -1,0 +1,34 @@
+"""Numbers as a journal prints them."""
+
+import math
+
+import pandas as pd
+
+from pyrtemis.assessing.wording import figure, percent
+
+_MOST_DECIMALS, _FIXED_BELOW = 8, 1e9
+
+
+def with_intervals(table: pd.DataFrame, heading: str, level: float = 0.95) -> dict[str, list[str]]:
+    """Two columns of text, from those of the estimates, their lower ends and their upper ends."""
+    texts = [_alike(*row) for row in table.to_numpy(dtype=float)]
+    return {
+        heading: [estimate for estimate, _, _ in texts],
+        f"{percent(level)} interval": [f"{a} to {b}" * (a != "NA") for _, a, b in texts],
+    }
+
+
+def _alike(estimate: float, lower: float, upper: float) -> list[str]:
+    """With the same decimals: those that tell the ends apart, and three for numbers under 10."""
+    numbers, width = (estimate, lower, upper), upper - lower
+    if not 0 < width < _FIXED_BELOW:
+        return list(map(figure, numbers))
+    decimals = max(1 - math.floor(math.log10(width)), 3 if abs(estimate) < 10 else 0)
+    # An end that is near 0, as a ratio's can be, must not read as 0.
+    if decimals > _MOST_DECIMALS or (lower > 0 and not round(lower, decimals)):
+        return [f"{number:.3g}" for number in numbers]
+    return [f"{number:z,.{decimals}f}" for number in numbers]
+
+
+def p_values(values: "pd.Series[float]") -> list[str]:
+    return ["<0.001" if p < 0.001 else ">0.999" if p > 0.999 else figure(p) for p in values]

@@ -1,0 +1,145 @@
+"""What a journal's statistical reviewer looks for in a report."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import pyrtemis as rt
+from pyrtemis.reporting.digits import p_values, with_intervals
+from tests.learners.fitting import fit, planted, planted_counts, planted_survival
+from tests.reporting.test_report import FOLDS, GLM, Page
+
+
+@pytest.fixture
+def written(tmp_path, monkeypatch):
+    """The report and its text. Figures are drawn, but not rendered, which is slow."""
+    monkeypatch.setattr("pyrtemis.reporting.page._picture", lambda *_: "")
+
+    def write(mod, *given, **named):
+        made = rt.report(mod, tmp_path / "a.html", *given, **named)
+        return made, Page(made.path).text
+
+    return write
+
+
+@pytest.mark.parametrize(
+    ("numbers", "texts"),
+    [
+        ((0.001527, 0.001452, 0.001603), ("0.00153", "0.00145 to 0.00160")),
+        ((0.8816, 0.7763, 1.0012), ("0.882", "0.776 to 1.001")),
+        ((-0.0003, -0.091, 0.091), ("0.000", "-0.091 to 0.091")),
+        ((15234.123, 14000.2, 16500.7), ("15,234", "14,000 to 16,501")),
+        ((0.02, 0.00001, 40.0), ("0.02", "1e-05 to 40")),
+        ((0.5, np.nan, np.nan), ("0.500", "")),
+    ],
+)
+def test_an_interval_has_the_digits_that_tell_its_ends_apart(numbers, texts):
+    assert list(with_intervals(pd.DataFrame([numbers]), "").values()) == [[each] for each in texts]
+
+
+def test_p_values():
+    assert p_values(pd.Series([4e-33, 0.0522, 1.0])) == ["<0.001", "0.052", ">0.999"]
+
+
+@pytest.mark.parametrize(
+    ("run", "words"),
+    [
+        (
+            {"hyperparameters": GLM, "treatment_config": rt.setup_Treatments(fill=0)},
+            ["was logistic regression,", "missing number was replaced by 0", "probability of 0.5."],
+        ),
+        (
+            {
+                "hyperparameters": rt.setup_GLMNET(lambda_=0.01),
+                "preprocessor_config": rt.setup_SupervisedPreprocessor(
+                    impute=True, impute_continuous="median"
+                ),
+            },
+            ["logistic regression under a lasso penalty", "imputed once, by the median"],
+        ),
+        ({"hyperparameters": rt.setup_CART()}, ["passed to the learner as they were"]),
+    ],
+)
+def test_the_methods_name_the_model_and_what_became_of_gaps(run, words, written):
+    x = planted("binary")[["signal", "y"]]
+    x = x.assign(signal=x["signal"].mask(x.index % 9 == 0))
+    made, _ = written(fit(x, **run), x)
+    assert all(each in made.methods for each in words)
+    whole = x.dropna()
+    assert "issing" not in written(fit(whole, **run), whole)[0].methods
+
+
+@pytest.mark.filterwarnings("ignore::pyrtemis.PyrtemisWarning")
+def test_coefficients_say_their_references_their_errors_and_what_they_lack(written):
+    rng = np.random.default_rng(1)
+    x = pd.DataFrame({"id": np.arange(120) // 2, "sex": ["M", "M", "F"] * 40})
+    x = x.assign(born=rng.integers(1950, 1953, 120), age=lambda x: 2020 - x["born"])
+    x["y"] = rng.gamma(5, size=120)
+    made, text = written(fit(x, rt.setup_GLM(family="gamma"), groups="id"), x)
+    for words in (
+        "sex: M against F",
+        "Ratio of means",
+        "robust, by id",
+        "the other terms determine them: age.",
+        "1951 (1950 to 1952)",
+        "one id can count often",
+    ):
+        assert words in text
+    assert "withheld" not in text
+    slope = made.tables["The equation"].loc["sex = M", "Coefficient"]
+    assert np.exp(slope) == pytest.approx(made.tables["Coefficients"].loc["sexM", "Estimate"])
+
+
+def test_survival_has_its_events_its_rivals_and_its_assumption(written):
+    x = planted_survival()
+    folds = rt.setup_KFold(n_resamples=2, n_repeats=2, seed=1)
+    run = {"followup": "days", "horizon": 200, "outer_resampling_config": folds}
+    mod = rt.refit(fit(x, rt.setup_Cox(), **run), x)
+    ridge = fit(x, rt.setup_GLMNET(alpha=0, lambda_=0.1), **run)
+    made, text = written(mod, compare={"Ridge": ridge}, by=x["ward"].mask(x.index < 60))
+    seen = x.iloc[:, -1].astype(bool)
+    sizes = made.tables["Cases in each sample"].iloc[:, 0]
+    assert sizes["Events by days = 200"] == (seen & (x["days"] <= 200)).sum()
+    assert sizes["Censored before days = 200"] == (~seen & (x["days"] < 200)).sum()
+    events = made.tables["Performance by ward"]["events"].xs("c_index", level="metric")
+    assert list(events) == [*seen[60:].groupby(x["ward"][60:]).sum(), seen[:60].sum()]
+    assert made.tables["Tests of proportional hazards"].equals(mod.model.proportional_hazards)
+    assert "Ridge: Cox regression under a ridge penalty" in text
+    assert "2 repeats of 2-fold cross-validation" in text
+    assert "independent" not in text
+
+
+def test_a_stack_shows_its_weights_and_a_learner_its_defaults(written):
+    x = planted("regression")[["signal", "y"]]
+    stack = fit(x, rt.setup_SuperLearner(base_learners=[GLM, rt.setup_CART()]))
+    assert written(stack)[0].tables["The stack"].equals(stack.model.cv_risk)
+    options = written(fit(x, rt.setup_CART()))[0].tables["The learner's options"]
+    assert options.set_index("Option")["Value"]["cp"] == "0.01"
+
+
+@pytest.mark.parametrize("threshold", [None, 0.02])
+def test_a_moved_threshold_is_not_blamed_for_its_accuracy(threshold):
+    x = planted("binary")[["signal", "y"]]
+    x = x.assign(y=np.where(x.index % 8 == 0, "yes", "no"))
+    mod = fit(x, GLM, threshold=threshold, outer_resampling_config=FOLDS)
+    assert ("BASELINE_ACCURACY" in set(rt.review(mod).findings["code"])) == (threshold is None)
+
+
+def test_an_exposure_is_no_predictor(written):
+    x = planted_counts()[["signal", "days", "y"]]
+    mod = fit(x, rt.setup_GLM(family="poisson"), exposure="days", outer_resampling_config=FOLDS)
+    made, text = written(mod, x)
+    assert list(made.tables["Importance"].index) == ["signal"]
+    assert "None of the 1 predictor" in text
+    assert "poisson_deviance" in made.tables["Performance"].index
+
+
+def test_many_idle_predictors_do_not_bury_the_results(written):
+    x = pd.DataFrame(np.random.default_rng(1).normal(size=(200, 60))).add_prefix("x")
+    x["y"] = 5 * x["x0"]
+    made, text = written(mod := fit(x, rt.setup_GLMNET(lambda_=1)), x)
+    assert "The 1 largest of 60. The others have none." in text
+    assert list(made.tables).index("The equation") < list(made.tables).index("The training cases")
+    advice = " ".join(rt.review(mod).findings["suggestion"])
+    assert "selection_config" in advice
+    assert "penalized" not in advice

@@ -14,6 +14,7 @@ from tests.recorded import table
 from tests.training.spies import TroubledHyperparameters as Troubled
 
 FOLDS = rt.setup_KFold(n_resamples=4, seed=1)
+HALVES = rt.setup_KFold(n_resamples=2, seed=1)
 # Dask's workers and sockets are torn down in the background.
 pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning")
 
@@ -56,6 +57,69 @@ def test_every_way_of_running_gives_the_same_numbers(outer, client, monkeypatch)
     for threshold in "_SECONDS_TO_START_PROCESSES", "_CELLS_WORTH_THREADS":
         monkeypatch.setattr(execution, threshold, -np.inf)
         assert_same(randomized(rt.setup_AutoExecution(seed=7), outer), serial)
+
+
+def stack_of(*members):
+    return rt.setup_SuperLearner(base_learners=members, inner_resampling_config=HALVES)
+
+
+TUNED_FOREST = rt.setup_Ranger(num_trees=4, min_node_size=rt.tune_over(3, 20))
+STACKS = {
+    "classes": {
+        "hyperparameters": stack_of(rt.setup_GLM(), TUNED_FOREST),
+        "calibration_config": rt.setup_Calibration(),
+        "threshold": rt.setup_Threshold(),
+    },
+    "survival": {
+        "hyperparameters": stack_of(rt.setup_Cox(), TUNED_FOREST),
+        "followup": "days",
+        "horizon": 0.5,
+    },
+}
+
+
+@pytest.mark.parametrize("outer", [HALVES, None], ids=["outer", "inner"])
+@pytest.mark.parametrize("outcome", STACKS)
+def test_a_tuned_stack_gives_the_same_numbers_anywhere_and_once_saved(
+    outcome, outer, client, monkeypatch, tmp_path
+):
+    rng = np.random.default_rng(1)
+    x = pd.DataFrame(rng.normal(size=(240, 3)), columns=["a", "b", "c"])
+    days = rng.exponential(np.exp(x["a"] + x["b"].abs() - 1))
+    x = x.assign(days=days.clip(max=1)) if outcome == "survival" else x
+    x = x.assign(y=days < 1)
+
+    def trained(config):
+        mod = rt.train(
+            x[:200],
+            selection_config=rt.setup_FeatureSelection(k=rt.tune_over(2, 3)),
+            tuner_config=rt.setup_GridSearch(HALVES),
+            outer_resampling_config=outer,
+            execution_config=config,
+            verbosity=0,
+            **STACKS[outcome],
+        )
+        assert all(each.tuner is not None for each in (mod.models if outer else [mod]))
+        return mod
+
+    def numbers(mod):
+        risks = rt.predict(mod, x[200:], type="all")
+        return pd.concat([risks, mod.out_of_fold]) if outer else risks
+
+    expected = numbers(serial := trained(rt.setup_SerialExecution(seed=7)))
+    assert not expected.equals(numbers(trained(rt.setup_SerialExecution(seed=8))))
+    processes = trained(rt.setup_FutureExecution(n_workers=2, seed=7))
+    on_dask = trained(rt.setup_DaskExecution(client, seed=7))
+    monkeypatch.setattr(execution, "n_cores", lambda: 2)
+    monkeypatch.setattr(execution, "_ROWS_WORTH_THREADS", 0)
+    monkeypatch.setattr(execution, "_CELLS_WORTH_THREADS", 0)
+    on_threads = trained(rt.setup_AutoExecution(seed=7))
+    for mod in serial, on_threads, processes, on_dask:
+        rt.save(mod, tmp_path / "stack", overwrite=True)
+        for each in mod, rt.load(tmp_path / "stack"):
+            assert_same(numbers(each), expected)
+            assert rt.predict(each, x[200:]).equals(rt.predict(serial, x[200:]))
+            assert str(each.metrics_training) == str(serial.metrics_training)
 
 
 def test_no_other_generator_is_disturbed():

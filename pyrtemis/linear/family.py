@@ -8,6 +8,7 @@ import numpy as np
 
 from pyrtemis.core.arrays import Floats
 from pyrtemis.core.errors import ConfigError, DataError, counted
+from pyrtemis.data.limits import check_magnitudes
 from pyrtemis.linear.logistic import probability
 from pyrtemis.outcomes.base import Outcome, Prediction
 from pyrtemis.outcomes.classes import BinaryOutcome, BinaryPrediction
@@ -16,6 +17,9 @@ from pyrtemis.outcomes.numbers import NumericPrediction
 
 _MEAN_RANGE = 1e-150, 1e150
 """Within it a count's deviance is finite, and can be squared."""
+_LARGEST_MEAN = 1e50
+"""Up to it, squared errors have a finite variance."""
+_LONGEST_LEAP = 15
 
 
 class Family(ABC):
@@ -127,20 +131,26 @@ class Binomial(Family):
 
     def diverges(self, y: Floats, change: Floats, w: Floats) -> bool:
         """At a finite optimum the last step is tiny. If classes are separated, it is about 1."""
-        if np.abs(change).max() < 0.5:
-            return False
-        gains = ((2 * y - 1) * change)[w > 0]
-        return bool(gains.max() > 0.5 and gains.min() > -0.05 * gains.max())
+        # Rows that are long decided may drift back meanwhile, at no cost.
+        return bool(np.abs(change).max() > 0.5 and ((2 * y - 1) * change)[w > 0].max() > 0.5)
 
 
 class LogLinear(Family):
     """A family with a log link, whose coefficients are logs of ratios."""
+
+    def check(self, y: Outcome) -> None:
+        super().check(y)
+        check_magnitudes([y.name], y.values[None], _LARGEST_MEAN)
 
     def mean(self, eta: Floats) -> Floats:
         return np.exp(eta)
 
     def link(self, mu: Floats) -> Floats:
         return np.log(mu)
+
+    def prediction(self, eta: Floats) -> Prediction:
+        """A row far outside the training rows gets a huge mean, and not an infinite one."""
+        return super().prediction(np.minimum(eta, math.log(_LARGEST_MEAN)))
 
 
 class Poisson(LogLinear):
@@ -202,12 +212,16 @@ class Gamma(LogLinear):
         return w
 
     def scores(self, y: Floats, mu: Floats, w: Floats) -> Floats:
-        return w * (y / mu - 1)
+        scores = w * (y / mu - 1)
+        # This is the intercept's step, where the log of it is what is needed. From such a leap the
+        # fit comes back by 1 in each step, and so R's never ends.
+        leap = float(scores.sum() / w.sum())
+        return scores * (math.log1p(leap) / leap) if leap > _LONGEST_LEAP else scores
 
     def deviances(self, y: Floats, mu: Floats | float) -> Floats:
         ratios = y / np.clip(mu, *_MEAN_RANGE)
-        deviances: Floats = 2 * (ratios - 1 - np.log(ratios))
-        return deviances
+        # A step that overflows must not pass for a good one.
+        return np.where(mu > _MEAN_RANGE[1], np.inf, 2 * (ratios - 1 - np.log(ratios)))
 
     def minus_twice_log_likelihood(
         self, y: Floats, mu: Floats, weights: Floats | None, deviance: float

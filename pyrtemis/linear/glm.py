@@ -7,7 +7,7 @@ from attrs import frozen
 
 from pyrtemis.core.arrays import Floats, Ints
 from pyrtemis.core.storage import stored
-from pyrtemis.linear.family import FAMILIES, Family, LogLinear
+from pyrtemis.linear.family import BINOMIAL, FAMILIES, Family, LogLinear
 from pyrtemis.linear.least_squares import R_TOLERANCE, LeastSquares
 from pyrtemis.linear.logistic import MAX_ITERATIONS, has_converged
 from pyrtemis.linear.matrix import BlockMatrix
@@ -131,6 +131,12 @@ def fit_glm(
     root = solver.in_design(whitening)
     if groups is not None:
         sandwich = Sandwich.of(solver.matrix, whitening, root, working, scores, groups)
+    divergence = direction if family.diverges(y, change, w) else None
+    if divergence is None and family is BINOMIAL:
+        # A direction whose rows all have risks of 0 or 1 has gone as far as it can.
+        loosest = (np.abs(root) @ spreads).argmax()
+        if np.abs(solver.matrix.combine(whitening[loosest])).max() * math.sqrt(w.mean()) > 1e6:
+            divergence = root[loosest]
     return GLMFit(
         family=family.name,
         coefficients=estimates,
@@ -142,7 +148,7 @@ def fit_glm(
         df_residual=n - rank,
         n_iterations=iteration,
         converged=converged,
-        divergence=direction if family.diverges(y, change, w) else None,
+        divergence=divergence,
         spreads=spreads,
         sandwich=sandwich,
         pearson=pearson,

@@ -34,7 +34,7 @@ from pyrtemis.core.options import choice, instance, integer, many, text
 from pyrtemis.core.records import NamedList
 from pyrtemis.data.columns import Field
 from pyrtemis.data.fingerprint import DataFingerprint
-from pyrtemis.data.frames import as_frame, to_table_like
+from pyrtemis.data.frames import as_frame, from_matrix, to_table_like
 from pyrtemis.data.limits import MAX_MAGNITUDE
 from pyrtemis.data.table import Schema
 from pyrtemis.execution.configs import ExecutionConfig, n_cores
@@ -62,7 +62,8 @@ def cluster(
     Nothing is scaled, so scale features of different units first. Starting centres are drawn as R
     draws them: call `r.set_seed()` just before.
 
-    - `x`: a table of numbers with no gaps, a file's path, or a config from `setup_ClusterConfig()`.
+    - `x`: a table or 2-D array of numbers with no gaps, a file's path, or a config from
+      `setup_ClusterConfig()`.
     - `algorithm`: one of `available_clustering()`, with default options. With no `config` either,
       KMeans is run.
     - `config`: from `setup_KMeans()`, `setup_HardCL()`, `setup_NeuralGas()`, `setup_CMeans()` or
@@ -87,7 +88,8 @@ def cluster(
     )
     if x is recipe and run.dat_path is None:
         raise ConfigError("The config has no dat_path. Set one with attrs.evolve(x, dat_path=...).")
-    frame = as_frame(x) if run.dat_path is None else read(run.dat_path, verbosity=run.verbosity)
+    given = from_matrix(x) if run.dat_path is None else read(run.dat_path, verbosity=run.verbosity)
+    frame = as_frame(given)
     table = config.read(frame)
     found, labels = config.fit(table, _stream(execution_config))
     result = Clustering(
@@ -156,7 +158,7 @@ def _usable_rows(
 ) -> tuple[Floats, Bools, "pd.Index[Any]"]:
     """The features of those rows that have a distance to others, which they are, and the index."""
     schema = Schema(tuple(map(Field, clustering.features)))
-    frame = new_rows(rows, schema, argument)
+    frame = new_rows(from_matrix(rows), schema, argument)
     block = to_table_like(frame, schema, argument).numbers
     fine = np.abs(block) <= MAX_MAGNITUDE
     usable: Bools = np.all(fine, axis=0)
@@ -233,7 +235,7 @@ def silhouette_table(
         )
     if not 0 < len(ks) <= _MOST_KS:
         raise ConfigError(f"k must hold 1 to {_MOST_KS} numbers, not {len(ks):,}.")
-    table = config.read(as_frame(x))
+    table = config.read(as_frame(from_matrix(x)))
     check_rows(table.n_rows)
     configs = (config.with_options({("k",): each}) for each in ks)
     labellings = [each.fit(table, deepcopy(stream(None)))[1] for each in configs]

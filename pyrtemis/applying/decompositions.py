@@ -11,6 +11,7 @@ from pyrtemis.core.errors import ConfigError, DataError, counted, quoted
 from pyrtemis.core.notices import (
     DataWarning,
     UnscoredWarning,
+    level_of,
     one_warning_per_cause,
     say,
     warn,
@@ -18,7 +19,8 @@ from pyrtemis.core.notices import (
 from pyrtemis.core.options import instance, optional
 from pyrtemis.data.columns import Field
 from pyrtemis.data.fingerprint import DataFingerprint
-from pyrtemis.data.frames import as_frame, to_frame, to_table_like
+from pyrtemis.data.frames import as_frame, from_matrix, to_frame, to_table_like
+from pyrtemis.data.limits import check_magnitudes
 from pyrtemis.data.marks import mark
 from pyrtemis.data.table import Schema, Table
 from pyrtemis.files.models.runs import save_run
@@ -52,8 +54,8 @@ def decomp(
     To assess a model on components, pass the config to `train(decomposition_config=)` instead,
     which finds them on training rows only.
 
-    - `x`: a table with no outcome. All its columns are decomposed, or the config's `features`.
-      Or, alone, the result of `setup_DecomposeConfig()`.
+    - `x`: a table or 2-D array with no outcome. All its columns are decomposed, or the config's
+      `features`. Or, alone, the result of `setup_DecomposeConfig()`.
     - `algorithm`: one of `available_decomposition()`, with default options. With no `config`
       either, ICA is run.
     - `config`: from `setup_PCA()`, `setup_ICA()`, `setup_NMF()`, `setup_Isomap()`, `setup_tSNE()`
@@ -61,6 +63,7 @@ def decomp(
     - `outdir`: where to save the result, in a new folder such as `decomp_PCA`.
     - `verbosity`: 0 silences messages.
     """
+    verbosity = level_of(verbosity)
     if isinstance(algorithm, DecompositionConfig):
         raise ConfigError(f"Pass the config by name: decomp(x, config={algorithm.setup_name()}()).")
     if isinstance(x, DecomposeConfig):
@@ -74,9 +77,9 @@ def decomp(
     else:
         config = optional(a_decomposition)("config", config)
         call = DecomposeConfig(
-            algorithm=algorithm, decomposition_config=config, verbosity=max(int(verbosity), 0)
+            algorithm=algorithm, decomposition_config=config, verbosity=verbosity
         )
-        frame = as_frame(x)
+        frame = as_frame(from_matrix(x))
     if outdir is not None:
         call = evolve(call, outdir=str(outdir := a_path("outdir", outdir)))
     result = decomposed(frame, call)
@@ -133,7 +136,7 @@ def decomp_metrics(
             f"{own.n_rows:,}. Give that table as x, and other rows as new_data."
         )
     is_own = _is_own(decom, block)
-    if own and not is_own and verbosity > 0:
+    if own and not is_own and level_of(verbosity):
         warn(
             DataWarning,
             "x is not the table that was decomposed: it has the same shape and column names, "
@@ -160,7 +163,7 @@ def _schema(decom: Decomposition) -> Schema:
 
 
 def _rows(decom: Decomposition, x: object, argument: str) -> tuple[pd.DataFrame, Table]:
-    frame = new_rows(x, schema := _schema(decom), argument)
+    frame = new_rows(from_matrix(x), schema := _schema(decom), argument)
     return frame, to_table_like(frame, schema, argument)
 
 
@@ -172,6 +175,7 @@ def _complete_rows(decom: Decomposition, x: object, argument: str) -> Floats:
         raise DataError(
             f"{argument} has missing or infinite values in {quoted(gaps)}. Drop or fill those rows."
         )
+    check_magnitudes(table.names, table.numbers)
     return table.numbers
 
 

@@ -10,7 +10,7 @@ from pyrtemis.core.notices import UnscoredWarning, one_warning_per_cause, say, w
 from pyrtemis.core.options import instance
 from pyrtemis.core.records import NamedList
 from pyrtemis.data.columns import Field
-from pyrtemis.data.frames import to_frame, to_table_like
+from pyrtemis.data.frames import from_matrix, to_frame, to_table_like
 from pyrtemis.data.marks import estimated_steps, mark, mark_if_same
 from pyrtemis.data.table import Schema
 from pyrtemis.files.tables.read import new_rows
@@ -72,7 +72,7 @@ def apply_decomp(decom: Decomposition, new_data: object, *, verbosity: int = 1) 
     """
     instance(Decomposition, "the result of decomp()")("decom", decom)
     schema = Schema(tuple(map(Field, decom.features)))
-    frame = new_rows(new_data, schema, "new_data")
+    frame = new_rows(from_matrix(new_data), schema, "new_data")
     scores = decom.apply(to_table_like(frame, schema))
     if n_unscored := int(np.isnan(scores.numbers[0]).sum()):
         warn(

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from pyrtemis.base_r.sampling import rnorm, runif, set_seed
 from pyrtemis.base_r.vectors import as_numbers
 from pyrtemis.core.arrays import Floats
 from pyrtemis.core.errors import ConfigError, SizeError
 from pyrtemis.core.options import flag, integer
+from pyrtemis.data.frames import from_matrix
 from pyrtemis.data.limits import MAX_CELLS
 
 _CELLS_IN_CACHE = 32_000
@@ -68,6 +68,4 @@ def _matrix(
         at = np.arange(start, start + len(block))
         own = (each if len(each) == 1 else each[at % len(each)].repeat(nrow) for each in given)
         block[:] = draw(block.size, *own).reshape(block.shape)
-    if not as_frame:
-        return columns.T
-    return pd.DataFrame(columns.T, columns=[f"V{n + 1}" for n in range(ncol)], copy=False)
+    return from_matrix(columns.T) if as_frame else columns.T

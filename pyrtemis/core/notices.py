@@ -1,5 +1,6 @@
 """Warnings, gathered so that each cause is reported once per call, and messages."""
 
+import math
 import sys
 import warnings
 from collections import Counter
@@ -14,6 +15,9 @@ from typing import TextIO
 from attrs import field, frozen
 
 from pyrtemis.core.errors import counted, listed
+from pyrtemis.core.options import either, flag, number
+
+_LEVEL = either(number(), flag)
 
 
 class PyrtemisWarning(UserWarning):
@@ -143,7 +147,12 @@ def _encoding(stream: TextIO | None) -> str:
     return getattr(stream or sys.stdout, "encoding", None) or "utf-8"
 
 
+def level_of(verbosity: object) -> int:
+    """A caller's `verbosity` as a whole number from 0."""
+    return max(math.ceil(_LEVEL("verbosity", verbosity)), 0)
+
+
 def say(verbosity: int, message: str) -> None:
     """Write a message to stderr, unless `verbosity` is below 1."""
-    if verbosity > 0:
+    if level_of(verbosity):
         write_line(message, sys.stderr)

@@ -60,6 +60,13 @@ def as_frame(x: object, argument: str = "x") -> pd.DataFrame:
     return x
 
 
+def from_matrix(x: object) -> object:
+    """A 2-D array as a table, whose columns are V1, V2, ... as in R. Anything else stays."""
+    if not isinstance(x, np.ndarray) or x.ndim != 2:
+        return x
+    return pd.DataFrame(x, columns=[f"V{n + 1}" for n in range(x.shape[1])], copy=False)
+
+
 def positions_of(frame: pd.DataFrame, names: Sequence[str], argument: str = "x") -> list[int]:
     """Where the named columns stand. A missing one is an error that names it."""
     known = {name: position for position, name in enumerate(frame.columns.tolist())}

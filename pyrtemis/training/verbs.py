@@ -12,11 +12,20 @@ from pyrtemis.learners.base import Model
 from pyrtemis.training.resampled import SupervisedRes
 from pyrtemis.training.results import Supervised
 
+_APPLIED_BY = {
+    "Clustering": "apply_clustering",
+    "Decomposition": "apply_decomp",
+    "Preprocessor": "apply_preprocessor",
+    "Treatments": "apply_treatments",
+}
+
 
 def models_of(mod: object, verb: str, *, with_rows: bool = True) -> NamedList[Supervised]:
     """A resampled model's models, or a single model as a list of one."""
     if not isinstance(mod, Supervised | SupervisedRes):
-        raise ConfigTypeError(f"{verb}() takes a model from train(), not {type(mod).__name__}.")
+        kind = type(mod).__name__
+        own = f" Use {_APPLIED_BY[kind]}()." if verb == "predict" and kind in _APPLIED_BY else ""
+        raise ConfigTypeError(f"{verb}() takes a model from train(), not {kind}.{own}")
     models = mod.models if isinstance(mod, SupervisedRes) else NamedList((mod.algorithm,), (mod,))
     if with_rows:
         models[0].check_has_rows(f"{verb}()")
@@ -58,12 +67,13 @@ def summary(
     - `confidence_level`: add the Wald interval that agrees with the test, as `lower` and `upper`.
     """
     level = optional(number(0, 1, above=True, below=True))("confidence_level", confidence_level)
+    exponentiate = flag("exponentiate", exponentiate)
     if isinstance(own := getattr(mod, "summary", None), pd.DataFrame):
         if exponentiate or level:
             raise ConfigTypeError(f"summary() has no options for a {type(mod).__name__}.")
         return own.copy()
     method = learner_method(mod, "summary", "GLM, GAM and Cox models")
-    table: pd.DataFrame = method(flag("exponentiate", exponentiate), level)
+    table: pd.DataFrame = method(exponentiate, level)
     return table
 
 

@@ -6,6 +6,7 @@ import pytest
 from sklearn.linear_model import Ridge
 
 import pyrtemis as rt
+from pyrtemis import vtreat
 
 
 def table(a=1.0, y=1.0):
@@ -67,3 +68,115 @@ def test_selection_refuses_a_resample_whose_rows_all_weigh_nothing():
             outer_resampling_config=rt.setup_Custom([range(15)]),
             verbosity=0,
         )
+
+
+def glm(x, family=None, **options):
+    return rt.train(x, hyperparameters=rt.setup_GLM(family=family), verbosity=0, **options)
+
+
+@pytest.mark.parametrize("far", [3, 9])
+def test_separation_is_named_while_decided_rows_drift(far):
+    """Level "c" has one class. Level "b" has both, but so far out that they tell nothing."""
+    dose = [*np.linspace(-1, 1, 20), -far, far + 1, 0, 0]
+    y = np.array(dose) > 0
+    y[[9, 10, 22, 23]] = True, False, True, True
+    x = pd.DataFrame({"dose": dose, "g": [*"a" * 20, *"bbcc"], "y": y})
+    with pytest.warns(rt.SeparationWarning, match="c"):
+        glm(x)
+    with pytest.warns(rt.SeparationWarning, match="by g"):
+        glm(x[:22])
+
+
+def test_a_gamma_fit_of_a_very_skewed_outcome_reaches_the_means():
+    y = np.array([1e-3] * 9 + [1e3] + [1.0] * 10)
+    mod = glm(pd.DataFrame({"a": np.repeat([0, 1], 10), "y": y}), "gamma")
+    means = rt.predict(mod, pd.DataFrame({"a": [0, 1]}))
+    np.testing.assert_allclose(means, [y[:10].mean(), 1], rtol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore:The GLM did not converge")
+def test_a_gamma_fit_takes_no_step_that_overflows():
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        x = pd.DataFrame(rng.normal(size=(9, 3))).assign(y=rng.lognormal(0, 9, 9))
+        assert np.isfinite(glm(x, "gamma").model.fit.aic)
+
+
+def test_a_count_far_outside_the_training_rows_is_finite():
+    x = pd.DataFrame({"a": np.arange(8), "y": 2 ** np.arange(8)})
+    mod = glm(x, "poisson", dat_test=x.assign(a=x["a"] * 1000))
+    assert rt.predict(mod, {"a": 1e4}).item() == pytest.approx(1e50)
+    assert np.isfinite(rt.performance(mod, "mse")["upper"]).all()
+    with pytest.raises(rt.DataError, match="'y' holds numbers too large"):
+        glm(x.assign(y=x["y"] * 1e60), "poisson")
+
+
+def test_matching_on_tiny_numbers_finds_the_nearest():
+    target, pool = (pd.DataFrame({"a": np.array(own) * 1e-200}) for own in ([5, 1], [0, 9, 4]))
+    assert rt.matchcases(target, pool, verbosity=0)["match"].tolist() == [2, 0]
+
+
+def test_a_decomposition_is_not_measured_on_numbers_too_large_to_square():
+    fitted = rt.decomp(table(), config=rt.setup_ICA(k=1, row_norm=True))
+    with pytest.raises(rt.DataError, match="'a' holds numbers too large"):
+        rt.decomp_metrics(fitted, table(), table(a=1e200))
+
+
+def test_groups_may_be_of_half_precision():
+    x = table().assign(b=np.repeat(np.arange(10), 3).astype("float16"))
+    assert rt.summary(glm(x, groups="b")).equals(rt.summary(glm(x.astype(float), groups="b")))
+
+
+def test_a_matrix_is_clustered_and_decomposed_as_the_table_of_its_columns():
+    matrix, frame = (rt.rnormmat(30, 3, return_df=each, seed=1) for each in (False, True))
+
+    def results(x):
+        rt.r.set_seed(1)
+        fit, pca = rt.cluster(x), rt.decomp(x, config=rt.setup_PCA(k=2))
+        applied = rt.apply_clustering(fit, x), rt.silhouette(fit, x), rt.silhouette_table(x, k=[2])
+        return *applied, fit.clusters, rt.apply_decomp(pca, x), rt.reconstruct(pca, x)
+
+    for first, second in zip(results(matrix), results(frame), strict=True):
+        assert first.equals(second)
+    assert list(results(matrix)[-1]) == ["V1", "V2", "V3"]
+
+
+@pytest.mark.parametrize(
+    ("verb", "own"),
+    [
+        (rt.cluster, "apply_clustering"),
+        (lambda x: rt.decomp(x, "PCA"), "apply_decomp"),
+        (lambda x: rt.preprocess(x, scale=True), "apply_preprocessor"),
+        (rt.treat, "apply_treatments"),
+    ],
+)
+def test_predict_names_the_function_that_applies_what_is_no_model(verb, own):
+    with pytest.raises(rt.ConfigTypeError, match=rf"Use {own}\(\)"):
+        rt.predict(verb(table()), table())
+
+
+PAIR, RAGGED = np.array([0.2, 0.7]), [[1], 2]
+WRONG_ARGUMENTS = {
+    "verbosity": lambda: rt.decomp(table(), "PCA", verbosity="a"),
+    "hi must": lambda: rt.ddSci(1.5, hi=PAIR),
+    "exponentiate": lambda: rt.summary(rt.massGLM(table()[["a"]], table()[["y"]]), PAIR),
+    "metrics": lambda: rt.performance(glm(table(), dat_test=table(2)), np.array(1)),
+    "A metric": lambda: rt.performance(glm(table(), dat_test=table(2)), len),
+    "what": lambda: rt.plot_true_pred(glm(table()), what=PAIR),
+    "holds lists": lambda: rt.effects(glm(table()), table(), "a", grid=RAGGED),
+    "predicted_prob": lambda: rt.classification_metrics([0, 1], [0, 1], RAGGED),
+    "infinite": lambda: rt.draw_varimp([1, np.inf]),
+    "1 names": lambda: rt.draw_varimp(PAIR, names=1),
+    "xnames": lambda: rt.draw_volcano(PAIR, PAIR, xnames=1),
+    "p_transform": lambda: rt.draw_volcano(PAIR, PAIR, p_transform=len),
+    "outcometarget": lambda: vtreat.designTreatmentsC(table() > 0, ["a"], "y", PAIR),
+    "splitFunction": lambda: vtreat.buildEvalSets(9, splitFunction=len),
+    "imputation_map": lambda: vtreat.UnsupervisedTreatment(var_list=["a"], imputation_map=PAIR),
+    "one of each per row": lambda: vtreat.square_windowc("a", range(12), [0, 1] * 6, PAIR),
+}
+
+
+@pytest.mark.parametrize("named", WRONG_ARGUMENTS)
+def test_an_argument_of_the_wrong_kind_is_named(named):
+    with pytest.raises(rt.PyrtemisError, match=named):
+        WRONG_ARGUMENTS[named]()

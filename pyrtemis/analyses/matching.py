@@ -137,6 +137,9 @@ def _stacked(name: str, target: pd.DataFrame, pool: pd.DataFrame) -> Floats:
 
 def _standardized(values: Floats) -> Floats:
     """R's `scale`, with its long sums: rounding decides which of two equal gaps is the less."""
+    # A power of 2 changes no digit, and keeps tiny numbers from squaring to 0.
+    sizes = np.fmax.reduce(np.abs(values), axis=1, keepdims=True, initial=0)
+    values = np.ldexp(values, -np.frexp(sizes)[1])
     counts = np.count_nonzero(~np.isnan(values), axis=1, keepdims=True)
     means = np.nansum(values, axis=1, dtype=np.longdouble, keepdims=True) / np.maximum(counts, 1)
     centered = values - means.astype(np.float64)

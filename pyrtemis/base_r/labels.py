@@ -37,7 +37,7 @@ def ddSci(x: Any, decimal_places: int = 2, hi: float = 1e6, as_numeric: bool = F
     - `as_numeric`: give the numbers that the texts stand for.
     """
     decimals = integer(0, 20)("decimal_places", decimal_places)
-    hi = hi if hi == math.inf else number(0)("hi", hi)
+    hi = hi if isinstance(hi, float) and hi == math.inf else number(0)("hi", hi)
     if x is None:
         return None if as_numeric else "NULL"
     values = x.ravel(order="F") if getattr(x, "ndim", 1) > 1 and hasattr(x, "ravel") else x

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from inspect import signature
 from numbers import Real
 from typing import Any, TypeVar, cast
 
@@ -9,7 +11,7 @@ import numpy as np
 import pandas as pd
 from attrs import NOTHING, Attribute, Converter, field, frozen
 
-from pyrtemis.core.errors import ConfigError, ConfigTypeError, quoted
+from pyrtemis.core.errors import ConfigError, ConfigTypeError, in_words, quoted
 from pyrtemis.core.numbers import as_character
 from pyrtemis.core.storage import stored
 
@@ -255,6 +257,17 @@ def by_name(rule: Rule) -> Rule:
         return {str(name): rule.parse(item) for name, item in items}
 
     return Rule(f"a dict by column name, each value {rule.expects}", parse)
+
+
+def function_of(*arguments: str) -> Rule:
+    """A function that can be called with so many arguments, which the message names."""
+
+    def parse(value: Any) -> Any:
+        with suppress(ValueError):  # A compiled function may have no signature.
+            signature(value).bind(*arguments)
+        return value
+
+    return Rule(f"a function of {in_words(arguments)}", parse)
 
 
 flag = Rule("True or False", lambda value: bool(_typed(value, bool | np.bool_)))

@@ -95,7 +95,7 @@ def _usual_points(column: Column, weights: Floats, n_points: int) -> Array:
 
 
 def _read(grid: Any, column: Column) -> Array:
-    if np.ndim(grid) != 1 or not len(grid):
+    if np.asarray(grid, dtype=object).ndim != 1 or not len(grid):
         raise ConfigError(f"grid must be a list of values of {column.name!r}, not {grid!r:.40}.")
     frame = pd.DataFrame({column.name: list(grid)})
     given = to_table_like(frame, Schema((column.field,)), "grid")[column.name]

@@ -1,13 +1,14 @@
 """Every metric, each declared once, and the choice of one by a caller."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial, reduce
 from statistics import fmean
 from typing import Any
 
 import numpy as np
 from attrs import evolve
+from pandas.api.types import is_list_like
 
 from pyrtemis.core.arrays import Bools, Floats
 from pyrtemis.core.errors import ConfigError, quoted
@@ -278,7 +279,7 @@ def chosen_metric(given: Any, y: Outcome, maximize: bool | None = None) -> Metri
 def reported_metrics(given: Any, y: Outcome) -> list[Metric]:
     """One or several of what `a_metric` takes, as they are. For None, those that a model prints."""
     given = y.printed_metrics if given is None else given
-    several = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    several = given if is_list_like(given) else [given]
     metrics = [_fitting(a_metric("metrics", each), y, True) for each in several]
     names = [metric.name for metric in metrics]
     if not names or len(set(names)) < len(names):

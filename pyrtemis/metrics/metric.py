@@ -9,9 +9,12 @@ import pandas as pd
 from attrs import Factory, field, frozen
 
 from pyrtemis.core.errors import ConfigError
+from pyrtemis.core.options import function_of
 from pyrtemis.metrics.intervals import Interval
 from pyrtemis.metrics.scoring import Scoring
 from pyrtemis.outcomes.base import Outcome
+
+_OF_TWO = function_of("the true values", "the predictions")
 
 
 @frozen(repr=False)
@@ -88,7 +91,7 @@ class _OnPandas:
         index = pd.RangeIndex(len(rows.y))
         given = rows.y.to_pandas(index), rows.prediction.to_pandas(rows.y.field, index)
         if rows.weights is None:
-            return float(self.function(*given))
+            return float(_OF_TWO("A metric", self.function)(*given))
         try:
             signature(self.function).bind(*given, weights=None)
         except TypeError:

@@ -75,7 +75,7 @@ def _of_labels(
         predicted_prob = predicted_prob.iloc[:, min(position, predicted_prob.shape[1]) - 1]
         named = predicted_prob.name
     # As in R, the probabilities of more than two classes enter no metric.
-    if predicted_prob is not None and np.shape(predicted_prob)[1:] <= (2,):
+    if predicted_prob is not None and _shape(predicted_prob)[1:] <= (2,):
         given["predicted_prob"] = predicted_prob
     columns = aligned_columns(**given)
     rows = complete_rows(columns)
@@ -93,9 +93,14 @@ def _of_labels(
     return Scoring(y, NumericPrediction(labels))  # type: ignore[arg-type]
 
 
+def _shape(values: Any) -> tuple[int, ...]:
+    """A ragged list counts as one column, which is refused when it is read."""
+    return np.shape(np.array(values, dtype=object) if isinstance(values, list | tuple) else values)
+
+
 def given_risks(true_labels: Any, predicted_prob: Any, binclasspos: int | None) -> Scoring:
     """Classes and their probabilities, read as `classification_metrics()` reads them."""
-    table = pd.DataFrame(predicted_prob) if np.ndim(predicted_prob) == 2 else None
+    table = pd.DataFrame(predicted_prob) if len(_shape(predicted_prob)) == 2 else None
     if table is None or table.shape[1] <= 2:
         rows = _of_labels(
             true_labels, true_labels, predicted_prob if table is None else table, binclasspos

@@ -7,7 +7,7 @@ import numpy as np
 
 from pyrtemis.core.arrays import Floats, Ints
 from pyrtemis.core.errors import DataError, needs_extra
-from pyrtemis.core.options import instance
+from pyrtemis.core.options import Rule, instance, many
 from pyrtemis.data.columns import Column
 
 if TYPE_CHECKING:
@@ -62,6 +62,11 @@ def plain_each(names: Iterable[object]) -> list[str]:
         if len(set(labels)) == len(labels):
             break
     return labels
+
+
+def given_names(argument: str, names: object) -> list[str]:
+    """A caller's list of names, of any type, as texts."""
+    return list(many(Rule("a name", str))(argument, names))
 
 
 def title(ax: "Axes", headline: str, *notes: str) -> None:

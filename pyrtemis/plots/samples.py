@@ -8,7 +8,7 @@ from attrs import frozen
 
 from pyrtemis.assessing.held_out import HeldOut
 from pyrtemis.core.errors import ConfigError, DataError, counted, quoted
-from pyrtemis.core.options import choice
+from pyrtemis.core.options import choice, optional, text
 from pyrtemis.core.records import NamedList
 from pyrtemis.metrics.scoring import Scoring
 from pyrtemis.plots import canvas
@@ -32,6 +32,7 @@ class Plotted:
     @classmethod
     def of(cls, mod: Supervised | SupervisedRes, what: str | None, verb: str) -> "Plotted":
         """By default the sample that says most of new rows, which may be a refit's assessment."""
+        what = optional(text)("what", what)
         mod = mod.tested if what in (None, "test") and isinstance(mod, Supervised) else mod
         models = models_of(mod, verb)
         own = models[0].samples

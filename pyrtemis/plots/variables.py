@@ -132,7 +132,9 @@ def draw_varimp(
     - `main`, `xlab`, `ylab`: the title, and the labels of the axes.
     """
     lengths = np.nan_to_num(as_numbers("x", x))
-    names = names_of(x) if names is None else list(map(str, names))
+    if (np.abs(lengths) > 1e300).any():
+        raise DataError("x holds infinite values, which no bar can show. Leave them out.")
+    names = names_of(x) if names is None else canvas.given_names("names", names)
     names = names or [f"Feature {k + 1}" for k in range(len(lengths))]
     if not len(names) == len(lengths) > 0:
         raise DataError(

@@ -162,7 +162,9 @@ def draw_scatter(
         entries.append((drawn, name))
     if any(name for _, name in entries):
         canvas.legend(ax, entries, loc="best")
-    return canvas.labelled(ax, main, xlab or _name(x, "x"), ylab or _name(y, "y"))
+    return canvas.labelled(
+        canvas.labelled(ax, None, _name(x, "x"), _name(y, "y")), main, xlab, ylab
+    )
 
 
 def _name(values: Any, otherwise: str) -> str:

@@ -11,7 +11,7 @@ from pyrtemis.analyses.mass_glm import MassGLM
 from pyrtemis.base_r.adjusting import ADJUSTMENTS, p_adjust
 from pyrtemis.base_r.vectors import as_numbers, as_vector, names_of
 from pyrtemis.core.arrays import Array, Bools, Floats, Ints
-from pyrtemis.core.errors import DataError, counted
+from pyrtemis.core.errors import ConfigError, DataError, counted
 from pyrtemis.core.options import choice, flag, instance, integer, number, optional
 from pyrtemis.plots import canvas
 from pyrtemis.plots.canvas import BLUE, GREY, MARKERS, PALETTE, RED, plain, plain_each
@@ -53,7 +53,7 @@ class _Tests:
         transform: Transform,
     ) -> "_Tests":
         estimates, p = as_numbers("x", x), as_numbers("pvals", pvals)
-        names = names_of(x) if xnames is None else list(xnames)
+        names = names_of(x) if xnames is None else canvas.given_names("xnames", xnames)
         names = names or [f"Feature {n + 1}" for n in range(len(estimates))]
         if not len(estimates) == len(p) == len(names):
             raise DataError(
@@ -73,6 +73,8 @@ class _Tests:
         # A p-value too small for a double is still drawn.
         shown = np.append(adjusted, level).clip(np.finfo(np.float64).tiny)
         heights = -np.log10(shown) if transform is None else np.asarray(transform(shown), float)
+        if heights.shape != shown.shape:
+            raise ConfigError("p_transform must give one number for each p-value of an array.")
         label = "-log10(p-value)" if transform is None else "Transformed p-value"
         label += f", {method[0].upper()}{method[1:]}-corrected" * (method != "none")
         return cls(estimates, names, p, heights[:-1], sides.astype(int), heights[-1], label)
@@ -138,8 +140,9 @@ def draw_volcano(
         )
         entries.append((dots, f"{label} ({rows.sum():,})"))
     ax.axvline(x_thresh, color=GREY, linewidth=0.8)
-    _finish(ax, tests, entries, main or "", ylab)
-    ax.set_xlabel(plain(xlab or getattr(x, "name", None) or "Estimate", _LONGEST_LABEL))
+    _finish(ax, tests, entries, "" if main is None else main, ylab)
+    ax.set_xlabel(plain(getattr(x, "name", None) or "Estimate", _LONGEST_LABEL))
+    canvas.labelled(ax, None, xlab)
     if n_named and tests.sides.any():
         ax.margins(x=0.3)
         for side in -1, 1:
@@ -162,7 +165,7 @@ def _finish(ax: "Axes", tests: _Tests, entries: Any, headline: str, ylab: str | 
     line = ax.axhline(tests.line, color=GREY, linestyle="--", linewidth=1)
     canvas.legend(ax, [*entries, (line, "Threshold")], frameon=False, **canvas.BESIDE)
     canvas.title(ax, plain(headline, _LONGEST_LABEL), tests.note())
-    ax.set_ylabel(plain(ylab or tests.label, _LONGEST_LABEL))
+    ax.set_ylabel(plain(tests.label if ylab is None else ylab, _LONGEST_LABEL))
 
 
 def _name_at_edge(ax: "Axes", tests: _Tests, rows: Ints, x: Array, side: int) -> None:

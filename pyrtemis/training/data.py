@@ -3,6 +3,7 @@
 from itertools import combinations
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from attrs import evolve, frozen
 
@@ -43,7 +44,9 @@ class Truth:
     def of(cls, frame: pd.DataFrame, cases: Cases, group_column: str | None) -> "Truth":
         ids = None
         if cases.groups is not None:
-            ids = pd.Index(frame[group_column].array.take(Groups.of(cases.groups).first_rows))
+            firsts = frame[group_column].iloc[Groups.of(cases.groups).first_rows]
+            # pandas has no index of half precision.
+            ids = pd.Index((firsts.astype(float) if firsts.dtype == np.float16 else firsts).array)
         about = cases.groups, ids, cases.weights, row_digests(cases.x)
         times = None if cases.times is None else cases.times.values
         return cls(cases.outcome, frame.index.view(), estimated_steps(frame), *about, times=times)

@@ -18,6 +18,7 @@ from pyrtemis.core.options import (
     text,
 )
 from pyrtemis.steps.treatments.impacts import SmoothingFactor
+from pyrtemis.steps.treatments.r_plans import a_split_function
 from pyrtemis.steps.treatments.recipe import R_CODES, CodingRules, CustomCoder, Fill
 
 _NAMES = many(text)
@@ -32,7 +33,7 @@ _RULES: dict[str, Rule] = {
     "collarProb": number(0, 0.5, below=True),
     "codeRestriction": optional(_NAMES),
     "customCoders": optional(by_name(function)),
-    "splitFunction": optional(function),
+    "splitFunction": a_split_function,
     "ncross": integer(2),
     "y_dependent_treatments": _NAMES,
     "missingness_imputation": _FILL,

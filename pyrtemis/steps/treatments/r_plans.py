@@ -6,11 +6,13 @@ import numpy as np
 
 from pyrtemis.core.arrays import Ints
 from pyrtemis.core.errors import ConfigError
+from pyrtemis.core.options import function_of, optional
 from pyrtemis.resampling.plans import check_size
 from pyrtemis.resampling.splits import Split, Splits
 
 SplitPlan: TypeAlias = list[dict[str, Ints]]
 """For each fold, its `app` rows and the `train` rows that code them."""
+a_split_function = optional(function_of("nRows", "nSplits", "dframe", "y"))
 
 
 def as_plan(splits: Splits) -> SplitPlan:

@@ -8,7 +8,7 @@ import numpy as np
 from pyrtemis.base_r.random import stream
 from pyrtemis.core.arrays import Array, Ints
 from pyrtemis.core.errors import ConfigError, DataError, counted
-from pyrtemis.core.options import flag, function, integer, optional, text
+from pyrtemis.core.options import flag, integer, optional, text
 from pyrtemis.data.dtypes import as_column
 from pyrtemis.data.frames import as_frame
 from pyrtemis.outcomes.cases import as_groups
@@ -21,7 +21,13 @@ from pyrtemis.resampling.plans import (
     shuffled,
     stratified,
 )
-from pyrtemis.steps.treatments.r_plans import SplitPlan, as_plan, as_splits, checked_plan
+from pyrtemis.steps.treatments.r_plans import (
+    SplitPlan,
+    a_split_function,
+    as_plan,
+    as_splits,
+    checked_plan,
+)
 from pyrtemis.steps.treatments.readers import as_labels
 
 
@@ -77,7 +83,7 @@ def buildEvalSets(
     n_rows, n_folds = integer(2)("nRows", nRows), integer(2)("nSplits", nSplits)
     check_size(n_rows, min(n_folds, n_rows))
     strata = _strata(y, n_rows)
-    if (split := optional(function)("splitFunction", splitFunction)) is None:
+    if (split := a_split_function("splitFunction", splitFunction)) is None:
         return as_plan(default_plan(strata, n_folds, stream(None)))
     return checked_plan(split(n_rows, n_folds, dframe, y), n_rows)
 

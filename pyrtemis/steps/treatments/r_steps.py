@@ -83,7 +83,8 @@ class PipeStep(Record):
         arguments = _parameters(kind, given["params"], "params")
         copied = optional(many(text))("cols_to_copy", given["cols_to_copy"]) or ()
         names = [name for name in many(text)("var_list", given["var_list"]) if name not in copied]
-        fills = given["imputation_map"] or arguments.get("imputation_map")
+        fills = checked({"imputation_map": given["imputation_map"]})["imputation_map"]
+        fills = fills or arguments.get("imputation_map")
         arguments |= checked({"varlist": names, "extracols": copied, "imputation_map": fills})
         if kind != "Z":
             arguments["outcomename"] = text("outcome_name", given["outcome_name"])

@@ -80,9 +80,9 @@ def square_window(varName: str, x: Any, y: Any, w: Any = None) -> Floats | None:
 
     Ties are put in random order. As in R, `w` is not used.
     """
-    if (n := np.size(x)) <= 10:
+    x, y, _ = _checked(varName, x, y, w)
+    if (n := len(x)) <= 10:
         return None
-    x, y, _ = _checked(varName, x, y, None)
     order = (x + 1j * stream(None).runif(n)).argsort()  # Complex numbers sort by both parts.
     width = max(min(_WINDOW, n // 3), -(-n // MOST_KNOTS))
     starts = np.arange(n) - width // 2

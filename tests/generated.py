@@ -88,13 +88,80 @@ def a_table(random):
     return x
 
 
+def a_fair_table(random):
+    """Features that most learners take, so that what comes after a fit is reached too."""
+    rng = np.random.default_rng(random.getrandbits(32))
+    n = random.choice([4, 9, 14, 25, 40, 40, 60])
+    x = pd.DataFrame({"a": rng.normal(size=n), "b": rng.integers(0, 4, n), "c": rng.random(n)})
+    if random.random() < 0.5:
+        x["c"] = a_vector(random, n)
+    x.index = random.choice([x.index, x.index, x.index[::-1] // 2, [f"r{i}" for i in range(n)]])
+    return x
+
+
+def a_vector(random, n, *usual):
+    """Mostly from one of the `usual` makers, if there are any, and else any kind of column."""
+    rng = np.random.default_rng(random.getrandbits(32))
+    if usual and random.random() < 0.9:
+        return pd.Series(random.choice(usual)(rng, n)).array
+    return pd.Series(random.choices(list(COLUMNS), COLUMNS.values())[0](rng, n)).array
+
+
+TIMES = [
+    lambda rng, n: rng.exponential(3, n),
+    lambda rng, n: rng.exponential(3, n).round(1) + 0.1,
+    lambda rng, n: rng.integers(0, 5, n),
+    lambda rng, n: np.where(np.arange(n) == 0, 9, rng.random(n)),
+    lambda rng, n: np.full(n, 2),
+    lambda rng, n: rng.lognormal(0, 9, n),
+]
+EVENTS = [
+    lambda rng, n: rng.random(n) < 0.6,
+    lambda rng, n: rng.integers(1, 3, n),
+    lambda rng, n: rng.random(n) < rng.choice([0.1, 0.5, 1]),
+    lambda rng, n: np.arange(n) == rng.integers(n + 1),
+    lambda rng, n: rng.choice(["alive", "dead"], n).tolist(),
+]
+COUNTS = [
+    lambda rng, n: rng.poisson(rng.choice([0.05, 1, 3, 1e6]), n),
+    lambda rng, n: rng.poisson(2, n) + 1,
+    lambda rng, n: rng.lognormal(0, rng.choice([1, 9]), n),
+]
+SHARES = [
+    lambda rng, n: rng.random(n),
+    lambda rng, n: rng.integers(0, 3, n) / 2,
+    lambda rng, n: np.full(n, rng.choice([0, 0.5, 1])),
+]
+
+
+def a_study(random, outcomes, **declared):
+    """A table and the arguments of `train` that name its columns, whose makers are `declared`."""
+    x = a_fair_table(random) if random.random() < 0.75 else a_table(random).iloc[:, :-1].copy()
+    if random.random() < 0.2:
+        declared["groups"] = [lambda rng, n: rng.integers(0, rng.choice([2, 5, 20]), n)]
+    if random.random() < 0.1:
+        declared["order_by"] = [_days, *TIMES]
+    for argument, makers in declared.items():
+        x[argument] = a_vector(random, len(x), *makers)
+    x["y"] = a_vector(random, len(x), *outcomes)
+    run = {argument: argument for argument in declared}
+    if random.random() < 0.25:
+        run["weights"] = random.choices([0, 1, 1, random.choice([2, 2.5, 1e6, 1e-6])], k=len(x))
+    return x, run
+
+
+def a_wrong_argument(random):
+    frame, array = pd.DataFrame({"a": [1, 2], "b": ["u", "v"]}), np.arange(6.0)
+    odd = [object(), len, -1, np.nan, np.inf, b"a", 1j, {1}, [None], [[1], 2], rt.setup_GLM()]
+    shaped = [frame, frame["a"], frame["b"], array, array.reshape(3, 2), np.array(1), range(2)]
+    return random.choice(random.choice([OPTION_VALUES, odd, shaped]))
+
+
 def new_rows(random, x):
     """Rows for something fitted on `x`: some of its own, or with a column that has changed."""
     new = x.iloc[: random.choice([0, 1, 3, 40]), :: random.choice([1, -1])].copy()
     if random.random() < 0.5:
-        make = random.choices(list(COLUMNS), COLUMNS.values())[0]
-        rng = np.random.default_rng(random.getrandbits(32))
-        new[random.choice(list(new.columns))] = pd.Series(make(rng, len(new))).array
+        new[random.choice(list(new.columns))] = a_vector(random, len(new))
     return new
 
 

@@ -39,7 +39,9 @@ def stack_race(n_rows, n_features, forest):
         return stack.fit(values[:n_rows], y[:n_rows]).predict(values[n_rows:])
 
     def agree(*predictions):
-        np.testing.assert_allclose(*(r2_score(y[n_rows:], p) for p in predictions), atol=0.03)
+        """The two boost in their own ways, so ours need only be as accurate."""
+        own, peer = (r2_score(y[n_rows:], p) for p in predictions)
+        assert own > peer - 0.03
 
     peers = {"scikit-learn": lambda: theirs(1), "scikit-learn, n_jobs=-1": lambda: theirs(-1)}
     return Race(ours=ours, peers=peers, agree=agree)

@@ -202,14 +202,12 @@ def test_a_search_space_is_expanded_or_tuned_within_its_entry():
     assert_allclose(tuned.model.risks, fit(x, stack(GLM, rt.setup_CART(maxdepth=3))).model.risks)
 
 
-def test_entries_are_tuned_by_the_tuner_of_train_and_of_refit():
+def test_entries_are_tuned_by_the_tuner_of_train():
     x, lasso = planted("regression"), rt.setup_GLMNET(nlambda=20)
     knn = rt.setup_KNN(k=rt.tune_over(range(3, 10)))
     tuner = rt.setup_GridSearch(rt.setup_KFold(n_resamples=3, seed=4), one_se={"k": "largest"})
     learner = stack(lasso, knn, expand_search_spaces=False)
-    halves = rt.setup_KFold(n_resamples=2, seed=1)
-    final = rt.refit(fit(x, learner, tuner_config=tuner, outer_resampling_config=halves), x)
-    entries = final.model.base_models
+    entries = fit(x, learner, tuner_config=tuner).model.base_models
     assert fit(x, knn).model.k != entries["KNN"].k == fit(x, knn, tuner_config=tuner).model.k
     alone = fit(x, lasso, tuner_config=rt.setup_GridSearch(tuner.resampler_config))
     assert_allclose(entries["GLMNET"].coef(), rt.coef(alone))

@@ -17,6 +17,8 @@ import pyrtemis as rt
 from tests.benchmarks.raw_tables import CHOSEN_ON, FRESH, HELD_OUT, raw_tables
 
 HEADERS = ["Table", "Rows", "Metric", "Treatments", "TargetEncoder", "Difference", "SE"]
+CLEAR_ERROR = 0.005
+"""A difference with a larger standard error gets the most repeats."""
 
 
 def target_encoded(training, test, seed):
@@ -74,6 +76,8 @@ def main():
     for name, x in raw_tables(CHOSEN_ON.rstrip() + HELD_OUT if arguments.chosen_on else FRESH):
         ours, theirs = repeated_scores(x, learner, arguments.tested_rows)
         metric = "R²" if x["y"].dtype == float else "AUC"
+        if sem(ours - theirs) > CLEAR_ERROR:
+            ours, theirs = repeated_scores(x, learner, 100 * len(x))
         gain = ours - theirs
         rows.append([name, len(x), metric, ours.mean(), theirs.mean(), gain.mean(), sem(gain)])
     rows.append(["Mean", None, None, *np.mean([row[3:6] for row in rows], axis=0), None])

@@ -77,6 +77,8 @@ class Lookup:
 class Curve:
     """A code that is linear between knots, and level beyond them. Each entry is one fit's."""
 
+    holds_rows = True
+
     knots: tuple[Floats, ...]
     """A row of rising values, and a row of their codes."""
     missing: tuple[float, ...]

@@ -157,7 +157,7 @@ def _as_index(names: tuple[str, ...]) -> "pd.Index[str]":
 
 def named_numbers(values: Mapping[str, float]) -> "pd.Series[float]":
     numbers = np.fromiter(values.values(), np.float64)
-    return pd.Series(numbers, _as_index(tuple(values)).copy(deep=True), copy=False)
+    return pd.Series(numbers, _as_index(tuple(values)).view(), copy=False)
 
 
 def to_series(column: Column, index: "pd.Index[Any]") -> "pd.Series[Any]":

@@ -56,9 +56,9 @@ class Schema:
 
     def locate(self, name: str) -> tuple[Field, int]:
         """A column's field, and its row in its block."""
-        if name not in self._slots:
+        if (slot := self._slots.get(name)) is None:
             raise DataError(f"The table has no column {name!r}. {suggestion(name, self.names)}")
-        return self._slots[name]
+        return slot
 
     def __getitem__(self, name: str) -> Field:
         return self.locate(name)[0]
@@ -143,7 +143,7 @@ class Table:
         """The number of infinite values, and of missing ones if asked, in each column with any."""
         # A sum is finite only if all its terms are.
         with np.errstate(over="ignore", invalid="ignore"):
-            doubtful = np.flatnonzero(~np.isfinite(self.numbers.sum(axis=1))).tolist()
+            doubtful = (~np.isfinite(self.numbers.sum(axis=1))).nonzero()[0].tolist()
         is_bad = (lambda values: ~np.isfinite(values)) if missing else np.isinf
         fields = self.schema.number_fields
         counts = {fields[row].name: int(is_bad(self.numbers[row]).sum()) for row in doubtful}

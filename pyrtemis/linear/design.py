@@ -123,8 +123,11 @@ class Design:
             return x.numbers
         return x.numbers[[field.name not in self.factors for field in x.schema.number_fields]]
 
-    def _coded(self, x: Table) -> Iterator[tuple[str, Ints]]:
-        return ((name, levels.codes(x[name])) for name, levels in self.factors.items())
+    def coded(self, x: Table) -> Iterator[tuple[str, Ints]]:
+        """Each factor's name, and its rows' levels."""
+        for name, levels in self.factors.items():
+            field, row = x.schema.locate(name)
+            yield name, x.codes[row] if field is levels.field else levels.codes(x[name])
 
     def _contrasts(self, name: str, codes: Ints) -> Array:
         """A factor's columns, for rows at training levels."""
@@ -139,7 +142,7 @@ class Design:
         check_cells("design matrix", x.n_rows, self.widths)
         result = np.empty((self.n_columns, x.n_rows))
         result[self._number_columns] = self.numbers(x)
-        for name, codes in self._coded(x):
+        for name, codes in self.coded(x):
             shares, place = self.factors[name].shares, self.places[name]
             block = result[place.start : place.stop]
             block[:] = self._contrasts(name, codes)
@@ -169,7 +172,7 @@ class Design:
         # The design's columns that are sparse, indicators and curves. The intercept is -1.
         sparse: list[int] = []
         few, ordered = [-1], sparse.copy()
-        for name, codes in self._coded(x):
+        for name, codes in self.coded(x):
             if self._is_polynomial(name):
                 curves.append(self._contrasts(name, codes))
                 ordered += self.places[name]
@@ -208,9 +211,9 @@ class LinearPredictor:
     def __call__(self, x: Table) -> Floats:
         with np.errstate(invalid="ignore", over="ignore"):
             result: Floats = self.slopes @ self.design.numbers(x) + self.intercept
-        for name, effects in self.effects.items():
-            result += effects.take(self.design.factors[name].codes(x[name]))
-        result[np.isinf(result)] = np.nan
+        for name, codes in self.design.coded(x):
+            result += self.effects[name].take(codes)
+        np.putmask(result, np.isinf(result), np.nan)
         return result
 
 

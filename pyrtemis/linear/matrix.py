@@ -9,11 +9,11 @@ import numpy as np
 from attrs import define, field
 
 from pyrtemis.core.arrays import Array, Floats, Ints
-from pyrtemis.core.threads import in_threads
+from pyrtemis.core.threads import check_cancelled, in_threads
 
 _CELLS_IN_CACHE = 60_000
 _SHORTEST_BLOCK, _CASES_PER_COLUMN = 768, 4
-_N_SAMPLED = 32
+_N_SAMPLED, _TINY = 32, 1e-300
 _CELLS_PER_STRETCH = 500_000
 _RESULT_CELLS_AT_ONCE = 4_000_000
 
@@ -57,11 +57,13 @@ class BlockMatrix:
 
     def _added(self, product: Callable[[list[Block]], Any]) -> Any:
         """The sum of what `product` gives for each stretch."""
-        first, *rest = self._stretches
+        if len(self._stretches) == 1:
+            check_cancelled()
+            return product(self._stretches[0])
         n = max(_RESULT_CELLS_AT_ONCE // self.n_stored**2, self.n_threads)
         batches = (self._stretches[k : k + n] for k in range(0, len(self._stretches), n))
         parts = (part for batch in batches for part in in_threads(product, batch, self.n_threads))
-        return reduce(iadd, parts) if rest else product(first)
+        return reduce(iadd, parts)
 
     def combine(self, coefficients: Floats) -> Floats:
         """X b, for one vector of coefficients or for each row of a matrix of them."""
@@ -88,7 +90,8 @@ class BlockMatrix:
         """
         roots, last = np.sqrt(weights), []
         if scores is not None:
-            last = [np.divide(scores, roots, out=np.zeros(len(roots)), where=roots > 0)]
+            # A case of no weight has no score.
+            last = [scores / np.maximum(roots, _TINY)]
         sparse = self.sparse.multiply(roots).tocsc() if self.n_sparse else None
         centers = self._centers if rough else None
         own = roots.astype(np.float32) if rough else roots

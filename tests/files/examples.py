@@ -120,6 +120,28 @@ EXAMPLES = {
     "calibrated_logistic": lambda: trained(
         rt.setup_GLM(), calibration_config=rt.setup_Calibration(), threshold=rt.setup_Threshold()
     ),
+    "tuned_inside_calibration": lambda: trained(
+        rt.setup_GLM(),
+        selection_config=rt.setup_FeatureSelection(k=rt.tune_over(1, 2)),
+        calibration_config=rt.setup_Calibration(),
+        tuner_config=rt.setup_GridSearch(FOLDS),
+    ),
+    "threshold_inside_tuning": lambda: trained(
+        rt.setup_SuperLearner(base_learners=FEW, inner_resampling_config=FOLDS),
+        selection_config=rt.setup_FeatureSelection(k=rt.tune_over(1, 2)),
+        threshold=0.4,
+        tuner_config=rt.setup_GridSearch(FOLDS, metric="auc"),
+    ),
+    "grouped_and_given": lambda: rt.train(
+        patients().assign(ward=np.arange(40) // 2),
+        groups="ward",
+        preprocessor_config=rt.setup_SupervisedPreprocessor(
+            center=True, scale_centers=dict(patients()[["age", "dose"]].mean())
+        ),
+        hyperparameters=rt.setup_GLM(),
+        outer_resampling_config=FOLDS,
+        verbosity=0,
+    ),
     "calibrated_isotonic": lambda: trained(
         rt.setup_GLM(), calibration_config=rt.setup_Calibration("isotonic"), threshold=0.3
     ),

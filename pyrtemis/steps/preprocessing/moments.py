@@ -49,8 +49,8 @@ def moments(block: Floats, rows: Ints | Sequence[int], names: Sequence[str]) -> 
 def _moments_in_place(values: Floats) -> tuple[Floats, Floats, Floats]:
     n_columns, n_rows = values.shape
     flat = values.reshape(-1)
-    gaps = np.flatnonzero(~np.isfinite(flat))
-    counts = n_rows - np.diff(gaps.searchsorted(np.arange(n_columns + 1) * n_rows))
+    [gaps] = (~np.isfinite(flat)).nonzero()
+    counts = n_rows - np.bincount(gaps // max(n_rows, 1), minlength=n_columns)
     divisors = np.maximum(counts, 1)
     flat[gaps] = 0
     means = values.sum(axis=1) / divisors
@@ -59,7 +59,7 @@ def _moments_in_place(values: Floats) -> tuple[Floats, Floats, Floats]:
     # Correcting for the mean's rounding error leaves a constant column with no spread at all.
     sums = values.sum(axis=1)
     errors = sums / divisors
-    squares = np.einsum("ij,ij->i", values, values) - sums * errors
+    squares = np.vecdot(values, values) - sums * errors
     return counts, means + errors, np.maximum(squares, 0)
 
 

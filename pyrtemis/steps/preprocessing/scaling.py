@@ -68,7 +68,7 @@ def learn_scaling(
             )
     names, positions = tuple(rows), np.array(list(rows.values()), dtype=np.intp)
     found = moments(x.numbers, positions, names)
-    for position in np.flatnonzero(found.counts < x.n_rows):
+    for position in (found.counts < x.n_rows).nonzero()[0]:
         if (name := names[position]) not in (centers or coefficients or ()):
             _warn_of_skipped_values(name, x[name].values)
     means = None if centers is None else _overridden(found.means, names, centers)

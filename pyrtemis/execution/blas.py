@@ -1,57 +1,57 @@
 """Holding BLAS to one thread, for as long as any call needs it."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import cache
-from threading import Lock
+from threading import Event, Thread, local
 from typing import Any
 
-from pyrtemis.core.threads import SharedSetting, on_own_thread
+from pyrtemis.core.threads import SharedSetting
 
-_searching = Lock()
+_thread = local()
 
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
     """BLAS's sums depend on its number of threads, and the cores are better spent on resamples."""
-    with _searching:
-        _, of_thread = _libraries()
-    with _limit_of_process(), _limited(of_thread):
+    # Some libraries have one limit for the process, and others one for each thread.
+    if getattr(_thread, "is_limited", False):
         yield
+        return
+    with _limit_of_process(), _libraries().limit(limits=1):
+        try:
+            _thread.is_limited = True
+            yield
+        finally:
+            _thread.is_limited = False
 
 
 @cache
-def _libraries() -> tuple[list[Any], list[Any]]:
-    """Those with one limit for the process, and those with one for each thread.
-
-    The search is slow, and once is enough: every learner uses numpy's BLAS or scipy's.
-    """
+def _libraries() -> Any:
+    """The search is slow, and once is enough: every learner uses numpy's BLAS or scipy's."""
     import scipy.linalg  # noqa: F401
     from threadpoolctl import ThreadpoolController
 
-    of_process: list[Any] = []
-    of_thread: list[Any] = []
-    for library in ThreadpoolController().select(user_api="blas").lib_controllers:
-        (of_process if _is_shared(library) else of_thread).append(library)
-    return of_process, of_thread
+    return ThreadpoolController().select(user_api="blas")
 
 
-def _is_shared(library: Any) -> bool:
-    """Whether a limit that another thread sets holds in this one."""
-    usual = library.num_threads
-    on_own_thread(lambda: library.set_num_threads(1 if usual > 1 else 2))
-    is_shared: bool = library.num_threads != usual
-    library.set_num_threads(usual)
-    return is_shared
-
-
+@SharedSetting
 @contextmanager
-def _limited(libraries: list[Any]) -> Iterator[None]:
-    with ExitStack() as stack:
-        for library in libraries:
-            stack.callback(library.set_num_threads, library.num_threads)
-            library.set_num_threads(1)
+def _limit_of_process() -> Iterator[None]:
+    """Only the thread that set a limit can lift it, and the first caller may be first to leave."""
+    libraries, held, released = _libraries(), Event(), Event()
+
+    def hold() -> None:
+        with libraries.limit(limits=1):
+            held.set()
+            released.wait()
+
+    holder = Thread(target=hold, daemon=True)
+    try:
+        holder.start()
+        held.wait()
         yield
-
-
-_limit_of_process = SharedSetting(lambda: _limited(_libraries()[0]))
+    finally:
+        released.set()
+        if held.is_set():
+            holder.join()

@@ -155,7 +155,10 @@ def _local_client(n_tasks: int, n_threads: int) -> Iterator[Any]:
 @SharedSetting
 def _local_settings() -> AbstractContextManager[object]:
     import dask.config
+    from joblib.externals.loky.backend.process import LokyProcess
 
+    # Dask kills a worker that is slow to stop, and joblib's processes know only how to terminate.
+    LokyProcess.kill = LokyProcess.terminate
     return dask.config.set(
         {
             # joblib's way to start a process. Python's own runs the user's script again in each.

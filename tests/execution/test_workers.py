@@ -3,15 +3,17 @@
 import os
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 from distributed import Client, LocalCluster
+from distributed.utils import get_mp_context
 from threadpoolctl import ThreadpoolController
 
 import pyrtemis as rt
-from pyrtemis.execution import configs
+from pyrtemis.execution import configs, dask
 from pyrtemis.execution.blas import one_blas_thread
 from tests.execution import errands
 from tests.execution.errands import LOOPBACK, count, run, wait_until
@@ -128,3 +130,12 @@ def test_a_call_that_fails_leaves_an_overlapping_one_alone(config, tmp_path, mon
     assert isinstance(bad.exception(), rt.FitError)
     assert good.result() == {i: i for i in range(6)}
     assert count(tmp_path, "started *") == 6
+
+
+def test_a_dask_worker_that_is_slow_to_stop_can_be_killed():
+    with dask._local_settings():
+        process = get_mp_context().Process(target=time.sleep, args=[60], daemon=True)
+        process.start()
+        process.kill()
+        process.join(30)
+    assert not process.is_alive()

@@ -51,8 +51,8 @@ def train(x: Any, **options: Any) -> Supervised | SupervisedRes:
     """Fit a model, or test a whole procedure on outer resamples.
 
     The steps run as preprocess, treat, select, decompose, learn. All are fitted anew in every
-    outer and every tuning split, on that split's training rows alone. The result is a `Regression`
-    or `Classification`, or with outer resampling a `RegressionRes` or `ClassificationRes`.
+    outer and every tuning split, on that split's training rows alone. The result is a `Regression`,
+    `Classification` or `Survival`; with outer resampling, a `RegressionRes` or its like.
 
     - `x`: a table or a file's path, with the outcome in the last column. Numbers mean regression;
       a Categorical, text or bool means classification. Or a config from `read_config`, whose

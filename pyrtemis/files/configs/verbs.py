@@ -37,7 +37,8 @@ def write_config(config: Config, path: str | PathLike[str], overwrite: bool = Fa
     """Write a config as JSON that `read_config` reads, here and in R.
 
     - `config`: from `setup_SuperConfig` (or a model's `config`), `setup_Preprocessor`,
-      `setup_SupervisedPreprocessor`, `setup_DecomposeConfig`, or `setup_PCA` and its siblings.
+      `setup_SupervisedPreprocessor`, `setup_DecomposeConfig`, `setup_ClusterConfig`, or
+      `setup_PCA`, `setup_KMeans` and their siblings.
     - `path`: the file to write.
     - `overwrite`: replace the file if it exists.
     """

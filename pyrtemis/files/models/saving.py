@@ -39,7 +39,7 @@ _BYTES_PER_READ = 2**18
 def save(
     obj: Any, path: str | PathLike[str], overwrite: bool = False, *, rows: bool = True
 ) -> None:
-    """Save a model, preprocessor, treatment plan, decomposition, resampler or config in one file.
+    """Save a model, a fitted step, a clustering, a resampler or a config in one file.
 
     The file holds no pickle, and appears only once it is complete. It holds whatever the object
     does: a model's outcome, predictions and row index, or a preprocessor's transformed table.

@@ -57,6 +57,7 @@ class Pipeline(Wrapper):
 
     def fitted(self, cases: Cases, context: Context) -> Fitted:
         cases, steps = cases.weighing(), {}
+        source = cases.x
         reserved = tuple(sorted(self.learner.reserved())) if self.steps else ()
         given = cases, context.validation
         if reserved:
@@ -72,7 +73,9 @@ class Pipeline(Wrapper):
             context = evolve(context, validation=validation)
         inner = self.learner.fitted(cases, context)
         model = PipelineModel(self.learner, inner.model, self.steps, steps, cases.x.names, reserved)
-        return evolve(inner, model=model)
+        # A tuning split's model is only scored.
+        is_shown = steps and context.validation is None
+        return evolve(inner, model=model.within(model, source) if is_shown else model)
 
 
 def _learned(config: StepConfig, cases: Cases, context: Context) -> tuple[Step, Cases, Context]:

@@ -100,6 +100,10 @@ class WrapperModel(Model):
         """`origins`, for the columns of `before(x)`."""
         return {name: name if name in x else None for name in self.before(x).names}
 
+    def within(self, whole: Model, x: Table) -> Model:
+        inner = self.inner.within(whole, x)
+        return self if inner is self.inner else evolve(self, inner=inner)
+
     def found(self) -> dict[str, Any]:
         return self.inner.found()
 

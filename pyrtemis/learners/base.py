@@ -66,6 +66,13 @@ class Model(Record, ABC):
         """For each column of `transform(x)`, the column of `x` that it comes from, if just one."""
         return {name: name for name in x.names}
 
+    def within(self, whole: "Model", x: Table) -> "Model":
+        """The same model, told that `whole` wraps it in steps and was trained on `x`.
+
+        One that describes itself can then do so by the columns of `x`.
+        """
+        return self
+
     def found(self) -> dict[str, Any]:
         """The values that this fit found for the options in `Learner.searched()`."""
         return {}

@@ -4,10 +4,12 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import pandas as pd
-from attrs import asdict, frozen
+from attrs import asdict, evolve, frozen
 
 from pyrtemis.core.options import integer
 from pyrtemis.core.storage import stored
+from pyrtemis.data.table import Table
+from pyrtemis.learners.base import Model
 from pyrtemis.learners.lightgbm import LightGBMModel, fit_booster, leaf_shares
 from pyrtemis.learners.lightgbm_options import FRACTION, TreeOptions, tunable
 from pyrtemis.learners.lightgbm_rules import SHOWN_DIGITS, RuleWording, leaves_of, rule_lines
@@ -24,6 +26,9 @@ class LightCARTModel(LightGBMModel):
 
     wording: RuleWording
     classes: tuple[str, ...]
+
+    def within(self, whole: Model, x: Table) -> Model:
+        return evolve(self, wording=self.wording.within(whole, x, self.coding))
 
     @property
     def leaves(self) -> pd.DataFrame:

@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from attrs import evolve, frozen
+from attrs import Factory, evolve, frozen
 
 from pyrtemis.core.storage import stored
 from pyrtemis.data.columns import TIMES, Column, Field, Kind
 from pyrtemis.data.frames import to_series
 from pyrtemis.data.table import Schema, Table
+from pyrtemis.learners.base import Model
+from pyrtemis.learners.recodings import Line, Recoding, recodings_of
 from pyrtemis.learners.trees import Ordinal
 
 SHOWN_DIGITS, ALL_DIGITS = 7, 17
@@ -29,6 +31,8 @@ class _Range:
     barred: frozenset[int] = frozenset()
     has_gaps: bool = True
     zero_is_gap: bool = False
+    line: Line | None = None
+    """If the ends are on another scale than the feature's own."""
 
     def sides(self, node: dict[str, Any], n_levels: int) -> tuple["_Range", "_Range"]:
         if node["decision_type"] == "==":
@@ -44,10 +48,20 @@ class _Range:
             evolve(both, low=max(self.low, cut), has_gaps=self.has_gaps and not go_left),
         )
 
-    def holds(self, code: int) -> bool:
-        if self.zero_is_gap and not code:
+    def holds(self, value: float) -> bool:
+        if math.isnan(value) or (self.zero_is_gap and not value):
             return self.has_gaps
-        return self.low < code <= self.high and code not in self.barred
+        return self.low < value <= self.high and value not in self.barred
+
+    def narrowed(self, made: "_Range", recoding: Recoding) -> "_Range":
+        """Those of its values that `recoding` turns into one of `made`."""
+        has_gaps = self.has_gaps and recoding.fill is not None and made.holds(recoding.fill)
+        if recoding.line:
+            low, line = max(self.low, made.low), recoding.line
+            return evolve(made, low=low, has_gaps=has_gaps, line=line)
+        barred = {code for code, value in enumerate(recoding.values) if not made.holds(value)}
+        low = math.inf if len(barred) == len(recoding.values) else self.low
+        return evolve(self, low=low, barred=self.barred | barred, has_gaps=has_gaps)
 
 
 Branch = dict[str, _Range]
@@ -60,21 +74,36 @@ class RuleWording:
 
     schema: Schema
     gappy: tuple[str, ...]
+    recodings: dict[str, Recoding] = Factory(dict)
+    """The features that steps made, and that rules name by the caller's own columns."""
 
     @classmethod
     def learn(cls, x: Table) -> "RuleWording":
         return cls(x.schema.without_dictionaries(), tuple(x.unusable(missing=True)))
 
+    def within(self, whole: Model, x: Table, coding: Ordinal) -> "RuleWording":
+        gappy = tuple(dict.fromkeys([*self.gappy, *x.unusable(missing=True)]))
+        return RuleWording(self.schema, gappy, recodings_of(coding, whole, x))
+
     def text(self, branch: Branch, coding: Ordinal, digits: int) -> str:
         """Each feature once, in the order of its first split."""
-        conditions = []
+        ranges: dict[Field, _Range] = {}
         for name, allowed in branch.items():
-            known = coding.factors[name].levels.field if name in coding.factors else None
+            if recoding := self.recodings.get(name):
+                so_far = ranges.get(recoding.source, _Range())
+                ranges[recoding.source] = so_far.narrowed(allowed, recoding)
+            else:
+                factor = coding.factors.get(name)
+                ranges[factor.levels.field if factor else self.schema[name]] = allowed
+        conditions = []
+        for field, allowed in ranges.items():
+            name = field.name
             shown = name if name.isidentifier() and not iskeyword(name) else f"`{name}`"
-            ways = _ways(shown, known or self.schema[name], allowed, digits)
+            ways = _ways(shown, field, allowed, digits)
             ways += [f"{shown}.isna()"] * (allowed.has_gaps and name in self.gappy)
             conditions.append(f"({' | '.join(ways)})" if len(ways) > 1 else "".join(ways))
-        return " & ".join(filter(None, conditions)) or "True"
+        # Cross-fitted codes vary within a level, so a leaf can lie between those of new rows.
+        return "False" if "" in conditions else " & ".join(conditions) or "True"
 
 
 def leaves_of(tree: dict[str, Any], coding: Ordinal) -> Iterator[tuple[dict[str, Any], Branch]]:
@@ -98,11 +127,17 @@ def _ways(name: str, field: Field, allowed: _Range, digits: int) -> list[str]:
     if labels:
         held = [label for code, label in enumerate(labels) if allowed.holds(code)]
         return [f"{name} in {held!r}" if len(held) > 1 else f"{name} == {v!r}" for v in held[:1]]
-    ways, zero = [], _shown(0, field, digits)
+
+    def shown(cut: float) -> str:
+        return _shown(allowed.line.at(cut) if allowed.line else cut, field, digits)
+
+    ways, zero = [], shown(0)
     if allowed.low < allowed.high:
         sides = [(allowed.low, ">", ">="), (allowed.high, "<=", "<")]
+        if allowed.line and allowed.line.slope < 0:
+            sides = [(allowed.high, ">=", ">"), (allowed.low, "<", "<=")]
         bounds = [
-            f"{name} {below_zero if -_ZERO < cut < 0 else usual} {_shown(cut, field, digits)}"
+            f"{name} {below_zero if -_ZERO < cut < 0 else usual} {shown(cut)}"
             for cut, usual, below_zero in sides
             if math.isfinite(cut)
         ] or [f"{name}.notna()"]

@@ -86,6 +86,9 @@ class LightRuleFitModel(Model):
         blocks = np.array_split(np.arange(x.n_rows), 1 + x.n_rows // _ROWS_PER_BLOCK)
         return Prediction.joined(in_threads(block, blocks, 1))
 
+    def within(self, whole: Model, x: Table) -> Model:
+        return evolve(self, wording=self.wording.within(whole, x, self.model_lightgbm.coding))
+
     @cached_property
     def _branches(self) -> list[Branch]:
         trees = self.model_lightgbm.booster.dump_model()["tree_info"]

@@ -188,6 +188,10 @@ EXAMPLES = {
     "ranger_quantiles": lambda: trained(rt.setup_Ranger(num_trees=2, quantreg=True), "numbers"),
     "lightgbm": lambda: trained(rt.setup_LightGBM(force_nrounds=2, min_data_in_leaf=5)),
     "lightcart": lambda: trained(rt.setup_LightCART(min_data_in_leaf=9)),
+    "lightcart_scaled": lambda: trained(
+        rt.setup_LightCART(min_data_in_leaf=9),
+        preprocessor_config=rt.setup_SupervisedPreprocessor(scale=True),
+    ),
     "lightrulefit": lambda: trained(
         rt.setup_LightRuleFit(nrounds=2, min_data_in_leaf=5, lambda_glmnet=0.05)
     ),

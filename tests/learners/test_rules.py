@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import pyrtemis as rt
+from pyrtemis.extend import Pipeline, Tuned
 from pyrtemis.learners import lightrulefit
 from pyrtemis.resampling.context import Context
 from pyrtemis.training.data import training_set
@@ -21,7 +22,7 @@ def awkward(task):
 
 
 def matches(x, rules):
-    return np.array([x.eval(rule) for rule in rules])
+    return np.array([np.broadcast_to(x.eval(rule), len(x)) for rule in rules])
 
 
 @pytest.mark.parametrize("task", ["regression", "binary", "multiclass"])
@@ -52,6 +53,42 @@ def test_the_rules_and_their_coefficients_give_the_predictions(options):
     assert_allclose(rt.predict(mod, x), coefficients.iloc[0] + coefficients.to_numpy()[1:] @ rows)
     every = mod.model.rules_coefs
     assert list(np.flatnonzero(every["Coefficient"])) == list(mod.model.rules_index)
+
+
+PREPARED = rt.setup_SupervisedPreprocessor
+FILLED = {"impute": True, "impute_type": "meanMode", "missingness": True}
+CODED = {"codes": ["clean", "is_bad", "impact"], "scale": True, "collar_prob": 0.05}
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        {"preprocessor_config": PREPARED(scale=True)},
+        {"preprocessor_config": PREPARED(scale=True, one_hot=True, **FILLED)},
+        {"preprocessor_config": PREPARED(scale=True, factor2integer=True, logical2numeric=True)},
+        {"treatment_config": rt.setup_Treatments()},
+        {"treatment_config": rt.setup_Treatments(**CODED)},
+        {"preprocessor_config": PREPARED(scale=True), "treatment_config": rt.setup_Treatments()},
+    ],
+)
+def test_after_steps_the_rules_still_read_the_caller_s_own_table(steps, tmp_path):
+    x = awkward("regression").assign(y=lambda x: x["y"] - x["change"].fillna(3))
+    small = {"nrounds": 5, "min_data_in_leaf": 3, "min_data_per_group": 3, "learning_rate": 1}
+    rt.save(fit(x, rt.setup_LightRuleFit(lambda_glmnet=0.01, **small), **steps), tmp_path / "m")
+    coefficients = rt.coef(mod := rt.load(tmp_path / "m"))
+    rows = matches(x, coefficients.index[1:])
+    assert_allclose(rt.predict(mod, x), coefficients.iloc[0] + coefficients.to_numpy()[1:] @ rows)
+
+
+def test_a_cut_is_in_the_caller_s_units_through_every_wrapper():
+    x = pd.DataFrame({"age": range(20, 80), "y": np.arange(20, 80) > 41})
+    tree = rt.setup_LightCART(num_leaves=rt.tune_over(2, 3), min_data_in_leaf=5, min_data_in_bin=1)
+    inner = Pipeline({"again": PREPARED(scale=True)}, Tuned(tree))
+    mod = fit(x, inner, preprocessor_config=PREPARED(scale=True, center=False), threshold=0.4)
+    assert list(mod.model.leaves["Rule"]) == ["age <= 41.5", "age > 41.5"]
+    x.insert(0, "weekday", x.index % 7)
+    components = fit(x, tree, decomposition_config=rt.setup_PCA(k=2))
+    assert components.model.leaves["Rule"].str.contains("PC").all()
 
 
 def test_the_table_of_rules_counts_cases_and_risks():

@@ -111,6 +111,7 @@ from .files.datasets import read_heart_failure as read_heart_failure
 from .files.models.saving import load as load
 from .files.models.saving import save as save
 from .files.tables.read import read as read
+from .learners.boosted import setup_BoostedTrees as setup_BoostedTrees
 from .learners.cart import setup_CART as setup_CART
 from .learners.cox import setup_Cox as setup_Cox
 from .learners.estimator import setup_Sklearn as setup_Sklearn

@@ -12,6 +12,7 @@ _METHODS = {
     ("GAM",): ("GAMTerms", "Each feature's term, less its mean."),
     ("Isotonic",): ("Isotonic", "The one feature gets the whole difference."),
     ("CART", "Ranger"): ("TreeSHAP", "One walk over each tree, weighed by its training rows."),
+    ("BoostedTrees",): ("TreeSHAP", "As for a forest, on the scale of the scores."),
     ("LightCART", "LightGBM", "LightRF"): ("TreeSHAP", "LightGBM's own contributions."),
 }
 _KERNEL = "KernelSHAP", "Every subset of up to 10 features; a sample of the subsets of more."

@@ -241,7 +241,7 @@ def _check_r_has(config: SuperConfig) -> None:
             "leaf's mean. Compare setup_LightGBM(force_nrounds=1, learning_rate=1) instead."
         )
     is_ours = type(learner).__module__.startswith(("pyrtemis.learners", "pyrtemis.ensembles"))
-    if learner.algorithm == "Sklearn" or not is_ours:
+    if learner.algorithm in ("BoostedTrees", "Sklearn") or not is_ours:
         what = "a scikit-learn estimator" if learner.algorithm == "Sklearn" else "this learner"
         raise ConfigError(f"R cannot run {what}. Compare one of rtemis's learners.")
 

@@ -8,7 +8,6 @@ from sklearn.linear_model import Ridge
 
 import pyrtemis as rt
 from pyrtemis import vtreat
-from pyrtemis.learners.boosted import setup_BoostedTrees
 from pyrtemis.training.resampled import SupervisedRes
 from pyrtemis.training.results import Supervised
 
@@ -181,7 +180,7 @@ EXAMPLES = {
     "glmnet": lambda: trained(rt.setup_GLMNET(lambda_=0.05), "classes"),
     "gam": lambda: trained(rt.setup_GAM(k=3), "numbers", dat_test=patients("numbers", n=9)),
     "cart": lambda: trained(rt.setup_CART(maxdepth=2)),
-    "boosted": lambda: trained(setup_BoostedTrees(force_nrounds=2), "classes"),
+    "boosted": lambda: trained(rt.setup_BoostedTrees(force_nrounds=2), "classes"),
     "knn": lambda: trained(rt.setup_KNN()),
     "ranger": lambda: trained(rt.setup_Ranger(num_trees=2, max_depth=2)),
     "ranger_classes": lambda: trained(rt.setup_Ranger(num_trees=2), "classes"),

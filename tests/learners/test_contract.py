@@ -20,6 +20,7 @@ from tests.learners.fitting import TASKS, fit, planted, planted_counts, planted_
 from tests.own import Average, CapConfig
 
 LEARNERS = {
+    "BoostedTrees": rt.setup_BoostedTrees(max_nrounds=30, learning_rate=0.3),
     "CART": rt.setup_CART(minbucket=5),
     "GAM": rt.setup_GAM(),
     "GLM": rt.setup_GLM(),
@@ -217,6 +218,7 @@ def test_by_default_the_mean_risk_is_the_prevalence(name):
 @pytest.mark.parametrize(
     ("name", "module", "n_checks"),
     [
+        ("BoostedTrees", "trees.boosting", 3),
         ("GAM", "linear.smoothing", 20),
         ("GLM", "core.threads", 10),
         ("GLMNET", "linear.descent", 2),
@@ -358,7 +360,7 @@ def test_can_be_compared_with_r_or_says_why_not(name, tmp_path):
     steps = {"decomposition_config": rt.setup_PCA(k=3)} if name == "ModalityStacking" else {}
     x = x.assign(a=x["signal"] ** 2, b=np.sin(x.index))[["a", "b", *x]] if steps else x
     mod = fit(x, **PROCEDURES[name], **steps)
-    if name in {*LEARNERS, "Tuned"} - {"LightCART"}:
+    if name in {*LEARNERS, "Tuned"} - {"BoostedTrees", "LightCART"}:
         write_for_r(mod, x, tmp_path)
         assert list(tmp_path.glob("*.json"))
     else:

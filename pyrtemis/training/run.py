@@ -48,7 +48,6 @@ from pyrtemis.training.predictor import Predictor
 from pyrtemis.training.resampled import SupervisedRes
 from pyrtemis.training.results import Scored, Supervised
 from pyrtemis.tuning.grid import GridSearchConfig
-from pyrtemis.tuning.tuned import Tuned
 
 
 @frozen(eq=False)
@@ -115,7 +114,9 @@ def prepare(
 
 
 def _is_tuned(learner: Learner) -> bool:
-    return isinstance(learner, Tuned) or (isinstance(learner, Wrapper) and _is_tuned(learner.inner))
+    """Whether it holds a tuner, as a search does, and an ensemble that tunes its entries."""
+    has_tuner = learner.options().get("tuner_config") is not None
+    return has_tuner or (isinstance(learner, Wrapper) and _is_tuned(learner.inner))
 
 
 def run(job: Job) -> Supervised | SupervisedRes:

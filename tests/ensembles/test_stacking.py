@@ -214,6 +214,13 @@ def test_entries_are_tuned_by_the_tuner_of_train():
     assert not np.allclose(rt.coef(alone), rt.coef(fit(x, lasso)))
 
 
+def test_refit_tunes_the_entries_as_train_did():
+    x, tuner = planted("regression"), rt.setup_GridSearch(rt.setup_KFold(n_resamples=3, seed=4))
+    learner, halves = stack(GLM, rt.setup_GLMNET(nlambda=20)), rt.setup_KFold(n_resamples=2)
+    final = rt.refit(fit(x, learner, tuner_config=tuner, outer_resampling_config=halves), x)
+    assert_allclose(final.model.risks, fit(x, learner, tuner_config=tuner).model.risks)
+
+
 def test_a_range_is_one_entry_which_the_stack_s_own_tuner_searches():
     x, tree = planted("regression"), rt.setup_CART(maxdepth=rt.tune_range(1, 4))
     learner = stack(GLM, tree, tuner_config=rt.setup_OptunaSearch(n_trials=2))

@@ -7,6 +7,7 @@ so neither the shape of the relation nor an outlier matters.
 """
 
 import math
+import re
 from heapq import nsmallest
 
 import numpy as np
@@ -27,6 +28,7 @@ _WITHIN_SUBJECTS = 0.3
 _BETWEEN_STRANGERS = 0.6
 _WORTH_A_LOOK = 0.6
 
+_AN_ID = re.compile(r"(?i:(^|[\W_])(id|subject|patient)$)|[a-z]I[dD]$")
 _FEWEST_SUBJECTS = 15
 _PAIRS_PER_VALUE = 8
 _ODDS_AGAINST_CHANCE = 500
@@ -135,10 +137,14 @@ def _suspects(
         parted = _first_pairs(column.tied) & unrelated & _steps(sides[rows])
         n_values = len(rows) - np.count_nonzero(column.tied)
         is_fine = n_values >= max(_FEWEST_SUBJECTS, math.sqrt(cases.n_rows))
-        if is_fine and _are_strangers(column, parted, outcome):
-            if explained := outcome.explained(differences[parted], _WITHIN_SUBJECTS, n_features):
+        # Ids that were numbered by the outcome are no strangers, and only their name tells.
+        is_named = is_fine and not column.is_measured and _AN_ID.search(name)
+        if is_named or (is_fine and _are_strangers(column, parted, outcome)):
+            limit = _WORTH_A_LOOK if is_named else _WITHIN_SUBJECTS
+            if explained := outcome.explained(differences[parted], limit, n_features):
                 identifiers.append(_identifier(cases.x[name], explained, sides))
-            continue
+            if explained or not is_named:
+                continue
         if is_fine and _are_strangers(column, unrelated, outcome):
             continue
         limit = _COARSE_PROXY_OF_CLASSES if outcome.n_classes else _PROXY_OF_NUMBERS

@@ -34,7 +34,7 @@ def auc(rows: Scoring) -> tuple[float, Floats, float]:
     cases = (known := rows.aimed).positive
     if not 0 < cases.sum() < len(cases):
         return math.nan, np.zeros(1), 0
-    follow_up = FollowUp.of(1.0 - cases, cases)
+    follow_up = FollowUp.of(np.where(cases, 0.0, 1.0), cases)
     area, influences = concordance(follow_up, known.prediction.values, known.weights)
     return area, totals(influences, known.groups), min(_n_of(cases, known), _n_of(~cases, known))
 

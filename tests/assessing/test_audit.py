@@ -234,3 +234,12 @@ def test_the_audit_draws_nothing_from_rs_stream(visits):
     rt.r.set_seed(1)
     assert leaks(visits, execution_config=execution)
     assert rt.r.runif(1) == expected
+
+
+def test_ids_that_are_numbered_by_the_outcome_are_found_by_their_name():
+    rng = np.random.default_rng(0)
+    visits = rng.logistic(size=(300, 3)) < rng.normal(size=(300, 1)) * 3
+    visits = visits[np.lexsort(visits.T)]
+    x = pd.DataFrame({"childId": np.arange(300).repeat(3), "visit": np.tile([1, 2, 3], 300)})
+    assert "'childId'" in leaks(x.assign(y=visits.ravel()))["LEAK_GROUPS"]
+    assert leaks(x.assign(y=rng.permutation(visits.ravel()))) == {}

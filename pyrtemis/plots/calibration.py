@@ -23,14 +23,14 @@ _MOST_BANDS = 3
 def calibration_curves(
     named: Mapping[str, Scoring],
     ax: "Axes | None",
-    level: object = None,
+    class_: object = None,
     limits: Limits | None = None,
     n_bins: int | None = None,
     confidence_level: float | None = 0.95,
     by_width: bool = False,
 ) -> "Axes":
     """A smooth curve for each line, above the distribution of its risks."""
-    lines = Risks.each(named, level)
+    lines = Risks.each(named, class_)
     n_bins = _N_POINTS * (len(lines) == 1) if n_bins is None else n_bins
     briers = [line.mean(np.square(line.risks - line.positive)) for line in lines]
     labels = [f"{a.label} (Brier {dd_sci(b, 3)})" for a, b in zip(lines, briers, strict=True)]

@@ -32,9 +32,9 @@ _REFERENCE: dict[str, Any] = {"color": "black", "linewidth": 1}
 
 
 def roc_curves(
-    named: Mapping[str, Scoring], ax: "Axes | None", level: object = None, measure: str = "AUC"
+    named: Mapping[str, Scoring], ax: "Axes | None", class_: object = None, measure: str = "AUC"
 ) -> "Axes":
-    lines = Risks.varying(named, level, "A ROC curve")
+    lines = Risks.varying(named, class_, "A ROC curve")
     areas = [auc(line.positive, line.risks, line.weights) for line in lines]
     labels = _labels(lines, measure, areas)
     ax, entries = (sheet := Sheet.of(ax, labels)).ax, []
@@ -73,9 +73,9 @@ def _baselines(
 
 
 def precision_recall_curves(
-    named: Mapping[str, Scoring], ax: "Axes | None", level: object = None
+    named: Mapping[str, Scoring], ax: "Axes | None", class_: object = None
 ) -> "Axes":
-    lines = Risks.varying(named, level, "A precision-recall curve")
+    lines = Risks.varying(named, class_, "A precision-recall curve")
     areas = [average_precision(line.positive, line.risks, line.weights) for line in lines]
     labels = _labels(lines, "PR AUC", areas)
     ax, entries = (sheet := Sheet.of(ax, labels)).ax, []
@@ -106,11 +106,11 @@ def _thresholds(lines: Sequence[Risks], limits: Limits | None, *more: float) -> 
 def decision_curves(
     named: Mapping[str, Scoring],
     ax: "Axes | None",
-    level: object = None,
+    class_: object = None,
     limits: Limits | None = None,
 ) -> "Axes":
     """Net benefit (Vickers and Elkin, 2006): a false positive costs the threshold's odds."""
-    lines = one_event(Risks.varying(named, level, "A decision curve"), "A decision curve")
+    lines = one_event(Risks.varying(named, class_, "A decision curve"), "A decision curve")
     thresholds = (grid := _thresholds(lines, limits, 0))[grid < 1]
     odds = thresholds / (1 - thresholds)
     benefits = [hits - alarms * odds for hits, alarms in (own.called(thresholds) for own in lines)]
@@ -133,13 +133,13 @@ def decision_curves(
 def threshold_curves(
     rows: Scoring,
     ax: "Axes | None",
-    level: object = None,
+    class_: object = None,
     limits: Limits | None = None,
     marks: Sequence[float] = (),
 ) -> "Axes":
     """Four rates against the threshold. `marks` are thresholds that are in use."""
     plot = "A plot of thresholds"
-    [line] = one_event(Risks.varying({"": rows}, level, plot), plot)
+    [line] = one_event(Risks.varying({"": rows}, class_, plot), plot)
     # A mark far beyond every risk would squeeze the curves into a corner.
     thresholds = _thresholds([line], limits, *(m for m in marks if m <= 2 * bulk([line]).max()))
     hits, alarms = line.called(thresholds)

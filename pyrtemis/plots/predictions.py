@@ -41,20 +41,20 @@ def _classifiers(
 
 
 def plot_roc(
-    mod: Any, what: str | None = None, *, level: Any = None, ax: "Axes | None" = None
+    mod: Any, what: str | None = None, *, class_: Any = None, ax: "Axes | None" = None
 ) -> "Axes":
     """Draw a classifier's ROC curve; with more than two classes, each against the rest.
 
     - `mod`: a model from `train()`, or a dict or list of them. If resampled, the curve is that of
       the pooled predictions. One such model of two classes gets a thin curve for each resample.
     - `what`: `"training"`, `"validation"` or `"test"`; by default the last that the model has.
-    - `level`: of more than two classes, the only one to draw.
+    - `class_`: of more than two classes, the only one to draw.
     - `ax`: the Axes to draw on and return; by default those of a new figure.
     """
     samples, scorings = _classifiers(mod, what, "plot_roc")
     first, *others = samples.values()
     pooled = all(len(sample.parts) > 1 for sample in samples.values())
-    ax, thin = cuts.roc_curves(scorings, ax, level, "pooled AUC" if pooled else "AUC"), False
+    ax, thin = cuts.roc_curves(scorings, ax, class_, "pooled AUC" if pooled else "AUC"), False
     if pooled and not others and len(first.pooled.aimed.y.levels) == 2:
         thin = cuts.thin_roc_curves(ax, [part.scoring().aimed for part in first.parts])
     entitle(ax, samples, "ROC", "thin lines: each resample" * thin)
@@ -62,14 +62,14 @@ def plot_roc(
 
 
 def plot_precision_recall(
-    mod: Any, what: str | None = None, *, level: Any = None, ax: "Axes | None" = None
+    mod: Any, what: str | None = None, *, class_: Any = None, ax: "Axes | None" = None
 ) -> "Axes":
     """Draw the precision (PPV) at each recall (sensitivity), and the prevalence to beat.
 
     The arguments are those of `plot_roc()`. Resamples are pooled.
     """
     samples, scorings = _classifiers(mod, what, "plot_precision_recall")
-    ax = cuts.precision_recall_curves(scorings, ax, level)
+    ax = cuts.precision_recall_curves(scorings, ax, class_)
     entitle(ax, samples, "precision and recall")
     return ax
 
@@ -81,14 +81,14 @@ def plot_calibration(
     n_bins: int | None = None,
     confidence_level: float | None = 0.95,
     limits: tuple[float, float] | None = None,
-    level: Any = None,
+    class_: Any = None,
     ax: "Axes | None" = None,
 ) -> "Axes":
     """Draw how often a class occurs against its predicted probability, above their distribution.
 
     Numbers get the mean outcome against the mean prediction, in bins of equal size.
 
-    - `mod`, `what`, `level`, `ax`: as in `plot_roc()`. Resamples are pooled.
+    - `mod`, `what`, `class_`, `ax`: as in `plot_roc()`. Resamples are pooled.
     - `n_bins`: the number of points beside the smooth curve; by default 10 for one curve, and 0 for
       more. Each stands for an equal share of the predictions, but equal ones stay together.
     - `confidence_level`: that of the pointwise band, or None for no band. It goes by group if
@@ -105,7 +105,7 @@ def plot_calibration(
         return ax
     scorings, ends = _classifiers(mod, what, "plot_calibration")[1], given_limits(limits)
     ungrouped = any(sample.lacks_groups for sample in samples.values())
-    ax = calibration_curves(scorings, ax, level, ends, n_bins, None if ungrouped else confidence)
+    ax = calibration_curves(scorings, ax, class_, ends, n_bins, None if ungrouped else confidence)
     entitle(ax, samples, "calibration", "no band: the rows came without groups" * ungrouped)
     return ax
 
@@ -115,17 +115,17 @@ def plot_decision_curve(
     what: str | None = None,
     *,
     limits: tuple[float, float] | None = None,
-    level: Any = None,
+    class_: Any = None,
     ax: "Axes | None" = None,
 ) -> "Axes":
     """Draw the net benefit of treating from each risk up, beside treating all and treating none.
 
     - `mod`, `what`, `ax`: as in `plot_roc()`. Resamples are pooled.
     - `limits`: the least and the greatest threshold. By default they suit the risks.
-    - `level`: of more than two classes, the one that is treated.
+    - `class_`: of more than two classes, the one that is treated.
     """
     samples, scorings = _classifiers(mod, what, "plot_decision_curve")
-    ax = cuts.decision_curves(scorings, ax, level, given_limits(limits))
+    ax = cuts.decision_curves(scorings, ax, class_, given_limits(limits))
     entitle(ax, samples, "decision curve")
     return ax
 
@@ -135,7 +135,7 @@ def plot_threshold(
     what: str | None = None,
     *,
     limits: tuple[float, float] | None = None,
-    level: Any = None,
+    class_: Any = None,
     ax: "Axes | None" = None,
 ) -> "Axes":
     """Draw sensitivity, specificity, PPV and NPV at each threshold, and mark the model's own.
@@ -146,7 +146,7 @@ def plot_threshold(
     own = [getattr(model, "threshold", None) for model in models_of(mod, "plot_threshold")]
     samples, scorings = _classifiers(mod, what, "plot_threshold")
     marks = [threshold for threshold in own if threshold is not None]
-    ax = cuts.threshold_curves(scorings[mod.algorithm], ax, level, given_limits(limits), marks)
+    ax = cuts.threshold_curves(scorings[mod.algorithm], ax, class_, given_limits(limits), marks)
     entitle(ax, samples, "thresholds")
     return ax
 

@@ -38,14 +38,14 @@ class Risks:
     groups: Ints | None
 
     @classmethod
-    def each(cls, named: Mapping[str, Scoring], level: object = None) -> list["Risks"]:
-        """For each scoring: the positive class, each of more than two, or else `level` alone."""
+    def each(cls, named: Mapping[str, Scoring], class_: object = None) -> list["Risks"]:
+        """For each scoring: the positive class, each of more than two, or else `class_` alone."""
         lines = []
         for name, rows in zip(canvas.plain_each(named), named.values(), strict=True):
             by_code, events = rows.by_code, canvas.plain_each(rows.y.levels)
-            if level is not None:
+            if class_ is not None:
                 codes = {rows.y.levels[code]: code for code in by_code}
-                code = codes[choice(*codes)("level", label_of(level))]
+                code = codes[choice(*codes)("class_", label_of(class_))]
                 by_code = {code: by_code[code]}
             for code, risks in by_code.items():
                 event, positive = events[code], rows.y.values == code
@@ -54,9 +54,9 @@ class Risks:
         return lines
 
     @classmethod
-    def varying(cls, named: Mapping[str, Scoring], level: object, plot: str) -> list["Risks"]:
+    def varying(cls, named: Mapping[str, Scoring], class_: object, plot: str) -> list["Risks"]:
         """As `each`, less the classes that every row has, or none."""
-        if lines := [line for line in cls.each(named, level) if 0 < line.prevalence < 1]:
+        if lines := [line for line in cls.each(named, class_) if 0 < line.prevalence < 1]:
             return lines
         y = next(iter(named.values())).y
         raise DataError(
@@ -93,7 +93,7 @@ class Risks:
 def one_event(lines: list[Risks], plot: str) -> list[Risks]:
     if len(events := dict.fromkeys(line.event for line in lines)) > 1:
         raise ConfigError(
-            f"{plot} is for one class against the rest. Name it as level: one of {quoted(events)}."
+            f"{plot} is for one class against the rest. Name it as class_: one of {quoted(events)}."
         )
     return lines
 

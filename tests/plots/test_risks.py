@@ -114,10 +114,10 @@ def test_several_models_share_a_plot(plot):
 
 def test_one_class_of_several():
     mod = fit(with_classes(3), rt.setup_KNN(), **FOLDS)
-    every, ax = mod.out_of_fold, rt.plot_roc([mod, mod], level="c1")
+    every, ax = mod.out_of_fold, rt.plot_roc([mod, mod], class_="c1")
     assert_allclose(ax.lines[1].get_data(), roc(every["true"] == "c1", every["prob_c1"]))
     assert legend(rt.plot_roc({"A": mod, "B": mod}))[4].startswith("B: c1")
-    assert rt.plot_decision_curve(mod, level="c2").lines[0].get_ydata()[0] == pytest.approx(1 / 3)
+    assert rt.plot_decision_curve(mod, class_="c2").lines[0].get_ydata()[0] == pytest.approx(1 / 3)
 
 
 def test_a_refitted_model_shows_its_assessment():
@@ -148,7 +148,7 @@ def test_a_model_that_predicts_one_risk_can_be_drawn(plot):
     [
         (lambda: rt.plot_roc({}), r"plot_roc\(\) got no models"),
         (lambda: rt.plot_roc([fit(), fit(**FOLDS)]), "has training scores"),
-        (lambda: rt.plot_roc(fit(), level="No"), "level must be one of 'Yes'"),
+        (lambda: rt.plot_roc(fit(), class_="No"), "class_ must be one of 'Yes'"),
         (lambda: rt.plot_threshold([fit()]), "takes a model"),
         (lambda: rt.plot_threshold(fit(with_classes(3), rt.setup_KNN())), "Name it as level"),
         (lambda: rt.plot_decision_curve(fit(), limits=(0.5, 0.1)), "a lower and a higher"),

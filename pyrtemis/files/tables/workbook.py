@@ -71,7 +71,7 @@ def _title(book: CalamineWorkbook, options: ReadOptions) -> str:
         raise FileError(f"it has no sheet {sheet!r}. {fix}")
     title = sheet if isinstance(sheet, str) else titles[sheet]
     choice = f"Reading sheet {title!r} of {quoted(titles)}. Pick another with sheet=."
-    say(options.verbosity * (len(titles) > 1), choice)
+    say(options.verbosity * (len(titles) > 1 and sheet == 0), choice)
     return title
 
 

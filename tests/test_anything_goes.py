@@ -98,7 +98,8 @@ def attempt(random, path, monkeypatch):
         try:
             with result_or_our_error():
                 result = verb(*args, **options)
-                assert str(result) or result == ""
+                if not isinstance(result, pd.DataFrame):  # pandas warns of its own float16.
+                    assert str(result) or result == ""
                 if isinstance(result, Axes) and random.random() < 0.1:
                     result.figure.draw_without_rendering()
                 return result
@@ -177,7 +178,8 @@ def test_treat(random, path):
 
 def some_numbers(random):
     x = random.choice([a_table, a_fair_table, a_fair_table])(random)
-    return x.select_dtypes("number", exclude="timedelta").abs() if random.random() < 0.5 else x
+    numbers = x.select_dtypes("number", exclude="timedelta").astype(float).abs()
+    return numbers if random.random() < 0.5 else x
 
 
 def test_decomp(random, attempt, path):

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from sklearn.linear_model import Ridge
 
 import pyrtemis as rt
@@ -153,6 +154,84 @@ def test_a_matrix_is_clustered_and_decomposed_as_the_table_of_its_columns():
 def test_predict_names_the_function_that_applies_what_is_no_model(verb, own):
     with pytest.raises(rt.ConfigTypeError, match=rf"Use {own}\(\)"):
         rt.predict(verb(table()), table())
+
+
+def test_levels_can_be_given_for_a_column_of_numbers():
+    x = pd.DataFrame({"u": [0.5, 1.5, 2.5], "a": [1, 2, 1], "v": [7.0, 8, 9]})
+    fitted = rt.preprocess(x, one_hot=True, one_hot_levels={"a": ["1", "2"]})
+    expected = {"u": [0.5, 1.5, 2.5], "a_1": [1, 0, 1], "a_2": [0, 1, 0], "v": [7, 8, 9]}
+    assert rt.preprocessed(fitted).to_dict("list") == expected
+
+
+def test_the_interval_of_a_brier_score_of_two_classes_ends_by_1():
+    x = table().assign(y=lambda x: x["a"] > 0)
+    wrong = x[:6].assign(y=x["y"][:6] ^ (np.arange(6) > 0))
+    mod = rt.train(x, dat_test=wrong, hyperparameters=rt.setup_CART(), verbosity=0)
+    estimate, _, upper, _ = rt.performance(mod, "brier_score").iloc[0]
+    assert pytest.approx(estimate) == 5 / 6
+    assert estimate < upper <= 1
+
+
+def followed(**columns):
+    return table().assign(days=np.arange(30.0) + 1, **columns).pipe(rt.set_outcome, "y")
+
+
+def test_a_stack_needs_a_training_case_that_reached_the_horizon():
+    with pytest.raises(rt.DataError, match="No training case was followed to the horizon"):
+        rt.train(
+            followed(y=np.arange(30) % 2 == 0),
+            followup="days",
+            horizon=29,
+            hyperparameters=rt.setup_SuperLearner(base_learners=[rt.setup_Cox()] * 2),
+            outer_resampling_config=rt.setup_Custom([range(26)]),
+        )
+
+
+def test_a_cox_model_drops_an_uninformed_column_beside_nearly_collinear_ones():
+    """Only the first row has `u`, and it is censored before any event."""
+    x = followed(u=np.arange(30) == 0, y=np.arange(30) % 3 > 0)
+    near = x.assign(b=x["a"] + 1e-5 * x["b"])
+    first, second = (
+        rt.predict(rt.train(own, followup="days", hyperparameters=rt.setup_Cox()), own)
+        for own in (x, near)
+    )
+    np.testing.assert_allclose(first, second, atol=1e-6)
+
+
+def test_a_poisson_rate_that_underflows_leaves_the_dispersion_known():
+    x = pd.DataFrame({"a": [0, 0, 1, 1, 2, 2, 1e4], "y": [9, 11, 4, 6, 2, 3, 0]})
+    fits = (glm(own, "quasipoisson").model.fit for own in (x, x[:6]))
+    assert next(fits).pearson == pytest.approx(next(fits).pearson, rel=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore::pyrtemis.PyrtemisWarning")
+def test_tuning_passes_over_an_infinite_deviance():
+    x = pd.DataFrame({"a": np.arange(30), "y": [0] * 7 + [1] + [0] * 7 + [9] * 15})
+    mod = rt.train(
+        x,
+        hyperparameters=rt.setup_CART(minsplit=rt.tune_over(6, 99)),
+        tuner_config=rt.setup_GridSearch(metric="poisson_deviance"),
+    )
+    assert mod.hyperparameters["minsplit"] == 99
+
+
+def test_a_model_of_no_variable_has_no_importance_to_draw():
+    with pytest.raises(rt.DataError, match="uses no variable"):
+        rt.plot_varimp(glm(table().assign(a=1, b=2)))
+
+
+def test_no_npv_is_drawn_where_every_case_is_called_positive():
+    mod = glm(table().assign(y=lambda x: x["y"] > 0), weights=np.arange(1, 31) / 7)
+    npv = rt.plot_threshold(mod, limits=(0, 1), ax=Figure().subplots()).lines[3].get_ydata()
+    assert np.isnan(npv[0])
+    assert npv[-1] > 0
+
+
+def test_a_model_that_makes_no_error_shows_no_drift():
+    x = pd.DataFrame({"day": pd.date_range("2020", periods=60), "a": [0, 1] * 30, "y": [2, 6] * 30})
+    folds = rt.setup_KFold(seed=1)
+    mod = rt.train(x, hyperparameters=rt.setup_CART(), outer_resampling_config=folds)
+    assert mod.evidence.drift is None
 
 
 PAIR, RAGGED = np.array([0.2, 0.7]), [[1], 2]

@@ -132,7 +132,7 @@ class HeldOut:
         ends = interval_of(metric, self.scoring, level)
         if self.stretch > 1:
             ends = self._stretched(ends, estimate, self._together(metric), self.unsteadiness)
-        return estimate, *within(ends, metric.bounds)
+        return estimate, *within(ends, metric.bounds_for(self.scoring.y))
 
     def against(self, other: "HeldOut", metric: Metric, level: float) -> Paired:
         """The interval of this estimate less that of `other` for the same rows, and a p-value."""

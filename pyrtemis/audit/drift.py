@@ -71,7 +71,7 @@ def _drift(date: Column, cases: Cases, sides: Ints, tests: Sequence[Test]) -> It
     if not len(at := at[pairs[0] != pairs[1]]):
         return
     errors -= errors.mean(axis=0)
-    errors /= np.sqrt(np.square(errors).sum(axis=1).mean())
+    errors /= np.sqrt(np.square(errors).sum(axis=1).mean()) or 1
     products = (errors[at] * errors[at + 1]).sum(axis=1)
     is_clear = products.sum() > _STANDARD_ERRORS * math.sqrt(products @ products)
     if is_clear and products.mean() > _LEAST_CORRELATION:

@@ -12,7 +12,7 @@ from attrs import evolve, frozen
 
 from pyrtemis.composing.wrapper import a_learner
 from pyrtemis.core.arrays import Floats
-from pyrtemis.core.errors import ConfigError, quoted
+from pyrtemis.core.errors import ConfigError, DataError, quoted
 from pyrtemis.core.notices import FitWarning, warn
 from pyrtemis.core.options import by_name, either, flag, many, option, optional, text
 from pyrtemis.core.storage import stored
@@ -167,6 +167,11 @@ class StackHyperparameters(EnsembleHyperparameters):
         level_one, rows = library.out_of_fold(cases, folds.splits, context), folds.splits.tested
         check_scored(predicted := level_one[rows], library)
         tested = cases.take(rows).aimed()
+        if tested.weights is not None and not tested.weights.any():
+            raise DataError(
+                "No training case was followed to the horizon, so the stack cannot weigh its "
+                "entries. Choose an earlier horizon."
+            )
         risks = np.square(errors := _weighted_errors(predicted, tested)).sum(axis=0)
         best = names[risks.argmin()]
         meta = None if self.discrete else self._meta_model(predicted, names, tested, context)

@@ -143,7 +143,7 @@ class LogLinear(Family):
         check_magnitudes([y.name], y.values[None], _LARGEST_MEAN)
 
     def mean(self, eta: Floats) -> Floats:
-        return np.exp(eta)
+        return np.maximum(np.exp(eta), _MEAN_RANGE[0])
 
     def link(self, mu: Floats) -> Floats:
         return np.log(mu)

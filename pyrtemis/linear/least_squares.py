@@ -116,7 +116,7 @@ class LeastSquares:
         """The same combination (or one per row) in terms of the design's columns."""
         result = coefficients.take(self.original, axis=-1)
         if len(self.recipes):
-            result += coefficients[..., len(self.original) :] @ self.recipes
+            result += coefficients[..., -len(self.recipes) :] @ self.recipes
         return result
 
     def whitening(self) -> Floats:

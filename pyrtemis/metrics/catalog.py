@@ -38,7 +38,8 @@ def _loss(
 ) -> None:
     """The mean of one loss for each row."""
     rest.setdefault("interval", partial(uncertainty.of_loss, losses))
-    rest.update(paired=partial(uncertainty.paired_losses, losses), bounds=_POSITIVE)
+    rest.setdefault("bounds", _POSITIVE)
+    rest.update(paired=partial(uncertainty.paired_losses, losses))
     declare(Metric(name, lambda rows: rows.mean(losses(rows)), False, outcomes, **rest))
 
 
@@ -203,7 +204,12 @@ _score(
     "auc", _auc, _CLASSES, label="AUC", interval=uncertainty.of_auc, paired=uncertainty.paired_aucs
 )
 _score("pr_auc", _pr_auc, _BINARY, label="PR AUC", pooled=True)
-_loss("brier_score", _squared_misses, _CLASSES)
+_loss(
+    "brier_score",
+    _squared_misses,
+    _CLASSES,
+    bounds=lambda y: (0, 2) if len(y.levels) > 2 else _SHARE,
+)
 _loss("log_loss", _surprises, _CLASSES)
 
 _of_risks("calibration_slope", calibration.slope, calibration.slope_interval, target=1)

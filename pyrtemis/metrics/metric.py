@@ -29,7 +29,7 @@ class Metric:
     - `interval`: from a `Scoring` of one test set and a confidence level to the two ends. Without
       it, or where it gives None, the interval is the bootstrap's.
     - `paired`: the same for the first of two `Scoring`s less the second, with a p-value.
-    - `bounds`: its least and greatest value.
+    - `bounds`: its least and greatest value, or a function from the outcome to those.
     - `target`: its best value, if that is neither. What is optimized is the distance from it.
     - `pooled`: whether it needs more rows than a fold may have, so that resamples are scored
       together.
@@ -42,7 +42,7 @@ class Metric:
     label: str = field(default=Factory(lambda m: m.name.replace("_", " ").title(), takes_self=True))
     interval: Callable[[Scoring, float], Interval | None] | None = None
     paired: Callable[[Scoring, Scoring, float], tuple[Interval, float] | None] | None = None
-    bounds: Interval = -math.inf, math.inf
+    bounds: Interval | Callable[[Outcome], Interval] = -math.inf, math.inf
     target: float | None = None
     pooled: bool = False
 
@@ -51,6 +51,9 @@ class Metric:
         """From a function of the true values and of what `predict()` gives, as pandas objects."""
         name = getattr(function, "__name__", type(function).__name__)
         return cls(name, _OnPandas(function), maximize)
+
+    def bounds_for(self, y: Outcome) -> Interval:
+        return self.bounds(y) if callable(self.bounds) else self.bounds
 
     def directed(self) -> "Metric":
         """Itself if higher or lower is better, or else its distance from `target`."""

@@ -25,7 +25,7 @@ def interval_of(metric: Metric, rows: Scoring, level: float) -> Interval:
     if not len(rows.y):
         return UNSET
     own = metric.interval and metric.interval(rows, level)
-    return within(own or bootstrap_interval(metric.score, rows, level), metric.bounds)
+    return within(own or bootstrap_interval(metric.score, rows, level), metric.bounds_for(rows.y))
 
 
 def within(interval: Interval, bounds: Interval) -> Interval:

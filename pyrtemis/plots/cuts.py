@@ -142,8 +142,9 @@ def threshold_curves(
     [line] = one_event(Risks.varying({"": rows}, class_, plot), plot)
     # A mark far beyond every risk would squeeze the curves into a corner.
     thresholds = _thresholds([line], limits, *(m for m in marks if m <= 2 * bulk([line]).max()))
-    hits, alarms = line.called(thresholds)
-    (events,), (others,) = line.called(np.zeros(1))
+    # From one set of sums, so that rounding leaves no row out where all are called.
+    (events, *_), (others, *_) = called = line.called(np.append(0, thresholds))
+    hits, alarms = (each[1:] for each in called)
     with np.errstate(invalid="ignore"):
         rates = {
             "Sensitivity": hits / events,

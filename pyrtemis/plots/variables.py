@@ -100,6 +100,8 @@ def plot_varimp(
         choice(str(next(m.varimp.name for m in models if m.varimp is not None)))("measure", measure)
     table = pd.concat(found, axis=1, ignore_index=True)
     table = table.drop("(Intercept)", errors="ignore").dropna(how="all").fillna(0)
+    if table.empty:
+        raise DataError(f"This {mod.algorithm} model uses no variable, so there is none to draw.")
     lengths = table.agg(choice("mean", "median")("summarize_fn", summarize_fn), axis=1).to_numpy()
     top = top if plot_top is None else _n_shown(plot_top, len(table))
     ax = _largest(ax, table, lengths, top, orientation, str(found[0].name).replace("_", " "))

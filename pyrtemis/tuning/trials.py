@@ -186,7 +186,8 @@ class Trials:
             values = values[:, ~np.isnan(values).all(axis=0)]
             scores[name] = self._aggregated(values)
             if name == self.metric.name:
-                spread = values.std(axis=1, ddof=1) if values.shape[1] > 1 else None
+                with np.errstate(invalid="ignore"):  # A deviance can be infinite.
+                    spread = values.std(axis=1, ddof=1) if values.shape[1] > 1 else None
                 scores[f"{name}_sd"] = scores[name] * np.nan if spread is None else spread
         return scores | ({"n_splits": n_splits} if np.ptp(n_splits) else {})
 

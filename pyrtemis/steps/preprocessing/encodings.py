@@ -69,7 +69,10 @@ class OneHot(Step):
         check_cells("one-hot table", x.n_rows, dict.fromkeys(x.names, 1) | self._widths)
         schema, number_rows, first_rows = _layout(self, x.schema)
         result = Table.empty(schema, x.n_rows)
-        result.numbers[number_rows] = x.numbers
+        numbers = x.numbers
+        if len(number_rows) < len(numbers):  # Levels were given for a column of numbers.
+            numbers = numbers[[field.name not in self._widths for field in x.schema.number_fields]]
+        result.numbers[number_rows] = numbers
         for field in schema.code_fields:
             result[field.name].values[:] = x[field.name].values
         levels = np.arange(max(self._widths.values(), default=0), dtype=np.int32)[:, None]

@@ -92,7 +92,10 @@ def in_r(table):
 
 
 def race(size, learner, fits):
-    table = followed_table(*size)
+    return race_on(followed_table(*size), learner, fits)
+
+
+def race_on(table, learner, fits):
     peers = {name: partial(in_a_loop, fit, table) for name, fit in fits.items()}
     peers = peers or {"R's coxph": partial(in_r, table)}
     return Race(ours=partial(ten_folds, table, learner), peers=peers, agree=agree)

@@ -75,9 +75,9 @@ def cross_validation(x, learners, impute=False):
 LOGISTIC = {solver: logistic(solver) for solver in ("lbfgs", "newton-cholesky")}
 LINEAR = {"LinearRegression": LinearRegression(), "Ridge": Ridge(alpha=1e-9)}
 SHAPES = [
-    ("290 x 11", 20, {"n_rows": 290, "n_numeric": 6, "n_factors": 5, "n_levels": 2}),
-    ("10,000 x 25", 6, {"n_rows": 10_000, "n_numeric": 20, "n_factors": 5}),
-    ("200,000 x 40", 5, {"n_rows": 200_000, "n_numeric": 30, "n_factors": 10, "n_levels": 5}),
+    ("290 x 11", 30, {"n_rows": 290, "n_numeric": 6, "n_factors": 5, "n_levels": 2}),
+    ("10,000 x 25", 12, {"n_rows": 10_000, "n_numeric": 20, "n_factors": 5}),
+    ("200,000 x 40", 9, {"n_rows": 200_000, "n_numeric": 30, "n_factors": 10, "n_levels": 5}),
     ("wide, 5,000 x 400", 2, {"n_rows": 5000, "n_numeric": 398, "n_factors": 2}),
     ("tall, 1,000,000 x 5", 2, {"n_rows": 10**6, "n_numeric": 4, "n_factors": 1}),
     ("all factors, 50,000 x 20", 2, {"n_rows": 50_000, "n_numeric": 0, "n_factors": 20}),

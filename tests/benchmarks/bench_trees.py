@@ -56,9 +56,13 @@ def race(x, learner, estimators):
 
 
 def forest_race(*shape, n_trees=500):
+    return forest_race_on(table(*shape), n_trees)
+
+
+def forest_race_on(x, n_trees=500):
     """A node that ranger splits has over 10 draws, or 5 in regression. scikit-learn counts its
     distinct rows, of which there are 0.632 as many; intelex counts draws."""
-    kind, draws = ("Classifier", 11) if shape[-1] else ("Regressor", 6)
+    kind, draws = ("Classifier", 11) if x["y"].dtype == "category" else ("Regressor", 6)
 
     def forest(module, size):
         grower = getattr(module, f"RandomForest{kind}")
@@ -69,7 +73,7 @@ def forest_race(*shape, n_trees=500):
         from sklearnex import ensemble as intelex
 
         forests["scikit-learn-intelex"] = forest(intelex, draws)
-    return race(table(*shape), rt.setup_Ranger(num_trees=n_trees), forests)
+    return race(x, rt.setup_Ranger(num_trees=n_trees), forests)
 
 
 @job("train CART, 10,000 x 25")

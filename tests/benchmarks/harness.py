@@ -9,6 +9,7 @@ from typing import NamedTuple
 from attrs import frozen
 
 JOBS = []
+SECONDS_TIMED_ONCE = 5
 WRAPPED = 1 / 1.1
 """The target where pyrtemis only wraps a library: within 10% of it."""
 
@@ -61,7 +62,8 @@ def run(race, budget):
     while rounds < 1 or (perf_counter() < deadline and rounds < 30):
         rounds += 1
         for name, call in calls.items():
-            best[name] = min(best[name], timed(call)[0])
+            if best[name] < SECONDS_TIMED_ONCE:
+                best[name] = min(best[name], timed(call)[0])
     return best
 
 

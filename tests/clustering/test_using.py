@@ -124,7 +124,7 @@ def test_a_run_from_a_config_is_saved_and_can_be_repeated(iris, tmp_path):
         (lambda x: x.iloc[[0, 1] * 9], rt.setup_HardCL(), rt.DataError, "only 2 distinct rows"),
         (lambda x: x, rt.setup_CMeans(weights=[1, 2]), rt.DataError, "2 values, but x has 150"),
         (lambda x: x, rt.setup_PCA(), rt.ConfigTypeError, "config must be"),
-        (lambda x: x.to_numpy(), None, rt.DataTypeError, "pd.DataFrame"),
+        (lambda x: x.to_numpy().ravel(), None, rt.DataTypeError, "pd.DataFrame"),
         (lambda _: pd.DataFrame(range(30_000)), rt.setup_KMeans(k=20_000), rt.SizeError, "limit"),
     ],
 )

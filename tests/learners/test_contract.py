@@ -220,7 +220,7 @@ def test_by_default_the_mean_risk_is_the_prevalence(name):
     [
         ("BoostedTrees", "trees.boosting", 3),
         ("GAM", "linear.smoothing", 20),
-        ("GLM", "core.threads", 10),
+        ("GLM", "linear.matrix", 10),
         ("GLMNET", "linear.descent", 2),
         ("KNN", "learners.knn", 1),
         ("LightGBM", "learners.lightgbm", 30),
@@ -467,7 +467,7 @@ OF_SURVIVAL = {
     "Cox": COX,
     "Stratified": rt.setup_Cox(strata="ward"),
     "GLMNET": rt.setup_GLMNET(nlambda=20),
-    "Ranger": LEARNERS["Ranger"],
+    "Ranger": rt.setup_Ranger(),
     "Tuned": rt.setup_GLMNET(alpha=rt.tune_over(0, 1), nlambda=10),
     "SuperLearner": rt.setup_SuperLearner(
         **STACKED | {"base_learners": [COX, rt.setup_GLMNET(lambda_=0.05), LEARNERS["Ranger"]]}

@@ -280,7 +280,7 @@ def test_on_the_callers_axes_names_stay_text_and_no_style_changes(draw):
         (lambda: rt.plot_roc(fit(), "test"), "one of 'training'"),
         (lambda: rt.plot_roc(fit(), ax=[1]), "one matplotlib Axes"),
         (lambda: rt.plot_roc(fit(dat_test=X[X["y"] == "No"])), "is 'No' in every row"),
-        (lambda: rt.plot_calibration(fit(NUMBERS)), "is for classification"),
+        (lambda: rt.plot_decision_curve(fit(NUMBERS)), "is for classification"),
         (lambda: rt.plot_varimp(fit(learner=rt.setup_KNN())), "KNN model has no measure"),
         (lambda: rt.plot_varimp(fit(), top=0), "top must be"),
         (lambda: rt.plot_tuning(fit()), "tune_over"),

@@ -150,7 +150,7 @@ def test_a_model_that_predicts_one_risk_can_be_drawn(plot):
         (lambda: rt.plot_roc([fit(), fit(**FOLDS)]), "has training scores"),
         (lambda: rt.plot_roc(fit(), class_="No"), "class_ must be one of 'Yes'"),
         (lambda: rt.plot_threshold([fit()]), "takes a model"),
-        (lambda: rt.plot_threshold(fit(with_classes(3), rt.setup_KNN())), "Name it as level"),
+        (lambda: rt.plot_threshold(fit(with_classes(3), rt.setup_KNN())), "Name it as class_"),
         (lambda: rt.plot_decision_curve(fit(), limits=(0.5, 0.1)), "a lower and a higher"),
         (lambda: rt.plot_calibration(fit(), confidence_level=95), "confidence_level must be"),
     ],

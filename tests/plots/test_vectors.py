@@ -80,3 +80,11 @@ def test_bars_are_those_of_the_model_and_take_names():
     ax = rt.draw_varimp([1, -3, 2], ["a", "age_at_visit", "dose"], plot_top=2)
     assert [bar.get_height() for bar in ax.patches] == [-3, 2]
     assert [text.get_text() for text in ax.get_xticklabels()] == ["Age at Visit", "Dose"]
+
+
+def test_numbers_are_calibrated_by_their_means_in_bins():
+    x = pd.DataFrame({"dose": np.repeat([0.0, 1.0], 10), "y": np.arange(20.0)})
+    ax = rt.plot_calibration(fit(x, rt.setup_GLM()))
+    assert_allclose([line.get_xydata()[0] for line in ax.lines[:2]], [[4.5, 4.5], [14.5, 14.5]])
+    reach = 2.262157 * np.arange(10).std(ddof=1) / 10**0.5
+    assert_allclose(ax.collections[0].get_segments()[0][:, 1], [4.5 - reach, 4.5 + reach], 1e-6)

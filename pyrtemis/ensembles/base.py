@@ -126,7 +126,7 @@ class EnsembleHyperparameters(Hyperparameters, SelfTuning):
     def library(self, y: Outcome) -> Library:
         """The entries, with search spaces expanded."""
         learners, groups = self._learners(), self._groups()
-        if learners == fields(type(self)).base_learners.default:
+        if self._has_default_library():
             learners = {"Cox": CoxHyperparameters(), **learners}
             learners = {k: each for k, each in learners.items() if isinstance(y, each.outcomes)}
         entries, origins = {}, {}
@@ -139,6 +139,9 @@ class EnsembleHyperparameters(Hyperparameters, SelfTuning):
                 entries[name], origins[name] = entry, origin
         groups = groups and {name: groups[own] for name, own in origins.items()}
         return Library(entries, groups, self.tuner_config)
+
+    def _has_default_library(self) -> bool:
+        return bool(self._learners() == fields(type(self)).base_learners.default)
 
     def _learners(self) -> dict[str, Learner]:
         return dict(self.base_learners)

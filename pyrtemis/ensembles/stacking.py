@@ -40,6 +40,8 @@ from pyrtemis.resampling.context import Context
 
 _FAR_FROM_1 = 1.75
 """The factor by which a sum of NNLS weights may miss 1, and still be divided by, as in rtemis."""
+_REACH = 0.25
+"""How far beyond the training outcomes a default entry may predict, as a share of their range."""
 
 
 def _weighted_errors(level_one: Floats, cases: Cases) -> Floats:
@@ -83,6 +85,7 @@ class StackModel(EnsembleModel):
     - `level_one_training`: the predictions behind those, for the training rows of positive weight.
       In time order, the earliest have none.
     - `discrete_winner`: the entry that predicts alone, in which case `meta_model` is None.
+    - `bounds`: the least and the most that an entry's prediction counts as.
     """
 
     base_models: dict[str, Model]
@@ -91,6 +94,7 @@ class StackModel(EnsembleModel):
     risks: Floats
     is_constrained: bool
     """Whether the weights are the best that add up to 1, in place of rtemis's."""
+    bounds: tuple[float, float] | None = None
     level_one: Floats | None = None
 
     @property
@@ -116,7 +120,8 @@ class StackModel(EnsembleModel):
 
     def predict(self, x: Table) -> Prediction:
         def of(name: str) -> Floats:
-            return self.base_models[name].predict(x.select(self.entry_features[name])).whole
+            values = self.base_models[name].predict(x.select(self.entry_features[name])).whole
+            return values.clip(*self.bounds) if self.bounds else values
 
         if (weights := self.weights) is not None:
             total = np.sum([weight * of(name) for name, weight in weights.items() if weight], 0)
@@ -198,8 +203,19 @@ class StackHyperparameters(EnsembleHyperparameters):
             discrete_winner=best if meta is None else None,
             risks=risks,
             is_constrained=is_constrained,
+            bounds=self._bounds(y),
             level_one=level_one,
         )
+
+    def _bounds(self, y: Outcome) -> tuple[float, float] | None:
+        """No fold can show how a linear entry does far from every training row.
+
+        A library that the caller names extrapolates freely, as in rtemis.
+        """
+        if y.has_risks or not self._has_default_library():
+            return None
+        margin = _REACH * np.ptp(y.values)
+        return float(y.values.min() - margin), float(y.values.max() + margin)
 
     def _weighs_classes(self, y: Outcome) -> bool:
         """Whether one weight for each entry is to serve several classes."""
@@ -246,9 +262,12 @@ class SuperLearnerHyperparameters(StackHyperparameters):
             "GLMNET": GLMNETHyperparameters(which_lambda_cv="lambda.min"),
             "Ranger": RangerHyperparameters(),
             "BoostedTrees": BoostedTreesHyperparameters(),
+            "DeepBoostedTrees": BoostedTreesHyperparameters(
+                max_depth=10, min_bucket=10, feature_fraction=1, random_cuts=False
+            ),
         },
-        "The library. By default those of GLM, GLMNET at its best lambda, Ranger and BoostedTrees "
-        "that take the outcome.",
+        "The library. By default those of GLM, GLMNET at its best lambda, Ranger and two kinds "
+        "of BoostedTrees that take the outcome.",
         some_learners,
     )
 

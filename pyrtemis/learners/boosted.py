@@ -8,7 +8,7 @@ import pandas as pd
 from attrs import frozen
 
 from pyrtemis.core.arrays import Floats
-from pyrtemis.core.options import integer, number, option, optional
+from pyrtemis.core.options import flag, integer, number, option, optional
 from pyrtemis.core.storage import stored
 from pyrtemis.data.table import Table
 from pyrtemis.learners.attribution import Explainer, Shares, TreeExplainer
@@ -64,9 +64,9 @@ class BoostedTreesModel(Model):
 @stored("BoostedTreesHyperparameters")
 @frozen(kw_only=True)
 class BoostedTreesHyperparameters(Hyperparameters):
-    """Gradient boosting of trees that cut at random, which finds its rounds within one fit."""
+    """Gradient boosting of trees, which finds its rounds within one fit."""
 
-    description: ClassVar[str] = "Boosted Randomized Trees"
+    description: ClassVar[str] = "Gradient Boosted Trees"
     takes_missing: ClassVar[bool] = True
 
     max_nrounds: int = option(500, "The most rounds, each of which adds a tree.", integer(1))
@@ -78,6 +78,13 @@ class BoostedTreesHyperparameters(Hyperparameters):
     min_bucket: int = option(5, "The fewest cases in a leaf.", integer(1), tunable=True)
     feature_fraction: float = option(
         0.6, "The share of the features that each split tries.", _SHARE, tunable=True
+    )
+    random_cuts: bool = option(
+        True,
+        "Try one cut at random in a feature, which suits smooth effects. Otherwise try all, which "
+        "finds sharp steps.",
+        flag,
+        tunable=True,
     )
     ifw: bool = ifw_option()
 
@@ -93,6 +100,7 @@ class BoostedTreesHyperparameters(Hyperparameters):
             depth=self.max_depth,
             leaf_size=self.min_bucket,
             n_tried=ceil(self.feature_fraction * len(coding.names)),
+            cuts_at_random=self.random_cuts,
             weights=weights / weights.mean(),
             groups=np.arange(len(weights))
             if cases.groups is None

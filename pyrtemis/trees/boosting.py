@@ -1,4 +1,4 @@
-"""Stochastic gradient boosting (Friedman, 2002) of the forest's extremely randomized trees."""
+"""Stochastic gradient boosting (Friedman, 2002) of the forest's trees."""
 
 from collections.abc import Sequence
 from math import ceil
@@ -47,6 +47,7 @@ class Boosting:
     depth: int
     leaf_size: int
     n_tried: int
+    cuts_at_random: bool
     weights: Floats
     groups: Ints
 
@@ -66,7 +67,7 @@ class Boosting:
             node_size=1,
             leaf_size=self.leaf_size,
             depth=self.depth,
-            n_random_cuts=1,
+            n_random_cuts=int(self.cuts_at_random),
             draws=np.empty(len(y), np.uint32),
         )
         scores, gains = np.tile(start, (len(y), 1)), np.zeros(len(matrix))

@@ -25,8 +25,11 @@ def stack_race(n_rows, n_features, forest):
     boosted = HistGradientBoostingRegressor(
         max_iter=500, max_depth=6, min_samples_leaf=5, max_features=0.6, early_stopping=True
     )
+    deep = HistGradientBoostingRegressor(
+        max_iter=500, max_depth=10, min_samples_leaf=10, early_stopping=True
+    )
     members = [("glm", LinearRegression()), ("lasso", LassoCV(cv=5))]
-    members += [("forest", trees), ("boosted", boosted)] * forest
+    members += [("forest", trees), ("boosted", boosted), ("deep", deep)] * forest
 
     def ours():
         mod = rt.train(training, hyperparameters=rt.setup_SuperLearner(**linear), verbosity=0)

@@ -186,6 +186,23 @@ def test_the_default_finds_the_interaction_that_rtemis_s_library_misses():
     assert rt.get_varimp(mod).idxmax() == "BoostedTrees"
 
 
+def test_the_default_finds_the_sharp_steps_between_numbered_sites():
+    sites, effects = np.arange(900) % 60, np.random.default_rng(1).normal(size=60)
+    x = noise(900, 5).assign(x0=sites, y=lambda x: effects[sites] + x["y"] / 5)
+    learners = rt.setup_SuperLearner(inner_resampling_config=FOLDS), rt.setup_BoostedTrees()
+    mod, smooth = (fit(x[:600], learner, dat_test=x[600:]) for learner in learners)
+    assert mod.metrics_test.scores["mse"] < 0.7 * smooth.metrics_test.scores["mse"]
+    assert rt.get_varimp(mod).idxmax() == "DeepBoostedTrees"
+
+
+def test_the_default_follows_a_trend_for_a_quarter_of_the_outcome_s_range(tmp_path):
+    x = noise(41, 2).assign(x0=np.arange(41.0), y=lambda x: 2 * x["x0"])
+    new = pd.DataFrame({"x0": [-1000.0, -5, 45, 1000], "x1": 0.0})
+    rt.save(fit(x, rt.setup_SuperLearner(inner_resampling_config=FOLDS)), tmp_path / "stack")
+    assert_allclose(rt.predict(rt.load(tmp_path / "stack"), new), [-20, -10, 90, 100])
+    assert_allclose(rt.predict(fit(x, stack()), new), 2 * new["x0"])
+
+
 @pytest.mark.parametrize("task", TASKS)
 def test_another_meta_learner_gives_no_weights(task):
     mod = fit(planted(task), stack(LASSO, CART, meta_learner=rt.setup_GLMNET()))

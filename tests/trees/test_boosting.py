@@ -44,6 +44,14 @@ def test_it_learns_an_interaction_that_no_feature_shows_alone():
     assert rt.get_varimp(mod)[["a", "b"]].sum() > 0.9
 
 
+@pytest.mark.usefixtures("_every_row_seen")
+def test_without_random_cuts_one_split_finds_a_step_exactly():
+    """As above, but only one of 39 cuts parts the 30 rows from the 10."""
+    x = pd.DataFrame({"dose": np.arange(40.0), "y": 8.0 * TREATED["treated"]})
+    stump = rt.setup_BoostedTrees(force_nrounds=1, learning_rate=1, max_depth=1, random_cuts=False)
+    assert_allclose(rt.predict(fit(x, stump), x), np.repeat([2 / 4, 8 - 6 / 2], [30, 10]))
+
+
 def test_it_does_not_go_on_to_learn_the_noise_of_each_patient():
     patients = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 5)), columns=[*"abcdy"])
     x = patients.loc[patients.index.repeat(5)].reset_index(names="id")

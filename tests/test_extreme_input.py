@@ -234,6 +234,12 @@ def test_a_model_that_makes_no_error_shows_no_drift():
     assert mod.evidence.drift is None
 
 
+def test_a_row_too_far_out_to_measure_has_no_neighbours():
+    mod = rt.train(table(), hyperparameters=rt.setup_KNN())
+    with pytest.warns(rt.UnscoredWarning):
+        assert rt.predict(mod, table(a=1e200)[:2]).isna().tolist() == [False, True]
+
+
 PAIR, RAGGED = np.array([0.2, 0.7]), [[1], 2]
 WRONG_ARGUMENTS = {
     "verbosity": lambda: rt.decomp(table(), "PCA", verbosity="a"),

@@ -13,6 +13,7 @@ from pyrtemis.core.arrays import Array, Floats, Ints
 from pyrtemis.core.storage import stored
 from pyrtemis.core.threads import in_threads
 from pyrtemis.data.columns import Column
+from pyrtemis.data.limits import MAX_MAGNITUDE
 from pyrtemis.data.table import Table
 from pyrtemis.learners.attribution import Shares
 from pyrtemis.learners.base import Model
@@ -152,7 +153,7 @@ class OneHotModel(Model):
     def predict(self, x: Table) -> Prediction:
         rows = self.coding.rows(x)
         scores = np.full((len(rows), self.target.width), np.nan)
-        if (complete := np.isfinite(rows).all(axis=1)).any():
+        if (complete := (np.abs(rows) <= MAX_MAGNITUDE).all(axis=1)).any():
             scores[complete] = self.score(rows[complete])
         return self.target.decode(scores)
 

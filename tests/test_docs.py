@@ -15,6 +15,9 @@ from tests.public_data import public_file
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("vignettes/*.md"))]
 BLOCK = re.compile(r"^```python\n(.*?)^```\n(?:\n```text\n(.*?)^```$)?", re.MULTILINE | re.DOTALL)
+FENCED = re.compile(r"^```(\w+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+# The site's column holds 90 characters. A shell command stays on one line, to be pasted whole.
+WIDEST = {"python": 80, "py": 80, "r": 80, "text": 90}
 
 
 def read(page):
@@ -41,3 +44,15 @@ def test_examples_print_what_the_page_shows(page, tmp_path, monkeypatch, capsys)
         exec(compile(code, page.name, "exec"), namespace)
         printed = capsys.readouterr().out
         assert without_trailing_spaces(printed) == without_trailing_spaces(shown), code
+
+
+def test_examples_fit_the_column_of_the_site():
+    too_wide = [
+        f"{page.name}: {line}"
+        for page in PAGES
+        for language, block in FENCED.findall(read(page))
+        if language not in ("sh", "powershell")
+        for line in block.splitlines()
+        if len(line.rstrip()) > WIDEST[language]
+    ]
+    assert not too_wide

@@ -5,10 +5,11 @@ from functools import cached_property
 import numpy as np
 from attrs import frozen
 
-from pyrtemis.core.arrays import Floats
+from pyrtemis.core.arrays import Floats, Ints
 from pyrtemis.linear.cox import WIDEST, PartialLikelihood
 from pyrtemis.linear.likelihood import MOST_DEVIANCE, Likelihood
 from pyrtemis.linear.risk_sets import RiskSets
+from pyrtemis.outcomes.follow_up import reached
 from pyrtemis.outcomes.survival import SurvivalOutcome
 
 
@@ -58,16 +59,30 @@ class HeldOutCox:
     weights: Floats
 
     def losses(self, eta: Floats) -> Floats:
-        null, *fits = map(self._added, [np.zeros(eta.shape[-1]), *eta[:, 0]])
-        return np.array(fits) - null
+        return self._added(eta[:, 0]) - self._null
+
+    @cached_property
+    def _null(self) -> Floats:
+        return self._added(np.zeros((1, len(self.trained) + len(self.y))))
+
+    @cached_property
+    def _places(self) -> tuple[Ints, Ints]:
+        """For each held-out case: the training times that it reached, and those before its own."""
+        times = self.trained.follow_up.times
+        return reached(times, self.y.time), times.searchsorted(self.y.time)
+
+    @cached_property
+    def _events(self) -> Floats:
+        return self.trained.follow_up.table(self.training_weights).events
 
     def _added(self, eta: Floats) -> Floats:
-        follow_up, weights = self.trained.follow_up, self.training_weights
-        trained, own = np.split(np.exp(eta.clip(-WIDEST, WIDEST)), [len(weights)])
-        table = follow_up.table(weights * trained)
-        events = np.bincount(follow_up.steps, weights * self.trained.values)
-        hazard = np.append(0, (events / table.at_risk).cumsum())[table.reached(self.y.time)]
-        others = np.append(table.at_risk, 0)[table.times.searchsorted(self.y.time)]
+        steps, weights = self.trained.follow_up.steps, self.training_weights
+        trained, own = np.split(np.exp(eta.clip(-WIDEST, WIDEST)), [len(weights)], axis=1)
+        left = np.array([np.bincount(steps, weights * each) for each in trained])
+        at_risk, hazard = np.zeros((2, len(eta), len(self._events) + 1))
+        left[:, ::-1].cumsum(axis=1, out=at_risk[:, -2::-1])
+        (self._events / at_risk[:, :-1]).cumsum(axis=1, out=hazard[:, 1:])
+        hazard, others = hazard[:, self._places[0]], at_risk[:, self._places[1]]
         surprise = self.y.values * np.log1p(others / (own * weights.mean()))
         losses: Floats = 2 * surprise + (2 * own * hazard).clip(max=MOST_DEVIANCE)
         return losses

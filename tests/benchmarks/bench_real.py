@@ -41,18 +41,16 @@ def churn():
 def flchain():
     x = public("survival/flchain", "death", "chapter", "creatinine", "sample.yr")
     x = x.drop(columns=["futime", "y"]).assign(days=x["futime"] + 1.0, y=x["y"] == 1)
-    return bench_survival.race_on(x, rt.setup_Cox(), bench_survival.FITS)
+    # statsmodels does not converge on this table.
+    fits = {name: fit for name, fit in bench_survival.FITS.items() if name != "statsmodels"}
+    return bench_survival.race_on(x, rt.setup_Cox(), fits)
 
 
 @job("Real: impact codes, flights, 327,346 x 4")
 def flights():
     x = public("nycflights13/flights", "arr_delay")[["carrier", "tailnum", "origin", "dest", "y"]]
-    # Their smoothing differs from ours, which the many small levels show.
-    alike = partial(np.testing.assert_array_less, 0.8)
-    return evolve(
-        impact_race(x.dropna()),
-        agree=lambda ours, theirs: alike(np.corrcoef(ours.iloc[:, 0], theirs[:, 0])[0, 1]),
-    )
+    # Whole minutes would be classes to TargetEncoder.
+    return impact_race(x.dropna().assign(y=x["y"] / 60))
 
 
 @job("Real: KMeans, diamonds, 53,940 x 7")

@@ -67,7 +67,8 @@ def by_coxnet(x, days, y):
     for rows, test in KFold(5).split(x):
         path = Net(l1_ratio=1, alphas=whole.alphas_).fit(x[rows], both[rows]).coef_
         scores.append([c_index(days[test], y[test], x[test] @ each) for each in path.T])
-    return whole.coef_[:, np.mean(scores, axis=0).argmax()] / spreads
+    reached = zip(*scores, strict=False)  # A fold's path may stop early.
+    return whole.coef_[:, np.argmax([sum(each) for each in reached])] / spreads
 
 
 def c_index(days, y, scores):

@@ -23,6 +23,7 @@ from pyrtemis.learners.families import WithFamily
 from pyrtemis.learners.lightgbm_inputs import categories, parameters_for, scaled_target
 from pyrtemis.learners.lightgbm_options import FRACTION, BoostingOptions, TreeOptions, tunable
 from pyrtemis.learners.trees import Ordinal
+from pyrtemis.linear.family import LARGEST_MEAN
 from pyrtemis.linear.scales import check_not_vanishing
 from pyrtemis.outcomes.base import Prediction
 from pyrtemis.outcomes.cases import Cases
@@ -66,7 +67,7 @@ class LightGBMModel(Model):
         n_rows = _WALKS_PER_BLOCK // (self.nrounds * self.target.width)
         scores = in_blocks(score, self.coding.matrix(x).T, n_rows)
         if not self.target.n_classes:
-            return self.target.decode(scores[:, None])
+            return self.target.decode(np.minimum(scores[:, None], LARGEST_MEAN))
         if self.baselines is not None:
             scores = leaf_shares(scores / self.booster.current_iteration(), self.baselines)
         if scores.ndim == 1:

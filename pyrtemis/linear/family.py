@@ -17,7 +17,7 @@ from pyrtemis.outcomes.numbers import NumericPrediction
 
 _MEAN_RANGE = 1e-150, 1e150
 """Within it a count's deviance is finite, and can be squared."""
-_LARGEST_MEAN = 1e50
+LARGEST_MEAN = 1e50
 """Up to it, squared errors have a finite variance."""
 _LONGEST_LEAP = 15
 
@@ -140,7 +140,7 @@ class LogLinear(Family):
 
     def check(self, y: Outcome) -> None:
         super().check(y)
-        check_magnitudes([y.name], y.values[None], _LARGEST_MEAN)
+        check_magnitudes([y.name], y.values[None], LARGEST_MEAN)
 
     def mean(self, eta: Floats) -> Floats:
         return np.maximum(np.exp(eta), _MEAN_RANGE[0])
@@ -150,7 +150,7 @@ class LogLinear(Family):
 
     def prediction(self, eta: Floats) -> Prediction:
         """A row far outside the training rows gets a huge mean, and not an infinite one."""
-        return super().prediction(np.minimum(eta, math.log(_LARGEST_MEAN)))
+        return super().prediction(np.minimum(eta, math.log(LARGEST_MEAN)))
 
 
 class Poisson(LogLinear):

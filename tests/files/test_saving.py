@@ -28,10 +28,12 @@ from pyrtemis.core.release import VERSION
 from pyrtemis.ensembles.library import FoldModels
 from pyrtemis.files.models import saving
 from pyrtemis.files.models.classes import name_of
+from pyrtemis.files.models.graph import components
 from pyrtemis.learners.base import Model
 from pyrtemis.learners.sweep import Sweep
 from pyrtemis.steps.base import Step
 from tests.files.examples import EXAMPLES, as_lists, output, patients, quietly, trained
+from tests.files.record import FORMAT_2
 from tests.recorded import FIXTURES, floats, read_fixture
 
 SAVED = FIXTURES / "saved"
@@ -76,12 +78,16 @@ def test_a_loaded_object_prints_and_works_identically(name, path):
 @pytest.mark.parametrize(("name", "expected"), read_fixture("saved/expected").items())
 def test_files_of_format_1_still_give_what_they_gave(name, expected):
     loaded = quietly(load, SAVED / f"{name}.pyrtemis")
+    assert_gives(loaded, expected)
+    assert str(loaded)
+
+
+def assert_gives(loaded, expected):
     actual = as_lists(quietly(output, loaded))
     assert list(actual) == list(expected)
     for column, values in expected.items():
         close = [pytest.approx(v, rel=1e-9) if isinstance(v, float) else v for v in values]
         assert actual[column] == close
-    assert str(loaded)
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
@@ -103,6 +109,21 @@ def test_files_of_format_1_print_review_and_save_again(name, then, path):
                 assert review.performance[sample].tolist() == pytest.approx(
                     floats(then[sample]), nan_ok=True
                 )
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+@pytest.mark.parametrize("file", sorted(FORMAT_2.glob("*.pyrtemis")), ids=lambda file: file.stem)
+def test_files_of_format_2_still_give_what_they_gave(file):
+    loaded, then = quietly(load, file), json.loads(file.with_suffix(".json").read_text("utf-8"))
+    assert_gives(loaded, then["output"])
+    assert str(loaded).splitlines()[0] == then["title"]
+
+
+def test_every_stored_component_has_a_file_of_format_2():
+    """For a new one, add an example, and run `python -m tests.files.record`."""
+    parts = (part for file in FORMAT_2.glob("*.pyrtemis") for part in members(file).items())
+    held = {tag for name, text in parts if ".json" in name for tag in json.loads(text)["classes"]}
+    assert {tag for tag in components() if "." not in tag} - held == set()
 
 
 def test_a_file_records_its_release_and_keeps_rows_apart(path):

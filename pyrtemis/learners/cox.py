@@ -23,7 +23,7 @@ from pyrtemis.linear.design import Design, Levels
 from pyrtemis.linear.inference import coefficient_table
 from pyrtemis.linear.risk_sets import RiskSets
 from pyrtemis.linear.scales import check_not_vanishing
-from pyrtemis.metrics.concordance import concordance
+from pyrtemis.metrics.concordance import harrell
 from pyrtemis.outcomes.cases import Cases
 from pyrtemis.outcomes.survival import SurvivalOutcome
 from pyrtemis.resampling.context import Context
@@ -153,7 +153,7 @@ def _inference(
         null_log_likelihood=solution.null,
         n_events=int(y.values.sum()),
         n_iterations=solution.n_iterations,
-        concordance=concordance(y.follow_up, scores, weights, strata)[0],
+        concordance=harrell(y.follow_up, scores, weights, strata),
         trends=trends,
     )
 

@@ -231,10 +231,10 @@ _also_at_horizon("pr_auc")
 _also_at_horizon("log_loss")
 _score(
     "c_index",
-    lambda rows: censored.c_index(rows)[0],
+    censored.c_index,
     (SurvivalOutcome,),
     label="C-index",
-    **_of_ranks(censored.c_index),
+    **_of_ranks(censored.ranked_c_index),
 )
 declare(
     Metric(

@@ -8,7 +8,7 @@ import numpy as np
 
 from pyrtemis.core.arrays import Bools, Floats
 from pyrtemis.metrics import calibration, intervals, uncertainty
-from pyrtemis.metrics.concordance import concordance
+from pyrtemis.metrics.concordance import concordance, harrell
 from pyrtemis.metrics.intervals import UNSET, Interval, among, n_independent, totals
 from pyrtemis.metrics.scoring import Scoring, ratio
 from pyrtemis.metrics.uncertainty import Paired
@@ -22,7 +22,12 @@ Ranked = Callable[[Scoring], tuple[float, Floats, float]]
 """Gives a share of pairs, each group's influence on it, and how many cases it rests on."""
 
 
-def c_index(rows: Scoring) -> tuple[float, Floats, float]:
+def c_index(rows: Scoring) -> float:
+    y, prediction = cast(SurvivalOutcome, rows.y), cast(SurvivalPrediction, rows.prediction)
+    return harrell(y.follow_up, prediction.scores, rows.weights)
+
+
+def ranked_c_index(rows: Scoring) -> tuple[float, Floats, float]:
     """Harrell's C. Its standard error is that of R's `concordance`."""
     y, prediction = cast(SurvivalOutcome, rows.y), cast(SurvivalPrediction, rows.prediction)
     c, influences = concordance(y.follow_up, prediction.scores, rows.weights)

@@ -19,6 +19,21 @@ def concordance(
 
     Tied scores count half. Two events at one time are not compared, nor are two strata.
     """
+    c, own, pairs = _compared(follow_up, scores, weights, strata, 2)
+    with np.errstate(invalid="ignore"):
+        return c, 2 * own * (pairs[0] - c * pairs[1]) / (pairs[1] @ own)
+
+
+def harrell(
+    follow_up: FollowUp, scores: Floats, weights: Floats | None = None, strata: Ints | None = None
+) -> float:
+    """C alone, for which each pair need be met from one side only."""
+    return _compared(follow_up, scores, weights, strata, 1)[0]
+
+
+def _compared(
+    follow_up: FollowUp, scores: Floats, weights: Floats | None, strata: Ints | None, n_sides: int
+) -> tuple[float, Floats, Floats]:
     order, n_rows = follow_up.order, len(scores)
     strata = np.zeros(n_rows, dtype=np.intp) if strata is None else strata.astype(np.intp)
     if strata.any():
@@ -28,11 +43,9 @@ def concordance(
     own = np.ones(n_rows) if weights is None else weights / weights.max(initial=0)
     # Each row's pairs: the weight of those that are in order, and of all.
     pairs = np.zeros((2, n_rows))
-    _count(order, follow_up.steps, follow_up.events, strata, ranks, own, pairs)
+    _count(order, follow_up.steps, follow_up.events, strata, ranks, own, n_sides, pairs)
     right, compared = pairs @ own
-    if not compared > 0:
-        return math.nan, np.full(n_rows, math.nan)
-    return right / compared, 2 * own * (pairs[0] - right / compared * pairs[1]) / compared
+    return right / compared if compared > 0 else math.nan, own, pairs
 
 
 @kernel
@@ -43,12 +56,13 @@ def _count(
     strata: Ints,
     ranks: Ints,
     weights: Floats,
+    n_sides: int,
     pairs: Floats,
 ) -> None:
     """Backwards in time, each event meets all that outlast it. Forwards, they meet it."""
     n, top = len(order), len(order) + 1
     tree = np.zeros(top)
-    for forwards in range(2):
+    for forwards in range(n_sides):
         first = done = 0
         total = 0.0
         rows = order[::-1].copy() if forwards else order

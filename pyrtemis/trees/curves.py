@@ -12,7 +12,7 @@ from attrs import frozen
 from pyrtemis.core.arrays import Array, Floats, Ints
 from pyrtemis.core.compiled import lean
 from pyrtemis.core.storage import stored
-from pyrtemis.metrics.concordance import concordance
+from pyrtemis.metrics.concordance import harrell
 from pyrtemis.outcomes.follow_up import FollowUp
 from pyrtemis.trees.leaves import LeafMeans, LeafScores, Members, check_within, narrowed
 from pyrtemis.trees.paths import NO_LEAF
@@ -57,7 +57,7 @@ class LeafExits(LeafMeans):
 def discordances(scores: Floats, exits: Floats) -> Floats:
     """1 less Harrell's C, for each row of `scores`. NaN if no two cases can be compared."""
     follow_up = FollowUp.of(exits, exits % 2 == 0)
-    return np.array([1 - concordance(follow_up, each)[0] for each in scores])
+    return np.array([1 - harrell(follow_up, each) for each in scores])
 
 
 class _Curves(NamedTuple):

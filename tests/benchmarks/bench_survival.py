@@ -1,4 +1,4 @@
-"""Ten folds of Cox's model, each fitted and scored by concordance; and concordance alone."""
+"""Ten folds of Cox's model, each fitted and scored by concordance."""
 
 import subprocess
 import tempfile
@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn.model_selection import KFold
 
 import pyrtemis as rt
-from pyrtemis.metrics.concordance import concordance
+from pyrtemis.metrics.concordance import harrell
 from pyrtemis.outcomes.follow_up import FollowUp
 from tests.benchmarks.harness import Race, Timed, job
 from tests.benchmarks.tables import mixed_table
@@ -73,7 +73,7 @@ def by_coxnet(x, days, y):
 
 def c_index(days, y, scores):
     """Ours, so that a peer's time is that of its fits."""
-    return concordance(FollowUp.of(days, y), scores)[0]
+    return harrell(FollowUp.of(days, y), scores)
 
 
 def in_a_loop(fit, table):

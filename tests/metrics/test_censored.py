@@ -7,7 +7,7 @@ import pytest
 
 from pyrtemis.data.dtypes import as_column
 from pyrtemis.metrics.catalog import metric_named
-from pyrtemis.metrics.concordance import concordance
+from pyrtemis.metrics.concordance import concordance, harrell
 from pyrtemis.metrics.results import measure
 from pyrtemis.metrics.scoring import Scoring
 from pyrtemis.outcomes.follow_up import FollowUp
@@ -78,5 +78,5 @@ def test_concordance_is_that_of_every_pair(seed):
         if events[i] and outlasts and strata[i] == strata[j]:
             compared += weights[i] * weights[j]
             right += weights[i] * weights[j] * (1 + np.sign(scores[i] - scores[j])) / 2
-    c, _ = concordance(FollowUp.of(time * 1.0, events), scores * 1.0, weights, strata)
-    assert c == pytest.approx(right / compared)
+    cases = FollowUp.of(time * 1.0, events), scores * 1.0, weights, strata
+    assert (concordance(*cases)[0], harrell(*cases)) == pytest.approx((right / compared,) * 2)

@@ -11,7 +11,7 @@ from attrs import define, field
 from pyrtemis.core.arrays import Array, Floats, Ints
 from pyrtemis.core.threads import check_cancelled, in_threads
 
-_CELLS_IN_CACHE = 60_000
+_CELLS_IN_CACHE = 240_000
 _SHORTEST_BLOCK, _CASES_PER_COLUMN = 768, 4
 _N_SAMPLED, _TINY = 32, 1e-300
 _CELLS_PER_STRETCH = 500_000

@@ -64,7 +64,7 @@ def test_with_more_features_than_rows_the_later_ones_are_aliased():
 
 def test_a_table_longer_than_one_block_gives_the_least_squares_solution():
     rng = np.random.default_rng(1)
-    x = pd.DataFrame(rng.normal(size=(30_000, 4))).assign(g=rng.choice(list("abc"), 30_000))
+    x = pd.DataFrame(rng.normal(size=(90_000, 4))).assign(g=rng.choice(list("abc"), 90_000))
     x = x.assign(zip=rng.integers(100, 130, len(x)).astype(str), y=rng.normal(size=len(x)))
     design = pd.get_dummies(x.drop(columns="y"), drop_first=True, dtype=float)
     expected = np.linalg.lstsq(np.c_[np.ones(len(x)), design], x["y"])[0]
@@ -129,7 +129,7 @@ def test_an_identifier_is_refused_before_its_dummies_are_made():
 @pytest.mark.parametrize(("shift", "unit"), [(0, 1), (500, 1), (0, 1e-30), (0, 1e30)])
 def test_a_large_fit_s_rough_steps_change_no_result(family, shift, unit, monkeypatch):
     rng = np.random.default_rng(0)
-    x = pd.DataFrame(rng.normal(size=(4000, 30))).add_prefix("x")
+    x = pd.DataFrame(rng.normal(size=(10_000, 30))).add_prefix("x")
     x["site"] = rng.integers(20, size=len(x)).astype(str)
     score = x["x0"] / 2 + x["x1"] / 3
     y = rng.poisson(np.exp(score)) if family == "poisson" else rng.logistic(size=len(x)) < score

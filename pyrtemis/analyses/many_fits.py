@@ -11,14 +11,13 @@ Designs, bases and outcomes have a column for each case. Every other array ends 
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 from attrs import define, frozen
 
-from pyrtemis.core.arrays import Array, Bools, Floats, Ints
+from pyrtemis.core.arrays import Array, Bools, Floats, Ints, spans
 from pyrtemis.linear.family import FAMILIES
 from pyrtemis.linear.least_squares import R_TOLERANCE, LeastSquares
 from pyrtemis.linear.logistic import MAX_ITERATIONS, has_converged
@@ -77,18 +76,14 @@ class Orthobasis:
         """For each row of `weights`, the lower triangle of the Gram matrix, row after row."""
         first, second = self.pairs
         grams = np.zeros((len(first), len(weights)))
-        for cases in _slices(weights.shape[1], _CELLS_AT_ONCE // len(first)):
+        for cases in spans(weights.shape[1], _CELLS_AT_ONCE // len(first)):
             grams += (self.vectors[first, cases] * self.vectors[second, cases]) @ weights.T[cases]
         return grams
 
-    def blocks(self, n_outcomes: int) -> Iterator[slice]:
+    def blocks(self, n_outcomes: int) -> list[slice]:
         """Enough outcomes to be worth the products in `grams`, and else as fit in the cache."""
         rank, n_cases = self.vectors.shape
-        return _slices(n_outcomes, max(_CELLS_IN_CACHE // n_cases, _SMALLEST_BLOCK, 2 * rank))
-
-
-def _slices(n: int, size: int) -> Iterator[slice]:
-    return (slice(start, start + size) for start in range(0, n, size))
+        return spans(n_outcomes, max(_CELLS_IN_CACHE // n_cases, _SMALLEST_BLOCK, 2 * rank))
 
 
 def _inverse_roots(grams: Floats, floors: Floats) -> tuple[Floats, Bools]:
@@ -170,7 +165,7 @@ class ManyFits(ABC):
     def _fit_in(self, basis: Orthobasis, ids: Ints) -> Bools:
         rank, columns = len(basis.vectors), basis.estimable(self.design)
         root, doubtful = basis.root[:, columns].T, np.empty((rank, len(ids)), bool)
-        for batch in _slices(len(ids), min(4 * _CELLS_AT_ONCE // rank**2, _LARGEST_BATCH)):
+        for batch in spans(len(ids), min(4 * _CELLS_AT_ONCE // rank**2, _LARGEST_BATCH)):
             coefficients, roots, spreads, doubtful[:, batch] = self._fit(basis, ids[batch])
             cells, parts = np.ix_(columns, ids[batch]), root @ roots
             self.coefficients[cells] = root @ coefficients

@@ -11,7 +11,7 @@ from math import comb, prod
 import numpy as np
 from attrs import frozen
 
-from pyrtemis.core.arrays import Array, Bools, Floats
+from pyrtemis.core.arrays import Array, Bools, Floats, spans
 from pyrtemis.core.errors import ConfigError, SizeError, counted
 from pyrtemis.core.threads import check_cancelled
 from pyrtemis.data.columns import LABELLED, Column
@@ -120,8 +120,8 @@ class KernelExplainer(Explainer):
         )
         values = np.zeros((x.n_rows, len(self.columns), len(baseline)))
         n_at_once = max(_CELLS_AT_ONCE // background.n_cells, 1)
-        for rows in _slices(x.n_rows, max(n_at_once // len(members), 1)):
-            for some in _slices(len(members), n_at_once):
+        for rows in spans(x.n_rows, max(n_at_once // len(members), 1)):
+            for some in spans(len(members), n_at_once):
                 check_cancelled()
                 numbers = _mixed(of_numbers[:, some], x.numbers[:, rows], background.numbers)
                 codes = _mixed(of_codes[:, some], x.codes[:, rows], background.codes)
@@ -136,10 +136,6 @@ class KernelExplainer(Explainer):
             return scores
         scores = scores.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
         return np.log(scores / (1 - scores))
-
-
-def _slices(n: int, step: int) -> list[slice]:
-    return [slice(start, start + step) for start in range(0, n, step)]
 
 
 def _mixed(members: Bools, own: Array, others: Array) -> Array:

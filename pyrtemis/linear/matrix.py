@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from attrs import define, field
 
-from pyrtemis.core.arrays import Array, Floats, Ints
+from pyrtemis.core.arrays import Array, Floats, Ints, spans
 from pyrtemis.core.threads import check_cancelled, in_threads
 
 _CELLS_IN_CACHE = 240_000
@@ -50,7 +50,7 @@ class BlockMatrix:
         placed, start = [], 0
         for part in filter(len, self.parts):
             placed.append((slice(start, start := start + len(part)), part))
-        ranges = (slice(first, first + size) for first in range(0, n_cases, size))
+        ranges = spans(n_cases, size)
         blocks = [(cases, [(place, part[:, cases]) for place, part in placed]) for cases in ranges]
         n = max(_CELLS_PER_STRETCH // (size * n_dense), 1)
         self._stretches = [blocks[first : first + n] for first in range(0, len(blocks), n)]

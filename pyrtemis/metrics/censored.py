@@ -6,7 +6,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from pyrtemis.core.arrays import Bools, Floats
+from pyrtemis.core.arrays import Bools, Floats, spans
 from pyrtemis.metrics import calibration, intervals, uncertainty
 from pyrtemis.metrics.concordance import concordance, harrell
 from pyrtemis.metrics.intervals import UNSET, Interval, among, n_independent, totals
@@ -89,7 +89,7 @@ def _squared_misses(rows: Scoring, times: Floats, risks: Floats, shares: Floats)
     """
     y, values = cast(HorizonOutcome, rows.y), np.zeros(len(rows.y))
     step = max(_CELLS_AT_ONCE // max(len(y), 1), 1)
-    for some in (slice(start, start + step) for start in range(0, len(times) * bool(len(y)), step)):
+    for some in spans(len(times) * bool(len(y)), step):
         cases, weights = y.seen_by(times[some], rows.weights)
         with np.errstate(invalid="ignore"):
             weights /= weights.sum(axis=1, keepdims=True)

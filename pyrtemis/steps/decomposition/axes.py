@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pyrtemis.core.arrays import Floats
+from pyrtemis.core.arrays import Floats, spans
 
 # The eigenvalues of a Gram matrix have about 16 + log10(smallest / largest) correct digits.
 _SAFE_EIGENVALUE_RATIO = 1e-6
@@ -11,8 +11,7 @@ _CELLS_PER_SLICE = 262_144
 
 def slices(n_rows: int, cells_per_row: int) -> list[slice]:
     """Runs of rows whose cells stay in cache, so that no working copy of the whole is made."""
-    step = max(_CELLS_PER_SLICE // cells_per_row, 64)
-    return [slice(start, start + step) for start in range(0, n_rows, step)]
+    return spans(n_rows, max(_CELLS_PER_SLICE // cells_per_row, 64))
 
 
 def feature_means(block: Floats) -> Floats:

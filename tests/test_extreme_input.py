@@ -112,6 +112,20 @@ def test_a_count_far_outside_the_training_rows_is_finite():
         glm(x.assign(y=x["y"] * 1e60), "poisson")
 
 
+def test_only_a_log_link_caps_the_predictions_of_lightgbm():
+    x = pd.DataFrame({"a": np.arange(100.0), "y": np.arange(100.0)})
+
+    def far_out(objective):
+        learner = rt.setup_LightGBM(force_nrounds=3, linear_tree=True, objective=objective)
+        mod = rt.train(x, hyperparameters=learner, verbosity=0)
+        return rt.predict(mod, pd.DataFrame({"a": [1e30, 1e60]})).to_numpy()
+
+    near, far = far_out("regression")
+    assert far == pytest.approx(near * 1e30)  # A leaf is a straight line.
+    assert far > 1e50
+    assert far_out("poisson").tolist() == [1e50, 1e50]
+
+
 def test_matching_on_tiny_numbers_finds_the_nearest():
     target, pool = (pd.DataFrame({"a": np.array(own) * 1e-200}) for own in ([5, 1], [0, 9, 4]))
     assert rt.matchcases(target, pool, verbosity=0)["match"].tolist() == [2, 0]

@@ -67,7 +67,8 @@ class LightGBMModel(Model):
         n_rows = _WALKS_PER_BLOCK // (self.nrounds * self.target.width)
         scores = in_blocks(score, self.coding.matrix(x).T, n_rows)
         if not self.target.n_classes:
-            return self.target.decode(np.minimum(scores[:, None], LARGEST_MEAN))
+            most = LARGEST_MEAN if self._has_log_link else np.inf
+            return self.target.decode(np.minimum(scores[:, None], most))
         if self.baselines is not None:
             scores = leaf_shares(scores / self.booster.current_iteration(), self.baselines)
         if scores.ndim == 1:
@@ -82,7 +83,7 @@ class LightGBMModel(Model):
         lacks_a_class = len(self.target.present) < self.target.n_classes
         if lacks_a_class or {"sqrt", "multiclassova"} & {*objective} or "is_linear=1" in self.text:
             return None
-        link = "log" if objective[0] in ("poisson", "gamma", "tweedie") else "identity"
+        link = "log" if self._has_log_link else "identity"
         if self.target.n_classes:
             links = ("logit", "softmax") if self.baselines is None else ("identity", "normalize")
             link = links[self.target.n_classes > 2]
@@ -93,6 +94,10 @@ class LightGBMModel(Model):
     def objective(self) -> list[str]:
         """Its name, and then its settings."""
         return self.text.partition("\nobjective=")[2].partition("\n")[0].split()
+
+    @cached_property
+    def _has_log_link(self) -> bool:
+        return self.objective[0] in ("poisson", "gamma", "tweedie")
 
     def _contributions(self, link: str, x: Table) -> Shares:
         own = partial(self.booster.predict, pred_contrib=True, num_threads=self.n_threads)

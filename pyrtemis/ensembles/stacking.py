@@ -292,7 +292,8 @@ class ModalityStackingHyperparameters(StackHyperparameters):
 
     def _learners(self) -> dict[str, Learner]:
         if isinstance(self.base_learners, Learner):
-            return dict.fromkeys(self.feature_groups or (), self.base_learners)
+            # Until the groups are given, rtemis prints it for the fewest that there can be.
+            return dict.fromkeys(self.feature_groups or ("1", "2"), self.base_learners)
         return self.base_learners
 
     def _groups(self) -> dict[str, tuple[str, ...]]:

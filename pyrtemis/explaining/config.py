@@ -7,6 +7,7 @@ from attrs import frozen
 
 from pyrtemis.core.config import Config
 from pyrtemis.core.errors import ConfigError
+from pyrtemis.core.listing import listing
 from pyrtemis.core.options import choice, integer, option, optional, random_seed
 from pyrtemis.core.storage import stored
 
@@ -25,7 +26,6 @@ class SHAPConfig(Config):
         "conditional distribution."
     }
     inert: ClassVar[Mapping[str, object]] = {"approach": None}
-    prints_classes = False
 
     estimator: str = option(
         "auto",
@@ -62,6 +62,11 @@ class SHAPConfig(Config):
     def __attrs_post_init__(self) -> None:
         if self.n_coalitions is not None and self.estimator != "kernel":
             raise ConfigError('n_coalitions is for estimator="kernel". Give that, or leave it out.')
+
+    def __str__(self) -> str:
+        *options, seed = self.options().items()
+        shown = dict([*options, *self.inert.items(), seed])
+        return f"<SHAPConfig>\n{listing(shown, classes=False)}"
 
 
 setup_SHAP = SHAPConfig

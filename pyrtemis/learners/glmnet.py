@@ -158,6 +158,7 @@ class GLMNETHyperparameters(Hyperparameters):
     refused: ClassVar[Mapping[str, str]] = {
         "offset": "train(exposure=) names a column whose log is the offset, in predict() too."
     }
+    inert: ClassVar[Mapping[str, object]] = {"lambda.min": None, "lambda.1se": None}
 
     alpha: float = option(1.0, "The mix: 0 is ridge, 1 is lasso.", number(0, 1), tunable=True)
     family: str | None = option(

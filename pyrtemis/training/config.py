@@ -1,6 +1,7 @@
 """Everything that one call of `train()` is asked to do, as one config."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypedDict
 
@@ -57,8 +58,9 @@ _one_time = Rule(
     text.parse,
 )
 _path = optional(Rule("a path", os.fsdecode))
-_LISTED_IF_SET = "order_by", "exposure", "followup", "horizon", "calibration_config", "threshold"
-"""Options that apply to some tables only."""
+_LISTED_IF_SET = """groups order_by exposure followup horizon treatment_config selection_config
+    calibration_config threshold"""
+"""The options that rtemis lacks."""
 
 
 @stored("SuperConfig")
@@ -211,9 +213,11 @@ class SuperConfig(Config):
         return "setup_SuperConfig"
 
     def __str__(self) -> str:
-        unset = [name for name in _LISTED_IF_SET if self[name] is None]
+        unset = [name for name in _LISTED_IF_SET.split() if self[name] is None]
         shown = {name: value for name, value in self.options().items() if name not in unset}
-        return f"<SuperConfig>\n{listing(shown)}"
+        # As in rtemis, no blank line follows a nested config, and a learner's note is not indented.
+        text = re.sub(r"\n *(?=\n *\w+:)", "", listing(shown))
+        return "<SuperConfig>\n" + re.sub(r"\n\n +", "\n\n  ", text)
 
     def _resamplers(self) -> Iterable[ResamplerConfig]:
         inner = self.tuner_config.resampler_config if self.tuner_config else None

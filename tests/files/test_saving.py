@@ -99,6 +99,10 @@ def test_files_of_format_1_print_review_and_save_again(name, then, path):
     ):
         if isinstance(loaded, rt.Decomposition):  # It now prints as R's does.
             assert set(then["printed"].split("features:")[0].split()) <= set(str(loaded).split())
+        elif isinstance(loaded, rt.setup_SuperConfig):  # So does this, which leaves out some NULLs.
+            texts = str(loaded), then["printed"]
+            now, before = (re.sub(r"\w+: <NUL> NULL", "", text) for text in texts)
+            assert now.split() == before.split()
         else:
             assert str(loaded) == then["printed"]
         if "findings" in then:

@@ -144,9 +144,9 @@ def test_a_fit_that_overshoots_from_a_cold_start_still_reaches_the_minimum():
 
 @each_case("rtemis/printed", lambda case: case["call"] == "setup_GLMNET")
 def test_the_config_prints_in_rs_layout(case):
-    """R also lists two slots for the tuner's results, and cannot tune over `lambda`."""
-    expected = case["expected"]["printed"].replace(", lambda.min, lambda.1se", "")
-    expected = expected.replace("<int> 2\n", "<int> 3\n").replace("<int> 9\n", "<int> 6\n")
+    """R cannot tune over `lambda`, and so counts it as fixed."""
+    expected = case["expected"]["printed"].replace("<int> 2\n", "<int> 3\n")
+    expected = expected.replace("<int> 9\n", "<int> 8\n")
     arguments = {name.replace("lambda", "lambda_"): v for name, v in case["args"].items()}
     assert str(setup_GLMNET(**{"ifw": True} | arguments)) == expected
 

@@ -1,5 +1,7 @@
 """What an R script reads from a learner's setup, and passes to it."""
 
+import re
+
 import attrs
 import pandas as pd
 import pytest
@@ -56,6 +58,44 @@ def test_other_configs_print_as_in_r():
     assert str(rt.setup_CQR()) == R["cqr"].rstrip()
     assert str(rt.tune_over(range(1, 8))) == R["candidates"].rstrip()
     assert rt.setup_SplitConformal().type == "Split"
+
+
+GROUPS = {"a": ["x", "y"], "b": ["z"], "c": ["w"]}
+
+
+@pytest.mark.parametrize(
+    ("name", "config"),
+    [
+        ("nnls", rt.setup_NNLS(normalize=True)),
+        ("shap", rt.setup_SHAP(background_n=10, seed=1)),
+        ("modalities", rt.setup_ModalityStacking()),
+        (
+            "named_modalities",
+            rt.setup_ModalityStacking(feature_groups=GROUPS, base_learners=rt.setup_GLM()),
+        ),
+    ],
+)
+def test_a_config_with_the_values_of_r_prints_as_in_r(name, config):
+    assert str(config).rstrip() == R[name].rstrip()
+
+
+def test_a_training_config_prints_as_in_r_but_for_its_execution():
+    config = rt.setup_SuperConfig(
+        dat_training_path="a.csv",
+        decomposition_config=rt.setup_PCA(),
+        hyperparameters=rt.setup_GLM(),
+        tuner_config=rt.setup_GridSearch(),
+        outer_resampling_config=rt.setup_KFold(),
+        outdir="results/",
+    )
+    expected = re.sub(r"(?s)(execution_config:).*(\n +question)", r"\1 <NUL> NULL\2", R["super"])
+    assert str(config) == expected.rstrip()
+    assert "groups: <chr> id" in str(attrs.evolve(config, groups="id"))
+
+
+@pytest.mark.parametrize("name", R["constants"])
+def test_the_constants_are_those_of_r(name):
+    assert setup(name).constant_hyperparameters == R["constants"][name]
 
 
 def test_constants_and_keywords_read_as_properties():

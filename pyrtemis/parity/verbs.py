@@ -5,6 +5,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import pandas as pd
+
+from pyrtemis.analyses.bias_variance import BiasVariance
 from pyrtemis.analyses.mass_glm import MassGLM
 from pyrtemis.clustering.base import Clustering
 from pyrtemis.core.errors import ConfigTypeError, FileError
@@ -130,10 +133,22 @@ def _job(mod: object, x: object, dat_test: object, weights: object, seed: int | 
             case Resampler():
                 refuse_arguments("resamples", dat_test=test, weights=weights, seed=seed)
                 return resampler_job(mod, as_frame(x))
+            case BiasVariance():
+                raise ConfigTypeError(
+                    "bias_variance() cannot be compared with R: its result keeps neither its "
+                    "learner nor its resamples. Compare the learner's fits instead, from "
+                    "train(outer_resampling_config=setup_StratBoot(seed=1))."
+                )
+            case pd.DataFrame() if "targetID" in mod:
+                raise ConfigTypeError(
+                    "matchcases() cannot be compared with R: its result is a plain table, which "
+                    "keeps neither the pool nor the options. It draws nothing, so run the same "
+                    "call in R, with target_id and pool_id, and compare the ids."
+                )
     raise ConfigTypeError(
         f"A {type(mod).__name__} cannot be compared with R. Give the result of train(), "
-        "preprocess(), resample(), decomp() or cluster(), or a plan or experiment from "
-        "pyrtemis.vtreat."
+        "preprocess(), resample(), decomp(), cluster() or massGLM(), or a plan or experiment "
+        "from pyrtemis.vtreat."
     )
 
 

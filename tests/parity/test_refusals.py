@@ -74,6 +74,11 @@ CODED = X.rename(columns={"x1": "quit()"})
         (lambda: (fit(X, steps={"scale": True})[0].preprocessor, X), "belongs to a model"),
         (lambda: (rt.resample(X, rt.setup_KFold()), X), "had no seed"),
         (lambda: (rt.treat(X, verbosity=0), X), "Treatments cannot be compared"),
+        (lambda: (rt.matchcases(X[:3], X[3:], verbosity=0), X), "neither the pool nor"),
+        (
+            lambda: (rt.bias_variance(X, rt.setup_CART(), verbosity=0), X),
+            "neither its learner nor",
+        ),
         (lambda: (CASES["seeded_experiment"]()[0].treatments, SHOPS), "Compare the experiment"),
         (
             lambda: (vtreat.designTreatmentsZ(SHOPS, "size", missingness_imputation=max), SHOPS),

@@ -14,6 +14,7 @@ from pyrtemis.core.numbers import dd_sci
 from pyrtemis.metrics.catalog import label, reported_metrics
 from pyrtemis.metrics.metric import Metric
 from pyrtemis.plots import canvas
+from pyrtemis.plots.arguments import refusing_r_arguments
 from pyrtemis.plots.canvas import BLUE, GREY, MARKERS, PALE_BLUE, PALETTE, RED, plain
 from pyrtemis.plots.samples import Plotted, plotted
 from pyrtemis.training.resampled import SupervisedRes
@@ -130,6 +131,7 @@ def _ranking(ax: "Axes | None", candidates: list[_Combination], *, maximize: boo
     return ax
 
 
+@refusing_r_arguments
 def present(
     models: Any, metric: Any = None, *, confidence_level: float = 0.95, ax: "Axes | None" = None
 ) -> "Axes":

@@ -10,6 +10,7 @@ from pyrtemis.metrics.scoring import Scoring
 from pyrtemis.outcomes.numbers import NumericOutcome
 from pyrtemis.outcomes.survival import SurvivalOutcome
 from pyrtemis.plots import canvas, cuts, truth
+from pyrtemis.plots.arguments import refusing_r_arguments
 from pyrtemis.plots.calibration import calibration_curves
 from pyrtemis.plots.canvas import BLUE, SQUARE, plain
 from pyrtemis.plots.risks import given_limits
@@ -40,6 +41,7 @@ def _classifiers(
     return samples, scorings
 
 
+@refusing_r_arguments
 def plot_roc(
     mod: Any, what: str | None = None, *, class_: Any = None, ax: "Axes | None" = None
 ) -> "Axes":
@@ -151,6 +153,7 @@ def plot_threshold(
     return ax
 
 
+@refusing_r_arguments
 def plot_true_pred(
     mod: Supervised | SupervisedRes, what: str | None = None, *, ax: "Axes | None" = None
 ) -> "Axes":

@@ -15,6 +15,7 @@ from pyrtemis.outcomes.follow_up import LifeTable
 from pyrtemis.outcomes.reading import as_survival
 from pyrtemis.outcomes.survival import SurvivalOutcome, SurvivalPrediction
 from pyrtemis.plots import canvas
+from pyrtemis.plots.arguments import refusing_r_arguments
 from pyrtemis.plots.canvas import BLUE, GREY, PALETTE, RED, plain, plain_each
 from pyrtemis.plots.samples import Plotted
 from pyrtemis.training.resampled import SupervisedRes
@@ -77,6 +78,7 @@ def plot_survival(
     return ax
 
 
+@refusing_r_arguments
 def draw_survfit(
     time: Any,
     event: Any,

@@ -11,6 +11,7 @@ from pyrtemis.base_r.vectors import as_numbers, names_of
 from pyrtemis.core.errors import ConfigError, DataError, counted
 from pyrtemis.core.options import choice, flag, instance, integer, number, text
 from pyrtemis.plots import canvas
+from pyrtemis.plots.arguments import refusing_r_arguments
 from pyrtemis.plots.canvas import BLUE, GREY, MARKERS, PALE_BLUE, PALETTE, plain, plain_each
 from pyrtemis.steps.treatments.plan import Treatments
 from pyrtemis.steps.treatments.r_results import Experiment, TreatmentPlan
@@ -65,6 +66,7 @@ def _averaged(n_resamples: int) -> str:
     return f"dots: each of {n_resamples:,} resamples" if n_resamples > 1 else ""
 
 
+@refusing_r_arguments
 def plot_varimp(
     mod: Supervised | SupervisedRes,
     *,
@@ -114,6 +116,7 @@ def plot_varimp(
     return ax
 
 
+@refusing_r_arguments
 def draw_varimp(
     x: Any,
     names: Any = None,

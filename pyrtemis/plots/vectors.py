@@ -20,6 +20,7 @@ from pyrtemis.metrics.results import ClassificationMetrics
 from pyrtemis.metrics.scoring import Scoring
 from pyrtemis.metrics.verbs import aligned_columns, complete_rows, finite_numbers, given_risks
 from pyrtemis.plots import canvas, cuts, truth
+from pyrtemis.plots.arguments import refusing_r_arguments
 from pyrtemis.plots.calibration import calibration_curves
 from pyrtemis.plots.canvas import PALETTE, SQUARE, plain_each
 from pyrtemis.training.config import SuperConfig
@@ -60,6 +61,7 @@ def _scorings(labels: Any, risks: Any, binclasspos: int | None) -> dict[str, Sco
     return {name: given_risks(own[name], each[name], binclasspos) for name in each}
 
 
+@refusing_r_arguments
 def draw_roc(
     true_labels: Any, predicted_prob: Any, *, main: str | None = None, ax: "Axes | None" = None
 ) -> "Axes":
@@ -72,6 +74,7 @@ def draw_roc(
     return canvas.labelled(cuts.roc_curves(_scorings(true_labels, predicted_prob, None), ax), main)
 
 
+@refusing_r_arguments
 def draw_calibration(
     true_labels: Any,
     predicted_prob: Any,
@@ -98,6 +101,7 @@ def draw_calibration(
     return canvas.labelled(ax, main, xlab, ylab)
 
 
+@refusing_r_arguments
 def draw_confusion(
     x: Any,
     xlab: str | None = None,
@@ -115,6 +119,7 @@ def draw_confusion(
     return canvas.labelled(truth.confusion(ax, counts), main, xlab, ylab)
 
 
+@refusing_r_arguments
 def draw_scatter(
     x: Any,
     y: Any = None,

@@ -14,6 +14,7 @@ from pyrtemis.core.arrays import Array, Bools, Floats, Ints
 from pyrtemis.core.errors import ConfigError, DataError, counted
 from pyrtemis.core.options import choice, flag, instance, integer, number, optional
 from pyrtemis.plots import canvas
+from pyrtemis.plots.arguments import refusing_r_arguments
 from pyrtemis.plots.canvas import BLUE, GREY, MARKERS, PALETTE, RED, plain, plain_each
 
 if TYPE_CHECKING:
@@ -91,6 +92,7 @@ class _Tests:
         )
 
 
+@refusing_r_arguments
 def draw_volcano(
     x: Any,
     pvals: Any,
@@ -211,6 +213,7 @@ def plot_volcano(mod: MassGLM, coefname: str | None = None, **options: Any) -> "
     return draw_volcano(estimates, p_values, **defaults | options)
 
 
+@refusing_r_arguments
 def plot_manhattan(
     mod: MassGLM,
     coefname: str | None = None,

@@ -88,3 +88,26 @@ def test_numbers_are_calibrated_by_their_means_in_bins():
     assert_allclose([line.get_xydata()[0] for line in ax.lines[:2]], [[4.5, 4.5], [14.5, 14.5]])
     reach = 2.262157 * np.arange(10).std(ddof=1) / 10**0.5
     assert_allclose(ax.collections[0].get_segments()[0][:, 1], [4.5 - reach, 4.5 + reach], 1e-6)
+
+
+@pytest.mark.parametrize(
+    "name", ["roc", "calibration", "confusion", "scatter", "fit", "varimp", "survfit", "volcano"]
+)
+@pytest.mark.parametrize(
+    ("argument", "fix"),
+    [("theme", "plt.style.use"), ("filename", "savefig"), ("legend_xy", "for style, change the")],
+)
+def test_an_argument_that_only_r_has_is_refused_with_what_to_do(name, argument, fix):
+    vectors = [[0, 1]] * (1 + (name != "confusion"))
+    with pytest.raises(rt.ConfigTypeError, match=f"no argument '{argument}'.*{fix}"):
+        getattr(rt, f"draw_{name}")(*vectors, **{argument: None})
+
+
+def test_so_is_one_of_a_models_plot_a_misspelt_one_and_one_too_many():
+    for plot in rt.plot_roc, rt.plot_true_pred, rt.plot_varimp, rt.plot_manhattan, rt.present:
+        with pytest.raises(rt.ConfigTypeError, match=f"{plot.__name__}.. has no argument 'theme'"):
+            plot(None, theme="dark")
+    with pytest.raises(rt.ConfigTypeError, match="Did you mean 'n_bins'"):
+        rt.draw_calibration([0, 1], [0.2, 0.7], nbins=2)
+    with pytest.raises(rt.ConfigTypeError, match="takes 2 arguments by position"):
+        rt.draw_roc([0, 1], [0.2, 0.7], "A title")

@@ -35,6 +35,7 @@ def cases_section(study: Study) -> Iterator[Block]:
         yield "The training table was not given, so its values and its gaps are not described."
     if samples:
         yield Listing("Cases in each sample", *_sizes(samples))
+    yield from _beside_training(study)
 
 
 def _samples(study: Study) -> dict[str, tuple[Outcome, Ints | None]]:
@@ -90,7 +91,7 @@ def _by_outcome(cases: Cases) -> pd.DataFrame:
     return described([*rest, *columns], parts)
 
 
-def beside_training(study: Study) -> Iterator[Block]:
+def _beside_training(study: Study) -> Iterator[Block]:
     """The training cases beside those of each external table that was given."""
     named = {"Training": study.cases} | {k: each.cases for k, each in study.externals.items()}
     tables = {name: cases for name, cases in named.items() if cases is not None}

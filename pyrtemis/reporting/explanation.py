@@ -17,6 +17,7 @@ from pyrtemis.explaining.config import SHAPConfig
 from pyrtemis.explaining.importance import permutation_importance
 from pyrtemis.explaining.verbs import explain
 from pyrtemis.learners.attribution import AdditiveExplainer
+from pyrtemis.plots.canvas import plain_each
 from pyrtemis.plots.contributions import quantity
 from pyrtemis.plots.effects import plot_effect
 from pyrtemis.plots.variables import draw_varimp
@@ -46,7 +47,8 @@ def explanation_section(study: Study) -> Iterator[Block]:
     note += " The others have none." * bool(note and not sizes.iloc[len(top) :].any())
     yield Listing("Importance", sizes.rename("importance").to_frame(), shown, note)
     draw: Any = partial(draw_varimp, top, orientation="h", xlab=measure, labelify=False)
-    yield Picture.of("Importance", note, draw, (7.5, 1.2 + 0.26 * len(top)))
+    width = max(7.5, 3.5 + max(map(len, plain_each(top.index))) / 13)
+    yield Picture.of("Importance", note, draw, (width, 1.2 + 0.26 * len(top)))
     is_probed = study.has_rows or not isinstance(study.mod, SupervisedRes)
     if study.cases is None or not is_probed or len(study.y.levels) > _MOST_CLASSES:
         return

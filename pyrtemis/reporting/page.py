@@ -11,6 +11,7 @@ import pandas as pd
 from attrs import frozen
 
 from pyrtemis.core.errors import needs_extra
+from pyrtemis.reporting.tables import table_html
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -33,28 +34,31 @@ caption { font-weight: 600; break-after: avoid; min-width: 20em }
 table { border-collapse: collapse; font-size: .875em; font-variant-numeric: tabular-nums;
   border-bottom: 1.5px solid }
 thead { border-top: 1.5px solid; border-bottom: 1px solid }
-th, td { text-align: left; vertical-align: top; padding: .2em .7em; overflow-wrap: break-word }
-td.long, th.long { overflow-wrap: anywhere; min-width: 9em }
+th, td { text-align: left; vertical-align: top; padding: .2em .6em; overflow-wrap: normal }
+.long { min-width: 10em }
 .figures { text-align: right }
-td.figures { white-space: nowrap }
+td.figures, td.brief { white-space: nowrap }
 tbody tr:nth-child(even) { background: #f4f4f4 }
 tr, .short, .pictures figure { break-inside: avoid }
+p:has(+ figure) { break-after: avoid }
+.pictures { orphans: 1; widows: 1 }
 .pictures figure { display: inline-block; vertical-align: top; width: 26rem; max-width: 100%;
   margin: .6em 1.5em .6em 0 }
 .pictures figure.wide { width: 44rem }
 img { width: 100% }
-small { color: #555; display: block; margin-top: .4em }
+small { color: #555; display: block; margin-top: .4em; break-before: avoid }
+@page { margin: 18mm }
 @media print {
   body { font-size: 10pt; margin: 0; max-width: none }
   nav { display: none }
   .table { overflow: visible }
-  td.figures { white-space: normal }
+  table { font-size: 8pt }
   .pictures figure { width: 46% }
-  .pictures figure.wide { width: 80% }
+  .pictures figure.wide { width: 84% }
 }
 </style>
 """
-_LONG_WORD, _SHORT_CELL, _SHORT_TABLE, _WIDE_INCHES = 24, 32, 25, 6.6
+_WIDE_INCHES = 6.6
 
 
 @frozen(eq=False)
@@ -103,9 +107,11 @@ def page(title: str, lead: str, sections: Mapping[str, list[Block]]) -> str:
         for block in blocks:
             if isinstance(block, str):
                 yield f"<p>{escape(block)}</p>"
+            elif isinstance(block, Listing):
+                cells = block.data if block.shown is None else block.shown
+                yield table_html(cells.astype(str), numbered(block), block.note)
             else:
-                draw: Any = _table if isinstance(block, Listing) else _picture
-                yield draw(block, numbered(block))
+                yield _picture(block, numbered(block))
 
     links = (f'<a href="#s{k}">{escape(name)}</a>' for k, name in enumerate(sections))
     parts = [OPENING + _HEAD, f"<title>{escape(title)}</title>", f"<h1>{escape(title)}</h1>"]
@@ -118,36 +124,14 @@ def page(title: str, lead: str, sections: Mapping[str, list[Block]]) -> str:
     return "\n".join([*parts, "</html>\n"])
 
 
-def _table(block: Listing, caption: str) -> str:
-    cells = (block.data if block.shown is None else block.shown).astype(str)
-    styles = [_style(column, is_first=k == 0) for k, (_, column) in enumerate(cells.items())]
-
-    def row(tag: str, texts: Iterable[str]) -> str:
-        pairs = zip(styles, texts, strict=True)
-        return f"<tr>{''.join(f'<{tag}{s}>{escape(text)}</{tag}>' for s, text in pairs)}</tr>"
-
-    body = "\n".join(row("td", each) for each in cells.to_numpy())
-    kept_whole = " short" * (len(cells) <= _SHORT_TABLE)
-    return (
-        f'<figure class="table{kept_whole}"><table><caption>{caption}</caption>\n'
-        f"<thead>{row('th', map(str, cells.columns))}</thead>\n<tbody>{body}</tbody></table>"
-        f"{block.note and f'<small>{escape(block.note)}</small>'}</figure>"
-    )
-
-
-def _style(column: "pd.Series[str]", *, is_first: bool) -> str:
-    if not is_first and column.str.fullmatch(rf"([-<0-9]|NA).{{0,{_SHORT_CELL}}}|").all():
-        return ' class="figures"'
-    has_long_word = column.str.contains(rf"\S{{{_LONG_WORD}}}").any()
-    return ' class="long"' if has_long_word else ""
-
-
 def _picture(block: Picture, caption: str) -> str:
     from matplotlib import rc_context
 
     # With no date and a fixed salt for its ids, the same study gives the same file.
     with rc_context({"svg.hashsalt": "pyrtemis", "svg.fonttype": "path"}):
-        block.figure.savefig(stream := BytesIO(), format="svg", metadata={"Date": None})
+        block.figure.savefig(
+            stream := BytesIO(), format="svg", metadata={"Date": None}, bbox_inches="tight"
+        )
     source = f"data:image/svg+xml;base64,{b64encode(stream.getvalue()).decode()}"
     wide = ' class="wide"' * bool(block.figure.get_figwidth() > _WIDE_INCHES)
     return (

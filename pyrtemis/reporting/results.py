@@ -20,7 +20,6 @@ from pyrtemis.outcomes.survival import SurvivalOutcome
 from pyrtemis.plots import predictions
 from pyrtemis.plots.samples import Plotted
 from pyrtemis.plots.survival import plot_survival
-from pyrtemis.reporting.cases import beside_training
 from pyrtemis.reporting.digits import p_values, with_intervals
 from pyrtemis.reporting.methods import in_brief, in_plain_words
 from pyrtemis.reporting.page import Block, Listing, Picture
@@ -161,7 +160,6 @@ def comparison_section(study: Study) -> Iterator[Block]:
 
 
 def external_section(study: Study) -> Iterator[Block]:
-    yield from beside_training(study)
     for name, each in study.externals.items():
         yield _estimates(f"Performance: {name}", performance(each.mod, _metrics(study)))
         findings = review(each.mod).findings.query("severity == 'warning'")

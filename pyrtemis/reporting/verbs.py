@@ -106,7 +106,7 @@ def _sections(study: Study, paragraph: str) -> dict[str, list[Block]]:
         "Review": results.review_section(study),
         "Versions and seeds": reproduction_section(study),
     }
-    if study.cases is not None and len(study.cases.x.names) > _MOST_UP_FRONT:
+    if len(study.first.predictor.schema) > _MOST_UP_FRONT:
         # Pages of Table 1 would bury the results.
         for name in "Cases", "Versions and seeds":
             every[name] = every.pop(name)

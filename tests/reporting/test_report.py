@@ -41,7 +41,7 @@ class Page(HTMLParser):
     def __init__(self, path):
         super().__init__()
         self.tags, self.links, self.words = set(), [], []
-        self.feed(path.read_text(encoding="utf-8"))
+        self.feed(path.read_text(encoding="utf-8").replace("<wbr>", ""))
         self.text = " ".join(self.words)
 
     def handle_starttag(self, tag, attributes):

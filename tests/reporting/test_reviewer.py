@@ -1,11 +1,14 @@
 """What a journal's statistical reviewer looks for in a report."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import pyrtemis as rt
 from pyrtemis.reporting.digits import p_values, with_intervals
+from pyrtemis.reporting.tables import table_html
 from tests.learners.fitting import fit, planted, planted_counts, planted_survival
 from tests.reporting.test_report import FOLDS, GLM, Page
 
@@ -143,3 +146,31 @@ def test_many_idle_predictors_do_not_bury_the_results(written):
     advice = " ".join(rt.review(mod).findings["suggestion"])
     assert "selection_config" in advice
     assert "penalized" not in advice
+
+
+def test_a_table_too_wide_for_paper_comes_in_equal_parts_that_repeat_its_labels():
+    """A sheet holds 94 digits. Less 6 for the labels, that is seven columns of 10 and a gap."""
+    cells = pd.DataFrame({"Term": ["a"]} | {f"c{k}": ["1234567890"] for k in range(8)})
+    assert table_html(cells.iloc[:, :8], "T", "").count("<table>") == 1
+    html = table_html(cells, "T", "A note.")
+    heads = [re.findall(r">(\w+)</th>", part) for part in html.split("<table>")[1:]]
+    assert heads == [["Term", "c0", "c1", "c2", "c3"], ["Term", "c4", "c5", "c6", "c7"]]
+    assert "T (part 2 of 2)" in html
+    assert html.count("A note.") == 1
+
+
+def test_a_long_name_may_break_in_a_heading_too_and_stays_text():
+    html = table_html(pd.DataFrame({"days_since_admission": ["<b>" + "x" * 20]}), "T", "")
+    assert "days_<wbr>since_<wbr>admission" in html
+    assert f"&lt;b&gt;{'x' * 9}<wbr>{'x' * 11}" in html
+
+
+def test_a_name_without_a_level_takes_its_room():
+    cells = pd.DataFrame({"Variable": ["age", "sex"], "Level": ["", "F"], "All": ["60", "9"]})
+    assert re.findall(r'colspan="2">(\w+)', table_html(cells, "T", "")) == ["age"]
+
+
+def test_pages_of_external_cases_follow_the_results(written):
+    x = pd.DataFrame(np.random.default_rng(1).normal(size=(90, 53))).add_prefix("v")
+    _, text = written(fit(x[:60], rt.setup_CART()), x[:60], x[60:])
+    assert text.index("Performance: External") < text.index("The cases of each table")

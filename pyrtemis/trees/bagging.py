@@ -13,10 +13,11 @@ from pyrtemis.trees.criteria import ClassCounts
 from pyrtemis.trees.curves import LeafExits
 from pyrtemis.trees.forest import Grove, Trees
 from pyrtemis.trees.growing import MAX_GROUPED_LEVELS, Growth, Limits, Training, Workspace, grow
+from pyrtemis.trees.indicators import NodeWords, Packed
 from pyrtemis.trees.leaves import LeafMeans, LeafScores, LeafShares, Members, narrowed
 from pyrtemis.trees.paths import BY_LEVEL
 from pyrtemis.trees.ranks import Thresholds, halfway, rank
-from pyrtemis.trees.tally import new_tally
+from pyrtemis.trees.tally import KeyTally, new_tally
 
 _ROWS_PER_GROVE = 90_000
 """Over all its trees. A grove then takes some 20 ms, and mostly numbers its splits in 16 bits."""
@@ -60,7 +61,7 @@ class Bagging:
         needs_order = n_classes > 2 or self.hazards is not None
         order = y.argsort(kind="stable") if needs_order else slice(None)
         is_grouped = np.isin(np.arange(n_features), self.grouped)
-        data = _training(matrix[:, order], y[order], n_classes, is_grouped, n_threads)
+        data = as_training(matrix[:, order], y[order], n_classes, is_grouped, n_threads)
         n_tried = len(self.always) + (self.mtry or isqrt(n_features))
         # No grove depends on the number of threads.
         n_groves = ceil(self.n_trees / max(_ROWS_PER_GROVE // (n_rows * max(n_tried / 8, 1)), 1))
@@ -72,7 +73,7 @@ class Bagging:
         del grown
         # For two classes, Gini impurity is twice the squared error.
         impurity = np.sum(gains, axis=0) / self.n_trees * (2 if n_classes == 2 else 1)
-        return Bagged(_with_thresholds(groves, data, n_threads), bags, impurity)
+        return Bagged(with_thresholds(groves, data, n_threads), bags, impurity)
 
     def corrected_impurity(
         self, matrix: Floats, y: Array, n_classes: int, seed: int, n_threads: int
@@ -118,10 +119,22 @@ class Bagging:
         seed: np.random.SeedSequence,
     ) -> tuple[Grove, Array, Floats]:
         """Some trees whose cuts are still keys, their bags, and each feature's total gain."""
-        (n_features, n_rows), rng = data.keys.shape, np.random.default_rng(seed)
-        bags = self._bags(n_trees, n_rows, rng)
+        rng = np.random.default_rng(seed)
+        bags = self._bags(n_trees, len(data.y), rng)
         is_drawn = bags > 0
-        n_members = np.count_nonzero(is_drawn)
+        nursery = self.nursery(data, n_classes, n_tried, n_trees, int(np.count_nonzero(is_drawn)))
+        grown = nursery.grow(np.ascontiguousarray(bags[:, order]), rng)
+        scores = self._scores(grown.members, data.y, n_classes)
+        grove = Grove.of(
+            grown.roots, grown.rules.T.copy(), scores, narrowed(grown.weights), grown.sides
+        )
+        return grove, np.packbits(is_drawn, axis=0), grown.importance
+
+    def nursery(
+        self, data: Training, n_classes: int, n_tried: int, n_trees: int, n_members: int
+    ) -> "Nursery":
+        """Room for `n_trees`, whose bags hold at most `n_members` rows between them."""
+        (n_features, n_rows), words = data.keys.shape, data.indicators.words
         chances = np.empty(0) if self.feature_chances is None else self.feature_chances
         is_optional = chances > 0 if len(chances) else np.ones(n_features, bool)
         is_optional[list(self.always)] = False
@@ -138,13 +151,15 @@ class Bagging:
         if n_classes > 2:
             classes.weights[:] = 1 if self.class_weights is None else self.class_weights
         room = Workspace(
-            rng.integers(2**63, size=1, dtype=np.uint64),
-            candidates,
+            np.empty(1, np.uint64),
+            candidates.copy(),
             chances,
             np.empty(n_rows, np.int64),
             np.empty(0 if self.hazards is None else n_rows),
             np.empty(n_rows),
             np.empty(n_rows, np.uint32),
+            NodeWords(np.empty_like(words), np.empty(len(words), bool)),
+            np.empty(n_features, np.int64),
             np.empty((n_rows + 1, 5), np.int64),
         )
         rows, draws, ends, weights = np.empty((4, n_members + 1), np.uint32)
@@ -154,19 +169,9 @@ class Bagging:
             np.empty(n_members * (MAX_GROUPED_LEVELS + 1) if self.grouped else 0, np.int8),
             Members(rows, draws, ends),
             weights,
-            np.zeros(n_features),
+            np.empty(n_features),
         )
-        ordered = np.ascontiguousarray(bags[:, order])
-        n_splits, n_sides = grow(data, limits, ordered, classes, new_tally(n_rows + 2), room, out)
-        members = Members(rows[:-1], draws[:-1], ends[: n_splits + n_trees])
-        grove = Grove.of(
-            out.roots,
-            out.rules[:n_splits].T.copy(),
-            self._scores(members, data.y, n_classes),
-            narrowed(weights[: n_splits + n_trees]),
-            out.sides[:n_sides],
-        )
-        return grove, np.packbits(is_drawn, axis=0), out.importance
+        return Nursery(data, limits, candidates, classes, new_tally(n_rows + 2), room, out)
 
     def _scores(self, members: Members, y: Floats, n_classes: int) -> LeafScores:
         if self.hazards is not None:
@@ -174,19 +179,49 @@ class Bagging:
         return LeafShares.of(members, y, n_classes) if n_classes > 2 else LeafMeans.of(members, y)
 
 
-def _training(
+@frozen(eq=False)
+class Nursery:
+    """All that `grow` needs but the bags, so that boosting can use it round after round."""
+
+    data: Training
+    limits: Limits
+    candidates: Ints
+    classes: ClassCounts
+    tally: KeyTally
+    room: Workspace
+    out: Growth
+
+    def grow(self, bags: Array, rng: np.random.Generator) -> Growth:
+        """A tree for each row of `bags`, in arrays that the next call overwrites."""
+        room, out = self.room, self.out
+        room.state[:], room.candidates[:] = rng.integers(2**63, dtype=np.uint64), self.candidates
+        room.constant_until[:] = out.importance[:] = 0
+        n_splits, n_sides = grow(self.data, self.limits, bags, self.classes, self.tally, room, out)
+        rows, draws, ends = out.members
+        ends = ends[: n_splits + len(bags)]
+        return out._replace(
+            rules=out.rules[:n_splits],
+            sides=out.sides[:n_sides],
+            members=Members(rows[: ends[-1]], draws[: ends[-1]], ends),
+            weights=out.weights[: len(ends)],
+        )
+
+
+def as_training(
     matrix: Floats, y: Array, n_classes: int, is_grouped: Bools, n_threads: int
 ) -> Training:
+    """From the arguments of `Bagging.fit`."""
     keys, firsts, values = rank(matrix, n_threads)
     labels = np.zeros(len(values), np.uint32)
     if n_classes > 2:
         keys, pair_firsts, pairs = rank(keys * float(n_classes) + y, n_threads)
         own, labels = np.divmod(pairs.clip(0).astype(np.int64), n_classes)
         firsts, values = pair_firsts, values[own + firsts[:-1].repeat(np.diff(pair_firsts))]
-    return Training(keys, firsts, values, labels.astype(np.uint32), is_grouped, y.astype(float))
+    rest = labels.astype(np.uint32), is_grouped, y.astype(float), Packed.of(keys, firsts)
+    return Training(keys, firsts, values, *rest)
 
 
-def _with_thresholds(groves: list[Grove], data: Training, n_threads: int) -> Trees:
+def with_thresholds(groves: list[Grove], data: Training, n_threads: int) -> Trees:
     """Keep a threshold after each key at which some tree cuts, and between all grouped levels."""
     firsts, values = data.firsts, data.values
     is_cut = data.is_grouped.repeat(np.diff(firsts))

@@ -16,9 +16,11 @@ from pyrtemis.trees.criteria import (
     score_means,
     sum_node,
 )
+from pyrtemis.trees.indicators import NodeWords, Packed, add_up_indicator
 from pyrtemis.trees.leaves import Members
 from pyrtemis.trees.paths import BY_LEVEL, CUT, FEATURE, GAPS_RIGHT, LEFT, RIGHT, UNDECIDED, WAY
-from pyrtemis.trees.tally import KeyTally, add_up
+from pyrtemis.trees.ranks import GAP
+from pyrtemis.trees.tally import KeyTally, add_up, add_up_sides, take_in
 
 MAX_GROUPED_LEVELS = 53
 """ranger's limit on the levels that a split may group freely."""
@@ -35,6 +37,7 @@ class Training(NamedTuple):
     is_grouped: Bools
     """The features whose levels are grouped anew in each node."""
     y: Floats
+    indicators: Packed
 
 
 class Limits(NamedTuple):
@@ -60,6 +63,9 @@ class Workspace(NamedTuple):
     """For survival, each row's score in the node in hand; otherwise empty."""
     gains: Floats
     spare: Array
+    node_words: NodeWords
+    constant_until: Ints
+    """For each feature, the end of the last node in which it had one value, as in all below it."""
     pending: Ints
     """A stack of nodes: the first row, the end, the depth, the draws, and the parent's cell."""
 
@@ -100,7 +106,7 @@ def grow(
             n_draws, cell, own = pending[n_pending, 3], pending[n_pending, 4], rows[start:end]
             gain, rule, sides = NO_GAIN, out.rules[n_splits], out.sides[n_sides:]
             if n_draws > limits.node_size and depth < limits.depth:
-                gain = _search(data, limits, own, draws, classes, tally, room, rule, sides)
+                gain = _search(data, limits, own, end, draws, classes, tally, room, rule, sides)
             node = ~n_leaves if gain < 0 else n_splits
             if cell < 0:
                 out.roots[~cell] = node
@@ -110,7 +116,9 @@ def grow(
                 out.members.ends[n_leaves], out.weights[n_leaves] = end, n_draws
                 n_leaves += 1
                 continue
-            _place_cut(data, rule, uniform(room.state) if limits.n_random_cuts else 0.5)
+            share = uniform(room.state) if limits.n_random_cuts else 0.5
+            values = data.values[data.firsts[rule[FEATURE]] :]
+            rule[CUT] = _key_between(values, rule[CUT], rule[LEFT], share)
             n_left, left = _part(data, own, draws, n_draws, rule, sides, room.spare)
             if rule[WAY] & BY_LEVEL:
                 rule[CUT], n_sides = n_sides, n_sides + MAX_GROUPED_LEVELS + 1
@@ -136,6 +144,7 @@ def _search(
     data: Training,
     limits: Limits,
     rows: Array,
+    place: int,
     draws: Array,
     classes: ClassCounts,
     tally: KeyTally,
@@ -147,16 +156,23 @@ def _search(
 
     A feature that is constant in the node still counts as drawn. `rule` gets the keys on either
     side of the cut, as `CUT` and `LEFT`, and as `RIGHT` whether the node has gaps in the feature.
+    `place` is where its `rows` end among all the members.
     """
     y = log_rank_scores(rows, draws, data.y, room.residuals) if len(room.residuals) else data.y
     node, varies = sum_node(rows, draws, y, classes, room.amounts)
     best, keys, sums = NO_GAIN, tally.keys, tally.sums
+    has_one_cut = limits.n_random_cuts == 1 and not len(classes.weights)
+    for block in range(len(room.node_words.is_known)):
+        room.node_words.is_known[block] = False
     for position in range(limits.n_tried if varies else 0):
         feature = room.candidates[position] if position < limits.n_fixed else _draw(room, position)
+        if place <= room.constant_until[feature]:
+            continue
         first, end = data.firsts[feature], data.firsts[feature + 1]
         values, labels = data.values[first:end], data.labels[first:end]
-        n = add_up(tally, data.keys[feature], end - first, rows, room.amounts)
+        n, is_drawn = _tally(data, feature, rows, has_one_cut, tally, room)
         if values[keys[0]] == values[keys[n - 1]]:
+            room.constant_until[feature] = place
             continue
         is_grouped, has_gaps = data.is_grouped[feature], values[keys[0]] == -np.inf
         # Each order of the keys is scanned: gaps first and last, or levels by each class's share.
@@ -172,7 +188,7 @@ def _search(
                 )
             else:
                 gain, at = score_means(node, sums[: n - 1], limits.leaf_size, room.gains)
-            if limits.n_random_cuts:
+            if limits.n_random_cuts and not is_drawn:
                 gain, at = _random_cut(keys[:n], values, is_grouped, limits.n_random_cuts, room)
             # Gaps alone on the right are the first order's split over again, with no threshold.
             if gain > best and (is_grouped or values[keys[at + 1]] > -np.inf):
@@ -184,6 +200,24 @@ def _search(
                     for i in range(n):
                         sides[_level(values[keys[i]])] = i > at
     return best * node.unit if best >= 0 else NO_GAIN
+
+
+@lean
+def _tally(
+    data: Training, feature: int, rows: Array, has_one_cut: bool, tally: KeyTally, room: Workspace
+) -> tuple[int, bool]:
+    """Add up a feature in a node, and count the keys met. Also says if its one random cut has been
+    drawn: unless there are gaps or levels to put in order, only the sides of that need adding."""
+    keys, first, amounts = data.keys[feature], data.firsts[feature], room.amounts
+    if data.indicators.places[feature] >= 0:
+        n = add_up_indicator(tally, data.indicators, room.node_words, feature, rows, amounts)
+        return n, False
+    if has_one_cut and not data.is_grouped[feature]:
+        low, high = take_in(tally, keys, rows)
+        if GAP < low < high:
+            cut = _key_between(data.values[first:], low, high, uniform(room.state))
+            return add_up_sides(tally, len(rows), amounts, cut), True
+    return add_up(tally, keys, data.firsts[feature + 1] - first, rows, amounts), False
 
 
 @lean
@@ -277,9 +311,8 @@ def _random_cut(
 
 
 @lean
-def _place_cut(data: Training, rule: Ints, share: float) -> None:
-    """Of the cuts that part a node's rows alike, take the one at `share` of the way across."""
-    values, low, high = data.values[data.firsts[rule[FEATURE]] :], rule[CUT], rule[LEFT]
+def _key_between(values: Floats, low: int, high: int, share: float) -> int:
+    """The last key before the cut at `share` of the way from one key's value to another's."""
     threshold = values[low] * (1 - share) + values[high] * share
     # Rounding may have put it on either end.
     threshold = max(threshold, values[low]) if threshold < values[high] else values[low]
@@ -287,7 +320,7 @@ def _place_cut(data: Training, rule: Ints, share: float) -> None:
     while n > 0:
         low += (n + 1) // 2 * (values[low + (n + 1) // 2] <= threshold)
         n //= 2
-    rule[CUT] = low
+    return low
 
 
 @lean

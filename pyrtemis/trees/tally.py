@@ -8,6 +8,8 @@ from pyrtemis.core.arrays import Array, Ints
 from pyrtemis.core.compiled import lean
 from pyrtemis.trees.bits import LANES, count_ones, lanes_below
 
+_NO_KEY = 2**32 - 1
+
 
 class KeyTally(NamedTuple):
     """The result is the start of `keys` and of `sums`. The rest is room to work in."""
@@ -56,6 +58,29 @@ def add_up(tally: KeyTally, keys: Array, n_keys: int, rows: Array, amounts: Ints
         tally.keys[n_met], tally.sums[n_met] = slot if is_dense else tally.keys[slot], total
         n_met += np.uint64(total != 0)
     return np.int64(n_met)  # type: ignore[return-value]
+
+
+@lean
+def take_in(tally: KeyTally, keys: Array, rows: Array) -> tuple[int, int]:
+    """Look up the rows' keys for `add_up_sides`. Returns the lowest and the highest."""
+    low, high = np.uint32(_NO_KEY), np.uint32(0)
+    for i in range(len(rows)):
+        tally.own[i] = keys[rows[i]]
+    for i in range(len(rows)):
+        low, high = min(low, tally.own[i]), max(high, tally.own[i])
+    return np.int64(low), np.int64(high)  # type: ignore[return-value]
+
+
+@lean
+def add_up_sides(tally: KeyTally, n_rows: int, amounts: Ints, cut: int) -> int:
+    """As `add_up`, for one cut alone: the keys on each side count as the one nearest to it."""
+    below, above, left, total = 0, _NO_KEY, 0, 0
+    for i in range(n_rows):
+        key, is_left = int(np.int64(tally.own[i])), tally.own[i] <= cut
+        below, above = max(below, key * is_left), min(above, _NO_KEY if is_left else key)
+        left, total = left + amounts[i] * is_left, total + amounts[i]
+    tally.keys[0], tally.keys[1], tally.sums[0], tally.sums[1] = below, above, left, total - left
+    return 2
 
 
 @lean

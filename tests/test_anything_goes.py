@@ -44,8 +44,8 @@ pytestmark = [
     # scikit-learn's own clear words on an outcome that is an identifier, and on collinearity.
     pytest.mark.filterwarnings("ignore:.*[Ii]ll-conditioned matrix:scipy.linalg.LinAlgWarning"),
     pytest.mark.filterwarnings("ignore:The number of unique classes is greater"),
-    # At 30131, LightGBM's Poisson fit runs away.
-    pytest.mark.parametrize("seed", sorted({*range(N_EXAMPLES), 30131})),
+    # At 30131, LightGBM's Poisson fit runs away. At 30200, exposures span 19 orders of magnitude.
+    pytest.mark.parametrize("seed", sorted({*range(N_EXAMPLES), 30131, 30200})),
 ]
 
 LEARNERS = {

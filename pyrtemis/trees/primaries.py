@@ -17,6 +17,7 @@ from pyrtemis.trees.ranks import GAP
 
 MAX_SEARCHED_LEVELS = 20
 """With more than two classes, every grouping is tried of up to this many levels in a node."""
+_EPSILON = 2.0**-52
 
 
 class SortedRows(NamedTuple):
@@ -100,6 +101,9 @@ def _share(data: SortedRows, row: int, center: float) -> tuple[int, float, float
 @lean
 def _fit(priors: Floats, sums: Floats, left: float, right: float) -> float:
     """The squares that two sides explain, or minus their impurity. They have the weights given."""
+    # A side's weight comes of subtraction, which can leave nothing of one that is slight.
+    if left <= 0 or right <= _EPSILON * left:
+        return -np.inf
     if len(priors) == 0:
         return sums[0, 0] * sums[0, 0] / left + sums[1, 0] * sums[1, 0] / right  # type: ignore[no-any-return]
     impurity = 0.0

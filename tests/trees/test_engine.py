@@ -191,3 +191,39 @@ def test_a_threshold_of_format_1_becomes_the_very_double_that_crosses_it():
     limits = np.array([-1e300, -1.5, 0, 1e-320, 0.1, np.inf])
     found = _least_double(lambda values: values > limits, len(limits))
     assert_array_equal(found, [*np.nextafter(limits[:-1], np.inf), np.nan])
+
+
+def test_a_stump_takes_the_best_of_many_indicators():
+    """They fill more than one word. Whichever is best, it is found, with its gaps."""
+    rng = np.random.default_rng(0)
+    x = np.where(rng.random((70, 90)) < 0.1, np.nan, rng.integers(2, size=(70, 90)))
+    for feature, own in enumerate(x):
+        y = 5 * (own == feature % 2) + rng.normal(size=90)
+        gains = Bagging(n_trees=1, depth=1, mtry=70, **WHOLE).fit(x, y, 0, 1, 1).impurity
+        assert gains[feature] == pytest.approx(best_gain(y, 0, [own == 0, own == 1]))
+
+
+def test_a_feature_that_is_constant_in_one_node_still_splits_the_others():
+    x = np.array([[0, 0, 0, 0, 1, 1, 1, 1], [0, 1, 0, 1, 0, 0, 0, 0], [0, 0, 0, 0, 0, 1, 0, 1.0]])
+    y = [100, 10, 1] @ x
+    trees = Bagging(n_trees=3, mtry=3, **WHOLE).fit(x, y, 0, 1, 1).trees
+    assert_allclose(trees.mean(x)[:, 0], y)
+
+
+def test_a_random_cut_is_uniform_over_the_values_and_credited_with_its_gain():
+    x, y = np.array([[0, 1, 3, 6, 10.0]]), np.array([2, 7, 1, 8, 3.0])
+    grown = Bagging(n_trees=4000, depth=1, n_random_cuts=1, **WHOLE).fit(x, y, 0, 1, 1)
+    [grove] = grown.trees.groves
+    shares = np.bincount(grove.weights[::2])[1:] / 4000
+    assert_allclose(shares, np.diff(x[0]) / 10, atol=0.025)
+    gains = [best_gain(y, 0, [x[0] <= cut]) for cut in x[0, :-1]]
+    assert grown.impurity[0] == pytest.approx(shares @ gains)
+
+
+@pytest.mark.parametrize("dtype", [float, "category"])
+def test_cart_splits_rightly_beside_a_weight_that_rounding_loses(dtype):
+    x = pd.DataFrame({"a": np.arange(40) // 4, "y": (np.arange(40) >= 12) + np.arange(40) / 300})
+    weights = np.where(x["a"] == 9, 1e-19, 1)
+    x = x.astype({"a": dtype})
+    learner = rt.setup_CART(maxdepth=1, minbucket=1)
+    assert_array_equal(rt.predict(fit(x, learner, weights=weights), x) > 0.5, x["y"] > 0.5)

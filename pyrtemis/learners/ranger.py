@@ -5,7 +5,6 @@ from math import isqrt
 from typing import Any, ClassVar
 
 import numpy as np
-import pandas as pd
 from attrs import evolve, frozen
 
 from pyrtemis.core.arrays import Array, Floats
@@ -30,7 +29,7 @@ from pyrtemis.learners.backend import Target, with_usual_weights
 from pyrtemis.learners.base import Model
 from pyrtemis.learners.hyperparameters import Hyperparameters, ifw_option
 from pyrtemis.learners.survival_forest import SurvivalForestModel, exits_of
-from pyrtemis.learners.trees import Ordinal, PerFeature, per_feature, tree_explainer
+from pyrtemis.learners.trees import ForestModel, Ordinal, PerFeature, per_feature, tree_explainer
 from pyrtemis.outcomes.base import Outcome, Prediction
 from pyrtemis.outcomes.cases import Cases
 from pyrtemis.outcomes.survival import SurvivalOutcome
@@ -67,7 +66,7 @@ _SURVIVAL = _Task("survival", ("logrank",), node_size=3, leaf_size=3, roomy_leaf
 
 @stored("RangerModel")
 @frozen(eq=False)
-class RangerModel(Model):
+class RangerModel(ForestModel):
     """A fitted forest. `oob_error` is ranger's `prediction.error`, where it was measured."""
 
     coding: Ordinal
@@ -83,11 +82,6 @@ class RangerModel(Model):
 
     def explainer(self) -> Explainer | None:
         return tree_explainer(self.coding, self.target, self.trees, self.n_threads)
-
-    def varimp(self) -> "pd.Series[float] | None":
-        if self.importance is None:
-            return None
-        return self.coding.by_feature(self.importance, "importance")
 
 
 @stored("QuantileRangerModel")

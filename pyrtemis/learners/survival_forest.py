@@ -4,7 +4,6 @@ from functools import cached_property
 from typing import cast
 
 import numpy as np
-import pandas as pd
 from attrs import evolve, frozen
 
 from pyrtemis.core.arrays import Floats
@@ -13,7 +12,7 @@ from pyrtemis.data.table import Table
 from pyrtemis.learners.attribution import Explainer
 from pyrtemis.learners.backend import Target
 from pyrtemis.learners.hazards import SurvivalModel
-from pyrtemis.learners.trees import Ordinal, tree_explainer
+from pyrtemis.learners.trees import ForestModel, Ordinal, tree_explainer
 from pyrtemis.outcomes.follow_up import FollowUp, reached
 from pyrtemis.outcomes.survival import SurvivalPrediction
 from pyrtemis.trees.curves import LeafExits, LeafRisks
@@ -30,7 +29,7 @@ def exits_of(follow_up: FollowUp, weights: Floats | None) -> tuple[Floats, Float
 
 @stored("SurvivalForestModel")
 @frozen(eq=False)
-class SurvivalForestModel(SurvivalModel):
+class SurvivalForestModel(SurvivalModel, ForestModel):
     """A risk, or a score, is the mean of those of a row's leaves.
 
     `oob_error` is 1 less the concordance of the out-of-bag scores, where it was measured.
@@ -72,8 +71,3 @@ class SurvivalForestModel(SurvivalModel):
     def explainer(self) -> Explainer | None:
         trees, as_they_are = self._trees_at(self.times[-1:]), Target(0, np.empty(0, np.intp))
         return tree_explainer(self.coding, as_they_are, trees, self.n_threads)
-
-    def varimp(self) -> "pd.Series[float] | None":
-        if self.importance is None:
-            return None
-        return self.coding.by_feature(self.importance, "importance")

@@ -14,6 +14,7 @@ from pyrtemis.data.columns import LABELLED, Column, Kind
 from pyrtemis.data.table import Table
 from pyrtemis.learners.attribution import Explainer, Shares, TreeExplainer
 from pyrtemis.learners.backend import Target
+from pyrtemis.learners.base import Model
 from pyrtemis.linear.design import Levels
 from pyrtemis.outcomes.cases import Cases
 from pyrtemis.trees.forest import Trees
@@ -123,6 +124,19 @@ class Ordinal:
                 )
             values[:] = given
         return values
+
+
+class ForestModel(Model):
+    """What the forests of every outcome have. `importance` is None unless it was measured."""
+
+    __slots__ = ()
+    coding: Ordinal
+    importance: Floats | None
+
+    def varimp(self) -> "pd.Series[float] | None":
+        if self.importance is None:
+            return None
+        return self.coding.by_feature(self.importance, "importance")
 
 
 def tree_explainer(

@@ -1,5 +1,7 @@
 """An ensemble's entries, fitted side by side on the same rows, or on the same folds."""
 
+from typing import TypeVar
+
 import numpy as np
 from attrs import evolve, frozen
 
@@ -10,8 +12,12 @@ from pyrtemis.core.options import instance, optional, required
 from pyrtemis.data.table import Table
 from pyrtemis.ensembles.featureless import Featureless
 from pyrtemis.ensembles.lineage import Lineage, TracedPipeline
+from pyrtemis.execution.configs import AutoExecutionConfig, SerialExecutionConfig, Size
+from pyrtemis.execution.splits import execution_of
 from pyrtemis.execution.tasks import failures_named
+from pyrtemis.execution.workers import Receiver, Task, on_threads
 from pyrtemis.learners.base import Learner, Model
+from pyrtemis.learners.boosted import BoostedTreesHyperparameters
 from pyrtemis.outcomes.base import Prediction
 from pyrtemis.outcomes.cases import Cases
 from pyrtemis.outcomes.numbers import NumericPrediction
@@ -23,6 +29,11 @@ from pyrtemis.tuning.tuner import TunerConfig
 
 Regions = dict[str, Ints]
 """The rows that each entry is fitted on."""
+S = TypeVar("S")
+T = TypeVar("T")
+
+_FEWEST_ROWS, _MOST_CELLS = 1_000, 2_000_000
+"""For folds to run side by side. With fewer they wait for Python, and with more fill the memory."""
 
 
 def with_search(learner: Learner, tuner: TunerConfig | None) -> Learner:
@@ -84,10 +95,34 @@ class Library:
             groups = self.groups and self.features(cases.x, context)
             learner = _InFold(library=evolve(self, groups=groups), regions=regions)
         with gather_warnings() as notices:
-            prediction = out_of_fold(learner, cases, context, folds)
+            prediction = out_of_fold(learner, cases, self._spread(cases.x, context), folds)
         # That concerns coefficients, and a fold's are never seen.
         notices.relay(skip=(SeparationWarning,))
         return prediction.values
+
+    def _spread(self, x: Table, context: Context) -> Context:
+        """Boosting takes long, on one thread, so folds that have it share the threads out."""
+        own, entries = execution_of(context), self.entries.values()
+        if (
+            any(isinstance(each, BoostedTreesHyperparameters) for each in entries)
+            and isinstance(own, SerialExecutionConfig | AutoExecutionConfig)
+            and (x.n_rows >= _FEWEST_ROWS and x.n_cells <= _MOST_CELLS)
+        ):
+            own = FoldsSideBySide(
+                n_workers_algorithm=context.n_threads, on_error=own.on_error, seed=own.seed
+            )
+        return evolve(context, execution=own)
+
+
+@frozen(kw_only=True)
+class FoldsSideBySide(SerialExecutionConfig):
+    """Spends a fit's threads on its folds."""
+
+    def run(
+        self, task: Task[S, T], shared: S, n_tasks: int, size: Size, receive: Receiver[T]
+    ) -> None:
+        n_workers = min(self.n_threads(), n_tasks)
+        on_threads(task, shared, range(n_tasks), n_workers, self.n_threads() // n_workers, receive)
 
 
 @frozen(eq=False, kw_only=True)

@@ -1,5 +1,7 @@
 """Stacks: R's numbers, R's faults mended, and folds that nothing leaks into."""
 
+from threading import Barrier
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -104,6 +106,21 @@ def test_unseeded_folds_follow_the_execution_seed_on_any_number_of_threads():
     again = rt.train(x, hyperparameters=learner, execution_config=threads, verbosity=0)
     assert fit(x, learner, seed=1).model.weights == again.model.weights
     assert fit(x, learner, seed=2).model.weights != again.model.weights
+
+
+def test_folds_with_boosting_share_the_threads_and_give_the_same_numbers(monkeypatch):
+    x, learner = noise(1000, 3), stack(GLM, rt.setup_BoostedTrees(force_nrounds=2))
+    alone, estimate = fit(x, learner).model.level_one, rt.setup_BoostedTrees.estimate
+    pairs = Barrier(2, timeout=30)
+
+    def in_pairs(self, cases, context):
+        if cases.n_rows < len(x):
+            assert context.n_threads == 1
+            pairs.wait()
+        return estimate(self, cases, context)
+
+    monkeypatch.setattr(rt.setup_BoostedTrees, "estimate", in_pairs)
+    assert np.array_equal(fit(x, learner, n_threads=2).model.level_one, alone)
 
 
 def test_the_default_folds_are_no_more_than_the_groups():

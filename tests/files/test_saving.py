@@ -25,7 +25,7 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 import pyrtemis as rt
 from pyrtemis import FileError, load, save
 from pyrtemis.core.release import VERSION
-from pyrtemis.ensembles.library import FoldModels
+from pyrtemis.ensembles.library import FoldModels, FoldsSideBySide
 from pyrtemis.files.models import saving
 from pyrtemis.files.models.classes import name_of
 from pyrtemis.files.models.graph import components
@@ -166,7 +166,7 @@ def test_every_config_step_and_fitted_learner_has_a_name_in_files():
     for kind in kinds:
         kinds += [each for each in kind.__subclasses__() if each.__module__.startswith("pyrtemis")]
     # These end with their search, or their fold.
-    kinds = [kind for kind in kinds if not issubclass(kind, Sweep | FoldModels)]
+    kinds = [kind for kind in kinds if not issubclass(kind, Sweep | FoldModels | FoldsSideBySide)]
     assert [kind for kind in kinds if not isabstract(kind) and name_of(kind) is None] == []
 
 

@@ -17,8 +17,8 @@ from pyrtemis.data.dtypes import NUMBER_KINDS, as_column
 from pyrtemis.data.frames import as_frame
 from pyrtemis.data.spellings import describe_spellings, spellings
 
-_R_CLASSES = {Kind.DOUBLE: "numeric", Kind.DATE: "Date", Kind.DATETIME: "POSIXct"}
-"""Where the class's name is not the kind's."""
+R_CLASSES = {kind: kind.value for kind in Kind}
+R_CLASSES |= {Kind.DOUBLE: "numeric", Kind.DATE: "Date", Kind.DATETIME: "POSIXct"}
 
 
 @frozen(kw_only=True, eq=False)
@@ -151,7 +151,7 @@ def check_data(
         columns.append(values)
         if n_missing := int(np.count_nonzero(missing)):
             na_by_column[str(label)] = n_missing
-            incomplete[_R_CLASSES.get(kind, kind.value)] += 1
+            incomplete[R_CLASSES[kind]] += 1
             if na_by_row is not None:
                 na_by_row += missing
         elif n_rows and values[0] == values[-1]:

@@ -95,10 +95,8 @@ def compare(
         )
     if len(models) < 2:
         raise ConfigError("compare() needs two models or more. For one, use performance().")
-    level, given = (
-        a_level("confidence_level", confidence_level),
-        optional(a_metric)("metric", metric),
-    )
+    level = a_level("confidence_level", confidence_level)
+    given = optional(a_metric)("metric", metric)
     maximize = optional(flag)("maximize", maximize)
     mods = {name: tested_model(mod, "compare") for name, mod in models.items()}
     tested, first = _on_shared_rows(mods), next(iter(mods.values()))
@@ -145,12 +143,8 @@ def _on_shared_rows(mods: dict[str, _Tested]) -> dict[str, HeldOut]:
     if gaps := [str(name) for name, each in tested.items() if not each.prediction.is_scored.all()]:
         message = "Some test rows got no prediction from {}, and are left out for every model."
         warn(UnscoredWarning, message, gaps)
-    return {
-        name: evolve(each, truth=(grouped or timed or [each.truth])[0], knows_groups=True).where(
-            scored
-        )
-        for name, each in tested.items()
-    }
+    shared: dict[str, Any] = {"truth": (grouped or timed)[0]} if grouped or timed else {}
+    return {k: evolve(v, knows_groups=True, **shared).where(scored) for k, v in tested.items()}
 
 
 def _mismatch(one: _Tested, other: _Tested, ours: HeldOut, theirs: HeldOut) -> str | None:

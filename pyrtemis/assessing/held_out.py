@@ -30,10 +30,14 @@ _MODELS_COMPARED = 50
 _N_PERIODS, _FEWEST_TIMES = 15, 10
 
 
+def as_tested(mod: Supervised | SupervisedRes) -> Supervised | SupervisedRes:
+    """The model or, for one from `refit`, the assessment that holds its test results."""
+    return mod.tested if isinstance(mod, Supervised) else mod
+
+
 def tested_model(mod: Supervised | SupervisedRes, verb: str) -> Supervised | SupervisedRes:
-    """The model if it holds test rows. One from `refit` has its assessment's."""
-    mod = mod.tested if isinstance(mod, Supervised) else mod
-    if "test" in models_of(mod, verb)[0].samples:
+    """`as_tested`, if that holds test rows."""
+    if "test" in models_of(mod := as_tested(mod), verb)[0].samples:
         return mod
     raise ConfigError(
         f"{verb}() needs a test sample, and this model has none. Give train() dat_test or "

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from pyrtemis.assessing.assessment import score_of
+from pyrtemis.assessing.held_out import as_tested
 from pyrtemis.base_r.labels import labelify
 from pyrtemis.core.errors import ConfigError, DataError, DataTypeError, in_words, quoted
 from pyrtemis.core.numbers import dd_sci
@@ -22,7 +23,7 @@ def ranking(given: Any, metric: Any, decimal_places: int) -> str:
     mods = list(given.values() if hasattr(given, "keys") else given)
     firsts = [models_of(mod, "describe", with_rows=False)[0] for mod in mods]
     names = list(map(str, given.keys())) if hasattr(given, "keys") else [m.algorithm for m in mods]
-    mods = [getattr(mod, "tested", mod) for mod in mods]
+    mods = list(map(as_tested, mods))
     if len(mods) < 2:
         raise ConfigError("describe() ranks two or more models. Give a single one without a list.")
     if len({(mod.type, isinstance(mod, SupervisedRes)) for mod in mods}) > 1:
@@ -67,7 +68,6 @@ def level_counts(values: Any, max_n: int, return_ordered: bool) -> str:
     counts = factor.level_counts()
     order = np.argsort(-counts, kind="stable") if by_count else np.arange(len(counts))
     order = order[counts[order] > 0]
-    head: str = f"({'Top' if by_count else 'First'} {max_n} of {len(order)}) " * (
-        len(order) > max_n
-    )
-    return head + "; ".join(f"{factor.levels[i]}: {counts[i]}" for i in order[:max_n])
+    text = "; ".join(f"{factor.levels[i]}: {counts[i]}" for i in order[:max_n])
+    head = f"({'Top' if by_count else 'First'} {max_n} of {len(order)})"
+    return f"{head} {text}" if len(order) > max_n else text

@@ -53,7 +53,18 @@ class Review(Record):
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """The sections as they are shown, by title and in order. Every cell is plain text."""
-        return _tables(self)
+        interval = f"{percent(self.confidence_level)} interval"
+        sections: dict[str, Mapping[str, Sequence[str]]] = {
+            "Sample": _sample(self),
+            "Classes": _classes(self.class_counts),
+            "Performance": _performance(self.performance, interval),
+            "Baseline": _baseline(self.baseline, interval, self.sample.n_resamples),
+            "Tuning": _tuning(self.tuning),
+            _FINDINGS: {str(name).title(): list(cells) for name, cells in self.findings.items()},
+            _LIMITATIONS: {"Limitation": self.limitations},
+        }
+        filled = {title: _filled(columns) for title, columns in sections.items()}
+        return {title: pd.DataFrame(columns) for title, columns in filled.items() if columns}
 
     def write_text(self, path: str | PathLike[str]) -> None:
         """Save the review as Markdown. A file of that name is replaced only by a whole one."""
@@ -61,25 +72,10 @@ class Review(Record):
             stream.write(_markdown(self).encode(errors="backslashreplace"))
 
     def _repr_html_(self) -> str:
-        return _html(self)
+        return html_report(f"Review of a {self.type} Model", _opening(self), self.tables())
 
     def __str__(self) -> str:
         return _text(self)
-
-
-def _tables(review: Review) -> dict[str, pd.DataFrame]:
-    interval = f"{percent(review.confidence_level)} interval"
-    sections: dict[str, Mapping[str, Sequence[str]]] = {
-        "Sample": _sample(review),
-        "Classes": _classes(review.class_counts),
-        "Performance": _performance(review.performance, interval),
-        "Baseline": _baseline(review.baseline, interval, review.sample.n_resamples),
-        "Tuning": _tuning(review.tuning),
-        _FINDINGS: {str(name).title(): list(cells) for name, cells in review.findings.items()},
-        _LIMITATIONS: {"Limitation": review.limitations},
-    }
-    filled = {title: _filled(columns) for title, columns in sections.items()}
-    return {title: pd.DataFrame(columns) for title, columns in filled.items() if columns}
 
 
 def _filled(columns: Mapping[str, Sequence[str]]) -> dict[str, Sequence[str]]:
@@ -174,7 +170,7 @@ def _opening(review: Review) -> list[str]:
 def _text(review: Review) -> str:
     head = [f"<Review of a {review.type} Model>", *map(_wrapped, _opening(review))]
     blocks = ["\n".join(head)]
-    for title, table in _tables(review).items():
+    for title, table in review.tables().items():
         if title == _FINDINGS:
             lines = list(_finding_lines(review.findings))
         elif title == _LIMITATIONS:
@@ -198,13 +194,9 @@ def _finding_lines(findings: pd.DataFrame) -> Iterator[str]:
             yield _wrapped(suggestion, "  > ", "    ")
 
 
-def _html(review: Review) -> str:
-    return html_report(f"Review of a {review.type} Model", _opening(review), _tables(review))
-
-
 def _markdown(review: Review) -> str:
     blocks = [f"# Review of a {review.type.lower()} model", *map(_escaped, _opening(review))]
-    for title, table in _tables(review).items():
+    for title, table in review.tables().items():
         cells = table.map(_escaped)
         if title == _FINDINGS:
             rows = cells.itertuples(index=False)

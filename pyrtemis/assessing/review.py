@@ -12,6 +12,8 @@ from pyrtemis.assessing.assumptions import changing_effects, overdispersion
 from pyrtemis.assessing.audit import leaks
 from pyrtemis.assessing.baselines import AgainstBaseline, baselines
 from pyrtemis.assessing.description import describe
+from pyrtemis.assessing.held_out import as_tested
+from pyrtemis.assessing.performance import a_level
 from pyrtemis.assessing.report import Review
 from pyrtemis.assessing.risks import risk_findings
 from pyrtemis.assessing.sections import Performance, Sample, TunedOption, performance, sizes, tuning
@@ -52,9 +54,8 @@ def review(
     - `confidence_level`: of the intervals and tests; by default 0.95.
     - `min_cases_per_predictor`: fewer training cases per column get a note; by default 10.
     """
-    mod = mod.tested if isinstance(mod, Supervised) else mod
-    models = models_of(mod, "review")
-    level = optional(number(0, 1, above=True, below=True))("confidence_level", confidence_level)
+    models = models_of(mod := as_tested(mod), "review")
+    level = optional(a_level)("confidence_level", confidence_level)
     least = optional(number(0, above=True))("min_cases_per_predictor", min_cases_per_predictor)
     model, least = Assessment(mod, models, level or 0.95), least or 10.0
     sample, class_counts = sizes(model)

@@ -15,7 +15,7 @@ from pyrtemis.metrics.catalog import metric_named
 from pyrtemis.metrics.intervals import UNSET, Interval
 from pyrtemis.metrics.uncertainty import interval_of
 from pyrtemis.training.resampled import SupervisedRes
-from pyrtemis.training.results import Census
+from pyrtemis.training.results import Census, Supervised
 from pyrtemis.tuning.space import Axis
 
 _FEWEST_GRID_VALUES = 3
@@ -48,6 +48,10 @@ class Sample(Record):
         return listing(asdict(self), classes=False)
 
 
+def n_predictors(mod: Supervised) -> int:
+    return len(mod.predictor.schema) - (mod.config.exposure is not None)
+
+
 def sizes(model: Assessment) -> tuple[Sample, pd.DataFrame | None]:
     """The `sample` section, and for classes the `class_counts` section."""
     mod, tests = model.mod, model.samples("test")
@@ -63,8 +67,7 @@ def sizes(model: Assessment) -> tuple[Sample, pd.DataFrame | None]:
         n_resamples_requested=(
             len(mod.outer_resampler.resamples) if isinstance(mod, SupervisedRes) else None
         ),
-        n_predictors=len(model.models[0].predictor.schema)
-        - (model.mod.config.exposure is not None),
+        n_predictors=n_predictors(model.models[0]),
         n_learner_columns=int(widths.max()),
         n_components=max((step.k for step in steps), default=None),
         decomposition=steps[0].algorithm if steps else None,

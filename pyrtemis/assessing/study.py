@@ -21,6 +21,11 @@ from pyrtemis.training.results import Scored, Supervised
 from pyrtemis.training.verbs import models_of
 
 
+def cases_like(mod: Supervised) -> Cases:
+    """No rows, with the model's features and outcome."""
+    return Cases(Table.empty(mod.predictor.schema, 0), mod.outcome)
+
+
 def check_same_table(mod: SupervisedRes, given: Dataset) -> None:
     """An assessment says nothing of a model that is fitted on other rows."""
     first = mod.models[0]
@@ -65,7 +70,7 @@ def evaluate(mod: Supervised, new: Any) -> Supervised:
     if isinstance(mod, SupervisedRes):
         raise ConfigTypeError("evaluate() takes one model. Fit it with refit(mod, x).")
     [mod] = models_of(mod, "evaluate", with_rows=False)
-    like, config = Cases(Table.empty(mod.predictor.schema, 0), mod.outcome), mod.config
+    like, config = cases_like(mod), mod.config
     frame = new_frame(mod, new, "new", *mod.outcome.sources)
     test = held_out_set(
         frame, like, config.group_column(), "new", config.weights, order_by=config.time_column()

@@ -58,13 +58,10 @@ def _class_causes(metrics: ClassificationMetrics) -> dict[str, list[str]]:
             (bool(unused), f"no case was predicted as {quoted(unused)}", ["f1"]),
         ]
     else:
+        of_both = ["balanced_accuracy", "auc"]
         faults = [
-            (
-                not actual[0],
-                "no case is positive",
-                ["sensitivity", "balanced_accuracy", "f1", "auc"],
-            ),
-            (not actual[1], "no case is negative", ["specificity", "balanced_accuracy", "auc"]),
+            (not actual[0], "no case is positive", ["sensitivity", "f1", *of_both]),
+            (not actual[1], "no case is negative", ["specificity", *of_both]),
             (not called[0], "no case was predicted positive", ["ppv", "f1"]),
             (not called[1], "no case was predicted negative", ["npv"]),
         ]

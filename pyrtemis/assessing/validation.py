@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyrtemis.core.arrays import Floats, Ints
+from pyrtemis.core.arrays import Floats
 from pyrtemis.core.notices import DataWarning, FitWarning, SeparationWarning, gather_warnings, warn
 from pyrtemis.execution.blas import one_blas_thread
 from pyrtemis.execution.splits import execution_of, run_splits
@@ -14,7 +14,6 @@ from pyrtemis.learners.base import Learner
 from pyrtemis.metrics.catalog import chosen_metric, reported_metrics
 from pyrtemis.metrics.metric import Metric
 from pyrtemis.metrics.scoring import Scoring
-from pyrtemis.outcomes.base import Prediction
 from pyrtemis.outcomes.cases import Cases
 from pyrtemis.resampling.configs import BootstrapConfig
 from pyrtemis.resampling.context import Context
@@ -69,16 +68,6 @@ def _rerun(
     # What one sample lacked or separated says nothing about the model that the caller gets.
     notices.relay(skip=(DataWarning, SeparationWarning))
     train, test = splits[context.seed[-1]]
-    return tuple(_scores(cases, prediction, rows, metrics) for rows in (train, None, test))
-
-
-def _scores(
-    cases: Cases, prediction: Prediction, rows: Ints | None, metrics: list[Metric]
-) -> Floats:
-    y = cases.outcome
-    scoring = (
-        Scoring.of(y, prediction)
-        if rows is None
-        else Scoring.of(y.take(rows), prediction.take(rows))
-    )
-    return np.array([metric.score(scoring) for metric in metrics])
+    parts = train, np.arange(cases.n_rows), test
+    scorings = (Scoring.of(cases.outcome.take(rows), prediction.take(rows)) for rows in parts)
+    return tuple(np.array([metric.score(each) for metric in metrics]) for each in scorings)

@@ -9,7 +9,7 @@ import numpy as np
 from attrs import evolve, frozen
 
 from pyrtemis.applying.models import new_frame
-from pyrtemis.assessing.study import check_same_table
+from pyrtemis.assessing.study import cases_like, check_same_table
 from pyrtemis.core.arrays import Array, Floats, Ints
 from pyrtemis.core.errors import DataError
 from pyrtemis.core.notices import gather_warnings
@@ -133,13 +133,10 @@ def is_training_table(mod: Supervised, x: Table) -> bool:
     return digests is not None and np.array_equal(digests, row_digests(x))
 
 
-def _like(mod: Supervised) -> Cases:
-    return Cases(Table.empty(mod.predictor.schema, 0), mod.outcome)
-
-
 def assessed_cases(mod: SupervisedRes, x: Any) -> Cases:
     first = mod.models[0]
-    given = held_out_set(new_frame(first, x, "x", *mod.outcome.sources), _like(first), None, "x")
+    frame = new_frame(first, x, "x", *mod.outcome.sources)
+    given = held_out_set(frame, cases_like(first), None, "x")
     then = first.samples["test"].truth
     declared: dict[str, Any] = {"groups": then.groups, "weights": then.weights}
     check_same_table(mod, evolve(given, truth=evolve(given.truth, times=then.times, **declared)))
@@ -150,7 +147,7 @@ def given_cases(mod: Supervised, x: Any, scored: bool) -> Cases:
     """With the weights and groups in their columns or, for the training table, in the model."""
     frame = new_frame(mod, x, "x", *mod.outcome.sources * scored)
     if scored:
-        cases = held_out_set(frame, _like(mod), None, "x").cases
+        cases = held_out_set(frame, cases_like(mod), None, "x").cases
     else:
         cases = Cases(to_table_like(frame, mod.predictor.schema, "x"))
     if is_training_table(mod, cases.x):

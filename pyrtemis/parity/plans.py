@@ -24,9 +24,7 @@ from pyrtemis.parity.job import (
     text_part,
 )
 from pyrtemis.parity.known_of_plans import known_of_plan, known_of_simple_plan
-from pyrtemis.resampling.plans import (
-    from_held_out,
-)
+from pyrtemis.resampling.plans import from_held_out
 from pyrtemis.steps.treatments.r_missingness import SimplePlan
 from pyrtemis.steps.treatments.r_plans import SplitPlan, as_plan
 from pyrtemis.steps.treatments.r_results import Experiment, TreatmentPlan

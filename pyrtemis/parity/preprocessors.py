@@ -8,6 +8,7 @@ import pandas as pd
 from attrs import evolve
 
 from pyrtemis.applying.steps import apply_preprocessor
+from pyrtemis.assessing.check_data import R_CLASSES
 from pyrtemis.core.errors import ConfigError, quoted
 from pyrtemis.core.records import NamedList
 from pyrtemis.data.columns import DISCRETE, FACTORS, NUMERIC, TIMES, Kind
@@ -29,7 +30,6 @@ from pyrtemis.steps.preprocessing.preprocessor import Preprocessor
 
 RANDOM_FILLS = "missRanger and micePMM fill at random, so they agree with R only statistically."
 
-_R_CLASSES = {Kind.DOUBLE: "numeric", Kind.DATE: "Date", Kind.DATETIME: "POSIXct"}
 _LEARNED_ANEW = {
     **dict.fromkeys(["remove_constants", "remove_features_thres", "missingness"], frozenset(Kind)),
     **dict.fromkeys(["remove_duplicates", "unique_len2factor"], frozenset(Kind)),
@@ -86,7 +86,7 @@ def _checked_result(fitted: Preprocessor, frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _result_parts(stage: str, result: Table) -> Parts:
-    types = {field.name: _R_CLASSES.get(field.kind, field.kind.value) for field in result.schema}
+    types = {field.name: R_CLASSES[field.kind] for field in result.schema}
     levels = {column.name: column.levels for column in result.of_kind(FACTORS)}
     return {
         Place(stage, "layout", "types"): pd.Series(types, dtype=object),

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pyrtemis.base_r.vectors import names_of, values_of
 from pyrtemis.core.arrays import Floats, Ints
 from pyrtemis.core.errors import DataError, needs_extra
-from pyrtemis.core.options import Rule, instance, many
+from pyrtemis.core.options import Rule, instance, integer, many
 from pyrtemis.data.columns import Column
 
 if TYPE_CHECKING:
@@ -19,7 +20,9 @@ BLUE, RED, PALE_BLUE, GREY = PALETTE[0], PALETTE[1], PALETTE[5], "#999999"
 MARKERS = "osD^vPX"
 SQUARE = (5.2, 5.2)
 BESIDE: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
-_LONGEST_NAME, _LONGEST_LABEL = 32, 120
+LONGEST_LABEL, _LONGEST_NAME = 120, 32
+MOST_ROWS = 200
+a_top = integer(1, MOST_ROWS)
 
 
 def axes(ax: "Axes | None", size: tuple[float, float] = (6.4, 4.2)) -> "Axes":
@@ -64,9 +67,16 @@ def plain_each(names: Iterable[object]) -> list[str]:
     return labels
 
 
-def given_names(argument: str, names: object) -> list[str]:
-    """A caller's list of names, of any type, as texts."""
-    return list(many(Rule("a name", str))(argument, names))
+def given_names(argument: str, names: object, x: Any) -> list[str]:
+    """A caller's names for the values of `x`, of any type, as texts. By default, its own."""
+    own = names_of(x) if names is None else list(many(Rule("a name", str))(argument, names))
+    return own or [f"Feature {k + 1}" for k in range(len(values_of(x)))]
+
+
+def axis_label(given: str | None, values: Any, otherwise: str) -> str:
+    """The caller's, or else the name of the Series."""
+    labels = given, getattr(values, "name", None), otherwise
+    return next(str(label) for label in labels if label is not None)
 
 
 def title(ax: "Axes", headline: str, *notes: str) -> None:
@@ -109,10 +119,10 @@ def labelled(
 ) -> "Axes":
     """With those of a caller's title and labels that are given."""
     if main is not None:
-        title(ax, plain(main, _LONGEST_LABEL))
+        title(ax, plain(main, LONGEST_LABEL))
     for axis, label in (ax.xaxis, xlab), (ax.yaxis, ylab):
         if label is not None:
-            axis.set_label_text(plain(label, _LONGEST_LABEL))
+            axis.set_label_text(plain(label, LONGEST_LABEL))
     return ax
 
 

@@ -7,7 +7,6 @@ import pandas as pd
 
 from pyrtemis.core.arrays import Floats
 from pyrtemis.core.errors import DataError, counted
-from pyrtemis.core.options import integer
 from pyrtemis.data.columns import DISCRETE, NUMERIC, Column, Kind
 from pyrtemis.data.frames import to_series
 from pyrtemis.explaining.results import SHAP, an_explanation, as_numbers, shap_case
@@ -17,7 +16,6 @@ from pyrtemis.plots.canvas import BLUE, GREY, RED, plain, plain_each
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_TOP = integer(1, 200)
 _MOST_LEVELS = 30
 _N_BINS = 100
 _QUANTITIES = {"logit": "log odds of", "log": "log of", "cloglog": "log cumulative hazard of"}
@@ -71,7 +69,7 @@ def plot_beeswarm(
     an_explanation("x", x)
     output = x.output(class_)
     sizes = x.varimp[output].sort_values(ascending=False, kind="stable")
-    phi = x.phi[output][sizes.index[: _TOP("top", top)]]
+    phi = x.phi[output][sizes.index[: canvas.a_top("top", top)]]
     ax = canvas.row_axes(ax, plain_each(phi.columns))
     from matplotlib.colors import LinearSegmentedColormap
 
@@ -98,7 +96,7 @@ def plot_waterfall(
     - `top`: the number of features that get a bar of their own. The others share one.
     - `x`, `class_`, `ax`: as in `plot_beeswarm()`.
     """
-    one, top = shap_case(x, None, case, class_), _TOP("top", top)
+    one, top = shap_case(x, None, case, class_), canvas.a_top("top", top)
     if not np.isfinite(one["predicted"]):
         raise DataError(f"Case {one['case']!r} got no prediction. Fill its gaps, or pick another.")
     steps, rest = one["steps"][:top], one["steps"][top:]

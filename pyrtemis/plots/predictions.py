@@ -2,9 +2,10 @@
 
 from typing import TYPE_CHECKING, Any
 
+from pyrtemis.assessing.performance import a_level
 from pyrtemis.core.errors import ConfigError, DataError
 from pyrtemis.core.numbers import dd_sci
-from pyrtemis.core.options import integer, number, optional
+from pyrtemis.core.options import integer, optional
 from pyrtemis.metrics.results import ClassificationMetrics, measure
 from pyrtemis.metrics.scoring import Scoring
 from pyrtemis.outcomes.numbers import NumericOutcome
@@ -23,13 +24,14 @@ from pyrtemis.training.verbs import models_of
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_CONFIDENCE = optional(number(0, 1, above=True, below=True))
-
 
 def _classifiers(
     mod: Any, what: str | None, verb: str
 ) -> tuple[dict[str, Plotted], dict[str, Scoring]]:
-    samples = plotted(mod, what, verb)
+    return (samples := plotted(mod, what, verb)), _risks(samples, verb)
+
+
+def _risks(samples: dict[str, Plotted], verb: str) -> dict[str, Scoring]:
     if not (y := next(iter(samples.values())).mod.outcome).has_risks:
         fix = "is numeric. Use plot_true_pred(), or convert it with .astype('category')"
         if isinstance(y, SurvivalOutcome):
@@ -38,7 +40,7 @@ def _classifiers(
     scorings = {name: sample.pooled.aimed for name, sample in samples.items()}
     if not all(len(rows.y) for rows in scorings.values()):
         raise DataError("No case of this sample was followed to the horizon. Give an earlier one.")
-    return samples, scorings
+    return scorings
 
 
 @refusing_r_arguments
@@ -98,16 +100,15 @@ def plot_calibration(
     - `limits`: the ends of both axes. By default they suit the risks, so a rare outcome fills them.
     """
     samples, n_bins = plotted(mod, what, "plot_calibration"), optional(integer(0))("n_bins", n_bins)
-    confidence = _CONFIDENCE("confidence_level", confidence_level)
+    level = optional(a_level)("confidence_level", confidence_level)
+    if ungrouped := any(sample.lacks_groups for sample in samples.values()):
+        level = None
     if isinstance(next(iter(samples.values())).mod.outcome, NumericOutcome):
         scorings = {name: sample.pooled for name, sample in samples.items()}
-        entitle(
-            ax := truth.means_by_bin(ax, scorings, n_bins or 10, confidence), samples, "calibration"
-        )
-        return ax
-    scorings, ends = _classifiers(mod, what, "plot_calibration")[1], given_limits(limits)
-    ungrouped = any(sample.lacks_groups for sample in samples.values())
-    ax = calibration_curves(scorings, ax, class_, ends, n_bins, None if ungrouped else confidence)
+        ax = truth.means_by_bin(ax, scorings, n_bins or 10, level)
+    else:
+        scorings = _risks(samples, "plot_calibration")
+        ax = calibration_curves(scorings, ax, class_, given_limits(limits), n_bins, level)
     entitle(ax, samples, "calibration", "no band: the rows came without groups" * ungrouped)
     return ax
 
@@ -172,12 +173,9 @@ def plot_true_pred(
         ax = truth.confusion(ax, metrics)
         entitle(ax, samples, "confusion matrix")
     else:
-        ax, pairs = (
-            canvas.axes(ax, SQUARE),
-            (sample.pooled.y.values, sample.pooled.prediction.values),
-        )
-        truth.agreement(ax, *pairs)
-        truth.points(ax, *pairs, BLUE, len(pairs[0]), as_density=True)
+        true, predicted = sample.pooled.y.values, sample.pooled.prediction.values
+        truth.agreement(ax := canvas.axes(ax, SQUARE), true, predicted)
+        truth.points(ax, true, predicted, BLUE, len(true), as_density=True)
         rsq, rmse = (dd_sci(metrics.scores[name], 3) for name in ("rsq", "rmse"))
         note = f"{'Pooled ' * (len(sample.parts) > 1)}R² {rsq}, RMSE {rmse}"
         ax.text(0.03, 0.97, note, transform=ax.transAxes, va="top", fontsize="small")

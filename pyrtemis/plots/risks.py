@@ -98,12 +98,14 @@ def one_event(lines: list[Risks], plot: str) -> list[Risks]:
     return lines
 
 
-def given_limits(limits: Any) -> Limits | None:
+def given_limits(
+    limits: Any, argument: str = "limits", noun: str = "probability", most: float = 1
+) -> Limits | None:
     if limits is None:
         return None
-    ends = many(number(0, 1))("limits", limits)
+    ends = many(number(0, most))(argument, limits)
     if len(ends) != 2 or ends[0] >= ends[1]:
-        raise ConfigError(f"limits must be a lower and a higher probability, not {limits!r}.")
+        raise ConfigError(f"{argument} must be a lower and a higher {noun}, not {limits!r}.")
     return ends[0], ends[1]
 
 

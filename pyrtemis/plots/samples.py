@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from attrs import frozen
 
-from pyrtemis.assessing.held_out import HeldOut
+from pyrtemis.assessing.held_out import HeldOut, as_tested
 from pyrtemis.core.errors import ConfigError, DataError, counted, quoted
 from pyrtemis.core.options import choice, optional, text
 from pyrtemis.core.records import NamedList
@@ -33,7 +33,7 @@ class Plotted:
     def of(cls, mod: Supervised | SupervisedRes, what: str | None, verb: str) -> "Plotted":
         """By default the sample that says most of new rows, which may be a refit's assessment."""
         what = optional(text)("what", what)
-        mod = mod.tested if what in (None, "test") and isinstance(mod, Supervised) else mod
+        mod = as_tested(mod) if what in (None, "test") else mod
         models = models_of(mod, verb)
         own = models[0].samples
         best = next(name for name in ("test", "validation", "training") if name in own)

@@ -1,13 +1,15 @@
 """Kaplan and Meier's curves, with the numbers at risk: of a model's risk groups, or of any."""
 
+import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from pyrtemis.assessing.performance import a_level
 from pyrtemis.core.arrays import Floats, Ints
 from pyrtemis.core.errors import ConfigError
-from pyrtemis.core.options import flag, integer, many, number, optional
+from pyrtemis.core.options import flag, integer, optional
 from pyrtemis.data.dtypes import label_of
 from pyrtemis.metrics.intervals import t_quantile
 from pyrtemis.metrics.verbs import aligned_columns, complete_rows
@@ -17,6 +19,7 @@ from pyrtemis.outcomes.survival import SurvivalOutcome, SurvivalPrediction
 from pyrtemis.plots import canvas
 from pyrtemis.plots.arguments import refusing_r_arguments
 from pyrtemis.plots.canvas import BLUE, GREY, PALETTE, RED, plain, plain_each
+from pyrtemis.plots.risks import Limits, given_limits
 from pyrtemis.plots.samples import Plotted
 from pyrtemis.training.resampled import SupervisedRes
 from pyrtemis.training.results import Scored, Supervised
@@ -26,7 +29,7 @@ if TYPE_CHECKING:
 
 _MOST_TICKED = 300
 """Of more censored times than this in a group, none gets a tick."""
-_LEVEL = optional(number(0, 1, above=True, below=True))
+_LEVEL = optional(a_level)
 _RISK_NAMES = {1: ["All"], 2: ["Low", "High"], 3: ["Low", "Middle", "High"]}
 _RISK_COLORS = {2: (BLUE, RED), 3: (BLUE, GREY, RED)}
 
@@ -58,19 +61,11 @@ def plot_survival(
     cuts = np.quantile(scores := means.iloc[:, 0], np.arange(1, n_groups) / n_groups)
     used, codes = np.unique(cuts.searchsorted(scores), return_inverse=True)
     names = _RISK_NAMES.get(len(used), [f"Risk {k + 1}" for k in range(len(used))])
-    colors = _RISK_COLORS.get(len(used), PALETTE)
+    colors = dict(zip(names, _RISK_COLORS.get(len(used), PALETTE), strict=False))
     level = None if mod.config.group_column() else _LEVEL("confidence_level", confidence_level)
-    ax = _curves(
-        ax,
-        y.take(means.index.to_numpy()),
-        codes,
-        dict(zip(names, colors, strict=False)),
-        level,
-        None,
-        counts=True,
-        ticks=flag("marks_censored", marks_censored),
-    )
-    for color, (_, risks) in zip(colors, means.iloc[:, 1:].groupby(codes), strict=False):
+    ticks = flag("marks_censored", marks_censored)
+    ax = _curves(ax, y.take(means.index.to_numpy()), codes, colors, level, ticks=ticks)
+    for color, (_, risks) in zip(colors.values(), means.iloc[:, 1:].groupby(codes), strict=True):
         ax.plot(y.times, 1 - risks.mean().to_numpy(), "o", ms=4, mfc="white", color=color)
     ax.set(xlabel=plain(y.followup), ylabel=f"Share without {plain(y.event)}")
     headline = f"{mod.algorithm}: survival by predicted risk, {sample.name} sample"
@@ -107,19 +102,10 @@ def draw_survfit(
     named = None if positive_class is None else label_of(positive_class)
     y = as_survival(seen, followup, None, named)
     codes, names = canvas.coded(*groups) if groups else (np.zeros(len(y), np.intp), ["All"])
-    level, span = (
-        _LEVEL("confidence_level", confidence_level),
-        optional(many(number(0)))("xlim", xlim),
-    )
-    ax = _curves(
-        ax,
-        y,
-        codes,
-        dict(zip(names, PALETTE, strict=False)),
-        level,
-        span,
-        counts=flag("nrisk_table", nrisk_table),
-    )
+    colors = dict(zip(names, PALETTE, strict=False))
+    level = _LEVEL("confidence_level", confidence_level)
+    span = given_limits(xlim, "xlim", "time", math.inf)
+    ax = _curves(ax, y, codes, colors, level, span, counts=flag("nrisk_table", nrisk_table))
     return canvas.labelled(ax, main, xlab, ylab)
 
 
@@ -129,9 +115,9 @@ def _curves(
     codes: Ints,
     colors: dict[str, str],
     level: float | None,
-    span: Any,
+    span: Limits | None = None,
     *,
-    counts: bool,
+    counts: bool = True,
     ticks: bool = True,
 ) -> "Axes":
     """`colors` has each group's, by its name, in the order of the `codes`."""

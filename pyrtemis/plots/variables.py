@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from pyrtemis.base_r.labels import labelify as as_labels
-from pyrtemis.base_r.vectors import as_numbers, names_of
+from pyrtemis.base_r.vectors import as_numbers
 from pyrtemis.core.errors import ConfigError, DataError, counted
-from pyrtemis.core.options import choice, flag, instance, integer, number, text
+from pyrtemis.core.options import choice, flag, instance, number, text
 from pyrtemis.plots import canvas
 from pyrtemis.plots.arguments import refusing_r_arguments
 from pyrtemis.plots.canvas import BLUE, GREY, MARKERS, PALE_BLUE, PALETTE, plain, plain_each
@@ -22,7 +22,6 @@ from pyrtemis.training.verbs import models_of
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_TOP = integer(1, 200)
 _PLAN = instance(
     Treatments | TreatmentPlan | Experiment | Supervised | SupervisedRes,
     "the result of treat(), a vtreat plan, or a model from train()",
@@ -50,10 +49,8 @@ def _mean_bars(
 def _standing_bars(
     ax: "Axes | None", labels: list[str], values: pd.DataFrame, lengths: Any
 ) -> "Axes":
-    ax, is_resampled = (
-        canvas.axes(ax, (max(6.4, 1.5 + 0.3 * len(labels)), 4.8)),
-        values.shape[1] > 1,
-    )
+    ax = canvas.axes(ax, (max(6.4, 1.5 + 0.3 * len(labels)), 4.8))
+    is_resampled = values.shape[1] > 1
     ax.bar(range(len(labels)), lengths, 0.7, color=PALE_BLUE if is_resampled else BLUE)
     ax.set_xticks(range(len(labels)), labels, rotation=45, ha="right", rotation_mode="anchor")
     ax.axhline(0, color=GREY, linewidth=0.8)
@@ -91,7 +88,7 @@ def plot_varimp(
     - `ax`: the Axes to draw on and return; by default those of a new figure.
     """
     models = models_of(mod, "plot_varimp", with_rows=False)
-    top = _TOP("top", top) if show_top is None else _TOP("show_top", show_top)
+    top = canvas.a_top("top", top) if show_top is None else canvas.a_top("show_top", show_top)
     each = [model.model.comparable_varimp() for model in models]
     if not (found := [varimp for varimp in each if varimp is not None]):
         raise ConfigError(
@@ -139,22 +136,21 @@ def draw_varimp(
     lengths = np.nan_to_num(as_numbers("x", x))
     if (np.abs(lengths) > 1e300).any():
         raise DataError("x holds infinite values, which no bar can show. Leave them out.")
-    names = names_of(x) if names is None else canvas.given_names("names", names)
-    names = names or [f"Feature {k + 1}" for k in range(len(lengths))]
+    names = canvas.given_names("names", names, x)
     if not len(names) == len(lengths) > 0:
         raise DataError(
             f"x has {len(lengths):,} values and {len(names):,} names. Give one of each."
         )
     table = pd.DataFrame(lengths, list(as_labels(names)) if flag("labelify", labelify) else names)
     top = _n_shown(plot_top, len(table))
-    return canvas.labelled(
-        _largest(ax, table, lengths, top, orientation, "variable importance"), main, xlab, ylab
-    )
+    ax = _largest(ax, table, lengths, top, orientation, "variable importance")
+    return canvas.labelled(ax, main, xlab, ylab)
 
 
 def _n_shown(plot_top: float, n_all: int) -> int:
     share = number(0, above=True)("plot_top", plot_top)
-    return int(_TOP("plot_top", share if share > 1 else min(ceil(round(share * n_all, 9)), 200)))
+    n = share if share > 1 else min(ceil(round(share * n_all, 9)), canvas.MOST_ROWS)
+    return int(canvas.a_top("plot_top", n))
 
 
 def _largest(
@@ -176,7 +172,7 @@ def plot_selection(
     - `mod`: a model trained with `selection_config`. A method with no p-values shows its scores.
     - `top`, `ax`: as in `plot_varimp()`.
     """
-    models, top = models_of(mod, "plot_selection", with_rows=False), _TOP("top", top)
+    models, top = models_of(mod, "plot_selection", with_rows=False), canvas.a_top("top", top)
     if (selection := models[0].selection) is None:
         raise ConfigError(
             "The model has no feature selection to plot. "
@@ -217,7 +213,7 @@ def plot_impact(x: Any, column: str, *, top: int = 20, ax: "Axes | None" = None)
 
     With more than two classes, each of the first seven has its own marker.
     """
-    plans, column, top = _plans(x), text("column", column), _TOP("top", top)
+    plans, column, top = _plans(x), text("column", column), canvas.a_top("top", top)
     # A resample that saw only two levels has no codes. If none has any, the first says why.
     plans = [plan for plan in plans if column in plan.level_weights] or plans
     tables = [plan.impact_table(column) for plan in plans]
@@ -253,7 +249,7 @@ def _plans(x: object) -> list[Treatments]:
         x = x.learned
     if isinstance(x, Treatments):
         return [x]
-    plans = [model.treatments for model in models_of(x, "plot_impact")]
+    plans = [model.treatments for model in models_of(x, "plot_impact", with_rows=False)]
     if plans[0] is None:
         raise ConfigError(
             "The model has no impact codes to plot. "

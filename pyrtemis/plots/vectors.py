@@ -22,7 +22,7 @@ from pyrtemis.metrics.verbs import aligned_columns, complete_rows, finite_number
 from pyrtemis.plots import canvas, cuts, truth
 from pyrtemis.plots.arguments import refusing_r_arguments
 from pyrtemis.plots.calibration import calibration_curves
-from pyrtemis.plots.canvas import PALETTE, SQUARE, plain_each
+from pyrtemis.plots.canvas import PALETTE, SQUARE, axis_label, plain_each
 from pyrtemis.training.config import SuperConfig
 from pyrtemis.training.results import Supervised
 from pyrtemis.training.run import fit_and_test, prepare
@@ -51,7 +51,8 @@ def _scorings(labels: Any, risks: Any, binclasspos: int | None) -> dict[str, Sco
     """One pair of vectors, or a list or dict of each. One vector of labels can serve for all."""
     if not _is_list(labels) and not isinstance(risks, Mapping | NamedList):
         return {"": given_risks(labels, risks, binclasspos)}
-    each = _named(risks)
+    if not (each := _named(risks)):
+        raise DataError("predicted_prob is empty. Give it the probabilities of some cases.")
     own = _named(labels) if _is_list(labels) else dict.fromkeys(each, labels)
     if own.keys() != each.keys():
         raise DataError(
@@ -138,7 +139,8 @@ def draw_scatter(
 
     - `x`, `y`: numbers; or a table as `x` alone, of which the first two columns are drawn. A case
       with a missing value is left out.
-    - `fit`: "glm", "gam" or a learner's setup. The legend then has its R².
+    - `fit`: "glm", "gam" or a learner's setup. The legend then has its R². A group whose `y` does
+      not vary gets none.
     - `se_fit`, `se_times`: for a GLM or GAM, a band of that many standard errors.
     - `group`: labels to colour by.
     - `diagonal`: give both axes one scale, and draw the line on which they agree.
@@ -161,19 +163,13 @@ def draw_scatter(
     for code, (name, color) in enumerate(zip(plain_each(names), PALETTE, strict=False)):
         own = across[codes == code], up[codes == code]
         drawn = truth.points(ax, *own, color, len(rows), as_density=len(names) == 1)
-        if learner is not None:
+        if learner is not None and np.ptp(own[1]):
             drawn, rsq = _fitted(ax, learner, *own, reach, color)
             name = f"{name}{': ' * bool(name)}{learner.algorithm}, R² {dd_sci(rsq, 3)}"
         entries.append((drawn, name))
     if any(name for _, name in entries):
         canvas.legend(ax, entries, loc="best")
-    return canvas.labelled(
-        canvas.labelled(ax, None, _name(x, "x"), _name(y, "y")), main, xlab, ylab
-    )
-
-
-def _name(values: Any, otherwise: str) -> str:
-    return otherwise if (name := getattr(values, "name", None)) is None else str(name)
+    return canvas.labelled(ax, main, axis_label(xlab, x, "x"), axis_label(ylab, y, "y"))
 
 
 def _fitted(
@@ -184,7 +180,7 @@ def _fitted(
     assert isinstance(mod, Supervised)
     grid = pd.DataFrame({"x": np.linspace(x.min(), x.max(), _N_FITTED)})
     [line] = ax.plot(grid["x"], fitted := predict(mod, grid), color=color, linewidth=2)
-    if reach:
+    if reach and hasattr(mod.model, "se"):
         margin = reach * se(mod, grid)
         ax.fill_between(grid["x"], fitted - margin, fitted + margin, color=color, alpha=0.25, lw=0)
     return line, mod.metrics["training"].scores["rsq"]

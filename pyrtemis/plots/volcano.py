@@ -9,7 +9,7 @@ from attrs import frozen
 
 from pyrtemis.analyses.mass_glm import MassGLM
 from pyrtemis.base_r.adjusting import ADJUSTMENTS, p_adjust
-from pyrtemis.base_r.vectors import as_numbers, as_vector, names_of
+from pyrtemis.base_r.vectors import as_numbers, as_vector
 from pyrtemis.core.arrays import Array, Bools, Floats, Ints
 from pyrtemis.core.errors import ConfigError, DataError, counted
 from pyrtemis.core.options import choice, flag, instance, integer, number, optional
@@ -24,7 +24,6 @@ Transform = Callable[[Floats], Any] | None
 
 _MOST_TICKS = 50
 _MOST_VECTOR_MARKS = 5_000
-_LONGEST_LABEL = 120
 _N_NAMED = integer(0, 20)
 
 
@@ -54,8 +53,7 @@ class _Tests:
         transform: Transform,
     ) -> "_Tests":
         estimates, p = as_numbers("x", x), as_numbers("pvals", pvals)
-        names = names_of(x) if xnames is None else canvas.given_names("xnames", xnames)
-        names = names or [f"Feature {n + 1}" for n in range(len(estimates))]
+        names = canvas.given_names("xnames", xnames, x)
         if not len(estimates) == len(p) == len(names):
             raise DataError(
                 f"x, pvals and xnames have {len(estimates):,}, {len(p):,} and {len(names):,} "
@@ -142,9 +140,8 @@ def draw_volcano(
         )
         entries.append((dots, f"{label} ({rows.sum():,})"))
     ax.axvline(x_thresh, color=GREY, linewidth=0.8)
-    _finish(ax, tests, entries, "" if main is None else main, ylab)
-    ax.set_xlabel(plain(getattr(x, "name", None) or "Estimate", _LONGEST_LABEL))
-    canvas.labelled(ax, None, xlab)
+    _finish(ax, tests, entries, main or "", ylab)
+    canvas.labelled(ax, None, canvas.axis_label(xlab, x, "Estimate"))
     if n_named and tests.sides.any():
         ax.margins(x=0.3)
         for side in -1, 1:
@@ -166,8 +163,8 @@ def _groups(group: Any, n: int) -> tuple[Ints, list[str], list[str]]:
 def _finish(ax: "Axes", tests: _Tests, entries: Any, headline: str, ylab: str | None) -> None:
     line = ax.axhline(tests.line, color=GREY, linestyle="--", linewidth=1)
     canvas.legend(ax, [*entries, (line, "Threshold")], frameon=False, **canvas.BESIDE)
-    canvas.title(ax, plain(headline, _LONGEST_LABEL), tests.note())
-    ax.set_ylabel(plain(tests.label if ylab is None else ylab, _LONGEST_LABEL))
+    canvas.title(ax, plain(headline, canvas.LONGEST_LABEL), tests.note())
+    canvas.labelled(ax, None, None, tests.label if ylab is None else ylab)
 
 
 def _name_at_edge(ax: "Axes", tests: _Tests, rows: Ints, x: Array, side: int) -> None:

@@ -14,8 +14,7 @@ from pyrtemis.outcomes.base import Outcome
 from pyrtemis.outcomes.cases import Cases
 from pyrtemis.outcomes.survival import HorizonOutcome, SurvivalOutcome
 from pyrtemis.reporting.page import Block, Listing
-from pyrtemis.reporting.study import FEWEST, Study
-from pyrtemis.training.verbs import models_of
+from pyrtemis.reporting.study import FEWEST, External, Study, common_levels, first_of
 
 _MOST_LEVELS, _MOST_CLASSES = 10, 6
 _NOTE = (
@@ -40,12 +39,18 @@ def cases_section(study: Study) -> Iterator[Block]:
 
 def _samples(study: Study) -> dict[str, tuple[Outcome, Ints | None]]:
     """Each table's outcome and groups. Resamples have one table between them."""
-    own = models_of(study.tested, "report", with_rows=False)[0].samples
+    own = first_of(study.tested).samples
     truths = {name.title(): scored.truth for name, scored in own.items()}
     if own and own["training"].rows is not None:
         truths = {"Training and resampling": truths["Training"]}
-    truths |= {name: each.mod.samples["test"].truth for name, each in study.externals.items()}
+    truths |= {name: each.mod.samples["test"].truth for name, each in _externals(study).items()}
     return {name: (truth.y, truth.groups) for name, truth in truths.items()}
+
+
+def _externals(study: Study) -> dict[str, External]:
+    """By names that the model's own samples do not have."""
+    own = "Training", "Validation", "Test"
+    return {name + " (external)" * (name in own): each for name, each in study.externals.items()}
 
 
 def _sizes(samples: Mapping[str, tuple[Outcome, Ints | None]]) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -93,7 +98,7 @@ def _by_outcome(cases: Cases) -> pd.DataFrame:
 
 def _beside_training(study: Study) -> Iterator[Block]:
     """The training cases beside those of each external table that was given."""
-    named = {"Training": study.cases} | {k: each.cases for k, each in study.externals.items()}
+    named = {"Training": study.cases} | {k: each.cases for k, each in _externals(study).items()}
     tables = {name: cases for name, cases in named.items() if cases is not None}
     if tables.keys() - {"Training"}:
         sizes = [cases.n_rows for cases in tables.values()]
@@ -138,8 +143,7 @@ def _share(n: int, n_all: int) -> str:
 def _levels(column: Column, parts: list[Bools]) -> Iterator[tuple[str, list[str]]]:
     factor = column.as_factor()
     totals = factor.level_counts()
-    common = np.sort(np.argsort(-totals, kind="stable")[:_MOST_LEVELS])
-    common = common[totals[common] >= FEWEST]
+    common = common_levels(totals, _MOST_LEVELS)
     counts = [np.bincount(factor.values[part], minlength=len(totals)) for part in parts]
     for code in common:
         yield factor.levels[code], [_share(int(own[code]), int(own.sum())) for own in counts]
@@ -150,7 +154,8 @@ def _levels(column: Column, parts: list[Bools]) -> Iterator[tuple[str, list[str]
 
 def _quartiles(column: Column, parts: list[Bools]) -> Iterator[tuple[str, list[str]]]:
     values = column.values
-    if column.kind not in TIMES and np.isin(values[~np.isnan(values)], (0, 1)).all():
+    known = values[~np.isnan(values)]
+    if column.kind not in TIMES and len(known) and np.isin(known, (0, 1)).all():
         yield "1", [_share(int(values[part].sum()), int(part.sum())) for part in parts]
         return
 
@@ -159,7 +164,7 @@ def _quartiles(column: Column, parts: list[Bools]) -> Iterator[tuple[str, list[s
             return ""
         ends = np.quantile(own, [0.5, 0.25, 0.75])
         if column.kind in TIMES:
-            days = ends / (1 if column.kind is Kind.DATE else SECONDS_PER_DAY)
+            days = ends // (1 if column.kind is Kind.DATE else SECONDS_PER_DAY)
             return "{} ({} to {})".format(*days.astype(np.int64).astype("datetime64[D]"))
         # With a comma, a year would read as 2,003.
         texts = [rounded(end).replace(",", "," * bool(ends[2] >= 10_000)) for end in ends]

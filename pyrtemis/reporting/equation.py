@@ -140,7 +140,7 @@ def _formula(study: Study, mod: Supervised, link: str) -> Iterator[str]:
     if mod.config.followup is not None and not mod.outcome.has_risks:
         yield "It is the log of the case's hazard ratio."
     else:
-        yield f"The model's prediction of {target(study).rstrip(',')} is {inverse}."
+        yield f"The model's prediction of {target(study)} is {inverse}."
     if isinstance(line := getattr(mod, "calibration", None), LogisticCalibrator):
         intercepts = ", ".join(f"{value:.8g}" for value in line.intercepts[1:])
         each = " (for each class but the first)" * (len(line.intercepts) > 2)

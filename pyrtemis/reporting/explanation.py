@@ -23,7 +23,7 @@ from pyrtemis.plots.effects import plot_effect
 from pyrtemis.plots.variables import draw_varimp
 from pyrtemis.reporting.equation import lone_terms
 from pyrtemis.reporting.page import Block, Listing, Picture
-from pyrtemis.reporting.study import FEWEST, Study
+from pyrtemis.reporting.study import Study, common_levels
 from pyrtemis.training.resampled import SupervisedRes
 from pyrtemis.training.verbs import models_of
 
@@ -38,7 +38,6 @@ def explanation_section(study: Study) -> Iterator[Block]:
         return
     sizes, measure, how = found
     sizes = sizes[sizes.index != study.mod.config.exposure]
-    sizes = sizes.iloc[np.argsort(-sizes.abs().to_numpy(), kind="stable")]
     top = sizes.head(_N_SHOWN)
     top = top[top != 0] if top.any() else top
     yield f"{how} This tells of the model, and not of what causes the outcome."
@@ -72,7 +71,7 @@ def _n_explained(study: Study, n_rows: int) -> int:
 
 
 def _importance(study: Study) -> tuple["pd.Series[float]", str, str] | None:
-    """Each feature's, with its unit and its meaning: by the best measure that is quick to get."""
+    """Each feature's, the greatest first, with its unit and meaning: by the best quick measure."""
     mod, frame = study.mod, study.frame
     models = models_of(mod, "report", with_rows=False)
     if frame is not None:
@@ -82,7 +81,8 @@ def _importance(study: Study) -> tuple["pd.Series[float]", str, str] | None:
             shares = explain(mod, rows, _some(frame, _N_PROBED), config, verbosity=0)
             what = quantity(shares, shares.phi.keys()[0]) if len(shares.phi) == 1 else "the classes"
             how = f"Importance is the mean size of the Shapley values of {len(rows):,} cases."
-            return shares.varimp.mean(axis=1), f"Mean absolute contribution to {what}", how
+            sizes = _by_size(shares.varimp.mean(axis=1))
+            return sizes, f"Mean absolute contribution to {what}", how
     is_held_out = isinstance(study.tested, SupervisedRes) and study.has_rows
     if frame is not None and (is_held_out or not isinstance(mod, SupervisedRes)):
         probed, rows = (study.tested, frame) if is_held_out else (mod, _some(frame, _N_PROBED))
@@ -99,16 +99,19 @@ def _importance(study: Study) -> tuple["pd.Series[float]", str, str] | None:
     sizes = pd.concat(own, axis=1).drop("(Intercept)", errors="ignore").fillna(0).mean(axis=1)
     measure = str(own[0].name).replace("_", " ")
     how = f"Importance is the learner's own measure: {measure.lower()}."
-    return sizes.drop(lone_terms(study.first), errors="ignore"), measure.capitalize(), how
+    return _by_size(sizes.drop(lone_terms(study.first), errors="ignore")), measure.capitalize(), how
+
+
+def _by_size(values: "pd.Series[float]") -> "pd.Series[float]":
+    """Not for losses, of which one below 0 means no importance."""
+    return values.sort_values(key=lambda own: -own.abs(), kind="stable")
 
 
 def _usual_values(column: Column) -> list[Any]:
     """Common levels, or quantiles that leave out the extremes, which are single cases."""
     if column.kind in DISCRETE:
         column = column.as_factor()
-        counts = column.level_counts()
-        common = np.sort(np.argsort(-counts, kind="stable")[:_MOST_LEVELS])
-        values = common[counts[common] >= FEWEST].astype(column.values.dtype)
+        values = common_levels(column.level_counts(), _MOST_LEVELS).astype(column.values.dtype)
     else:
         known = column.values[np.isfinite(column.values)]
         values = np.unique(np.quantile(known, _SHARES, method="nearest")) if len(known) else known

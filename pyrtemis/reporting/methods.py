@@ -7,6 +7,7 @@ from importlib.metadata import version
 import pandas as pd
 from attrs import NOTHING, Factory, fields
 
+from pyrtemis.assessing.sections import n_predictors
 from pyrtemis.assessing.wording import joined, metric_name
 from pyrtemis.core.config import Config
 from pyrtemis.core.errors import counted
@@ -14,10 +15,10 @@ from pyrtemis.core.options import Candidates, SearchRange
 from pyrtemis.core.release import VERSION
 from pyrtemis.outcomes.survival import HorizonOutcome, SurvivalOutcome
 from pyrtemis.reporting.page import Block, Listing
-from pyrtemis.reporting.study import Study
+from pyrtemis.reporting.study import Study, first_of
+from pyrtemis.training.exposure import algorithms_in
 from pyrtemis.training.resampled import SupervisedRes
 from pyrtemis.training.results import Supervised
-from pyrtemis.training.verbs import models_of
 
 _LIBRARIES = "numpy", "pandas", "scipy", "numba", "matplotlib"
 _BACKENDS = {"Light": "lightgbm", "SVM": "scikit-learn", "Sklearn": "scikit-learn"}
@@ -49,7 +50,7 @@ def learner_name(mod: Supervised | SupervisedRes) -> str:
     if learner.algorithm not in ("GLM", "GLMNET", "Cox"):
         return learner.description
     usual = "multinomial" if len(y.levels) > 2 else "binomial" if y.levels else "gaussian"
-    fitted = models_of(mod, "report", with_rows=False)[0].hyperparameters
+    fitted = first_of(mod).hyperparameters
     family = "cox" if mod.config.followup else getattr(fitted, "family", None) or usual
     name = f"{_REGRESSIONS.get(family, family)} regression"
     if learner.algorithm != "GLMNET":
@@ -78,11 +79,8 @@ def methods(study: Study) -> str:
 
 def _model(study: Study) -> Iterator[str]:
     first, config = study.first, study.mod.config
-    n_predictors = len(first.predictor.schema) - (config.exposure is not None)
-    yield (
-        f"A model was fitted to predict {target(study)} from {counted(n_predictors, 'predictor')}, "
-        f"with pyrtemis {VERSION}."
-    )
+    features = counted(n_predictors(first), "predictor")
+    yield f"A model was fitted to predict {target(study)} from {features}, with pyrtemis {VERSION}."
     learner = config.pipeline().learner
     options = _changed(learner)
     yield f"The learner was {learner_name(study.mod)}, {options or 'at its defaults'}."
@@ -113,10 +111,8 @@ def _gaps(study: Study) -> Iterator[str]:
     """What became of missing values, unless the table is known to have none."""
     if study.cases is not None and not any(column.is_missing().any() for column in study.cases.x):
         return
-    preprocessor, treatments = (
-        study.mod.config.preprocessor_config,
-        study.mod.config.treatment_config,
-    )
+    preprocessor = study.mod.config.preprocessor_config
+    treatments = study.mod.config.treatment_config
     if preprocessor is not None and preprocessor.impute:
         how = preprocessor.impute_type
         if how == "meanMode":
@@ -201,8 +197,8 @@ def _testing(study: Study) -> Iterator[str]:
 
 
 def reproduction_section(study: Study) -> Iterator[Block]:
-    algorithm = study.mod.algorithm
-    names = [*_LIBRARIES, *{name for key, name in _BACKENDS.items() if key in algorithm}]
+    used = " ".join(each.algorithm for each in algorithms_in(study.mod.config.pipeline()))
+    names = [*_LIBRARIES, *(name for key, name in _BACKENDS.items() if key in used)]
     rows = {"pyrtemis": VERSION, "Python": platform.python_version()}
     rows |= {name: version(name) for name in names}
     config = study.tested.config

@@ -119,11 +119,11 @@ def _pictures(mod: _Tested, of: str) -> Iterator[Picture]:
 def subgroup_section(study: Study) -> Iterator[Block]:
     y = study.y
     metrics = [main_metric(y), *(_CALIBRATION[:2] if _is_one_risk(y) else [y.loss_metric])]
-    for by in study.subgroups:
+    for k, by in enumerate(study.subgroups, 1):
         table = performance(study.tested, list(dict.fromkeys(metrics)), by)
         if len(y.tally()) == 2:
             table["events"] = (events := _events(study, by)).repeat(len(table) // len(events))
-        name = "subgroup" if by.name is None else str(by.name)
+        name = "subgroup" + f" {k}" * (k > 1) if by.name is None else str(by.name)
         table, n_all = table[table["n"] >= FEWEST], len(table)
         note = "Each estimate is from all the test predictions of its subgroup together."
         note += " The external cases are not among them." * bool(study.externals)
@@ -153,9 +153,8 @@ def comparison_section(study: Study) -> Iterator[Block]:
         **with_intervals(pairs[["difference", "lower", "upper"]], "Difference", level),
         "p (Holm)": p_values(pairs["p_value"]),
     }
-    note = "The p-values allow for the number of pairs, and the intervals do not." * (
-        len(pairs) > 1
-    )
+    note = "The p-values allow for the number of pairs, and the intervals do not."
+    note *= len(pairs) > 1
     yield Listing(f"Differences in test {metric}", pairs, pd.DataFrame(shown), note)
 
 

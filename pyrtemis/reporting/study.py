@@ -3,12 +3,15 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from attrs import frozen
 
 from pyrtemis.applying.models import new_frame
 from pyrtemis.assessing.comparison import ModelComparison, compare
+from pyrtemis.assessing.held_out import as_tested
 from pyrtemis.assessing.study import evaluate
+from pyrtemis.core.arrays import Ints
 from pyrtemis.core.errors import ConfigError, DataError
 from pyrtemis.data.frames import positions_of
 from pyrtemis.explaining.probing import assessed_cases, given_cases, is_training_table
@@ -45,20 +48,19 @@ class Study:
 
     @classmethod
     def of(cls, mod: Any, x: Any, external: Any, others: Any, by: Any) -> "Study":
-        first = models_of(mod, "report", with_rows=False)[0]
+        first = first_of(mod)
         frame = None if x is None else new_frame(first, x, "x", *first.outcome.sources)
         cases = None if frame is None else _training_cases(mod, frame)
         named = external if isinstance(external, Mapping) else {"External": external}
         externals = {str(k): _external(mod, each) for k, each in named.items() if each is not None}
-        subgroups = _subgroups(_tested(mod), frame, by)
+        subgroups = _subgroups(as_tested(mod), frame, by)
         comparison, given = _comparison(mod, others), others if isinstance(others, Mapping) else {}
-        rivals = {str(k): each for k, each in given.items() if _tested(each) is not _tested(mod)}
+        rivals = {str(k): m for k, m in given.items() if as_tested(m) is not as_tested(mod)}
         return cls(mod, frame, cases, subgroups, externals, comparison, rivals)
 
     @property
     def first(self) -> Supervised:
-        """The one model, or the first resample's."""
-        return models_of(self.mod, "report", with_rows=False)[0]
+        return first_of(self.mod)
 
     @property
     def y(self) -> Outcome:
@@ -66,27 +68,34 @@ class Study:
 
     @property
     def tested(self) -> Supervised | SupervisedRes:
-        return _tested(self.mod)
+        return as_tested(self.mod)
 
     @property
     def is_tested(self) -> bool:
-        return "test" in models_of(self.tested, "report", with_rows=False)[0].metrics
+        return "test" in first_of(self.tested).metrics
 
     @property
     def has_rows(self) -> bool:
         """False for a model that was saved without them."""
-        return bool(models_of(self.tested, "report", with_rows=False)[0].samples)
+        return bool(first_of(self.tested).samples)
 
 
-def _tested(mod: Supervised | SupervisedRes) -> Supervised | SupervisedRes:
-    return mod.tested if isinstance(mod, Supervised) else mod
+def first_of(mod: Supervised | SupervisedRes) -> Supervised:
+    """The one model, or the first resample's."""
+    return models_of(mod, "report", with_rows=False)[0]
+
+
+def common_levels(counts: Ints, most: int) -> Ints:
+    """The codes of the commonest levels that may be shown, in their own order."""
+    common = np.sort(np.argsort(-counts, kind="stable")[:most])
+    return common[counts[common] >= FEWEST]
 
 
 def _training_cases(mod: Supervised | SupervisedRes, frame: pd.DataFrame) -> Cases:
     assessed = mod if isinstance(mod, SupervisedRes) else mod.assessment
     if assessed is not None and assessed.models[0].samples:
         return assessed_cases(assessed, frame)
-    first = models_of(mod, "report", with_rows=False)[0]
+    first = first_of(mod)
     cases, training = given_cases(first, frame, scored=True), first.samples.get("training")
     if training is not None and training.truth.digests is not None:
         is_same = is_training_table(first, cases.x) and training.y.equals(cases.outcome)
@@ -135,7 +144,7 @@ def _comparison(mod: Supervised | SupervisedRes, others: Any) -> ModelComparison
     if others is None or isinstance(others, ModelComparison):
         return others
     if isinstance(others, Mapping) and not any(
-        isinstance(each, Supervised | SupervisedRes) and _tested(each) is _tested(mod)
+        isinstance(each, Supervised | SupervisedRes) and as_tested(each) is as_tested(mod)
         for each in others.values()
     ):
         others = {f"{mod.algorithm} (this model)": mod, **others}

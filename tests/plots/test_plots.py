@@ -298,3 +298,19 @@ def test_errors_say_why_and_leave_no_figure(draw, message):
     with pytest.raises(rt.PyrtemisError, match=message):
         draw()
     assert not pyplot.get_fignums()
+
+
+def test_means_of_rows_that_came_without_their_groups_get_no_intervals():
+    x = pd.DataFrame({"a": np.arange(80.0), "id": np.arange(80) // 4, "y": np.arange(80) % 7})
+    run = {"hyperparameters": rt.setup_GLM(), "groups": "id", "verbosity": 0}
+    ax = rt.plot_calibration(rt.train(x[:40], dat_test=x[40:].drop(columns="id"), **run))
+    assert "came without groups" in ax.get_title()
+    assert not any(len(bar) for bars in ax.collections for bar in bars.get_segments())
+
+
+def test_impact_codes_need_no_rows(tmp_path):
+    x = pd.DataFrame({"g": list("abcd") * 30, "y": [0.0, 1, 5, 9] * 30})
+    run = {"hyperparameters": rt.setup_CART(), "treatment_config": rt.setup_Treatments()}
+    rt.save(rt.train(x, verbosity=0, **run), path := tmp_path / "a.pyrtemis", rows=False)
+    labels = rt.plot_impact(rt.load(path), "g").get_yticklabels()
+    assert [label.get_text() for label in labels] == [f"{level} (30)" for level in "dcba"]

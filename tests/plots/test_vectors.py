@@ -111,3 +111,18 @@ def test_so_is_one_of_a_models_plot_a_misspelt_one_and_one_too_many():
         rt.draw_calibration([0, 1], [0.2, 0.7], nbins=2)
     with pytest.raises(rt.ConfigTypeError, match="takes 2 arguments by position"):
         rt.draw_roc([0, 1], [0.2, 0.7], "A title")
+
+
+def test_a_learner_with_no_standard_errors_and_a_group_of_one_are_drawn_without():
+    x, y = np.arange(40.0), np.repeat([0.0, 10], 20)
+    ax = rt.draw_fit(x, y, fit=rt.setup_CART())
+    assert set(ax.lines[-1].get_ydata()) == {0, 10}
+    ax = rt.draw_scatter(x, 2 * x, "glm", group=["one"] + ["rest"] * 39)
+    assert legend(ax) == ["one", "rest: GLM, R² 1.000"]
+
+
+def test_empty_parts_and_half_a_span_are_refused():
+    with pytest.raises(rt.DataError, match="predicted_prob is empty"):
+        rt.draw_roc({}, {})
+    with pytest.raises(rt.ConfigError, match="xlim must be a lower and a higher time"):
+        rt.draw_survfit([1, 2], [1, 0], xlim=[5])

@@ -174,3 +174,35 @@ def test_pages_of_external_cases_follow_the_results(written):
     x = pd.DataFrame(np.random.default_rng(1).normal(size=(90, 53))).add_prefix("v")
     _, text = written(fit(x[:60], rt.setup_CART()), x[:60], x[60:])
     assert text.index("Performance: External") < text.index("The cases of each table")
+
+
+def test_a_predictor_whose_shuffling_helps_is_the_least_important(written, monkeypatch):
+    losses = pd.DataFrame({"importance": [0.1, -0.3]}, ["a", "b"])
+    target = "pyrtemis.reporting.explanation.permutation_importance"
+    monkeypatch.setattr(target, lambda *_, **__: losses)
+    x = pd.DataFrame({"a": range(40), "b": np.arange(40) % 3, "y": np.arange(40) % 7})
+    made, _ = written(fit(x, rt.setup_KNN()), x)
+    assert made.tables["Importance"].index.tolist() == ["a", "b"]
+
+
+def test_tables_and_subgroups_of_like_names_are_all_kept(written):
+    x = planted("binary")
+    mod, test = fit(x[:100], GLM, dat_test=x[100:160]), x[100:160]
+    halves = [pd.Series(np.arange(60) // n % 2, test.index) for n in (1, 30)]
+    made, _ = written(mod, x[:100], {"Test": x[160:190]}, by=halves)
+    sizes = made.tables["Cases in each sample"].loc["Cases"].to_dict()
+    assert sizes == {"Training": 100, "Test": 60, "Test (external)": 30}
+    assert {"Performance by subgroup", "Performance by subgroup 2"} <= made.tables.keys()
+
+
+def test_an_empty_column_has_no_level_and_a_time_before_1970_keeps_its_day(written):
+    x = pd.DataFrame({"a": np.nan, "born": pd.Timestamp("1950-06-01 12:00"), "y": range(20)})
+    table = written(fit(x, rt.setup_CART()), x)[0].tables["The training cases"]
+    assert table["Level"].tolist() == ["", "", "(missing)", ""]
+    assert table.iloc[-1, -1] == "1950-06-01 (1950-06-01 to 1950-06-01)"
+
+
+def test_the_versions_include_the_backend_of_a_stacks_entry(written):
+    stack = rt.setup_SuperLearner(base_learners=[GLM, rt.setup_LightRF(nrounds=2)])
+    made, _ = written(fit(planted("regression"), stack))
+    assert "lightgbm" in made.tables["Versions and seeds"]["Item"].tolist()

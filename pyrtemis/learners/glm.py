@@ -59,7 +59,7 @@ class GLMHyperparameters(WithFamily):
         n_columns = len(x.numbers) + sum(len(field.levels) - 1 for field in x.schema.code_fields)
         row = (x.numbers.nbytes + x.codes.nbytes) // x.n_rows
         spare = 3 * 8 * n_columns - row - _RESULT_BYTES_PER_ROW
-        return max(spare // (row + n_columns + _WORKING_BYTES_PER_ROW), 1)
+        return max(spare // (row + n_columns + 4 * len(x.numbers) + _WORKING_BYTES_PER_ROW), 1)
 
     def estimate(self, cases: Cases, context: Context) -> "GLM":
         design = Design.learn(cases.x, cases.weights)

@@ -9,15 +9,16 @@ from pyrtemis.core.arrays import Floats, Ints
 from pyrtemis.core.storage import stored
 from pyrtemis.linear.family import BINOMIAL, FAMILIES, Family, LogLinear
 from pyrtemis.linear.least_squares import R_TOLERANCE, LeastSquares
-from pyrtemis.linear.logistic import MAX_ITERATIONS, has_converged
+from pyrtemis.linear.logistic import MAX_ITERATIONS, has_converged, least_gain
 from pyrtemis.linear.matrix import BlockMatrix
+from pyrtemis.linear.rough import rough_solver
 from pyrtemis.linear.sandwich import Sandwich
 from pyrtemis.linear.scales import weight_unit
 
 _LEAST_MEAN_WEIGHT = 1e-4
 """R's rule for stopping is absolute for a small deviance, so lighter weights would end it early."""
-_PRODUCTS_WORTH_ROUGHNESS, _MOST_ROUGH_STEPS = 3_000_000, 4
-"""A larger fit takes its early steps in single precision. Later steps mend what that loses."""
+_PRODUCTS_WORTH_ROUGHNESS, _MOST_ROUGH_STEPS = 3_000_000, 7
+_FAR = 1e6
 
 
 @stored("GLMFit")
@@ -82,20 +83,24 @@ def fit_glm(
     mu, start = family.start(y, w, unit)
     deviance = family.deviance(y, mu, w)
     coefficients, eta = np.zeros(len(columns)), np.zeros(len(y)) if offset is None else offset
-    is_rough = not family.is_linear and len(y) * len(columns) ** 2 > _PRODUCTS_WORTH_ROUGHNESS
-    iteration, converged, gain = 0, False, 0.0
+    is_large = len(y) * len(columns) ** 2 > _PRODUCTS_WORTH_ROUGHNESS
+    rough = rough_solver(matrix, columns) if is_large and not family.is_linear else None
+    iteration, converged = 0, False
     while not converged and iteration < MAX_ITERATIONS:
         working, score = family.working_weights(mu, w), family.scores(y, mu, w)
         if is_first := iteration == 0:
             score += working * (start - eta)
-        if not (is_rough := is_rough and solver.factorize_roughly(working, score)):
+        # Solving for the change, not for the coefficients, lets each step mend rounding errors.
+        step = None
+        if rough and iteration < _MOST_ROUGH_STEPS:
+            step = rough.solve(working, score, unit * least_gain(deviance / unit))
+        if step is None:
             solver.factorize(working, R_TOLERANCE * is_first, score)
+            rough, step = None, solver.solve()
         if is_first:
             # The first step has the caller's weights, but for a Poisson or weighted binomial fit.
             uneven = working is not w and (weights is not None or isinstance(family, LogLinear))
-            spreads = _spreads(matrix, columns, w) if uneven else solver.spreads()
-        # Solving for the change, not for the coefficients, lets each step mend rounding errors.
-        step = solver.solve()
+            spreads = _spreads(matrix, columns, w) if uneven else (rough or solver).spreads()
         change, size = solver.matrix.combine(step), 1.0
         while True:
             fitted = family.mean(moved := eta + size * change)
@@ -105,16 +110,10 @@ def fit_glm(
                 break
             # R takes every step whole. Near separation that can overshoot, and never recover.
             size /= 2
-        if is_rough and converged:
+        if rough and converged:
             # The last step gives the covariance, so it is taken again.
-            is_rough = converged = False
+            rough, converged = None, False
             continue
-        # Each gain is about the square of the last, times a constant.
-        gain, before = abs(deviance - reached), gain
-        if is_rough and not is_first:
-            coming = gain * ((gain / before) ** 2 if iteration > 1 else gain / reached)
-            is_last = has_converged(reached + coming / 2, reached)
-            is_rough = iteration + 1 < _MOST_ROUGH_STEPS and not is_last
         coefficients += size * (direction := solver.in_design(step))
         iteration, eta, mu, deviance = iteration + 1, moved, fitted, reached
     estimates = np.full(len(columns), np.nan)
@@ -132,10 +131,12 @@ def fit_glm(
     if groups is not None:
         sandwich = Sandwich.of(solver.matrix, whitening, root, working, scores, groups)
     divergence = direction if family.diverges(y, change, w) else None
-    if divergence is None and family is BINOMIAL:
-        # A direction whose rows all have risks of 0 or 1 has gone as far as it can.
+    mean_weight = w.sum() / len(w)
+    # A direction whose rows all have risks of 0 or 1 has gone as far as it can. No row lies further
+    # along a whitened direction than one over the root of its working weight.
+    if divergence is None and family is BINOMIAL and working.min() * _FAR**2 < mean_weight:
         loosest = (np.abs(root) @ spreads).argmax()
-        if np.abs(solver.matrix.combine(whitening[loosest])).max() * math.sqrt(w.mean()) > 1e6:
+        if np.abs(solver.matrix.combine(whitening[loosest])).max() * math.sqrt(mean_weight) > _FAR:
             divergence = root[loosest]
     return GLMFit(
         family=family.name,

@@ -9,6 +9,9 @@ Coefficients here have one entry for each column that `matrix` stores, residuals
 """
 
 import math
+from functools import cache
+from importlib import import_module
+from typing import Any
 
 import numpy as np
 from attrs import define, evolve, field
@@ -19,9 +22,14 @@ from pyrtemis.linear.matrix import BlockMatrix
 
 R_TOLERANCE = 1e-11
 """`glm` calls a column aliased when earlier ones leave less than this share of its norm."""
-_SOUND_PIVOT = 1e-6
+SOUND_PIVOT = 1e-6
 """The share of its squared norm that a column must keep for the Gram matrix to be trusted."""
-_ROUGH_PIVOT, _LEAST_SINGLE = 2e-3, 1e-25
+
+
+@cache
+def lapack() -> Any:
+    """Imported at the first fit. An import in each function would be a tenth of a small step."""
+    return import_module("scipy.linalg.lapack")
 
 
 @define(eq=False, on_setattr=[])
@@ -45,33 +53,15 @@ class LeastSquares:
         self.stored, self.kept = self.original.copy(), np.arange(len(self.original))
         self.recipes = np.empty((0, len(self.original)))
 
-    def _gram(self, weights: Floats, scores: Floats | None, rough: bool) -> tuple[Floats, Floats]:
-        """Of all that is stored, and of the working columns."""
-        everything = self.matrix.gram(weights, scores, rough=rough)
-        rows = everything.take(self.stored, axis=0)
-        self.right_side = rows[:, -1]
-        return everything, rows.take(self.stored, axis=1)
-
-    def factorize_roughly(self, weights: Floats, scores: Floats) -> bool:
-        """In single precision, if that leaves a step four digits. The first column is constant."""
-        from scipy.linalg.lapack import dpotrf
-
-        with np.errstate(all="ignore"):
-            _, gram = self._gram(weights, scores, rough=True)
-        self.lower, failed_at = dpotrf(gram, lower=1)
-        if failed_at or not (np.isfinite(gram).all() and np.isfinite(self.right_side).all()):
-            return False
-        squares, left = gram.diagonal(), np.square(self.lower.diagonal())
-        floors = _ROUGH_PIVOT * (squares - np.square(self.lower[:, 0])) + _SOUND_PIVOT * squares
-        return bool((left > floors + _LEAST_SINGLE * len(weights)).all())
-
     def factorize(self, weights: Floats, tolerance: float, scores: Floats | None = None) -> None:
         """Prepare to solve under `weights`, for a response z whose `scores` are Wz.
 
         Columns aliased within `tolerance` are dropped.
         """
         while True:
-            everything, gram = self._gram(weights, scores, rough=False)
+            everything = self.matrix.gram(weights, scores)
+            columns = everything.take(self.stored, axis=1)
+            gram, self.right_side = columns.take(self.stored, axis=0), columns[-1]
             if not math.isfinite(sum(gram.diagonal().tolist())):
                 raise FitError(
                     "The features or weights are too large to square. Divide them by a constant."
@@ -103,9 +93,7 @@ class LeastSquares:
         self.stored, self.kept = np.delete(self.stored, columns), np.delete(self.kept, columns)
 
     def solve(self) -> Floats:
-        from scipy.linalg.lapack import dpotrs
-
-        return self._spread(dpotrs(self.lower, self.right_side, lower=1)[0])
+        return self._spread(lapack().dpotrs(self.lower, self.right_side, lower=1)[0])
 
     def _spread(self, working: Floats) -> Floats:
         coefficients = np.zeros((*working.shape[:-1], self.matrix.n_stored))
@@ -121,9 +109,7 @@ class LeastSquares:
 
     def whitening(self) -> Floats:
         """Orthonormal combinations of the stored columns. `in_design`, R'R inverts X'WX."""
-        from scipy.linalg.lapack import dtrtri
-
-        return self._spread(dtrtri(self.lower, lower=1)[0])
+        return self._spread(lapack().dtrtri(self.lower, lower=1)[0])
 
     def spreads(self) -> Floats:
         """Each design column's weighted standard deviation, given that the first is constant."""
@@ -131,18 +117,22 @@ class LeastSquares:
         if len(self.recipes):
             working = self.in_design(self._spread(np.eye(len(lower))))
             lower = np.asarray(np.linalg.solve(working[:, self.kept], lower), np.float64)
-        spreads[self.kept] = np.sqrt(np.vecdot(lower[:, 1:], lower[:, 1:])) / lower[0, 0]
+        spreads[self.kept] = spreads_of(lower)
         return spreads
+
+
+def spreads_of(lower: Floats) -> Floats:
+    """From the Cholesky factor of columns whose first is 1."""
+    spreads: Floats = np.sqrt(np.vecdot(lower[:, 1:], lower[:, 1:])) / lower[0, 0]
+    return spreads
 
 
 def ordered_cholesky(gram: Floats) -> tuple[Floats, Bools]:
     """Factorize in column order, passing over unsound pivots. Returns the factor of the rest."""
-    from scipy.linalg.lapack import dpotrf, dtrtrs
-
     sound = np.zeros(len(gram), dtype=bool)
-    left, schur, floors = np.arange(len(gram)), gram, _SOUND_PIVOT * gram.diagonal()
+    left, schur, floors = np.arange(len(gram)), gram, SOUND_PIVOT * gram.diagonal()
     while len(left):
-        lower, failed_at = dpotrf(schur, lower=1)
+        lower, failed_at = lapack().dpotrf(schur, lower=1)
         strong = np.square(lower.diagonal()) > floors
         if schur is gram and not failed_at and np.count_nonzero(strong) == len(gram):
             return lower, strong
@@ -150,22 +140,20 @@ def ordered_cholesky(gram: Floats) -> tuple[Floats, Bools]:
         sound[left[:n]] = True
         rest = schur[n + 1 :, n + 1 :]
         if n and len(rest):
-            explained = dtrtrs(lower[:n, :n], schur[:n, n + 1 :], lower=1)[0]
+            explained = lapack().dtrtrs(lower[:n, :n], schur[:n, n + 1 :], lower=1)[0]
             rest = rest - explained.T @ explained
         hopeful = np.flatnonzero(rest.diagonal() > floors[n + 1 :])
         left, floors = left[n + 1 + hopeful], floors[n + 1 + hopeful]
         schur = rest[np.ix_(hopeful, hopeful)]
-    return dpotrf(gram[np.ix_(sound, sound)], lower=1)[0], sound
+    return lapack().dpotrf(gram[np.ix_(sound, sound)], lower=1)[0], sound
 
 
 def _residual_combinations(gram: Floats, lower: Floats, sound: Bools) -> Floats:
     """For each unsound column, the combination that takes from it the sound ones before it."""
-    from scipy.linalg.lapack import dtrtrs
-
     good, doubtful = np.flatnonzero(sound), np.flatnonzero(~sound)
-    halfway = dtrtrs(lower, gram[np.ix_(good, doubtful)], lower=1)[0]
+    halfway = lapack().dtrtrs(lower, gram[np.ix_(good, doubtful)], lower=1)[0]
     halfway[good[:, None] > doubtful] = 0
     combinations = np.zeros((len(doubtful), len(gram)))
-    combinations[:, good] = -dtrtrs(lower, halfway, lower=1, trans=1)[0].T
+    combinations[:, good] = -lapack().dtrtrs(lower, halfway, lower=1, trans=1)[0].T
     combinations[np.arange(len(doubtful)), doubtful] = 1
     return combinations

@@ -19,6 +19,11 @@ def probability(eta: Floats) -> Floats:
     return odds / (1 + odds)
 
 
+def least_gain(deviance: Any) -> Any:
+    """The change in deviance below which R stops."""
+    return 1e-8 * (abs(deviance) + 0.1)
+
+
 def has_converged(deviance: Any, previous: Any) -> Any:
-    """R's stopping rule: a bool for one fit, or an array of them for many."""
-    return abs(deviance - previous) < 1e-8 * (abs(deviance) + 0.1)
+    """A bool for one fit, or an array of them for many."""
+    return abs(deviance - previous) < least_gain(deviance)

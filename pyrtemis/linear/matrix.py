@@ -13,12 +13,8 @@ from pyrtemis.core.threads import check_cancelled, in_threads
 
 _CELLS_IN_CACHE = 240_000
 _SHORTEST_BLOCK, _CASES_PER_COLUMN = 768, 4
-_N_SAMPLED, _TINY = 32, 1e-300
 _CELLS_PER_STRETCH = 500_000
 _RESULT_CELLS_AT_ONCE = 4_000_000
-
-Block = tuple[slice, list[tuple[slice, Array]]]
-"""Some cases, and each part's values for them, with the part's place among the dense columns."""
 
 
 @define(eq=False, on_setattr=[])
@@ -36,39 +32,56 @@ class BlockMatrix:
     parts: tuple[Array, ...]
     sparse: Any = None
     n_threads: int = 1
+    precision: Any = np.float64
+    """That of each block's products, and so of the weights and values that they are given."""
     n_sparse: int = field(init=False)
     n_stored: int = field(init=False)
-    _stretches: list[list[Block]] = field(init=False)
+    _stretches: list[list[slice]] = field(init=False)
 
     def __attrs_post_init__(self) -> None:
-        n_dense, n_cases = sum(len(part) for part in self.parts), self.parts[0].shape[1]
+        n_dense, n_cases = sum(map(len, self.parts)), self.parts[0].shape[1]
         self.n_sparse = 0 if self.sparse is None else self.sparse.shape[0]
         self.n_stored = self.n_sparse + n_dense
         size = max(_CELLS_IN_CACHE // n_dense, _SHORTEST_BLOCK, _CASES_PER_COLUMN * n_dense)
         if n_cases <= size:
-            self.parts = (np.concatenate(self.parts, dtype=np.float64),)
-        placed, start = [], 0
-        for part in filter(len, self.parts):
-            placed.append((slice(start, start := start + len(part)), part))
-        ranges = spans(n_cases, size)
-        blocks = [(cases, [(place, part[:, cases]) for place, part in placed]) for cases in ranges]
-        n = max(_CELLS_PER_STRETCH // (size * n_dense), 1)
-        self._stretches = [blocks[first : first + n] for first in range(0, len(blocks), n)]
+            self.parts = (self._block(slice(None)),)
+        blocks, n = spans(n_cases, size), max(_CELLS_PER_STRETCH // (size * n_dense), 1)
+        self._stretches = [blocks[span] for span in spans(len(blocks), n)]
 
-    def _added(self, product: Callable[[list[Block]], Any]) -> Any:
-        """The sum of what `product` gives for each stretch."""
+    def _block(self, cases: slice) -> Array:
+        """The dense columns of some cases. It is a copy, unless there is only one part."""
+        if len(self.parts) == 1:
+            return self.parts[0][:, cases].astype(self.precision, copy=False)
+        return np.concatenate([part[:, cases] for part in self.parts], dtype=self.precision)
+
+    def _added(self, product: Callable[[slice], Array]) -> Floats:
+        """The sum, in double precision, of what `product` gives for each block."""
+
+        def of_stretch(blocks: list[slice]) -> Floats:
+            first = product(blocks[0]).astype(np.float64, copy=False)
+            return reduce(iadd, map(product, blocks[1:]), first)
+
         if len(self._stretches) == 1:
             check_cancelled()
-            return product(self._stretches[0])
+            return of_stretch(self._stretches[0])
         n = max(_RESULT_CELLS_AT_ONCE // self.n_stored**2, self.n_threads)
-        batches = (self._stretches[k : k + n] for k in range(0, len(self._stretches), n))
-        parts = (part for batch in batches for part in in_threads(product, batch, self.n_threads))
-        return reduce(iadd, parts)
+        batches = (self._stretches[span] for span in spans(len(self._stretches), n))
+        sums = (each for batch in batches for each in in_threads(of_stretch, batch, self.n_threads))
+        return reduce(iadd, sums)
 
     def combine(self, coefficients: Floats) -> Floats:
         """X b, for one vector of coefficients or for each row of a matrix of them."""
         result = np.empty((*coefficients.shape[:-1], self.parts[0].shape[1]))
-        self._added(partial(_combine, coefficients[..., self.n_sparse :], result))
+
+        def fill(blocks: list[slice]) -> None:
+            for cases in blocks:
+                start, terms = self.n_sparse, []
+                for part in filter(len, self.parts):
+                    own = coefficients[..., start : (start := start + len(part))]
+                    terms.append(own @ part[:, cases])
+                result[..., cases] = reduce(iadd, terms)
+
+        in_threads(fill, self._stretches, self.n_threads)
         if self.n_sparse:
             result += coefficients[..., : self.n_sparse] @ self.sparse
         return result
@@ -82,61 +95,37 @@ class BlockMatrix:
             sparse = (self.sparse @ members).tocsc()
         return BlockMatrix((np.array(dense),), sparse, self.n_threads)
 
-    def gram(self, weights: Floats, scores: Floats | None = None, *, rough: bool = False) -> Floats:
-        """X'WX. `scores`, which are Wz, add z as a last column, and so give X'Wz in the same pass.
-
-        A `rough` one is in single precision, which is nearly twice as quick. It needs the first
-        dense column to be 1, for numbers are centered before they lose digits.
-        """
-        roots, last = np.sqrt(weights), []
-        if scores is not None:
-            # A case of no weight has no score.
-            last = [scores / np.maximum(roots, _TINY)]
+    def gram(self, weights: Array, scores: Floats | None = None) -> Floats:
+        """X'WX. With `scores` s, the same pass gives X's as one more row."""
+        roots = np.sqrt(weights)
         sparse = self.sparse.multiply(roots).tocsc() if self.n_sparse else None
-        centers = self._centers if rough else None
-        own = roots.astype(np.float32) if rough else roots
-        gram: Floats = self._added(partial(_dense_columns_of_gram, own, centers, last, sparse))
+        gram = self._added(partial(self._dense_columns_of_gram, roots, scores, sparse))
+        if sparse is None:
+            return gram
+        last = [] if scores is None else [self.sparse @ scores]
+        columns = np.vstack([(sparse @ sparse.T).toarray(), gram[: self.n_sparse].T, *last])
+        return np.hstack([columns, gram])
+
+    def _dense_columns_of_gram(
+        self, roots: Array, scores: Floats | None, sparse: Any, cases: slice
+    ) -> Array:
+        block = self._block(cases)
+        gram = np.empty((self.n_stored + (scores is not None), len(block)), self.precision)
+        if scores is not None:
+            np.matmul(block, scores[cases], out=gram[-1])
+        copy = block if len(self.parts) > 1 else None
+        block = np.multiply(block, roots[cases], out=copy)
+        np.matmul(block, block.T, out=gram[self.n_sparse : self.n_stored])
         if sparse is not None:
-            columns = np.vstack([(sparse @ sparse.T).toarray(), gram[: self.n_sparse].T])
-            gram = np.hstack([columns, gram])
-        if centers is not None:
-            shifts = np.concatenate([np.zeros(self.n_sparse), centers, np.zeros(len(last))])
-            gram += np.outer(shifts, gram[self.n_sparse])
-            gram += np.outer(gram[:, self.n_sparse], shifts)
+            gram[: self.n_sparse] = sparse[:, cases] @ block.T
         return gram
 
-    @property
-    def _centers(self) -> Floats:
-        """For each dense column of numbers, a value among its own."""
-        some = (part[:, :: max(part.shape[1] // _N_SAMPLED, 1)] for part in self.parts)
-        centers = np.concatenate([part.mean(axis=1) * (part.dtype != bool) for part in some])
-        centers[0] = 0
-        return centers
+    def project(self, values: Array) -> Floats:
+        """X'v."""
+        dense = self._added(lambda cases: self._block(cases) @ values[cases])
+        return np.concatenate([self.sparse @ values, dense]) if self.n_sparse else dense
 
-
-def _combine(coefficients: Floats, result: Floats, blocks: list[Block]) -> int:
-    for cases, parts in blocks:
-        result[..., cases] = reduce(iadd, [coefficients[..., at] @ part for at, part in parts])
-    return 0
-
-
-def _dense_columns_of_gram(
-    roots: Array, centers: Floats | None, last: list[Floats], sparse: Any, blocks: list[Block]
-) -> Floats:
-    total: Any = None
-    for cases, parts in blocks:
-        own, n_dense = roots[cases], parts[-1][0].stop
-        block = np.empty((n_dense + len(last), len(own)), roots.dtype)
-        for place, part in parts:
-            if centers is None or part.dtype == bool:
-                # numpy converts a whole array much faster than it does within a product.
-                block[place] = part
-            else:
-                np.subtract(part, centers[place, None], out=block[place], casting="same_kind")
-        block[:n_dense] *= own
-        for scores in last:
-            block[-1] = scores[cases]
-        square = (block @ block.T).astype(np.float64, copy=False)
-        square = square if sparse is None else np.vstack([sparse[:, cases] @ block.T, square])
-        total = square if total is None else np.add(total, square, out=total)
-    return total  # type: ignore[no-any-return]
+    def gram_times(self, weights: Array, coefficients: Floats) -> Floats:
+        """X'WX b in one pass, for a matrix with no sparse part."""
+        b = coefficients.astype(self.precision)
+        return self._added(lambda cases: (x := self._block(cases)) @ (weights[cases] * (b @ x)))

@@ -1,5 +1,6 @@
 """Means and spreads of a block of columns, from their finite values."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -47,15 +48,17 @@ def moments(block: Floats, rows: Ints | Sequence[int], names: Sequence[str]) -> 
 
 
 def _moments_in_place(values: Floats) -> tuple[Floats, Floats, Floats]:
-    n_columns, n_rows = values.shape
-    flat = values.reshape(-1)
-    [gaps] = (~np.isfinite(flat)).nonzero()
-    counts = n_rows - np.bincount(gaps // max(n_rows, 1), minlength=n_columns)
+    (n_columns, n_rows), flat = values.shape, values.reshape(-1)
+    counts, gaps, sums = np.full(n_columns, n_rows), None, values.sum(axis=1)
+    if not math.isfinite(sums.sum()):
+        [gaps] = (~np.isfinite(flat)).nonzero()
+        flat[gaps] = 0
+        counts, sums = counts - np.bincount(gaps // n_rows, minlength=n_columns), values.sum(axis=1)
     divisors = np.maximum(counts, 1)
-    flat[gaps] = 0
-    means = values.sum(axis=1) / divisors
+    means = sums / divisors
     values -= means[:, None]
-    flat[gaps] = 0
+    if gaps is not None:
+        flat[gaps] = 0
     # Correcting for the mean's rounding error leaves a constant column with no spread at all.
     sums = values.sum(axis=1)
     errors = sums / divisors

@@ -1,0 +1,114 @@
+"""The early steps of a large fit, to about six digits. Later steps mend what these lose.
+
+They work on a centered copy in single precision, which is twice as quick. Even so a Gram matrix
+costs several passes over the rows, and in a wide design dozens. So one factor serves for as long as
+the weights stay near its own, as the preconditioner of conjugate gradients (Nocedal and Wright
+2006, algorithm 5.3).
+"""
+
+import numpy as np
+from attrs import define, field
+
+from pyrtemis.core.arrays import Array, Floats, Ints
+from pyrtemis.linear.least_squares import SOUND_PIVOT, lapack, spreads_of
+from pyrtemis.linear.matrix import BlockMatrix
+
+_ROUGH_PIVOT, _LEAST_SINGLE = 2e-3, 1e-25
+_SHARE_OF_STEP, _SHARE_OF_STANDARD_ERROR = 1e-6, 2e-6
+"""A step is found once its error is below either."""
+_LEAST_PASSES, _COLUMNS_PER_PASS = 4, 15
+"""What a Gram matrix costs, in passes over the rows. One that must widen booleans counts twice."""
+_N_SAMPLED = 32
+_MOST_CELLS_WIDENED = 10_000_000
+
+
+@define(eq=False, on_setattr=[])
+class RoughSolver:
+    """Steps have one entry for each stored column, as those of `LeastSquares` have."""
+
+    matrix: BlockMatrix
+    centers: Floats
+    columns: Ints
+    """Where each design column is stored. The first is 1, and is the first of the dense ones."""
+    _lower: Floats = field(init=False)
+    _weights: Array | None = None
+    """Those of `_lower`, the latest Cholesky factor."""
+
+    def solve(self, weights: Floats, scores: Floats, least_gain: float) -> Floats | None:
+        """None if the design is ill conditioned, or the step would gain less deviance than that."""
+        with np.errstate(all="ignore"):
+            step = self._step(weights.astype(np.float32), scores.astype(np.float32), least_gain)
+        if step is None or not np.isfinite(step).all():
+            return None
+        step[self.columns[0]] -= self.centers @ step
+        return step
+
+    def spreads(self) -> Floats:
+        return spreads_of(self._lower)
+
+    def _step(self, weights: Array, scores: Array, least_gain: float) -> Floats | None:
+        right_side = self.matrix.project(scores)
+        if self._weights is not None:
+            # The factor's weights may be several times today's.
+            if 4 * right_side @ (guess := self._divided(right_side)) < least_gain:
+                return None
+            if (step := self._by_gradients(weights, scores, right_side, guess)) is not None:
+                return step
+        return self._divided(right_side) if self._factorize(weights) else None
+
+    def _factorize(self, weights: Array) -> bool:
+        gram = self.matrix.gram(weights).take(self.columns, axis=0).take(self.columns, axis=1)
+        (lower, failed_at), squares = lapack().dpotrf(gram, lower=1), gram.diagonal()
+        self._lower, self._weights = lower, weights
+        # Where the exact solver would doubt a column that lies far from 0, this one must too.
+        floors = SOUND_PIVOT * (squares + gram[0, 0] * np.square(self.centers[self.columns]))
+        floors += _ROUGH_PIVOT * (squares - np.square(lower[:, 0])) + _LEAST_SINGLE * len(weights)
+        return not failed_at and bool((np.square(lower.diagonal()) > floors).all())
+
+    def _divided(self, vector: Floats) -> Floats:
+        """By the Gram matrix that was last factorized."""
+        result = np.empty(len(vector))
+        result[self.columns] = lapack().dpotrs(self._lower, vector[self.columns], lower=1)[0]
+        return result
+
+    def _by_gradients(
+        self, weights: Array, scores: Array, residual: Floats, direction: Floats
+    ) -> Floats | None:
+        """None where a new factor is quicker."""
+        step, left = np.zeros(len(residual)), residual @ direction
+        dispersion = scores @ scores / weights.sum()
+        goal = max(_SHARE_OF_STEP**2 * left, _SHARE_OF_STANDARD_ERROR**2 * dispersion)
+        # Each pass cuts the error by about half the spread of the weights' ratios.
+        ratios = weights / self._weights
+        n_passes = (_LEAST_PASSES + len(step) // _COLUMNS_PER_PASS) // len(self.matrix.parts)
+        if self.matrix.n_sparse or not left * (ratios.var() / 4) ** n_passes < goal:
+            return None
+        for _ in range(2 * n_passes):
+            curved = self.matrix.gram_times(weights, direction)
+            length = left / (direction @ curved)
+            step, residual = step + length * direction, residual - length * curved
+            before, left = left, residual @ (divided := self._divided(residual))
+            if left <= goal:
+                return step
+            direction = divided + left / before * direction
+        return None
+
+
+def rough_solver(matrix: BlockMatrix, columns: Ints) -> RoughSolver:
+    """Numbers are centered before they lose digits. Very many indicators stay booleans."""
+    first, n_cases = matrix.parts[0], matrix.parts[0].shape[1]
+    kept = matrix.parts[: first.dtype == bool and matrix.n_stored * n_cases > _MOST_CELLS_WIDENED]
+    centers = np.zeros(matrix.n_stored)
+    start = offset = matrix.n_sparse + sum(map(len, kept))
+    single = np.empty((matrix.n_stored - offset, n_cases), np.float32)
+    for part in matrix.parts[len(kept) :]:
+        own = single[start - offset :][: len(part)]
+        center = centers[start : (start := start + len(part))]
+        if part.dtype == bool:
+            own[:] = part
+        else:
+            center[:] = part[:, :: max(n_cases // _N_SAMPLED, 1)].mean(axis=1)
+            centers[columns[0]] = 0
+            np.subtract(part, center[:, None], out=own, casting="same_kind")
+    rough = BlockMatrix((*kept, single), matrix.sparse, matrix.n_threads, np.float32)
+    return RoughSolver(rough, centers, columns)

@@ -1,5 +1,7 @@
 """Steps, then a learner."""
 
+from functools import cached_property
+
 from attrs import evolve, frozen
 
 from pyrtemis.composing.wrapper import Wrapper, WrapperModel, a_learner
@@ -55,11 +57,14 @@ class Pipeline(Wrapper):
         # Any other step changes the table's width beyond telling.
         return None if self.steps.keys() - {"preprocessor"} else self.learner.fits_at_once(x)
 
+    @cached_property
+    def _reserved(self) -> tuple[str, ...]:
+        return tuple(sorted(self.learner.reserved())) if self.steps else ()
+
     def fitted(self, cases: Cases, context: Context) -> Fitted:
         cases, steps = cases.weighing(), {}
         source = cases.x
-        reserved = tuple(sorted(self.learner.reserved())) if self.steps else ()
-        given = cases, context.validation
+        reserved, given = self._reserved, (cases, context.validation)
         if reserved:
             cases, validation = (each and each.with_x(each.x.drop(reserved)) for each in given)  # type: ignore[assignment]
             context = evolve(context, validation=validation)

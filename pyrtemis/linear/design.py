@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from itertools import accumulate
 
 import numpy as np
@@ -36,11 +36,11 @@ class Levels:
     @classmethod
     def learn(cls, column: Column, weights: Floats | None = None) -> "Levels":
         factor = column.as_factor()
-        if np.count_nonzero(totals := factor.level_counts()) < len(totals):
-            factor, totals = factor.drop_unused(), totals[totals > 0]
+        if 0 in (totals := factor.level_counts().tolist()):
+            factor, totals = factor.drop_unused(), list(filter(None, totals))
         if weights is not None:
-            totals = np.bincount(factor.values + 1, weights, len(totals) + 1)[1:]
-        return cls(factor.field, totals / (sum(totals.tolist()) or 1))
+            totals = np.bincount(factor.values + 1, weights, len(totals) + 1)[1:].tolist()
+        return cls(factor.field, np.array(totals, np.float64) / (sum(totals) or 1.0))
 
     def codes(self, column: Column, taken_as: str = "an average level") -> Ints:
         """Each row's level: -1 if missing, and one past the last, with a warning, if unseen."""
@@ -134,7 +134,7 @@ class Design:
         n_levels = len(self.factors[name].shares)
         if self._is_polynomial(name):
             return _polynomials(n_levels).take(codes, axis=1, mode="clip")
-        indicators: Array = codes == np.arange(not self.one_hot, n_levels, dtype=np.int32)[:, None]
+        indicators: Array = codes == _level_codes(not self.one_hot, n_levels)
         return indicators
 
     def matrix(self, x: Table) -> Floats:
@@ -208,9 +208,9 @@ class LinearPredictor:
     effects: dict[str, Floats]
     """For each factor: its levels' effects, then that of an unseen level, then NaN for missing."""
 
+    @np.errstate(invalid="ignore", over="ignore")
     def __call__(self, x: Table) -> Floats:
-        with np.errstate(invalid="ignore", over="ignore"):
-            result: Floats = self.slopes @ self.design.numbers(x) + self.intercept
+        result: Floats = self.slopes @ self.design.numbers(x) + self.intercept
         for name, codes in self.design.coded(x):
             result += self.effects[name].take(codes)
         np.putmask(result, np.isinf(result), np.nan)
@@ -220,6 +220,11 @@ class LinearPredictor:
 def _in_formula(name: str) -> str:
     plain = _SYNTACTIC.fullmatch(name) and not _RESERVED.fullmatch(name)
     return name if plain else "`" + escaped(name).replace("`", "\\`") + "`"
+
+
+@lru_cache(_MOST_DENSE_LEVELS)
+def _level_codes(first: int, n_levels: int) -> Ints:
+    return np.arange(first, n_levels, dtype=np.int32)[:, None]
 
 
 @cache

@@ -129,13 +129,12 @@ def spreads_of(lower: Floats) -> Floats:
 
 def ordered_cholesky(gram: Floats) -> tuple[Floats, Bools]:
     """Factorize in column order, passing over unsound pivots. Returns the factor of the rest."""
-    sound = np.zeros(len(gram), dtype=bool)
-    left, schur, floors = np.arange(len(gram)), gram, SOUND_PIVOT * gram.diagonal()
+    schur, floors = gram, SOUND_PIVOT * gram.diagonal()
+    lower, failed_at, strong = cholesky(gram, floors)
+    if not failed_at and np.count_nonzero(strong) == len(gram):
+        return lower, strong
+    left, sound = np.arange(len(gram)), np.zeros(len(gram), dtype=bool)
     while len(left):
-        lower, failed_at = lapack().dpotrf(schur, lower=1)
-        strong = np.square(lower.diagonal()) > floors
-        if schur is gram and not failed_at and np.count_nonzero(strong) == len(gram):
-            return lower, strong
         n = min([*np.flatnonzero(~strong)[:1].tolist(), failed_at - 1 if failed_at else len(left)])
         sound[left[:n]] = True
         rest = schur[n + 1 :, n + 1 :]
@@ -145,7 +144,14 @@ def ordered_cholesky(gram: Floats) -> tuple[Floats, Bools]:
         hopeful = np.flatnonzero(rest.diagonal() > floors[n + 1 :])
         left, floors = left[n + 1 + hopeful], floors[n + 1 + hopeful]
         schur = rest[np.ix_(hopeful, hopeful)]
+        lower, failed_at, strong = cholesky(schur, floors)
     return lapack().dpotrf(gram[np.ix_(sound, sound)], lower=1)[0], sound
+
+
+def cholesky(gram: Floats, floors: Floats) -> tuple[Floats, int, Bools]:
+    """The factor, the pivot at which it failed if any did, and which pivots pass their floors."""
+    lower, failed_at = lapack().dpotrf(gram, lower=1)
+    return lower, failed_at, np.square(lower.diagonal()) > floors
 
 
 def _residual_combinations(gram: Floats, lower: Floats, sound: Bools) -> Floats:

@@ -43,10 +43,10 @@ class BlockMatrix:
         self.n_sparse = 0 if self.sparse is None else self.sparse.shape[0]
         self.n_stored = self.n_sparse + n_dense
         size = max(_CELLS_IN_CACHE // n_dense, _SHORTEST_BLOCK, _CASES_PER_COLUMN * n_dense)
-        if n_cases <= size:
-            self.parts = (self._block(slice(None)),)
         blocks, n = spans(n_cases, size), max(_CELLS_PER_STRETCH // (size * n_dense), 1)
         self._stretches = [blocks[span] for span in spans(len(blocks), n)]
+        if len(blocks) == 1:
+            self.parts = (self._block(blocks[0]),)
 
     def _block(self, cases: slice) -> Array:
         """The dense columns of some cases. It is a copy, unless there is only one part."""
@@ -56,14 +56,10 @@ class BlockMatrix:
 
     def _added(self, product: Callable[[slice], Array]) -> Floats:
         """The sum, in double precision, of what `product` gives for each block."""
-
-        def of_stretch(blocks: list[slice]) -> Floats:
-            first = product(blocks[0]).astype(np.float64, copy=False)
-            return reduce(iadd, map(product, blocks[1:]), first)
-
         if len(self._stretches) == 1:
             check_cancelled()
-            return of_stretch(self._stretches[0])
+            return _sum_over(product, self._stretches[0])
+        of_stretch = partial(_sum_over, product)
         n = max(_RESULT_CELLS_AT_ONCE // self.n_stored**2, self.n_threads)
         batches = (self._stretches[span] for span in spans(len(self._stretches), n))
         sums = (each for batch in batches for each in in_threads(of_stretch, batch, self.n_threads))
@@ -72,19 +68,19 @@ class BlockMatrix:
     def combine(self, coefficients: Floats) -> Floats:
         """X b, for one vector of coefficients or for each row of a matrix of them."""
         result = np.empty((*coefficients.shape[:-1], self.parts[0].shape[1]))
-
-        def fill(blocks: list[slice]) -> None:
-            for cases in blocks:
-                start, terms = self.n_sparse, []
-                for part in filter(len, self.parts):
-                    own = coefficients[..., start : (start := start + len(part))]
-                    terms.append(own @ part[:, cases])
-                result[..., cases] = reduce(iadd, terms)
-
-        in_threads(fill, self._stretches, self.n_threads)
+        in_threads(partial(self._combine, coefficients, result), self._stretches, self.n_threads)
         if self.n_sparse:
             result += coefficients[..., : self.n_sparse] @ self.sparse
         return result
+
+    def _combine(self, coefficients: Floats, result: Floats, blocks: list[slice]) -> None:
+        *others, last = self.parts
+        for cases in blocks:
+            own, end = result[..., cases], self.n_stored - len(last)
+            np.matmul(coefficients[..., end:], last[:, cases], out=own)
+            for part in reversed(others):
+                own += coefficients[..., end - len(part) : end] @ part[:, cases]
+                end -= len(part)
 
     def totals(self, values: Floats, groups: Ints) -> "BlockMatrix":
         """X'v within each group, as a matrix whose cases are the groups."""
@@ -129,3 +125,10 @@ class BlockMatrix:
         """X'WX b in one pass, for a matrix with no sparse part."""
         b = coefficients.astype(self.precision)
         return self._added(lambda cases: (x := self._block(cases)) @ (weights[cases] * (b @ x)))
+
+
+def _sum_over(product: Callable[[slice], Array], blocks: list[slice]) -> Floats:
+    total = product(blocks[0]).astype(np.float64, copy=False)
+    for cases in blocks[1:]:
+        total += product(cases)
+    return total

@@ -10,7 +10,7 @@ import numpy as np
 from attrs import define, field
 
 from pyrtemis.core.arrays import Array, Floats, Ints
-from pyrtemis.linear.least_squares import SOUND_PIVOT, lapack, spreads_of
+from pyrtemis.linear.least_squares import SOUND_PIVOT, cholesky, lapack, spreads_of
 from pyrtemis.linear.matrix import BlockMatrix
 
 _ROUGH_PIVOT, _LEAST_SINGLE = 2e-3, 1e-25
@@ -58,12 +58,12 @@ class RoughSolver:
 
     def _factorize(self, weights: Array) -> bool:
         gram = self.matrix.gram(weights).take(self.columns, axis=0).take(self.columns, axis=1)
-        (lower, failed_at), squares = lapack().dpotrf(gram, lower=1), gram.diagonal()
-        self._lower, self._weights = lower, weights
+        squares, centers = gram.diagonal(), self.centers[self.columns]
+        floors = _ROUGH_PIVOT * (squares - gram[0] ** 2 / gram[0, 0]) + _LEAST_SINGLE * len(weights)
         # Where the exact solver would doubt a column that lies far from 0, this one must too.
-        floors = SOUND_PIVOT * (squares + gram[0, 0] * np.square(self.centers[self.columns]))
-        floors += _ROUGH_PIVOT * (squares - np.square(lower[:, 0])) + _LEAST_SINGLE * len(weights)
-        return not failed_at and bool((np.square(lower.diagonal()) > floors).all())
+        floors += SOUND_PIVOT * (squares + gram[0, 0] * centers**2)
+        (self._lower, failed_at, strong), self._weights = cholesky(gram, floors), weights
+        return not failed_at and bool(strong.all())
 
     def _divided(self, vector: Floats) -> Floats:
         """By the Gram matrix that was last factorized."""

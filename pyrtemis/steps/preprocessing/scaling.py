@@ -28,16 +28,20 @@ class Scaling(NumbersStep):
     centers: Floats | None
     coefficients: Floats | None
 
+    @np.errstate(over="ignore")
     def overwrite(self, x: Table) -> Table:
-        centers, coefficients = np.zeros((len(x.numbers), 1)), np.ones((len(x.numbers), 1))
+        numbers = x.numbers
         if self.centers is not None:
-            centers[self.rows, 0] = self.centers
+            numbers -= self._by_row(self.centers, 0, len(numbers))
         if self.coefficients is not None:
-            coefficients[self.rows, 0] = self.coefficients
-        with np.errstate(over="ignore"):
-            numbers = np.subtract(x.numbers, centers, out=x.numbers)
-            numbers /= coefficients
+            numbers /= self._by_row(self.coefficients, 1, len(numbers))
         return Table(as_doubles(x.schema, self.names), numbers, x.codes)
+
+    def _by_row(self, values: Floats, idle: float, n_rows: int) -> Floats:
+        if len(values) < n_rows:
+            values, given = np.full(n_rows, idle, np.float64), values
+            values[self.rows] = given
+        return values[:, None]
 
 
 def as_doubles(schema: Schema, names: Collection[str]) -> Schema:

@@ -75,7 +75,7 @@ class Stream:
 
     def sample_int(self, n: int, size: int, replace: bool = False) -> Ints:
         """`sample.int(n, size, replace)`."""
-        if replace:
+        if replace or size == 1:
             return self._draw_in_batches(int(n), int(size), falling=False)
         if n <= _HASHED_ABOVE or size > n / 2:
             return self._swap_out(np.array([n]), np.array([size]))

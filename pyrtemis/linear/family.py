@@ -44,8 +44,8 @@ class Family(ABC):
     def link(self, mu: Floats) -> Floats: ...
 
     @abstractmethod
-    def start(self, y: Floats, w: Floats, unit: float) -> tuple[Floats, Floats]:
-        """R's starting `mu` and `eta`, where a case of weight `unit` counts as one."""
+    def start(self, y: Floats, w: Floats, unit: float) -> Floats:
+        """R's starting `mu`, where a case of weight `unit` counts as one."""
 
     @abstractmethod
     def working_weights(self, mu: Floats, w: Floats) -> Floats: ...
@@ -85,8 +85,8 @@ class Gaussian(Family):
     def link(self, mu: Floats) -> Floats:
         return mu
 
-    def start(self, y: Floats, w: Floats, unit: float) -> tuple[Floats, Floats]:
-        return y, y
+    def start(self, y: Floats, w: Floats, unit: float) -> Floats:
+        return y
 
     def working_weights(self, mu: Floats, w: Floats) -> Floats:
         return w
@@ -113,15 +113,16 @@ class Binomial(Family):
     def link(self, mu: Floats) -> Floats:
         return np.log(mu / (1 - mu))
 
-    def start(self, y: Floats, w: Floats, unit: float) -> tuple[Floats, Floats]:
-        mu = (w * y + unit / 2) / (w + unit)
-        return mu, self.link(mu)
+    def start(self, y: Floats, w: Floats, unit: float) -> Floats:
+        return (w * y + unit / 2) / (w + unit)
 
     def working_weights(self, mu: Floats, w: Floats) -> Floats:
         return w * mu * (1 - mu)
 
     def deviances(self, y: Floats, mu: Floats | float) -> Floats:
-        return -2 * np.log(np.abs(1 - y - mu))
+        chances: Floats = 1 - y - mu
+        np.log(np.abs(chances, out=chances), out=chances)
+        return np.multiply(chances, -2, out=chances)
 
     def minus_twice_log_likelihood(
         self, y: Floats, mu: Floats, weights: Floats | None, deviance: float
@@ -164,8 +165,8 @@ class Poisson(LogLinear):
         """The log rate of rows that have no event keeps falling, by about 1 in each step."""
         return bool(change.min() < -0.5 and np.abs(change[y > 0]).max(initial=0) < 0.05)
 
-    def start(self, y: Floats, w: Floats, unit: float) -> tuple[Floats, Floats]:
-        return y + 0.1, self.link(y + 0.1)
+    def start(self, y: Floats, w: Floats, unit: float) -> Floats:
+        return y + 0.1
 
     def working_weights(self, mu: Floats, w: Floats) -> Floats:
         return w * mu
@@ -205,8 +206,8 @@ class Gamma(LogLinear):
                 "family='gamma' takes only positive numbers. family='quasipoisson' takes zeros."
             )
 
-    def start(self, y: Floats, w: Floats, unit: float) -> tuple[Floats, Floats]:
-        return y, self.link(y)
+    def start(self, y: Floats, w: Floats, unit: float) -> Floats:
+        return y
 
     def working_weights(self, mu: Floats, w: Floats) -> Floats:
         return w

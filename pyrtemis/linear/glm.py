@@ -17,7 +17,7 @@ from pyrtemis.linear.scales import weight_unit
 
 _LEAST_MEAN_WEIGHT = 1e-4
 """R's rule for stopping is absolute for a small deviance, so lighter weights would end it early."""
-_PRODUCTS_WORTH_ROUGHNESS, _MOST_ROUGH_STEPS = 3_000_000, 7
+_PRODUCTS_WORTH_ROUGHNESS, _MOST_ROUGH_STEPS = 3_000_000, 5
 _FAR = 1e6
 
 
@@ -80,42 +80,46 @@ def fit_glm(
     unit = 1.0 if weights is None else weight_unit(weights, _LEAST_MEAN_WEIGHT)
     solver = LeastSquares(matrix, columns)
     # R's starting values are no linear predictor, so the first step fits them too.
-    mu, start = family.start(y, w, unit)
+    mu = family.start(y, w, unit)
     deviance = family.deviance(y, mu, w)
     coefficients, eta = np.zeros(len(columns)), np.zeros(len(y)) if offset is None else offset
+    is_reweighted = family.working_weights(mu, w) is not w
     is_large = len(y) * len(columns) ** 2 > _PRODUCTS_WORTH_ROUGHNESS
-    rough = rough_solver(matrix, columns) if is_large and not family.is_linear else None
+    rough = rough_solver(matrix, columns) if is_large and is_reweighted else None
     iteration, converged = 0, False
     while not converged and iteration < MAX_ITERATIONS:
         working, score = family.working_weights(mu, w), family.scores(y, mu, w)
         if is_first := iteration == 0:
-            score += working * (start - eta)
+            score += working * (family.link(mu) - eta)
         # Solving for the change, not for the coefficients, lets each step mend rounding errors.
         step = None
         if rough and iteration < _MOST_ROUGH_STEPS:
             step = rough.solve(working, score, unit * least_gain(deviance / unit))
         if step is None:
+            rough = None
             solver.factorize(working, R_TOLERANCE * is_first, score)
-            rough, step = None, solver.solve()
+            step = solver.solve()
         if is_first:
             # The first step has the caller's weights, but for a Poisson or weighted binomial fit.
-            uneven = working is not w and (weights is not None or isinstance(family, LogLinear))
+            uneven = is_reweighted and (weights is not None or isinstance(family, LogLinear))
             spreads = _spreads(matrix, columns, w) if uneven else (rough or solver).spreads()
         change, size = solver.matrix.combine(step), 1.0
         while True:
-            fitted = family.mean(moved := eta + size * change)
+            fitted = family.mean(moved := eta + change)
             reached = family.deviance(y, fitted, w)
             converged = bool(has_converged(reached / unit, deviance / unit))
             if is_first or not reached > deviance or converged:
                 break
             # R takes every step whole. Near separation that can overshoot, and never recover.
-            size /= 2
+            change, size = change / 2, size / 2
         if rough and converged:
             # The last step gives the covariance, so it is taken again.
             rough, converged = None, False
             continue
         coefficients += size * (direction := solver.in_design(step))
         iteration, eta, mu, deviance = iteration + 1, moved, fitted, reached
+        if rough:
+            del change  # The rough copy leaves little memory to spare.
     estimates = np.full(len(columns), np.nan)
     estimates[solver.kept] = coefficients[solver.kept]
     n, rank = int(np.count_nonzero(w)), len(solver.kept)
@@ -130,7 +134,7 @@ def fit_glm(
     root = solver.in_design(whitening)
     if groups is not None:
         sandwich = Sandwich.of(solver.matrix, whitening, root, working, scores, groups)
-    divergence = direction if family.diverges(y, change, w) else None
+    divergence = direction if family.diverges(y, change / size, w) else None
     mean_weight = w.sum() / len(w)
     # A direction whose rows all have risks of 0 or 1 has gone as far as it can. No row lies further
     # along a whitened direction than one over the root of its working weight.

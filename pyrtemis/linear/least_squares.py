@@ -48,6 +48,7 @@ class LeastSquares:
     lower: Floats = field(init=False)
     """The Cholesky factor of the working columns' Gram matrix."""
     right_side: Floats = field(init=False)
+    _weights: Floats | None = field(default=None, init=False)
 
     def __attrs_post_init__(self) -> None:
         self.stored, self.kept = self.original.copy(), np.arange(len(self.original))
@@ -56,8 +57,13 @@ class LeastSquares:
     def factorize(self, weights: Floats, tolerance: float, scores: Floats | None = None) -> None:
         """Prepare to solve under `weights`, for a response z whose `scores` are Wz.
 
-        Columns aliased within `tolerance` are dropped.
+        Columns aliased within `tolerance` are dropped. Under the same weights as before, as in
+        every step of a linear or gamma fit, the factor is kept.
         """
+        if weights is self._weights and scores is not None:
+            self.right_side = self.matrix.project(scores).take(self.stored)
+            return
+        self._weights = weights
         while True:
             everything = self.matrix.gram(weights, scores)
             columns = everything.take(self.stored, axis=1)

@@ -16,7 +16,8 @@ def probability(eta: Floats) -> Floats:
     if np.count_nonzero(far := np.abs(eta) > 30):
         eta = np.where(far, np.copysign(_LOG_EPSILON, eta), eta)
     odds: Floats = np.exp(eta)
-    return odds / (1 + odds)
+    odds /= 1 + odds
+    return odds
 
 
 def least_gain(deviance: Any) -> Any:

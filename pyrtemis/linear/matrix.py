@@ -11,9 +11,10 @@ from attrs import define, field
 from pyrtemis.core.arrays import Array, Floats, Ints, spans
 from pyrtemis.core.threads import check_cancelled, in_threads
 
-_CELLS_IN_CACHE = 240_000
+_CELLS_IN_CACHE = 200_000
 _SHORTEST_BLOCK, _CASES_PER_COLUMN = 768, 4
-_CELLS_PER_STRETCH = 500_000
+_BYTES_PER_STRETCH = 6_400_000
+"""Less is not worth starting a thread for."""
 _RESULT_CELLS_AT_ONCE = 4_000_000
 
 
@@ -43,7 +44,8 @@ class BlockMatrix:
         self.n_sparse = 0 if self.sparse is None else self.sparse.shape[0]
         self.n_stored = self.n_sparse + n_dense
         size = max(_CELLS_IN_CACHE // n_dense, _SHORTEST_BLOCK, _CASES_PER_COLUMN * n_dense)
-        blocks, n = spans(n_cases, size), max(_CELLS_PER_STRETCH // (size * n_dense), 1)
+        n_bytes = size * n_dense * np.dtype(self.precision).itemsize
+        blocks, n = spans(n_cases, size), max(_BYTES_PER_STRETCH // n_bytes, 1)
         self._stretches = [blocks[span] for span in spans(len(blocks), n)]
         if len(blocks) == 1:
             self.parts = (self._block(blocks[0]),)

@@ -19,7 +19,7 @@ _SHARE_OF_STEP, _SHARE_OF_STANDARD_ERROR = 1e-6, 2e-6
 _LEAST_PASSES, _COLUMNS_PER_PASS = 4, 15
 """What a Gram matrix costs, in passes over the rows. One that must widen booleans counts twice."""
 _N_SAMPLED = 32
-_MOST_CELLS_WIDENED = 10_000_000
+_MOST_CELLS_WIDENED = 500_000
 
 
 @define(eq=False, on_setattr=[])
@@ -95,9 +95,10 @@ class RoughSolver:
 
 
 def rough_solver(matrix: BlockMatrix, columns: Ints) -> RoughSolver:
-    """Numbers are centered before they lose digits. Very many indicators stay booleans."""
+    """Numbers are centered before they lose digits. Many indicators stay booleans, for memory."""
     first, n_cases = matrix.parts[0], matrix.parts[0].shape[1]
-    kept = matrix.parts[: first.dtype == bool and matrix.n_stored * n_cases > _MOST_CELLS_WIDENED]
+    are_many = 4 * len(first) > matrix.n_stored and first.size > _MOST_CELLS_WIDENED
+    kept = (first,) if first.dtype == bool and are_many else ()
     centers = np.zeros(matrix.n_stored)
     start = offset = matrix.n_sparse + sum(map(len, kept))
     single = np.empty((matrix.n_stored - offset, n_cases), np.float32)

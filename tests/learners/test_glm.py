@@ -139,3 +139,27 @@ def test_a_large_fit_s_rough_steps_change_no_result(family, shift, unit, monkeyp
     exact = train(x, hyperparameters=setup_GLM(family=family), verbosity=0)
     assert rough.model.fit.n_iterations == exact.model.fit.n_iterations
     np.testing.assert_allclose(summary(rough).iloc[:, :2], summary(exact).iloc[:, :2], rtol=1e-7)
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson", "gamma"])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_a_wide_fit_s_conjugate_gradients_keep_to_the_exact_steps(family, weighted, monkeypatch):
+    rng = np.random.default_rng(1)
+    shared = rng.normal(size=(3_000, 1))
+    x = pd.DataFrame(rng.normal(size=(3_000, 150)) + shared + 3).add_prefix("x")
+    # The last level is rare, so its coefficient settles after all the others.
+    x["site"] = np.r_[rng.integers(5, size=len(x) - 8), [5] * 8].astype(str)
+    score = (x["x0"] - x["x1"]) / 3
+    x["y"] = {
+        "binomial": rng.logistic(size=len(x)) < score,
+        "poisson": rng.poisson(np.exp(score)),
+        "gamma": rng.gamma(2, np.exp(score)),
+    }[family]
+    weights = rng.integers(1, 4, len(x)) if weighted else None
+    options = {"hyperparameters": setup_GLM(family=family), "weights": weights, "verbosity": 0}
+    rough = train(x, **options)
+    monkeypatch.setattr("pyrtemis.linear.glm._PRODUCTS_WORTH_ROUGHNESS", np.inf)
+    exact = train(x, **options)
+    assert rough.model.fit.n_iterations == exact.model.fit.n_iterations
+    ours, theirs = summary(rough).iloc[:, :2], summary(exact).iloc[:, :2]
+    np.testing.assert_allclose(ours, theirs, rtol=1e-7, atol=1e-9)

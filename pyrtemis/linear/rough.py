@@ -14,10 +14,11 @@ from pyrtemis.linear.least_squares import SOUND_PIVOT, cholesky, lapack, spreads
 from pyrtemis.linear.matrix import BlockMatrix
 
 _ROUGH_PIVOT, _LEAST_SINGLE = 2e-3, 1e-25
-_SHARE_OF_STEP, _SHARE_OF_STANDARD_ERROR = 1e-6, 2e-6
+_SHARE_OF_STEP, _SHARE_OF_STANDARD_ERROR = 1e-6, 5e-7
 """A step is found once its error is below either."""
 _LEAST_PASSES, _COLUMNS_PER_PASS = 4, 15
 """What a Gram matrix costs, in passes over the rows. One that must widen booleans counts twice."""
+_NEAR_THE_END = 1e4
 _N_SAMPLED = 32
 _MOST_CELLS_WIDENED = 500_000
 
@@ -26,6 +27,7 @@ _MOST_CELLS_WIDENED = 500_000
 class RoughSolver:
     """Steps have one entry for each stored column, as those of `LeastSquares` have."""
 
+    exact: BlockMatrix
     matrix: BlockMatrix
     centers: Floats
     columns: Ints
@@ -37,7 +39,7 @@ class RoughSolver:
     def solve(self, weights: Floats, scores: Floats, least_gain: float) -> Floats | None:
         """None if the design is ill conditioned, or the step would gain less deviance than that."""
         with np.errstate(all="ignore"):
-            step = self._step(weights.astype(np.float32), scores.astype(np.float32), least_gain)
+            step = self._step(weights.astype(np.float32), scores, least_gain)
         if step is None or not np.isfinite(step).all():
             return None
         step[self.columns[0]] -= self.centers @ step
@@ -46,13 +48,18 @@ class RoughSolver:
     def spreads(self) -> Floats:
         return spreads_of(self._lower)
 
-    def _step(self, weights: Array, scores: Array, least_gain: float) -> Floats | None:
-        right_side = self.matrix.project(scores)
+    def _step(self, weights: Array, scores: Floats, least_gain: float) -> Floats | None:
+        right_side = self.matrix.project(scores.astype(np.float32))
         if self._weights is not None:
+            gain = right_side @ self._divided(right_side)
             # The factor's weights may be several times today's.
-            if 4 * right_side @ (guess := self._divided(right_side)) < least_gain:
+            if 4 * gain < least_gain:
                 return None
-            if (step := self._by_gradients(weights, scores, right_side, guess)) is not None:
+            if gain < _NEAR_THE_END * least_gain:
+                # The covariance is taken where this step ends, so it must aim at the true optimum.
+                right_side = self.exact.project(scores)
+                right_side -= right_side[self.columns[0]] * self.centers
+            if (step := self._by_gradients(weights, scores, right_side)) is not None:
                 return step
         return self._divided(right_side) if self._factorize(weights) else None
 
@@ -71,11 +78,10 @@ class RoughSolver:
         result[self.columns] = lapack().dpotrs(self._lower, vector[self.columns], lower=1)[0]
         return result
 
-    def _by_gradients(
-        self, weights: Array, scores: Array, residual: Floats, direction: Floats
-    ) -> Floats | None:
+    def _by_gradients(self, weights: Array, scores: Floats, residual: Floats) -> Floats | None:
         """None where a new factor is quicker."""
-        step, left = np.zeros(len(residual)), residual @ direction
+        step, direction = np.zeros(len(residual)), self._divided(residual)
+        left = residual @ direction
         dispersion = scores @ scores / weights.sum()
         goal = max(_SHARE_OF_STEP**2 * left, _SHARE_OF_STANDARD_ERROR**2 * dispersion)
         # Each pass cuts the error by about half the spread of the weights' ratios.
@@ -112,4 +118,4 @@ def rough_solver(matrix: BlockMatrix, columns: Ints) -> RoughSolver:
             centers[columns[0]] = 0
             np.subtract(part, center[:, None], out=own, casting="same_kind")
     rough = BlockMatrix((*kept, single), matrix.sparse, matrix.n_threads, np.float32)
-    return RoughSolver(rough, centers, columns)
+    return RoughSolver(matrix, rough, centers, columns)

@@ -115,11 +115,11 @@ def _printed(family: str, lambda_: float, slopes: Floats) -> str:
 
 
 def _cox_model(
-    design: Design, cases: Cases, spreads: Floats, lambda_: float, fit: Floats
+    design: Design, cases: Cases, sets: RiskSets, spreads: Floats, lambda_: float, fit: Floats
 ) -> PenalizedCoxModel:
     """A score is 0 at the training rows' mean."""
     y, slopes = cast(SurvivalOutcome, cases.outcome), fit[0, 1:]
-    sets, scores = RiskSets.of(y.follow_up, cases.weights), design.predictor(0, slopes)(cases.x)
+    scores = design.predictor(0, slopes)(cases.x)
     center = float(np.average(scores, weights=cases.weights))
     baseline = BaselineHazard.of(y, sets, scores[sets.order] - center)
     own = design, slopes, center, baseline, None, lambda_, spreads
@@ -211,31 +211,32 @@ class GLMNETHyperparameters(Hyperparameters):
         if self.lambda_ is None and context.validation is None:
             return evolve(self, lambda_=self._own_search(cases, context)).estimate(cases, context)
         design, family = Design.learn(cases.x, cases.weights), self._family(cases)
-        y, matrix, thresh = cases.outcome, design.matrix(cases.x), USUAL_THRESH
+        y, x, thresh = cases.outcome, cases.x, USUAL_THRESH
         likelihood: Likelihood
         if isinstance(y, SurvivalOutcome):
             likelihood = CoxLikelihood.of(y, cases.weights)
-            columns = matrix.take(likelihood.sets.order, axis=1)
+            x = x.take(likelihood.sets.order)
             thresh = USUAL_THRESH if self.lambda_ is None else _COX_THRESH
         else:
-            likelihood, columns = likelihood_of(family, y, cases.weights), matrix
-        problem = Standardized.of(columns, likelihood, intercept=self.intercept or family == "cox")
+            likelihood = likelihood_of(family, y, cases.weights)
+        intercept = self.intercept or family == "cox"
+        problem = Standardized.of(design.matrix(x), likelihood, intercept=intercept)
         factors = self._penalty_factor(design, cases.x)
         net = ElasticNet(
             problem, factors, alpha=self.alpha, standardize=self.standardize, thresh=thresh
         )
         model: Callable[[float, Floats], Model]
         model = partial(GLMNETModel, design, family, y.levels, spreads=problem.spreads)
-        if family == "cox":
-            model = partial(_cox_model, design, cases, problem.spreads)
+        if isinstance(likelihood, CoxLikelihood):
+            model = partial(_cox_model, design, cases, likelihood.sets, problem.spreads)
         if self.lambda_ is not None:
             return model(self.lambda_, net.fit(self.lambda_))
-        held_out = self._held_out(design, matrix, cases, cast(Cases, context.validation))
+        held_out = self._held_out(design, likelihood, cases, cast(Cases, context.validation))
         path = ScoredPath.of(net.path(net.lambdas(self.nlambda)), *held_out)
         return _LambdaSweep(model, path, self.which_lambda_cv)
 
     def _held_out(
-        self, design: Design, matrix: Floats, training: Cases, cases: Cases
+        self, design: Design, trained: Likelihood, training: Cases, cases: Cases
     ) -> tuple[Floats, Losses, float]:
         """The validation rows that can be scored, weighed as the training rows are."""
         x, y = design.matrix(cases.x), cases.outcome
@@ -244,10 +245,9 @@ class GLMNETHyperparameters(Hyperparameters):
         if len(rows := np.flatnonzero(np.isfinite(x).all(axis=0))) < len(y):
             x, y, weights = x[:, rows], y.take(rows), weights[rows]
         size = float(np.sum(cast(Floats, y.with_offset(weights)[1])))
-        if isinstance(y, SurvivalOutcome) and isinstance(training.y, SurvivalOutcome):
-            own = np.ones(training.n_rows) if training.weights is None else training.weights
-            losses = HeldOutCox(training.y, own / own.max(), y, weights / (size or 1))
-            return np.hstack([matrix, x]), losses, size
+        if isinstance(y, SurvivalOutcome) and isinstance(trained, CoxLikelihood):
+            follow_up = cast(SurvivalOutcome, training.y).follow_up
+            return x, HeldOutCox(follow_up, trained.sets, y, weights / (size or 1)), size
         return x, likelihood_of(self._family(training), y, weights), size
 
     def _own_search(self, cases: Cases, context: Context) -> float:

@@ -48,7 +48,7 @@ class BaselineHazard:
         cls, y: SurvivalOutcome, sets: RiskSets, scores: Floats, strata: Ints | None = None
     ) -> "BaselineHazard":
         """From the training rows' scores, in the order of `sets`, as R's `survfit` has it."""
-        steps = PartialLikelihood(sets, np.empty((0, len(scores))), scores).baseline_steps
+        steps = PartialLikelihood.at(sets, np.empty((0, len(scores))), scores).baseline_steps
         rows = sets.order[sets.events[sets.ties[:-1]]][::-1]
         own = np.zeros(len(rows), dtype=np.intp) if strata is None else strata[rows]
         order, n_strata = own.argsort(kind="stable"), 1 if strata is None else strata.max() + 1

@@ -7,6 +7,7 @@ import numpy as np
 from attrs import frozen
 
 from pyrtemis.core.arrays import Bools, Floats, Ints
+from pyrtemis.core.compiled import kernel
 from pyrtemis.core.threads import check_cancelled
 from pyrtemis.linear.least_squares import R_TOLERANCE, LeastSquares, ordered_cholesky
 from pyrtemis.linear.matrix import BlockMatrix
@@ -22,6 +23,21 @@ WIDEST = 300
 """Log hazards further from 0 could overflow."""
 
 
+def hazard_ratios(eta: Floats) -> tuple[Floats, float]:
+    """The exponential of log hazards less a shift, which keeps it in range; and that shift."""
+    ratios, shift = _within_range(eta)
+    return np.exp(ratios, out=ratios), shift
+
+
+@kernel
+def _within_range(eta: Floats) -> tuple[Floats, float]:
+    n_beyond = 0
+    for row in range(len(eta)):
+        n_beyond += eta[row] > WIDEST
+    shift = eta.max() - WIDEST if n_beyond else 0.0
+    return np.maximum(eta - shift, -WIDEST), shift
+
+
 @frozen(eq=False)
 class PartialLikelihood:
     """The likelihood at the log hazards `eta`, with its derivatives along the rows of `z`."""
@@ -29,19 +45,20 @@ class PartialLikelihood:
     sets: RiskSets
     z: Floats
     eta: Floats
+    _ratios: Floats
+    _shift: float
 
-    @cached_property
-    def _shift(self) -> float:
-        return max(float(self.eta.max()) - WIDEST, 0)
+    @classmethod
+    def at(cls, sets: RiskSets, z: Floats, eta: Floats) -> "PartialLikelihood":
+        return cls(sets, z, eta, *hazard_ratios(eta))
 
     @cached_property
     def risks(self) -> Floats:
-        risks: Floats = self.sets.weights * np.exp((self.eta - self._shift).clip(-WIDEST))
-        return risks
+        return self.sets.weights * self._ratios
 
     @cached_property
     def _totals(self) -> Floats:
-        totals: Floats = self.sets.sums(self.risks[None], np.ones(len(self.eta)))[0]
+        totals: Floats = self.sets.sums(self._ratios[None], self.sets.weights)[0]
         return totals
 
     @cached_property
@@ -66,21 +83,12 @@ class PartialLikelihood:
         means /= self._totals
         return means
 
-    def residuals(self, g: Floats | float = 1.0) -> tuple[Floats, Floats]:
-        """Each case's events less those expected, and those expected. Each event counts `g`."""
-        sets = self.sets
-        expected = self.risks * sets.shares((self.steps * g)[None])[0].clip(0)
-        residuals = -expected
-        residuals[sets.events] += sets.weights[sets.events] * g
-        return residuals, expected
-
-    def derivatives(self, g: Floats | float = 1.0) -> tuple[Floats, Floats]:
+    def derivatives(self, g: Floats | None = None) -> tuple[Floats, Floats]:
         """The score and the information, with each event's part times `g`, which is positive."""
-        residuals, expected = self.residuals(g)
-        information = BlockMatrix((self.z,)).gram(expected)
-        return self.z @ residuals, information - BlockMatrix((self._means,)).gram(
-            self.sets.mass * g
-        )
+        residuals, expected = self.sets.residuals(self._ratios, g)
+        mass = self.sets.mass if g is None else self.sets.mass * g
+        information = BlockMatrix((self.z,)).gram(expected) - BlockMatrix((self._means,)).gram(mass)
+        return self.z @ residuals, information
 
     def influences(self, g: Floats | float = 1.0) -> Floats:
         """Each case's part of that score, with a row for each row of `z`."""
@@ -148,7 +156,8 @@ def fit_cox(matrix: BlockMatrix, columns: Ints, sets: RiskSets) -> CoxSolution:
         solver = LeastSquares(matrix, columns[used])
         solver.factorize(sets.weights / sets.weights.sum(), R_TOLERANCE)
         whitening = solver.whitening()[1:]
-        now = PartialLikelihood(sets, solver.matrix.combine(whitening), np.zeros(len(sets.order)))
+        z = solver.matrix.combine(whitening)
+        now = PartialLikelihood.at(sets, z, np.zeros(len(sets.order)))
         score, information = _derivatives(now)
         kept = used[solver.kept[1:]]
         if len(aliased := kept[~_informed(information, float(sets.mass.sum()))]) == 0:
@@ -165,7 +174,7 @@ def fit_cox(matrix: BlockMatrix, columns: Ints, sets: RiskSets) -> CoxSolution:
         change = step @ now.z
         size = min(_LONGEST_STEP / (np.abs(change).max() or 1), 1)
         while True:
-            now = PartialLikelihood(sets, now.z, before.eta + size * change)
+            now = PartialLikelihood.at(sets, z, before.eta + size * change)
             converged = abs(now.value - before.value) <= _TOLERANCE * max(
                 abs(now.value), sets.mass.min()
             )

@@ -32,9 +32,7 @@ class Quadratic:
 
     def serves(self, curvature: Floats, slack: float) -> bool:
         """Whether its weights differ from these by under the share `slack` of their sum."""
-        if curvature is self.curvature:
-            return True
-        return bool(np.abs(curvature - self.curvature).sum() < slack * curvature.sum())
+        return curvature is self.curvature or _are_near(self.curvature, curvature, slack)
 
     def _cover(self, x: Floats) -> None:
         """Take in the columns that `x` has gained."""
@@ -84,6 +82,14 @@ class Quadratic:
             if phase == _DONE:
                 return size
         return np.nan
+
+
+@kernel
+def _are_near(old: Floats, new: Floats, slack: float) -> bool:
+    shift = total = 0.0
+    for case in range(len(new)):
+        shift, total = shift + abs(new[case] - old[case]), total + new[case]
+    return shift < slack * total
 
 
 @kernel

@@ -93,22 +93,27 @@ class ElasticNet:
         lambdas: Floats = first * last ** np.linspace(0, 1, n_lambdas if first else 1)
         return lambdas
 
-    def path(self, lambdas: Floats) -> Iterator[tuple[Floats, Floats]]:
-        """A few of the falling `lambdas` at a time, with their fits, while the deviance falls."""
+    def path(self, lambdas: Floats) -> Iterator[tuple[Floats, Floats, Floats]]:
+        """A few of the falling `lambdas` at a time, while the deviance falls.
+
+        With them come their fits, and the first linear predictor of each for the problem's cases.
+        """
         self._admit(np.full(len(self._pulls), self._problem.x.size < _CELLS_WORTH_SCREENING))
         previous, explained = lambdas[0], 0.0
         for start in range(0, len(lambdas), _LAMBDAS_AT_ONCE):
             some, fits = lambdas[start : start + _LAMBDAS_AT_ONCE], []
+            etas = np.empty((len(some), self._eta.shape[1]))
             with np.errstate(all="ignore"):
-                for lambda_ in some.tolist():
+                for i, lambda_ in enumerate(some.tolist()):
                     if len(self._pulls):
                         self._admit(self._pulled(2 * lambda_ - previous))
                     if not self._solve(lambda_, exact=False):
                         return _give_up(has_fits=start > 0)
                     previous = lambda_
                     fits.append(self._problem.in_place(self._coefficients))
+                    etas[i] = self._eta[0]
                 left = self._likelihood.deviance(self._eta) / (self._null_deviance or 1)
-            yield some, self._problem.unscaled(np.array(fits))
+            yield some, self._problem.unscaled(np.array(fits)), etas
             gain, explained = (1 - left - explained) / len(some), 1 - left
             if gain < _LEAST_GAIN * explained or explained > _MOST_EXPLAINED:
                 break
@@ -138,7 +143,7 @@ class ElasticNet:
 
     def _take_steps(self, x: Floats, penalties: Floats, *, exact: bool, halving: bool) -> bool:
         """Step for one linear predictor at a time, until none moves."""
-        slack, last_step = (0, 1) if exact else (_SLACK, _LAST_STEP)
+        slack, last_step = (0.0, 1) if exact else (_SLACK, _LAST_STEP)
         has_classes = len(self._outputs) > 1
         for _ in range(_MOST_SHORT_STEPS if has_classes or halving else _MOST_STEPS):
             moved = False

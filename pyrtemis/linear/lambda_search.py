@@ -30,15 +30,16 @@ class ScoredPath:
     @classmethod
     @np.errstate(all="ignore")
     def of(
-        cls, fits: Iterator[tuple[Floats, Floats]], x: Floats, held_out: Losses, weight: float
+        cls, fits: Iterator[tuple[Floats, ...]], x: Floats, held_out: Losses, weight: float
     ) -> "ScoredPath":
         """Score `fits` on the columns `x`, and ask for no more once they only get worse."""
         lambdas: list[float] = []
         means: list[float] = []
         tried, shares, least = [], held_out.weights, np.zeros(len(held_out.weights))
-        for some, stack in fits:
+        for some, stack, trained in fits:
             eta = stack[..., 1:].reshape(stack[..., 0].size, len(x)) @ x
-            losses = held_out.losses(eta.reshape(*stack.shape[:2], x.shape[1]) + stack[..., :1])
+            eta += stack[..., 0].reshape(-1, 1)
+            losses = held_out.losses(eta.reshape(*stack.shape[:2], x.shape[1]), trained)
             tried.append(stack)
             lambdas += some.tolist()
             means += (losses @ shares).tolist()

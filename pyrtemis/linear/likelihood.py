@@ -45,8 +45,9 @@ class Losses(Protocol):
     @property
     def weights(self) -> Floats: ...
 
-    def losses(self, eta: Floats) -> Floats:
-        """What each is judged by. `eta` has a leading axis, of several fits."""
+    def losses(self, eta: Floats, trained: Floats) -> Floats:
+        """What each is judged by. `eta` has a leading axis, of several fits, and `trained` has
+        the first predictor of each for its own cases. Both are spent."""
 
 
 @frozen(eq=False)
@@ -58,7 +59,7 @@ class CaseLikelihood(Likelihood):
         """Each case's, at a weight of 1. `eta` may have a leading axis, of several fits."""
 
     @abstractmethod
-    def losses(self, eta: Floats) -> Floats:
+    def losses(self, eta: Floats, trained: Floats) -> Floats:
         """The deviances by which held-out cases are judged."""
 
     def deviance(self, eta: Floats) -> float:
@@ -93,7 +94,7 @@ class FamilyLikelihood(CaseLikelihood):
     def _mean(self, eta: Floats) -> Floats:
         return self.family.mean(eta if self.offset is None else eta + self.offset)
 
-    def losses(self, eta: Floats) -> Floats:
+    def losses(self, eta: Floats, trained: Floats) -> Floats:
         return self.deviances(eta).clip(max=MOST_DEVIANCE if self.family is BINOMIAL else np.inf)
 
 
@@ -113,7 +114,7 @@ class MultinomialLikelihood(CaseLikelihood):
     def deviances(self, eta: Floats) -> Floats:
         return -2 * np.log(softmax(eta)[..., self.y, np.arange(len(self.y))])
 
-    def losses(self, eta: Floats) -> Floats:
+    def losses(self, eta: Floats, trained: Floats) -> Floats:
         return self.deviances(eta).clip(max=MOST_DEVIANCE)
 
 

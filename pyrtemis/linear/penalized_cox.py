@@ -5,11 +5,12 @@ from functools import cached_property
 import numpy as np
 from attrs import frozen
 
-from pyrtemis.core.arrays import Floats, Ints
-from pyrtemis.linear.cox import WIDEST, PartialLikelihood
+from pyrtemis.core.arrays import Array, Floats
+from pyrtemis.core.compiled import kernel
+from pyrtemis.linear.cox import WIDEST, PartialLikelihood, hazard_ratios
 from pyrtemis.linear.likelihood import MOST_DEVIANCE, Likelihood
 from pyrtemis.linear.risk_sets import RiskSets
-from pyrtemis.outcomes.follow_up import reached
+from pyrtemis.outcomes.follow_up import FollowUp, reached
 from pyrtemis.outcomes.survival import SurvivalOutcome
 
 
@@ -25,9 +26,6 @@ class CoxLikelihood(Likelihood):
         sets = RiskSets.of(y.follow_up, shares / shares.sum())
         return cls(y.values[sets.order], sets.weights, sets)
 
-    def _at(self, eta: Floats) -> PartialLikelihood:
-        return PartialLikelihood(self.sets, eta[:0], eta[0])
-
     @cached_property
     def _saturated(self) -> float:
         """Each tie of events has its risk set to itself."""
@@ -39,10 +37,10 @@ class CoxLikelihood(Likelihood):
 
     def derivatives(self, eta: Floats, k: int) -> tuple[Floats, Floats]:
         """The expected events bound the curvature from above, so no step is too long."""
-        return self._at(eta).residuals()
+        return self.sets.residuals(hazard_ratios(eta[0])[0])
 
     def deviance(self, eta: Floats) -> float:
-        return 2 * (self._saturated - self._at(eta).value)
+        return 2 * (self._saturated - PartialLikelihood.at(self.sets, eta[:0], eta[0]).value)
 
 
 @frozen(eq=False)
@@ -50,39 +48,56 @@ class HeldOutCox:
     """What each case would add to the training rows' deviance, less what it would with no features.
 
     That is the measure of Verweij and van Houwelingen (1993), one case at a time, and so a fold
-    needs no risk sets of its own. `eta` has the `trained` cases, and then those of `y`.
+    needs no risk sets of its own. The training rows are in the order of `sets`.
     """
 
-    trained: SurvivalOutcome
-    training_weights: Floats
+    follow_up: FollowUp
+    sets: RiskSets
     y: SurvivalOutcome
     weights: Floats
 
-    def losses(self, eta: Floats) -> Floats:
-        return self._added(eta[:, 0]) - self._null
+    def losses(self, eta: Floats, trained: Floats) -> Floats:
+        return self._added(eta[:, 0], trained) - self._null
 
     @cached_property
     def _null(self) -> Floats:
-        return self._added(np.zeros((1, len(self.trained) + len(self.y))))
+        return self._added(np.zeros((1, len(self.y))), np.zeros((1, len(self.sets.order))))
 
     @cached_property
-    def _places(self) -> tuple[Ints, Ints]:
-        """For each held-out case: the training times that it reached, and those before its own."""
-        times = self.trained.follow_up.times
-        return reached(times, self.y.time), times.searchsorted(self.y.time)
+    def _table(self) -> tuple[Floats, Array, Array]:
+        """The last arguments of `_against_trained`."""
+        times, sets = self.follow_up.times, self.sets
+        steps = self.follow_up.steps[sets.order]
+        n_from = np.append(np.bincount(steps)[::-1].cumsum()[::-1], 0)
+        places = n_from[[reached(times, self.y.time), times.searchsorted(self.y.time)]]
+        events = np.bincount(n_from[steps[sets.events]], sets.weights[sets.events], len(steps) + 1)
+        return sets.weights, events, places.astype(np.uint64)
 
-    @cached_property
-    def _events(self) -> Floats:
-        return self.trained.follow_up.table(self.training_weights).events
-
-    def _added(self, eta: Floats) -> Floats:
-        steps, weights = self.trained.follow_up.steps, self.training_weights
-        trained, own = np.split(np.exp(eta.clip(-WIDEST, WIDEST)), [len(weights)], axis=1)
-        left = np.array([np.bincount(steps, weights * each) for each in trained])
-        at_risk, hazard = np.zeros((2, len(eta), len(self._events) + 1))
-        left[:, ::-1].cumsum(axis=1, out=at_risk[:, -2::-1])
-        (self._events / at_risk[:, :-1]).cumsum(axis=1, out=hazard[:, 1:])
-        hazard, others = hazard[:, self._places[0]], at_risk[:, self._places[1]]
-        surprise = self.y.values * np.log1p(others / (own * weights.mean()))
+    def _added(self, eta: Floats, trained: Floats) -> Floats:
+        own, others = (np.exp(e.clip(-WIDEST, WIDEST, out=e), out=e) for e in (eta, trained))
+        hazard, at_risk = _against_trained(others, *self._table)
+        surprise = self.y.values * np.log1p(at_risk / (own * self.sets.weights.mean()))
         losses: Floats = 2 * surprise + (2 * own * hazard).clip(max=MOST_DEVIANCE)
         return losses
+
+
+@kernel
+def _against_trained(ratios: Floats, weights: Floats, events: Floats, places: Array) -> Floats:
+    """For each fit, the cumulative hazard at each held-out case's time, and the risk left by then.
+
+    A time goes by the number of training rows that are still at risk. `events` has the weight of
+    the events at each, and `places` each case's number just after its own time, and just before.
+    """
+    result = np.empty((2, len(ratios), places.shape[1]))
+    at_risk, hazard = np.zeros(len(events)), np.zeros(len(events))
+    for k, own in enumerate(ratios):
+        total = 0.0
+        for row in range(len(own)):
+            at_risk[row + 1] = total = total + weights[row] * own[row]
+        total = 0.0
+        for n in range(len(own), 0, -1):
+            hazard[n - 1] = total = total + events[n] / at_risk[n]
+        for case in range(places.shape[1]):
+            result[0, k, case] = hazard[places[0, case]]
+            result[1, k, case] = at_risk[places[1, case]]
+    return result

@@ -3,7 +3,7 @@
 import numpy as np
 from attrs import frozen
 
-from pyrtemis.core.arrays import Bools, Floats, Ints
+from pyrtemis.core.arrays import Array, Floats, Ints
 from pyrtemis.core.compiled import kernel
 from pyrtemis.outcomes.follow_up import FollowUp
 
@@ -12,18 +12,21 @@ from pyrtemis.outcomes.follow_up import FollowUp
 class RiskSets:
     """Rows are in `order`: by stratum, and then as in `FollowUp`. The rest is in that order too.
 
-    - `opens`: the rows that start a stratum.
+    - `bounds`: the row that starts each stratum, and then the end.
     - `events`: the places of the events. `ties` has the first of each run of tied ones, among
       `events`, and then their number.
+    - `spans`: for each event, the places before its tie and after it in a running sum over the
+      rows, which starts each stratum with a 0 of its own.
     - `gone`: for each event, the share of its tie that is taken to have left the set (Efron, 1977).
     - `mass`: for each event, the mean weight of its tie.
     """
 
     order: Ints
     weights: Floats
-    opens: Bools
+    bounds: Array
     events: Ints
     ties: Ints
+    spans: Array
     gone: Floats
     mass: Floats
 
@@ -31,70 +34,88 @@ class RiskSets:
     def of(
         cls, follow_up: FollowUp, weights: Floats | None, strata: Ints | None = None
     ) -> "RiskSets":
-        order, opens = follow_up.order, np.zeros(len(follow_up.order), dtype=bool)
+        order, bounds = follow_up.order, np.array([0, len(follow_up.order)])
         if strata is not None:
             order = order[strata[order].argsort(kind="stable")]
-            opens[1:] = np.diff(strata[order]) != 0
+            bounds = np.insert(bounds, 1, 1 + np.flatnonzero(np.diff(strata[order])))
         events = np.flatnonzero(follow_up.events[order])
+        passed = bounds[1:].searchsorted(events, "right")
         is_first = np.ones(len(events) + 1, dtype=bool)
-        is_first[1:-1] = np.diff(follow_up.steps[order[events]]) | np.diff(opens.cumsum()[events])
+        is_first[1:-1] = np.diff(follow_up.steps[order[events]]) | np.diff(passed)
         ties = np.flatnonzero(is_first)
         sizes = np.diff(ties)
-        gone = (np.arange(len(events)) - ties[:-1].repeat(sizes)) / sizes.repeat(sizes)
+        ranks, n_tied = np.arange(len(events)) - ties[:-1].repeat(sizes), sizes.repeat(sizes)
+        before = events - ranks + passed
+        spans = np.array([before, before + n_tied], np.uint64)
         own = np.ones(len(order)) if weights is None else weights[order]
         mass = (np.add.reduceat(own[events], ties[:-1]) / sizes).repeat(sizes)
-        return cls(order, own, opens, events, ties, gone, mass)
+        return cls(order, own, bounds.astype(np.uint64), events, ties, spans, ranks / n_tied, mass)
 
     def sums(self, values: Floats, weights: Floats) -> Floats:
         """For each event, the weighted sum over its set of each row of `values`."""
-        result = np.empty((len(values), len(self.events)))
-        _sums(values, weights, self.opens, self.events, self.ties, self.gone, result)
-        return result
+        return _sums(values, weights, self.bounds, self.spans, self.gone)
 
     def shares(self, values: Floats) -> Floats:
         """The reverse: for each case, the sum of `values` over the events of its time at risk."""
-        result = np.empty((len(values), len(self.order)))
-        _shares(values, self.opens, self.events, self.ties, self.gone, result)
-        return result
+        return _shares(values, self.bounds, self.spans, self.gone)
+
+    def residuals(self, ratios: Floats, g: Floats | None = None) -> tuple[Floats, Floats]:
+        """Each case's events less those that its hazard ratio leads to expect, and those expected.
+
+        Each event counts `g`, or else 1.
+        """
+        sets = self.bounds, self.spans, self.gone
+        return _residuals(ratios, self.weights, self.events, self.mass, g, *sets)
 
 
 @kernel
-def _sums(
-    values: Floats,
+def _sums(values: Floats, weights: Floats, bounds: Array, spans: Array, gone: Floats) -> Floats:
+    result, running = np.empty((len(values), len(gone))), np.zeros(len(weights) + len(bounds))
+    for k, own in enumerate(values):
+        for stratum in range(len(bounds) - 1):
+            total, totals = 0.0, running[stratum + 1 :]
+            for row in range(bounds[stratum], bounds[stratum + 1]):
+                totals[row] = total = total + own[row] * weights[row]
+        for event, share in enumerate(gone):
+            before, after = running[spans[0, event]], running[spans[1, event]]
+            result[k, event] = share * before + (1 - share) * after
+    return result
+
+
+@kernel
+def _shares(values: Floats, bounds: Array, spans: Array, gone: Floats) -> Floats:
+    result = np.empty((len(values), np.int64(bounds[-1])))
+    for k, own in enumerate(result):
+        marks = np.zeros(len(own) + len(bounds))
+        for event, share in enumerate(gone):
+            marks[spans[0, event]] += share * values[k, event]
+            marks[spans[1, event]] += (1 - share) * values[k, event]
+        for stratum in range(len(bounds) - 1):
+            total, rises, row = 0.0, marks[stratum + 1 :], bounds[stratum + 1]
+            while row > bounds[stratum]:
+                row -= np.uint64(1)
+                own[row] = total = total + rises[row]
+    return result
+
+
+@kernel
+def _residuals(
+    ratios: Floats,
     weights: Floats,
-    opens: Bools,
     events: Ints,
-    ties: Ints,
+    mass: Floats,
+    g: Floats | None,
+    bounds: Array,
+    spans: Array,
     gone: Floats,
-    result: Floats,
-) -> None:
-    for k in range(len(values)):
-        own, total, row = values[k], 0.0, 0
-        for tie in range(len(ties) - 1):
-            first, stop = ties[tie], ties[tie + 1]
-            for each in range(row, events[first]):
-                total = (0.0 if opens[each] else total) + own[each] * weights[each]
-            total = 0.0 if opens[events[first]] else total
-            tied, row = 0.0, events[stop - 1] + 1
-            for each in range(events[first], row):
-                tied += own[each] * weights[each]
-            for event in range(first, stop):
-                result[k, event] = total + (1 - gone[event]) * tied
-            total += tied
-
-
-@kernel
-def _shares(
-    values: Floats, opens: Bools, events: Ints, ties: Ints, gone: Floats, result: Floats
-) -> None:
-    for k in range(len(values)):
-        total, spared, tie, start = 0.0, 0.0, len(ties) - 2, len(opens)
-        for row in range(len(opens) - 1, -1, -1):
-            if tie >= 0 and row == events[ties[tie + 1] - 1]:
-                spared, start = 0.0, events[ties[tie]]
-                for event in range(ties[tie], ties[tie + 1]):
-                    total += values[k, event]
-                    spared += values[k, event] * gone[event]
-                tie -= 1
-            result[k, row] = total - (spared if row >= start else 0.0)
-            total = 0.0 if opens[row] else total
+) -> tuple[Floats, Floats]:
+    steps = _sums(ratios.reshape(1, -1), weights, bounds, spans, gone)
+    for event in range(len(events)):
+        steps[0, event] = mass[event] / steps[0, event] * (1.0 if g is None else g[event])
+    expected, residuals = _shares(steps, bounds, spans, gone)[0], np.empty(len(ratios))
+    for row in range(len(ratios)):
+        expected[row] *= weights[row] * ratios[row]
+        residuals[row] = -expected[row]
+    for event, row in enumerate(events.view(np.uint64)):
+        residuals[row] += weights[row] * (1.0 if g is None else g[event])
+    return residuals, expected

@@ -6,7 +6,12 @@ import pytest
 from numpy.testing import assert_allclose
 
 import pyrtemis as rt
+from pyrtemis.data.columns import Field
+from pyrtemis.linear.penalized_cox import HeldOutCox
+from pyrtemis.linear.risk_sets import RiskSets
 from pyrtemis.metrics.concordance import concordance
+from pyrtemis.outcomes.follow_up import FollowUp
+from pyrtemis.outcomes.survival import SurvivalOutcome
 from tests.learners.fitting import fit, planted_survival
 from tests.parity.live import need_r, recorded_now
 from tests.recorded import each_case, floats, table
@@ -76,6 +81,28 @@ def test_the_search_for_lambda_keeps_the_signal_and_drops_the_noise(folds):
     slopes = rt.coef(fit(noise.join(x), rt.setup_GLMNET(), followup="days", tuner_config=tuner))
     assert slopes["signal"] > 0.4
     assert np.count_nonzero(slopes) < 6
+
+
+def test_a_held_out_case_is_judged_against_the_training_rows_at_risk():
+    """Its times lie before, at, between and after theirs, which are tied and weighted."""
+    rng = np.random.default_rng(0)
+    times, seen = np.array([2, 2, 2, 4, 6, 6, 8.0]), np.array([1, 0, 1, 0, 1, 1, 0], bool)
+    weights, scores, own = rng.random(7), rng.normal(size=7), rng.normal(size=9)
+    y = SurvivalOutcome(Field("y"), np.ones(9), np.arange(1.0, 10), Field("y"), ("0", "1"), "t", 9)
+
+    def added(scores, own):
+        def at_risk(time):
+            return (weights * np.exp(scores))[times >= time].sum()
+
+        steps = weights * seen / [at_risk(time) for time in times]
+        hazards = np.array([steps[times <= time].sum() for time in y.time])
+        odds = np.array([at_risk(time) for time in y.time]) / (np.exp(own) * weights.mean())
+        return 2 * (np.log1p(odds) + np.exp(own) * hazards)
+
+    expected = added(scores, own) - added(0 * scores, 0 * own)
+    sets = RiskSets.of(follow_up := FollowUp.of(times, seen), weights)
+    held_out = HeldOutCox(follow_up, sets, y, np.full(9, 1 / 9))
+    assert_allclose(held_out.losses(own[None, None], scores[None, sets.order])[0], expected)
 
 
 def test_whole_weights_count_as_copies_of_censored_rows():

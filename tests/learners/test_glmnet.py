@@ -107,7 +107,7 @@ def test_on_a_wide_table_a_screened_path_meets_the_conditions_of_a_minimum(task,
     )
     matrix, likelihood, _ = rows = rows_of(x)()
     net = net_of(rows, alpha=alpha, standardize=False, thresh=1e-14)
-    lambdas, fits = next(net.path(net.lambdas(20)))
+    lambdas, fits, _ = next(net.path(net.lambdas(20)))
     for lambda_, (own, *others) in zip(lambdas, fits, strict=True):
         eta = np.array([each[0] + each[1:] @ matrix for each in (own, *others)])
         pulls = matrix @ likelihood.derivatives(eta, 0)[0] / lambda_ - (1 - alpha) * own[1:]

@@ -75,15 +75,22 @@ class HardCenters(Centers):
 
         It does if their distances differ by at most 1e-5 of the row's largest.
         """
-        n_ties = 0
-        for _, powers in in_slices(self.points, block, self.manhattan):
-            gaps = powers if self.manhattan else np.sqrt(powers)
-            least, tolerance = gaps[0], 1e-5 * gaps.max(axis=0)
-            for gap in gaps[1:]:
-                nearer = gap < least - tolerance
-                n_ties += int(np.count_nonzero(~nearer & (gap <= least + tolerance)))
-                least = np.where(nearer, gap, least)
-        return n_ties
+        slices = in_slices(self.points, block, self.manhattan)
+        return sum(_count_ties(gaps if self.manhattan else np.sqrt(gaps)) for _, gaps in slices)
+
+
+@kernel
+def _count_ties(gaps: Floats) -> int:
+    least, most, n_ties = gaps[0].copy(), gaps[0].copy(), 0
+    for j in range(1, len(gaps)):
+        for i in range(len(most)):
+            most[i] = max(most[i], gaps[j, i])
+    for j in range(1, len(gaps)):
+        for i in range(len(most)):
+            is_nearer = gaps[j, i] < least[i] - 1e-5 * most[i]
+            n_ties += (not is_nearer) & (gaps[j, i] <= least[i] + 1e-5 * most[i])
+            least[i] = gaps[j, i] if is_nearer else least[i]
+    return n_ties
 
 
 def nearest(points: Floats, block: Floats, manhattan: bool) -> Ints:
@@ -184,12 +191,10 @@ def _means(block: Floats, winners: Ints, counts: Ints) -> Floats:
 @kernel
 def _sums(block: Floats, winners: Ints, k: int) -> Floats:
     sums = np.zeros((k, len(block)))
-    for at in range(0, len(winners), TILE):
-        tile = winners[at : at + TILE]
+    for row in range(len(winners)):
+        own = sums[winners[row]]
         for feature in range(len(block)):
-            values = block[feature, at:]
-            for i in range(len(tile)):
-                sums[tile[i], feature] += values[i]
+            own[feature] += block[feature, row]
     return sums
 
 

@@ -28,7 +28,7 @@ from pyrtemis.core.storage import stored
 from pyrtemis.core.threads import check_cancelled
 from pyrtemis.data.table import Table
 
-_LEAF = 64
+_LEAF = 128
 _CELLS_PER_CALL = 1_000_000_000
 """Under a second, even if each search of a call has to look at every row."""
 
@@ -36,10 +36,14 @@ _CELLS_PER_CALL = 1_000_000_000
 class _Neighbourhoods(NamedTuple):
     """A k-d tree with equal leaves. Node 1 is the root, and node i splits into 2i and 2i + 1.
 
-    A row's place is its column in `block`. A few rows fill a second place, which weighs nothing.
+    A row's place is its row in `points`. A few rows fill a second place, which weighs nothing.
     """
 
-    block: Floats
+    points: Floats
+    leaves: Floats
+    """A block for each leaf, which starts with the points that have no cluster yet."""
+    places: Ints
+    """The place of each column of those blocks."""
     rows: Ints
     """The row at each place."""
     weights: Floats
@@ -59,7 +63,7 @@ class _Neighbourhoods(NamedTuple):
     """Room for a search: the distances to one leaf, and the nodes still to visit."""
 
     def searches_per_call(self) -> int:
-        return max(_CELLS_PER_CALL // self.block.size, 1)
+        return max(_CELLS_PER_CALL // self.leaves.size, 1)
 
     def by_row(self, values: Ints) -> Ints:
         out = np.empty(self.rows.max() + 1, values.dtype)
@@ -88,8 +92,10 @@ def _tree(block: Floats, weights: Floats, eps: float) -> _Neighbourhoods:
     rows, labels = order % n_rows, np.zeros(len(order), dtype=np.int64)
     own = np.where(order < n_rows, weights[rows], 0)
     room = np.empty_like(labels), np.empty(size), np.empty(depth + 2, dtype=np.int64)
+    leaves = block.reshape(n_features, -1, size).swapaxes(0, 1).copy()
+    layouts = block.T.copy(), leaves, np.arange(len(order)).reshape(-1, size)
     return _Neighbourhoods(
-        block, rows, own, lows, highs, axes, unlabelled, labels, eps * eps, *room
+        *layouts, rows, own, lows, highs, axes, unlabelled, labels, eps * eps, *room
     )
 
 
@@ -107,8 +113,8 @@ def _search(tree: _Neighbourhoods, point: Floats, enough: float) -> tuple[int, b
         if not tree.unlabelled[node]:
             continue
         lows, highs = tree.lows[node], tree.highs[node]
-        for feature in range(len(point)):
-            gap += max(lows[feature] - point[feature], point[feature] - highs[feature], 0.0) ** 2
+        for feature, own in enumerate(point):
+            gap += (min(max(own, lows[feature]), highs[feature]) - own) ** 2
         if gap > tree.reach:
             continue
         if node < n_leaves:
@@ -117,13 +123,13 @@ def _search(tree: _Neighbourhoods, point: Floats, enough: float) -> tuple[int, b
             tree.nodes[n_nodes], tree.nodes[n_nodes + 1] = nearer ^ 1, nearer
             n_nodes += 2
             continue
-        start = (node - n_leaves) * len(tree.gaps)
-        measure(point, tree.block, start, False, tree.gaps)
-        for i in range(len(tree.gaps)):
-            if tree.gaps[i] <= tree.reach and not tree.labels[start + i]:
-                tree.found[n_found] = start + i
+        gaps, places = tree.gaps[: tree.unlabelled[node]], tree.places[node - n_leaves]
+        measure(point, tree.leaves[node - n_leaves], 0, False, gaps)
+        for i in range(len(gaps)):
+            if gaps[i] <= tree.reach:
+                tree.found[n_found] = places[i]
                 n_found += 1
-                weight += tree.weights[start + i]
+                weight += tree.weights[places[i]]
     return n_found, weight >= enough
 
 
@@ -132,8 +138,15 @@ def _claim(tree: _Neighbourhoods, point: Floats, label: int) -> int:
     """Label the unlabelled places within reach. Returns how many, which are in `tree.found`."""
     n_found, _ = _search(tree, point, np.inf)
     for place in tree.found[:n_found]:
-        tree.labels[place] = label
-        node = len(tree.axes) // 2 + place // len(tree.gaps)
+        tree.labels[place], leaf, column = label, place // len(tree.gaps), 0
+        node, block, places = len(tree.leaves) + leaf, tree.leaves[leaf], tree.places[leaf]
+        # The leaf's last unlabelled point takes its column.
+        while places[column] != place:
+            column += 1
+        last = tree.unlabelled[node] - 1
+        places[column] = places[last]
+        for feature in range(len(block)):
+            block[feature, column] = block[feature, last]
         while node:
             tree.unlabelled[node] -= 1
             node //= 2
@@ -164,7 +177,6 @@ def _spread(
 ) -> tuple[int, int, int, int]:
     """Go on growing one cluster after another, each from the first core that has none yet."""
     n_seen, head, tail, label = state
-    point = np.empty(len(tree.block))
     for _ in range(n_searches):
         if head < tail:
             place = queue[head]
@@ -175,9 +187,7 @@ def _spread(
             if n_seen == len(seeds):
                 break
             place, label = seeds[n_seen], label + 1
-        for feature in range(len(point)):
-            point[feature] = tree.block[feature, place]
-        for neighbour in tree.found[: _claim(tree, point, label)]:
+        for neighbour in tree.found[: _claim(tree, tree.points[place], label)]:
             if is_core[neighbour] and neighbour != place:
                 queue[tail] = neighbour
                 tail += 1
@@ -271,7 +281,7 @@ class DBSCANConfig(ClusteringConfig):
     def fit(self, x: Table, stream: Stream) -> tuple[DenseRegions, Ints]:
         tree = _tree(x.numbers, row_weights(self.weights, x.n_rows), self.eps)
         places = tree.by_row(np.arange(len(tree.rows)))
-        is_core = _are_cores(tree, tree.block, self.least_weight)
+        is_core = _are_cores(tree, tree.points.T, self.least_weight)
         seeds, queue, state = places[is_core[places]], np.empty_like(tree.rows), (0, 0, 0, 0)
         while state[0] < len(seeds):
             check_cancelled()

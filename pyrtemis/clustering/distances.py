@@ -27,11 +27,28 @@ def measure(point: Floats, block: Floats, start: int, manhattan: bool, out: Floa
     """Fill `out` with the distances from a point to the block's rows from `start` on."""
     for i in range(len(out)):
         out[i] = 0.0
-    for feature in range(len(point)):
-        values, own = block[feature, start:], point[feature]
-        for i in range(len(out)):
-            gap = values[i] - own
-            out[i] += abs(gap) if manhattan else gap * gap
+    first = 0
+    while first < len(point):
+        # Each count compiles to a loop of its own.
+        if first + 4 <= len(point):
+            first = _add_gaps(point, block, start, manhattan, out, first, 4)
+        else:
+            first = _add_gaps(point, block, start, manhattan, out, first, 1)
+
+
+@lean
+def _add_gaps(
+    point: Floats, block: Floats, start: int, manhattan: bool, out: Floats, first: int, count: int
+) -> int:
+    """Add `count` features from the `first`, in one pass over `out`. Returns the next."""
+    own, values = point[first:], block[first:]
+    for i in range(len(out)):
+        total = out[i]
+        for feature in range(count):
+            gap = values[feature, np.uint64(start + i)] - own[feature]
+            total += abs(gap) if manhattan else gap * gap
+        out[i] = total
+    return first + count
 
 
 def in_slices(points: Floats, block: Floats, manhattan: bool) -> Iterator[tuple[slice, Floats]]:

@@ -11,7 +11,7 @@ import pyrtemis as rt
 from tests.clustering.fits import fit
 
 
-@pytest.mark.parametrize("n_rows", [1, 2, 64, 65, 129, 1000, 5001])
+@pytest.mark.parametrize("n_rows", [1, 2, 128, 129, 257, 1000, 5001])
 @pytest.mark.parametrize("n_columns", [1, 2, 5])
 def test_labels_are_scikit_learns_plus_one(n_rows, n_columns):
     rng = np.random.default_rng(n_rows + n_columns)

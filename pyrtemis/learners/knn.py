@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from attrs import frozen
 
-from pyrtemis.core.arrays import Array, Floats, Ints
+from pyrtemis.core.arrays import Array, Floats, Ints, spans
 from pyrtemis.core.errors import ConfigError, counted, needs_extra
 from pyrtemis.core.options import choice, flag, integer, number, option
 from pyrtemis.core.storage import stored
@@ -40,7 +40,7 @@ _MARGIN = 1e-6
 """kknn keeps those shares this far from 0 and 1."""
 _SEARCH_ERROR = 1e-13
 """A bound on the error in scikit-learn's squared distances, as a share of a row's squared norm."""
-_CELLS_PER_BATCH = 2_000_000
+_CELLS_PER_BATCH, _CELLS_IN_CACHE = 2_000_000, 30_000
 _COMPARISONS_PER_BATCH = 500_000_000
 _SHORTEST_SEARCH = 256
 
@@ -92,13 +92,16 @@ class KNNModel(OneHotModel):
             max(_COMPARISONS_PER_BATCH // self.rows.size, _SHORTEST_SEARCH),
         )
         if len(rows) > step:
-            batches = (rows[start : start + step] for start in range(0, len(rows), step))
+            batches = (rows[some] for some in spans(len(rows), step))
             parts = zip(*(self._nearest(batch, n_candidates) for batch in batches), strict=True)
             distances, found = map(np.concatenate, parts)
             return distances, found
         with openmp_threads(self.n_threads):
             found = np.sort(index.kneighbors(rows, n_candidates, return_distance=False))
-        distances = np.linalg.norm(self.rows[found] - rows[:, None], self.distance, axis=2)
+        distances = np.empty(found.shape)
+        for some in spans(len(rows), 1 + _CELLS_IN_CACHE // (n_candidates * rows.shape[1])):
+            gaps = self.rows.take(found[some], axis=0) - rows[some, None]
+            distances[some] = np.linalg.norm(gaps, self.distance, axis=2)
         order = distances.argsort(kind="stable")
         distances, found = (
             np.take_along_axis(distances, order, 1),

@@ -82,8 +82,8 @@ class Hyperparameters(Learner, _Origin):
                 "setup_SupervisedPreprocessor(impute=True), or both kinds with "
                 "treatment_config=setup_Treatments()."
             )
-        if self.balances_classes() and (weights := cases.outcome.balancing_weights()) is not None:
-            cases = evolve(cases, weights=weights)
+        if getattr(self, "ifw", False) and cases.outcome.levels:
+            cases = evolve(cases, weights=cases.outcome.balancing_weights())
         return self.estimate(cases, context)
 
     def as_fitted(self, model: Model) -> Learner:

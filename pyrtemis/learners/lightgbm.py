@@ -20,7 +20,14 @@ from pyrtemis.learners.attribution import Explainer, Shares, TreeExplainer
 from pyrtemis.learners.backend import Target, in_blocks, with_usual_weights
 from pyrtemis.learners.base import Model
 from pyrtemis.learners.families import WithFamily
-from pyrtemis.learners.lightgbm_inputs import categories, parameters_for, scaled_target
+from pyrtemis.learners.lightgbm_inputs import (
+    categories,
+    coding_for,
+    filled_rows,
+    gap_fills,
+    parameters_for,
+    scaled_target,
+)
 from pyrtemis.learners.lightgbm_options import FRACTION, BoostingOptions, TreeOptions, tunable
 from pyrtemis.learners.trees import Ordinal
 from pyrtemis.linear.family import LARGEST_MEAN
@@ -54,6 +61,11 @@ class LightGBMModel(Model):
     n_threads: int
     baselines: Floats | None = None
     """The score that each class starts from, if this is a forest that predicts class shares."""
+    fills: Floats | None = None
+    """What stands for a gap in each feature; NaN where the trees have a side for gaps."""
+
+    def rows(self, x: Table) -> Floats:
+        return filled_rows(self.coding, self.fills, x)
 
     @cached_property
     def booster(self) -> Any:
@@ -65,7 +77,7 @@ class LightGBMModel(Model):
         raw = self.baselines is not None
         score = partial(self.booster.predict, raw_score=raw, num_threads=self.n_threads)
         n_rows = _WALKS_PER_BLOCK // (self.nrounds * self.target.width)
-        scores = in_blocks(score, self.coding.matrix(x).T, n_rows)
+        scores = in_blocks(score, self.rows(x), n_rows)
         if not self.target.n_classes:
             most = LARGEST_MEAN if self._has_log_link else np.inf
             return self.target.decode(np.minimum(scores[:, None], most))
@@ -102,7 +114,7 @@ class LightGBMModel(Model):
     def _contributions(self, link: str, x: Table) -> Shares:
         own = partial(self.booster.predict, pred_contrib=True, num_threads=self.n_threads)
         n_rows = _WALKS_PER_BLOCK // (_WALKS_PER_EXPLANATION * self.nrounds * self.target.width)
-        scores = in_blocks(own, self.coding.matrix(x).T, n_rows)
+        scores = in_blocks(own, self.rows(x), n_rows)
         scores = scores.reshape(x.n_rows, -1, len(self.coding.names) + 1).transpose(0, 2, 1)
         if "\naverage_output\n" in self.text:
             scores /= self.booster.current_iteration()
@@ -162,12 +174,12 @@ def fit_booster(
     # LightGBM's threads spin while they wait, which on a busy machine can stall a small fit.
     n_threads = min(n_threads, 1 + cases.x.n_cells // _CELLS_PER_THREAD)
     check_not_vanishing(cases.x, _LEAST_FEATURE)
-    coding, target = Ordinal.learn(cases), scaled_target(config, cases.outcome)
+    coding, target = coding_for(config, cases), scaled_target(config, cases.outcome)
     parameters = parameters_for(config, cases, target, n_threads) | settings
-    factors = categories(config, coding)
+    factors, fills = categories(config, coding), gap_fills(config, coding, cases.x)
 
     def dataset(rows: Cases) -> Any:
-        x, label = coding.matrix(rows.x).T, target.encode(rows.outcome)
+        x, label = filled_rows(coding, fills, rows.x), target.encode(rows.outcome)
         return lightgbm.Dataset(x, label, weight=rows.weights, categorical_feature=factors)
 
     held_out = []
@@ -193,7 +205,7 @@ def fit_booster(
         own_loss = config.objective or config.sigmoid or config.boost_from_average is False
         baselines = np.array(constants) if target.n_classes and not own_loss else None
     nrounds = booster.best_iteration or nrounds
-    return LightGBMModel(coding, target, text, nrounds, n_threads, baselines)
+    return LightGBMModel(coding, target, text, nrounds, n_threads, baselines, fills)
 
 
 def _baselines(parameters: dict[str, Any], dataset: Any) -> list[float]:

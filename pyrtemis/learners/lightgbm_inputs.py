@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 from attrs import evolve
 
+from pyrtemis.core.arrays import Floats
 from pyrtemis.core.errors import ConfigError, counted
 from pyrtemis.data.columns import Column, Kind
+from pyrtemis.data.table import Table
 from pyrtemis.learners.backend import Target
 from pyrtemis.learners.lightgbm_options import CLASS_OBJECTIVES, REGRESSION_OBJECTIVES, TreeOptions
 from pyrtemis.learners.trees import Ordinal
@@ -27,6 +29,7 @@ _LEAST_RATE = 1e-4
 """A count's Hessian grows with its mean, and a leaf needs a sum of 1e-3."""
 _MOST_GRADIENT_BINS = 127
 """A rounded gradient is held in a signed byte."""
+_ROWS_FOR_MEDIANS = 5000
 
 
 def scaled_target(config: TreeOptions, y: Column) -> Target:
@@ -74,6 +77,13 @@ def parameters_for(
     }
 
 
+def coding_for(config: TreeOptions, cases: Cases) -> Ordinal:
+    """An ordered factor with a direction is a number, even at a level that has no rows."""
+    directions = zip(cases.x.names, config.monotone_constraints or (), strict=False)
+    directed = cases.x.select([name for name, direction in directions if direction])
+    return Ordinal.learn(cases).with_declared_order(directed)
+
+
 def categories(config: TreeOptions, coding: Ordinal) -> list[int]:
     """The positions of the factors, but for ordered ones with a direction: those are numbers."""
     positions, directions = [], config.monotone_constraints
@@ -88,6 +98,27 @@ def categories(config: TreeOptions, coding: Ordinal) -> list[int]:
                 "Give it 0, or make it an ordered Categorical."
             )
     return positions
+
+
+def gap_fills(config: TreeOptions, coding: Ordinal, x: Table) -> Floats:
+    """The median of each number that has no gap in `x`, and NaN for the other features.
+
+    LightGBM learns no side for such a number's gaps, and would score one as a 0.
+    """
+    some = x.take(np.arange(0, x.n_rows, 1 + x.n_rows // _ROWS_FOR_MEDIANS))
+    fills: Floats = np.median(coding.matrix(some), axis=1)
+    gappy = x.unusable(missing=True)
+    fills[[config.zero_as_missing or name in gappy for name in coding.names]] = np.nan
+    fills[categories(config, coding)] = np.nan
+    return fills
+
+
+def filled_rows(coding: Ordinal, fills: Floats | None, x: Table) -> Floats:
+    """One row per case, as LightGBM takes them."""
+    rows = coding.matrix(x).T
+    if fills is not None:
+        np.copyto(rows, fills, where=np.isnan(rows))
+    return rows
 
 
 def _per_feature(name: str, values: tuple[float, ...], n_features: int) -> list[float]:

@@ -45,8 +45,7 @@ _N_FOLDS, _MOST_SHOWN = 5, 20
 
 def _leaves(booster: LightGBMModel, x: Table) -> Ints:
     """For each tree, the leaf of each row."""
-    rows = booster.coding.matrix(x).T
-    leaves = booster.booster.predict(rows, pred_leaf=True, num_threads=booster.n_threads)
+    leaves = booster.booster.predict(booster.rows(x), pred_leaf=True, num_threads=booster.n_threads)
     return np.ascontiguousarray(leaves.reshape(x.n_rows, -1).T)
 
 
@@ -231,14 +230,17 @@ class LightRuleFitHyperparameters(BoostingOptions):
     def resolved(self, model: LightRuleFitModel) -> dict[str, Any]:
         return super().resolved(model.model_lightgbm)
 
+    def balances_classes(self) -> bool:
+        return super().balances_classes() or self.ifw_glmnet is not False
+
     def check(self, cases: Cases) -> None:
-        super().check(cases)
         balances = self.ifw_lightgbm is not False or self.ifw_glmnet is not False
         if balances and cases.weights is not None and cases.outcome.levels:
             raise ConfigError(
                 "weights cannot be combined with ifw_lightgbm or ifw_glmnet, which set weights of "
                 "their own. Leave those False."
             )
+        super().check(cases)
 
     def estimate(self, cases: Cases, context: Context) -> Model:
         if self.lambda_glmnet is None and context.validation is None:

@@ -87,3 +87,36 @@ def test_small_rates_keep_their_signal(objective):
     x = planted("regression").assign(y=lambda x: np.exp(x["y"] / 4))
     small = predict(fit(x.assign(y=x["y"] / 1e8), boosted(objective=objective)), x)
     assert_allclose(small * 1e8, predict(fit(x, boosted(objective=objective)), x), rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "learner",
+    [
+        boosted(),
+        rt.setup_LightRF(nrounds=5, feature_fraction=1),
+        rt.setup_LightCART(),
+        rt.setup_LightRuleFit(nrounds=3, lambda_glmnet=0.01),
+    ],
+    ids=lambda learner: learner.algorithm,
+)
+@pytest.mark.filterwarnings("ignore::pyrtemis.UnseenLevelWarning")
+def test_a_gap_in_a_number_that_had_none_is_its_median_and_not_zero(learner, tmp_path):
+    x = pd.DataFrame({"age": np.arange(20.0, 141), "y": np.arange(121.0)})
+    rt.save(fit(x, learner), file := tmp_path / "mod.pyrtemis")
+    gap, median, zero = predict(rt.load(file), pd.DataFrame({"age": [np.nan, 80, 0]}))
+    assert gap == median > zero + 10
+
+
+def test_a_number_that_had_gaps_keeps_their_side():
+    x = pd.DataFrame({"a": [*range(60), *[np.nan] * 30], "y": [0.0] * 60 + [9.0] * 30})
+    assert_allclose(predict(fit(x, rt.setup_LightCART()), x), x["y"], atol=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore::pyrtemis.UnseenLevelWarning")
+def test_a_monotone_factor_stays_so_at_a_level_without_rows():
+    grade = pd.Categorical(list("abd") * 30, list("abcd"), ordered=True)
+    x = pd.DataFrame({"grade": grade, "y": [1.0, 2, 4] * 30})
+    mod = fit(x, rt.setup_LightCART(monotone_constraints=[1]))
+    a, b, c, d = predict(mod, pd.DataFrame({"grade": list("abcd")}))
+    assert_allclose([a, b, d], [1, 2, 4], atol=1e-5)
+    assert b <= c <= d

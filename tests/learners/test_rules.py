@@ -131,3 +131,10 @@ def test_too_many_rules_and_options_without_effect_are_refused(monkeypatch):
         rt.setup_LightCART(bagging_seed=1)
     with pytest.raises(rt.ConfigError, match="ifw_glmnet"):
         fit(planted("binary"), rt.setup_LightRuleFit(ifw_glmnet=True), weights=np.ones(240))
+
+
+def test_a_weighted_lasso_is_known_to_overstate_a_rare_class():
+    x = planted("binary").pipe(lambda x: x[(x["y"] == "no") | (x.index % 3 == 0)])
+    learner = rt.setup_LightRuleFit(nrounds=3, lambda_glmnet=0.01, ifw_glmnet=True)
+    mod = fit(x, learner, outer_resampling_config=rt.setup_KFold(n_resamples=3, seed=1))
+    assert "CLASS_WEIGHTED" in set(rt.review(mod).findings["code"])

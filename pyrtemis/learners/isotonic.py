@@ -11,6 +11,8 @@ from pyrtemis.data.table import Table
 from pyrtemis.learners.attribution import AdditiveExplainer, Explainer
 from pyrtemis.learners.base import Model
 from pyrtemis.learners.hyperparameters import Hyperparameters, ifw_option
+from pyrtemis.learners.trees import Positions
+from pyrtemis.linear.design import Levels
 from pyrtemis.outcomes.base import Outcome, Prediction
 from pyrtemis.outcomes.cases import Cases
 from pyrtemis.outcomes.classes import BinaryOutcome
@@ -85,8 +87,8 @@ setup_Isotonic = IsotonicHyperparameters
 def _positions(column: Column, trained: Field) -> Floats:
     if trained.kind is not Kind.ORDERED:
         return column.values
-    codes = column.codes_in(trained)
-    return np.where(codes < 0, np.nan, codes)
+    places = np.arange(float(len(trained.levels)))
+    return Positions(Levels(trained, np.ones(len(places))), places).of(column)
 
 
 @stored("IsotonicModel")

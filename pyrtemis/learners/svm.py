@@ -230,15 +230,17 @@ def _fit_duel(
     # In time order, the earliest rows have no margin.
     tested = np.sort(np.concatenate([fold.test for fold in folds])) if folds else every
     margins, y, weights = margins[tested], y[tested], weights[tested]
-    if margins.std() < _TOLERANCE:
-        # A sigmoid would blow the solver's leftover error up into risks of any size.
-        margins[:] = 0
+    slope, intercept = _fit_sigmoid(margins, y, weights)
+    # A sigmoid would blow the solver's leftover error up into risks of any size, and one that
+    # falls would give the highest risks to the rows that the machine takes for the other class.
+    if margins.std() < _TOLERANCE or slope < 0:
+        slope, intercept = _fit_sigmoid(np.zeros(len(y)), y, weights)
         warn(
             FitWarning,
             "The SVM found no boundary between two classes, so their odds are the same in every "
             "row. If one is rare, use ifw=True or another learner.",
         )
-    return Duel(machine, *_fit_sigmoid(margins, y, weights))
+    return Duel(machine, slope, intercept)
 
 
 def _fit_sigmoid(margins: Floats, y: Bools, weights: Floats) -> tuple[float, float]:

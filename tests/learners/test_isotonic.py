@@ -49,3 +49,11 @@ def test_a_factor_needs_an_order():
 def test_a_second_feature_is_refused():
     with pytest.raises(rt.DataError, match="takes one feature, but got 'a', 'b'"):
         fit(pd.DataFrame({"a": [1, 2], "b": [2, 1], "y": [2.0, 3.0]}))
+
+
+def test_a_label_outside_the_order_is_not_taken_for_the_highest():
+    grade = pd.Categorical(list("bc"), list("abc"), ordered=True)
+    mod = fit(pd.DataFrame({"grade": grade, "y": [1.5, 4.0]}))
+    with pytest.warns(rt.PyrtemisWarning) as warned:
+        assert_numbers(rt.predict(mod, pd.DataFrame({"grade": list("acz")})), [1.5, 4, np.nan], 0)
+    assert any("taken as missing: grade='z'" in str(each.message) for each in warned)

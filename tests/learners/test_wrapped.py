@@ -268,3 +268,13 @@ def test_an_estimator_says_that_it_did_not_converge():
     learner, folds = rt.setup_Sklearn(LogisticRegression(max_iter=1)), rt.setup_KFold(n_resamples=3)
     with pytest.warns(ConvergenceWarning, match="failed to converge"):
         fit(planted("binary"), learner, outer_resampling_config=folds)
+
+
+@each([rt.setup_LinearSVM(), rt.setup_RadialSVM()])
+@pytest.mark.filterwarnings("ignore:The SVM found no boundary")
+def test_svm_probabilities_never_run_against_the_machine(learner):
+    """The trend turns in the last rows, which alone are held out. Over all rows, it rises."""
+    a = np.tile([-1.0, 1], 100)
+    x = pd.DataFrame({"t": range(200), "a": a, "y": (a > 0) == (np.arange(200) < 130)})
+    low, high = predict(fit(x, learner, order_by="t"), x[:2])
+    assert low <= high

@@ -331,6 +331,11 @@ class _Trained(_Estimator):
         """Call `train()`. `sample_weight` and `groups` have a value for each row of `X`."""
         if y is None:
             raise DataError("fit() requires y to be passed, but the target y is None.")
+        if self.followup is not None:
+            raise ConfigError(
+                "scikit-learn's scores take no account of censoring, so an estimator cannot have "
+                "followup. Use train(followup=...), with outer_resampling_config to test it."
+            )
         frame, options = self._frame(X, fitting=True), {k: self._config(k) for k in _TRAIN_DEFAULTS}
         added, n = {}, len(frame)
         for name, values in ("weights", sample_weight), ("groups", groups):
@@ -340,9 +345,8 @@ class _Trained(_Estimator):
                         f"fit() was given {name}, and so was the estimator. Keep one."
                     )
                 options[name] = _unused(name, frame)
-                added[options[name]] = pd.Series(
-                    _per_row(name, values, n), frame.index
-                ).infer_objects()
+                column = pd.Series(_per_row(name, values, n), frame.index)
+                added[options[name]] = column.infer_objects()
         name = _unused(y.name if isinstance(getattr(y, "name", None), str) else "y", frame)
         added[name] = self._outcome(_per_row("y", column_or_1d(y, warn=True), n))
         self.model_ = train(frame.assign(**added), **options)
@@ -353,10 +357,8 @@ class _Trained(_Estimator):
 
     def _predict(self, X: Any) -> Prediction:
         """scikit-learn has no place for a row without a prediction, so that is an error."""
-        frame, models = (
-            self._frame(X, fitting=False),
-            models_of(self.model_, "predict", with_rows=False),
-        )
+        frame = self._frame(X, fitting=False)
+        models = models_of(self.model_, "predict", with_rows=False)
         x, _ = new_table(models, frame)
         with gather_warnings() as notices, watching(self.model_.expected, x):
             prediction = Prediction.mean(each_prediction(models, x))

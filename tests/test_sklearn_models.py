@@ -119,3 +119,10 @@ def test_a_row_that_cannot_be_scored_is_an_error():
     fitted = RtemisClassifier(hyperparameters=GLM).fit(X[["x0"]].fillna(0), Y)
     with pytest.raises(rt.DataError, match=r"NaN or infinite values in 'x0'"):
         fitted.predict(X[["x0"]])
+
+
+@pytest.mark.parametrize("kind", [RtemisClassifier, RtemisRegressor])
+def test_survival_is_refused_since_no_score_knows_of_censoring(kind):
+    model = kind(followup="days", hyperparameters=rt.setup_Cox())
+    with pytest.raises(rt.ConfigError, match="censoring"):
+        model.fit(pd.DataFrame({"a": [1, 3, 2, 4], "days": [5, 6, 7, 8]}), [1, 0, 1, 0])

@@ -32,9 +32,7 @@ from pyrtemis.learners.estimator_parts import (
 from pyrtemis.learners.hyperparameters import Hyperparameters, ifw_option
 from pyrtemis.outcomes.base import Prediction
 from pyrtemis.outcomes.cases import Cases
-from pyrtemis.outcomes.classes import (
-    ClassPrediction,
-)
+from pyrtemis.outcomes.classes import ClassPrediction
 from pyrtemis.resampling.context import Context
 
 _ROWS_PER_BLOCK = 10_000
@@ -149,7 +147,7 @@ class SklearnHyperparameters(Hyperparameters):
         if cases.outcome.levels and not hasattr(estimator, "predict_proba"):
             raise ConfigError(
                 f"{name} gives no probabilities, which classification needs. "
-                f"Wrap it: CalibratedClassifierCV({name}(...), ensemble=False)."
+                f"Wrap it: CalibratedClassifierCV({name}(...), ensemble={cases.times is not None})."
             )
         spreads = weighted_spreads(rows.T, cases.weights) if hasattr(estimator, "coef_") else None
         return SklearnModel(

@@ -46,10 +46,11 @@ def prepare(estimator: Any, cases: Cases, context: Context) -> None:
     for name in sorted(given, key=lambda name: name.count("__")):
         argument, value = name.rpartition("__")[2], given[name]
         if cases.times is not None and _splits_unseen(name, estimator, given, cases.n_rows):
+            owner = type(given.get(name.rpartition("__")[0], estimator)).__name__
             raise ConfigError(
-                f"With {name}={value!r}, {name_of(estimator)} splits its rows in a way that cannot "
-                f"keep the order of {cases.times.name!r}. Turn that off, or use pyrtemis's own "
-                "tuning, calibration or stacking."
+                f"With {name}={value!r}, {owner} splits its rows in a way that cannot keep the "
+                f"order of {cases.times.name!r}. Turn that off, or use pyrtemis's own tuning, "
+                "calibration or stacking."
             )
         if argument == "random_state" and value is None:
             changes[name] = context.seed_for(name)
@@ -121,6 +122,8 @@ def _splits_unseen(name: str, estimator: Any, given: dict[str, Any], n_rows: int
     if argument == "cv":
         tests_all = type(owner).__name__.startswith(("Stacking", "TargetEncoder"))
         return tests_all or not _sees_all_rows(name, estimator, given)
+    if argument == "ensemble":
+        return value is False and hasattr(owner, "cv")
     if argument == "early_stopping":
         return n_rows > _AUTO_STOPS_PAST if value == "auto" else bool(value)
     if argument == "n_iter_no_change":

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn import model_selection as ms
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import (
     HistGradientBoostingRegressor,
@@ -15,7 +16,7 @@ from sklearn.ensemble import (
 from sklearn.feature_selection import SelectKBest, mutual_info_regression
 from sklearn.linear_model import LassoCV, LogisticRegression, Ridge, TweedieRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import SplineTransformer, StandardScaler
+from sklearn.preprocessing import SplineTransformer, StandardScaler, TargetEncoder
 from sklearn.tree import ExtraTreeRegressor
 
 import pyrtemis as rt
@@ -107,3 +108,15 @@ def test_an_estimator_is_saved(estimator, tmp_path):
     model = fit(X, rt.setup_Sklearn(estimator))
     rt.save(model, tmp_path / "model.pyrtemis")
     assert np.array_equal(predict(rt.load(tmp_path / "model.pyrtemis"), X), predict(model, X))
+
+
+@pytest.mark.parametrize(
+    ("estimator", "cause"),
+    [
+        (CalibratedClassifierCV(ensemble=False), "ensemble=False, CalibratedClassifierCV splits"),
+        (make_pipeline(TargetEncoder(), LogisticRegression()), "cv=5, TargetEncoder splits"),
+    ],
+)
+def test_the_part_that_cannot_keep_time_order_is_named(estimator, cause):
+    with pytest.raises(rt.ConfigError, match=cause):
+        fit(planted("binary"), rt.setup_Sklearn(estimator), order_by="day")

@@ -1,6 +1,7 @@
 """R's `print()` of vectors, factors, lists and matrices, and data.table's of tables."""
 
 import math
+import re
 from collections.abc import Iterator, Mapping
 from itertools import accumulate
 from typing import Any
@@ -34,6 +35,7 @@ _TAGS = {
     Kind.ORDERED: "<ord>",
     Kind.CHARACTER: "<char>",
 }
+_SYNTACTIC = re.compile(r"(?![\d_]|\.\d)[\w.]+")
 _ROWS_SHOWN_WHOLE = 100
 _ROWS_AT_EACH_END = 5
 _ROWS_WITHOUT_FOOTER = 19
@@ -69,7 +71,8 @@ def _lines(x: Any, digits: int, width: int, path: str) -> Iterator[str]:
     elif is_vector(x):
         yield from _vector(x, digits, width)
     elif isinstance(x, Mapping | NamedList | list | tuple):
-        tags = [f"${name}" for name in names_of(x) or []]
+        names = names_of(x) or []
+        tags = [f"${name}" if _SYNTACTIC.fullmatch(name) else f"$`{name}`" for name in names]
         for position, item in enumerate(values_of(x)):
             yield (tag := path + (tags[position] if tags else f"[[{position + 1}]]"))
             yield from _lines(item, digits, width, tag)

@@ -89,3 +89,8 @@ def test_welch_is_undefined_for_constant_or_single_values():
 def test_bad_input_is_explained(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+def test_an_unusual_name_in_a_list_gets_backticks(capsys):
+    r.show({"a.1": [1], "b c": [2], "2x": [3]})
+    assert capsys.readouterr().out == "$a.1\n[1] 1\n\n$`b c`\n[1] 2\n\n$`2x`\n[1] 3\n\n"

@@ -11,14 +11,14 @@ from .analyses.matching import matchcases as matchcases
 from .analyses.tallies import class_imbalance as class_imbalance
 from .analyses.tallies import get_mode as get_mode
 from .analyses.tallies import size as size
+from .applying.decompositions import apply_decomp as apply_decomp
 from .applying.decompositions import decomp as decomp
 from .applying.decompositions import decomp_metrics as decomp_metrics
 from .applying.decompositions import reconstruct as reconstruct
 from .applying.models import predict as predict
 from .applying.models import predict_labels as predict_labels
+from .applying.models import predict_quantiles as predict_quantiles
 from .applying.models import se as se
-from .applying.quantiles import predict_quantiles as predict_quantiles
-from .applying.steps import apply_decomp as apply_decomp
 from .applying.steps import apply_preprocessor as apply_preprocessor
 from .applying.steps import apply_treatments as apply_treatments
 from .assessing.check_data import check_data as check_data

@@ -20,6 +20,7 @@ from pyrtemis.core.errors import ConfigError, ConfigTypeError, suggestion
 from pyrtemis.core.notices import one_warning_per_cause, write_line
 from pyrtemis.core.options import choice, integer, optional
 from pyrtemis.data.frames import as_frame, to_table
+from pyrtemis.data.table import Schema
 from pyrtemis.explaining.methods import methods_of
 from pyrtemis.files.models.runs import run_and_save
 from pyrtemis.files.tables.read import new_rows, read
@@ -176,8 +177,13 @@ def _request(x: Any, given: dict[str, Any]) -> tuple[SuperConfig, dict[str, pd.D
     options = x.options() if isinstance(x, SuperConfig) else {}
     given = {name: value for name, value in given.items() if value is not None}
     options |= {name: value for name, value in given.items() if name in _OPTIONS}
-    if not isinstance(options.get("weights"), str):
-        options["weights"] = x.weights if isinstance(x, SuperConfig) else None
+    if not isinstance(options.get("weights"), str | None):
+        if isinstance(x, SuperConfig) and x.weights is not None:
+            raise ConfigError(
+                f"The config's weights are the column {x.weights!r}, which other weights would "
+                "turn into a feature. Leave weights out, or put them in that column."
+            )
+        options["weights"] = None
     given |= {} if isinstance(x, SuperConfig) else {"x": x}
     tables = {sample: given[name] for sample, name in _TABLES.items() if name in given}
     for sample, table in tables.items():
@@ -200,9 +206,16 @@ def _frames(config: SuperConfig, tables: dict[str, Any]) -> dict[str, pd.DataFra
         if config[f"dat_{sample}_path"] is None:
             frames[sample] = as_frame(tables[sample], _TABLES[sample])
         else:
-            typed = [name for name in x if name not in (config.weights, config.group_column())]
-            frames[sample] = new_rows(tables[sample], to_table(x, typed).schema, _TABLES[sample])  # type: ignore[arg-type]
+            frames[sample] = new_rows(tables[sample], _types(config, x), _TABLES[sample])
     return frames
+
+
+def _types(config: SuperConfig, x: pd.DataFrame) -> Schema:
+    """Those by which a file of other rows is read. Empty columns and numbered ids set none."""
+    typed = [name for name in x.columns[x.notna().any()] if name != config.weights]
+    if (groups := config.group_column()) in typed and not isinstance(x[groups].iloc[0], str):
+        typed.remove(groups)
+    return to_table(x, typed).schema
 
 
 def available_supervised(verbosity: int = 1) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""`decomp`, and measuring what its components keep of a table."""
+"""`decomp`, the components of new rows, and what they keep of a table."""
 
 from os import PathLike
 
@@ -21,7 +21,7 @@ from pyrtemis.data.columns import Field
 from pyrtemis.data.fingerprint import DataFingerprint
 from pyrtemis.data.frames import as_frame, from_matrix, to_frame, to_table_like
 from pyrtemis.data.limits import check_magnitudes
-from pyrtemis.data.marks import mark
+from pyrtemis.data.marks import estimated_steps, mark, mark_if_same
 from pyrtemis.data.table import Schema, Table
 from pyrtemis.files.models.runs import save_run
 from pyrtemis.files.paths import a_path
@@ -88,6 +88,34 @@ def decomp(
         run = evolve(call, algorithm=result.algorithm, verbosity=max(verbosity, 0))
         save_run(result, "decomposition", "decomp", run)
     return result
+
+
+@one_warning_per_cause()
+def apply_decomp(decom: Decomposition, new_data: object, *, verbosity: int = 1) -> pd.DataFrame:
+    """The components of new rows, by what the decomposition learned from its own.
+
+    - `decom`: from `decomp()`, or a trained model's `decomposition`.
+    - `new_data`: a table, a file's path or a dict of one case. If the config names its
+      `features`, the other columns are kept, before the components.
+    - `verbosity`: 0 silences the message.
+    """
+    frame, table = _rows(_fitted("decom", decom), new_data, "new_data")
+    scores = decom.apply(table)
+    if n_unscored := int(np.isnan(scores.numbers[0]).sum()):
+        warn(
+            UnscoredWarning,
+            f"The components are missing in {counted(n_unscored, 'row')} with a missing or "
+            "infinite feature. Fill those values first.",
+        )
+    result = mark_if_same(to_frame(scores, frame.index), decom.transformed)
+    steps = estimated_steps(result)
+    if decom.config.features is not None and frame.shape[1] > len(decom.features):
+        kept = frame.drop(columns=list(decom.features))
+        if clashes := [name for name in scores.names if name in kept]:
+            raise DataError(f"new_data already has a column {quoted(clashes)}. Rename or drop it.")
+        result = pd.concat([kept, result], axis=1)
+    say(verbosity, what_it_did(decom, len(frame)))
+    return mark(result, frame, steps)
 
 
 @one_warning_per_cause()

@@ -1,6 +1,6 @@
-"""A finished model's predictions, labels and standard errors for new rows."""
+"""A finished model's predictions, labels, standard errors and quantiles for new rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from pyrtemis.core.notices import Notices, gather_warnings, one_warning_per_caus
 from pyrtemis.core.options import choice, many, number
 from pyrtemis.core.records import NamedList
 from pyrtemis.core.threads import check_cancelled
-from pyrtemis.data.columns import Field
+from pyrtemis.data.columns import Field, Kind
 from pyrtemis.data.expectations import blanked, watching
 from pyrtemis.data.frames import to_series, to_table_like
 from pyrtemis.data.table import Schema, Table
@@ -31,6 +31,9 @@ _some_times = many(number(0))
 def new_frame(model: Supervised, newdata: Any, argument: str, *also: Field) -> pd.DataFrame:
     """The caller's new rows. Text is read by the types of the features, and of those in `also`."""
     empty = () if model.expected is None else model.expected.empty
+    ids = model.samples["training"].truth.group_ids if model.samples else None
+    if ids is not None and isinstance(ids[0], str):  # Or the id 1.10 would be read as 1.1.
+        also = *also, Field(str(model.config.group_column()), Kind.CHARACTER)
     schema = model.predictor.schema
     if empty or also:
         schema = Schema((*(field for field in schema if field.name not in empty), *also))
@@ -103,10 +106,8 @@ def predict(
 
     `verbosity` is R's argument. Nothing is printed at any level.
     """
-    models, type = (
-        models_of(mod, "predict", with_rows=False),
-        choice("avg", "all", "metrics")("type", type),
-    )
+    models = models_of(mod, "predict", with_rows=False)
+    type = choice("avg", "all", "metrics")("type", type)
     by_median = choice("mean", "median")("avg_fn", avg_fn) == "median"
     if times is not None:
         times = _some_times("times", times)
@@ -158,9 +159,34 @@ def predict_labels(
 
 
 @one_warning_per_cause()
-def se(mod: Supervised, newdata: Any) -> "pd.Series[float]":
-    """The standard error of a GLM's or GAM's predictions; for classes, of their log odds."""
-    errors = learner_method(mod, "se", "GLM and GAM models")
-    x, index = new_table(models_of(mod, "se", with_rows=False), newdata)
+def _from_learner(
+    mod: Supervised, newdata: Any, verb: str, has_it: str, *arguments: Any
+) -> tuple[Floats, "pd.Index[Any]"]:
+    """What the learner's own method gives for new rows after the steps, and their index."""
+    method = learner_method(mod, verb, has_it, instead="conformal")
+    x, index = new_table(models_of(mod, verb, with_rows=False), newdata)
     with watching(mod.expected, x):
-        return pd.Series(errors(mod.predictor.model.transform(x)), index, name="se")
+        return method(mod.predictor.model.transform(x), *arguments), index
+
+
+def se(mod: Supervised, newdata: Any) -> "pd.Series[float]":
+    """The standard error of a GLM's or GAM's predictions, on the scale of its link.
+
+    For classes that is the log odds, and for counts and `family="gamma"` the log of the mean.
+    """
+    return pd.Series(*_from_learner(mod, newdata, "se", "GLM and GAM models"), name="se")
+
+
+def predict_quantiles(
+    mod: Supervised, newdata: Any, quantiles: float | Sequence[float] = (0.1, 0.5, 0.9)
+) -> pd.DataFrame:
+    """Predict quantiles of each row's outcome, in a column for each, on `newdata`'s index.
+
+    - `mod`: a model trained with `setup_Ranger(quantreg=True)`.
+    - `newdata`: as in `predict()`.
+    - `quantiles`: the probabilities, from 0 to 1.
+    """
+    shares = many(number(0, 1))("quantiles", quantiles)
+    forests = "forests from setup_Ranger(quantreg=True)"
+    values, index = _from_learner(mod, newdata, "predict_quantiles", forests, shares)
+    return pd.DataFrame(values, index, pd.Index(shares, name="quantile"))

@@ -131,6 +131,11 @@ def held_out_set(
     ids = as_groups(frame, groups) if groups is not None and groups in frame else None
     own = as_weights(frame[weights], frame) if weights is not None and weights in frame else None
     times = as_times(frame, order_by) if order_by is not None and order_by in frame else None
+    if times is not None and training.times is not None and times.kind is not training.times.kind:
+        raise DataError(
+            f"The time column {order_by!r} holds dates in one of x and {argument}, and numbers in "
+            "the other, so their order is unknown. Give both the same type."
+        )
     known = evolve(cases, weights=own, groups=ids, times=times)
     return Dataset(cases, Truth.of(frame, known, groups))
 

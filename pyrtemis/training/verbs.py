@@ -32,14 +32,27 @@ def models_of(mod: object, verb: str, *, with_rows: bool = True) -> NamedList[Su
     return models
 
 
-def learner_method(mod: object, name: str, has_it: str) -> Any:
-    """A method of the fitted learner, which `mod` is or holds."""
+def learner_method(mod: object, verb: str, has_it: str, instead: str = "get_varimp") -> Any:
+    """The fitted learner's method for a verb. `mod` is that learner, or holds it."""
     if isinstance(mod, SupervisedRes):
-        raise ConfigTypeError(f"{name}() takes one model. Pick a resample's: mod.models[0].")
-    model = mod if isinstance(mod, Model) else models_of(mod, name, with_rows=False)[0].model
-    if not hasattr(model, name):
-        raise ConfigTypeError(f"{name}() is for {has_it}. See also get_varimp().")
+        raise ConfigTypeError(
+            f"{verb}() takes one model. Fit it with refit(mod, x), or pick a resample's: "
+            "mod.models[0]."
+        )
+    model = mod if isinstance(mod, Model) else models_of(mod, verb, with_rows=False)[0].model
+    if not hasattr(model, name := verb.removeprefix("predict_")):
+        raise ConfigTypeError(f"{verb}() is for {has_it}. See also {instead}().")
     return getattr(model, name)
+
+
+def _side_by_side(each: dict[str, Any]) -> pd.DataFrame:
+    """Aligned by name. Names may repeat, as do rules, and are then matched in turn."""
+    numbered = {
+        resample: own.set_axis([own.index, own.groupby(level=0).cumcount()])
+        for resample, own in each.items()
+    }
+    table: pd.DataFrame = pd.concat(numbered, axis=1, sort=False)
+    return table.droplevel(1)
 
 
 def coef(mod: Model | Supervised | SupervisedRes) -> Any:
@@ -48,7 +61,7 @@ def coef(mod: Model | Supervised | SupervisedRes) -> Any:
     A multinomial model gives a column per class, and a resampled model a column per resample.
     """
     if isinstance(mod, SupervisedRes):
-        return pd.concat({name: coef(model) for name, model in mod.models.items()}, axis=1)
+        return _side_by_side({name: coef(model) for name, model in mod.models.items()})
     return learner_method(mod, "coef", "linear models, such as GLM and GLMNET")()
 
 
@@ -93,4 +106,4 @@ def get_varimp(
     found = {name: varimp for name, varimp in each.items() if varimp is not None}
     if not found:
         return None
-    return pd.concat(found, axis=1) if isinstance(mod, SupervisedRes) else mod.varimp
+    return _side_by_side(found) if isinstance(mod, SupervisedRes) else mod.varimp

@@ -158,3 +158,53 @@ def test_an_absent_column_is_not_mistaken_for_a_misspelling_of_one_that_is_neede
     mod = fit(planted("binary")[["signal", "ward", "y"]], rt.setup_GLM())
     with pytest.raises(rt.DataError, match=r"no column 'ward'\. Add it\.$"):
         rt.predict(mod, {"signal": 1})
+
+
+def test_resamples_are_aligned_though_a_name_repeats():
+    """Level 1 of `a` and the column `a1` share a name, and one resample lacks level 2."""
+    x = pd.DataFrame({"a": list("0101010122"), "a1": [1.0, 2, 4, 3, 7, 5, 9, 8, 2, 6]})
+    x["y"] = 1 + 2 * (x["a"] == "1") + 5 * (x["a"] == "2") + 3 * x["a1"]
+    splits = rt.setup_Custom({"most": list(range(7)), "all": list(range(1, 10))})
+    with pytest.warns(rt.UnseenLevelWarning):
+        mod = glm(x, outer_resampling_config=splits)
+    for result in rt.coef(mod), rt.get_varimp(mod):
+        assert result.index.tolist() == ["(Intercept)", "a1", "a1", "a2"]
+        assert_numbers(result["most"], [1, 2, 3, np.nan], 1e-9)
+        assert_numbers(result["all"], [1, 2, 3, 5], 1e-9)
+
+
+def test_a_verb_that_the_learner_lacks_is_named_as_it_was_called():
+    with pytest.raises(rt.ConfigTypeError, match=r"^predict_quantiles\(\) is for .* conformal"):
+        rt.predict_quantiles(glm({"x": [1.0, 2, 3], "y": [2.0, 4, 7]}), {"x": 1})
+
+
+VISITS = pd.DataFrame({"id": ["1.1", "1.10", "2.10", "2.20"], "a": [1, 2, 4, 5], "y": [2, 3, 7, 9]})
+
+
+def test_ids_in_a_file_are_read_as_they_were_trained(tmp_path):
+    VISITS[2:].to_csv(file := tmp_path / "later.csv", index=False)
+    with pytest.raises(rt.DataError, match="2 groups in both"):
+        glm(VISITS, dat_test=file, groups="id")
+    with pytest.raises(rt.DataError, match="2 groups that the model was trained on"):
+        rt.evaluate(mod := glm(VISITS, groups="id"), file)
+    for other in VISITS.drop(columns="id"), VISITS.assign(id=range(4)):
+        other.to_parquet(file := tmp_path / "other.parquet")
+        assert rt.predict(mod, file).equals(glm(VISITS, dat_test=file, groups="id").predicted_test)
+
+
+@pytest.mark.filterwarnings("ignore::pyrtemis.PyrtemisWarning")
+def test_a_column_that_was_empty_may_hold_text_in_a_test_file(tmp_path):
+    VISITS.assign(id="seen").to_csv(file := tmp_path / "later.csv", index=False)
+    mod = fit(VISITS.assign(id=np.nan), rt.setup_CART(), dat_test=file)
+    assert mod.predicted_test.tolist() == VISITS["y"].tolist()
+
+
+def test_dates_are_not_taken_to_follow_numbers():
+    dated = VISITS.assign(id=pd.Timestamp("2001-01-01"))
+    with pytest.raises(rt.DataError, match="dates in one of x and dat_test, and numbers"):
+        glm(VISITS.assign(id=range(2020, 2024)), dat_test=dated, order_by="id")
+
+
+def test_other_weights_do_not_make_a_feature_of_a_configs_weights():
+    with pytest.raises(rt.ConfigError, match="column 'a', which other weights would turn"):
+        rt.train(rt.setup_SuperConfig(weights="a"), weights=[1, 1, 2, 2])

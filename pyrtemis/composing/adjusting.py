@@ -76,17 +76,6 @@ def _check_classes(cases: Cases, which: str) -> None:
         )
 
 
-def effective_sizes(rows: Scoring) -> list[float]:
-    """For each class, the number of independent, equal cases that its rows are worth (Kish's)."""
-    weights = relative_weights(rows)
-    sizes = []
-    for code in range(len(rows.y.levels)):
-        own = weights * (rows.y.values == code)
-        own = own if rows.groups is None else np.bincount(rows.groups, own)
-        sizes.append(float(own.sum() ** 2 / (own @ own)) if own.any() else 0.0)
-    return sizes
-
-
 def relative_weights(rows: Scoring) -> Floats:
     """The rows' weights, with a mean of 1."""
     return np.ones(len(rows.y)) if rows.weights is None else rows.weights / rows.weights.mean()

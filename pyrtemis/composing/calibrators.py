@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 from attrs import frozen
 
-from pyrtemis.composing.adjusting import effective_sizes, relative_weights
+from pyrtemis.composing.adjusting import relative_weights
 from pyrtemis.core.arrays import Floats, Ints
 from pyrtemis.core.notices import FitWarning, warn
 from pyrtemis.core.records import Record, Telling
@@ -57,13 +57,9 @@ class LogisticCalibrator(Calibrator):
             # Half the step to the model's next value. A far smaller one would flatten the line.
             edge = float(np.clip(by_class[by_class > 0].min() / 2, *_EDGES))
         logs = np.log(np.maximum(by_class, edge))
-        # Each row is a little unsure of its class, so that separated classes give a finite slope.
-        doubt = 1 / (np.take(effective_sizes(rows), rows.y.values) + 2)
-        is_own = rows.y.values == np.arange(len(logs))[:, None]
-        targets, weights = (
-            np.where(is_own, 1 - doubt, doubt / (len(logs) - 1)),
-            relative_weights(rows),
-        )
+        weights, is_own = relative_weights(rows), rows.y.values == np.arange(len(logs))[:, None]
+        doubt = _doubts(rows.y.values, weights)
+        targets = np.where(is_own, 1 - doubt, doubt / (len(logs) - 1))
         # A rare level that separates the classes in one fold makes a few rows all but certain, and
         # wrongly. Those few alone would flatten the line.
         if (certain := logs.min(axis=0) < _LOG_CERTAIN).mean() < _FEW:
@@ -85,6 +81,17 @@ class LogisticCalibrator(Calibrator):
         return _telling(
             "logistic regression" if len(self.intercepts) == 2 else "temperature scaling"
         )
+
+
+def _doubts(classes: Ints, weights: Floats) -> Floats:
+    """Each row is a little unsure of its class, so that separated classes give a finite slope.
+
+    Every class gives up about one case, of the same weight, so that the mean risk stays as it is.
+    """
+    sums, squares = (np.bincount(classes, w) for w in (weights, weights**2))
+    one_case = (squares[sums > 0] / sums[sums > 0]).min()
+    doubts: Floats = 1 / (sums[classes] / one_case + 2)
+    return doubts
 
 
 def _by_class(probabilities: Floats) -> Floats:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from attrs import evolve, frozen
 
-from pyrtemis.composing.adjusting import effective_sizes, relative_weights
+from pyrtemis.composing.adjusting import relative_weights
 from pyrtemis.core.arrays import Floats
 from pyrtemis.core.config import Config
 from pyrtemis.core.errors import ConfigError, listed
@@ -14,6 +14,7 @@ from pyrtemis.core.options import choice, either, instance, number, option, opti
 from pyrtemis.core.storage import stored
 from pyrtemis.learners.isotonic import Staircase
 from pyrtemis.metrics.catalog import chosen_metric, label
+from pyrtemis.metrics.intervals import among, n_effective
 from pyrtemis.metrics.metric import Metric
 from pyrtemis.metrics.scoring import Scoring
 from pyrtemis.outcomes.classes import BinaryPrediction
@@ -97,7 +98,14 @@ setup_Threshold = ThresholdConfig
 
 def _share_needed(wanted: float, rows: Scoring, code: int) -> float:
     """Of one class's rows. A cut that is right for k of n is right for k of n + 1 new ones."""
-    n = effective_sizes(rows)[code]
+    own = rows.y.values == code
+    weights, risks = relative_weights(rows)[own], rows.prediction.values[own]
+    # Groups lessen the rows' worth as far as those beyond the plain cut fall in the same ones.
+    order = (-risks if code else risks).argsort(kind="stable")
+    hits = np.empty(len(order), dtype=bool)
+    hits[order] = weights[order].cumsum() <= (wanted + _ROUNDING) * weights.sum()
+    n = weights.sum() ** 2 / (weights @ weights)
+    n *= n_effective(hits, among(rows.groups, own)) / len(hits)
     needed = wanted * (n + 1) / n - _ROUNDING
     if needed > 1:
         warn(

@@ -49,7 +49,7 @@ def n_independent(n_rows: int, groups: Ints | None) -> float:
     return n_rows**2 / float(np.square(np.bincount(groups)).sum())
 
 
-def _n_effective(hits: Bools, groups: Ints | None) -> float:
+def n_effective(hits: Bools, groups: Ints | None) -> float:
     """The number of independent rows that would give a share as precise.
 
     A few misses cannot show how they cluster, so a group of hits and one of misses are added.
@@ -82,7 +82,7 @@ def proportion_interval(hits: Bools, groups: Ints | None, level: float) -> Inter
     """Clopper and Pearson's, as in R's `binom.test`; by group, Korn and Graubard's form of it."""
     if not len(hits):
         return UNSET
-    return beta_interval(np.count_nonzero(hits) / len(hits), _n_effective(hits, groups), level)
+    return beta_interval(np.count_nonzero(hits) / len(hits), n_effective(hits, groups), level)
 
 
 def balanced_accuracy_interval(

@@ -27,7 +27,8 @@ def test_logistic_is_a_glm_of_platts_targets_on_the_logit(weighted):
     x = cohort(300)
     p, y = expit(2 * x["a"]), (x["y"] == "yes").to_numpy()
     w = 1 + np.arange(300) % 3 * 2.0 * weighted
-    n_yes, n_no = (w[own].sum() ** 2 / np.square(w[own]).sum() for own in (y, ~y))
+    one_case = min(np.average(w[own], weights=w[own]) for own in (y, ~y))
+    n_yes, n_no = w[y].sum() / one_case, w[~y].sum() / one_case
     targets, rows = (
         np.where(y, (n_yes + 1) / (n_yes + 2), 1 / (n_no + 2)),
         sm.add_constant(logit(p)),
@@ -35,6 +36,18 @@ def test_logistic_is_a_glm_of_platts_targets_on_the_logit(weighted):
     expected = sm.GLM(targets, rows, sm.families.Binomial(), var_weights=w).fit().predict(rows)
     mod = fit(scores(p, y), AsGiven(), calibration_config=LOGISTIC, weights=w)
     assert_allclose(mod.predicted_prob_training, expected, atol=1e-6)
+
+
+def test_hospitals_and_sampling_weights_leave_the_mean_risk_at_the_event_rate():
+    x = cohort(3000, intercept=-3.5)
+    x = scores(expit(x["a"] + x["b"]), sick := (x["y"] == "yes").to_numpy())
+    run = {"learner": AsGiven(), "calibration_config": LOGISTIC}
+    by_site = fit(x.assign(id=x.index % 5)[["id", *x]], groups="id", **run)
+    assert by_site.predicted_prob_training.sum() == pytest.approx(sick.sum(), abs=0.1)
+    kept = sick | (x.index % 20 == 0)
+    w = np.where(sick, 1, 20)[kept]
+    risks = fit(x[kept], weights=w, **run).predicted_prob_training
+    assert w @ risks == pytest.approx(sick.sum(), abs=0.1)
 
 
 def test_isotonic_joins_the_centres_of_its_steps():

@@ -83,6 +83,16 @@ def test_repeated_rows_of_a_group_count_as_one_case():
     assert chosen(visits, groups="id", min_sensitivity=0.9) == chosen(x, min_sensitivity=0.9)
 
 
+@pytest.mark.parametrize("rate", ["sensitivity", "specificity"])
+def test_a_few_hospitals_that_are_alike_do_not_count_as_a_few_cases(rate):
+    x = scores(np.arange(1, 1001) / 1001, np.arange(1000) % 2)
+    x.insert(0, "id", x.index // 2 % 5)
+    called = x["p"] >= chosen(x, groups="id", **{f"min_{rate}": 0.8})
+    # With a hospital of hits and one of misses added, the design effect is 44. So the 500 cases are
+    # worth 11.4, and 0.8 * 12.4 / 11.4 of them are needed. Five would need 0.96.
+    assert (called == x["y"])[x["y"] == (rate == "sensitivity")].sum() == 436
+
+
 def test_too_few_cases_for_the_share_are_all_kept_with_a_warning():
     x = scores(np.arange(1, 17) / 100, np.arange(16) % 2)
     with pytest.warns(rt.FitWarning, match="takes at least 9 independent training cases"):

@@ -26,10 +26,15 @@ MAX_CLASSES = 1_000
 _MOVE = "move the real outcome to the last column with set_outcome()"
 _EVENT_CODES = ("0", "1"), ("1", "2"), ("FALSE", "TRUE")
 _SPARED = re.compile(
-    r"(no[nt]?|without|never)\b|no_|alive|living|surviv|censor|lost|.*free\b|stay|retain|ongoing",
+    r"(n|no[nt]?|without|never|false)\b|no_|alive|living|surviv|censor|lost|.*free\b"
+    r"|stay|retain|ongoing",
     re.IGNORECASE,
 )
-"""The second of two levels is the event, unless it reads as the absence of one."""
+_STRUCK = re.compile(
+    r"(y|yes|true|event|dead|death|died|deceased|fail(ed|ure)?|relapsed?|recur(red|rence))$",
+    re.IGNORECASE,
+)
+"""Of two labels, the second is the event only if it reads as one, or the first as its absence."""
 
 
 def as_outcome(column: Column, positive_class: str | None = None) -> Outcome:
@@ -92,14 +97,19 @@ def _event_labels(column: Column, event: str | None) -> tuple[str, str]:
         raise ConfigError(
             f"positive_class {event!r} is no value of {column.name!r}. {suggestion(event, labels)}"
         )
-    is_named = len(labels) == 2 and column.kind not in NUMERIC and not _SPARED.match(labels[1])
-    if event is None and not (usual or is_named):
+    if event is None and not (usual or (len(labels) == 2 and _is_second_the_event(*labels))):
         raise ConfigError(
             f"It is not clear which value of {column.name!r} is the event: it holds "
             f"{quoted(seen)}. Name it, as in positive_class={seen[0]!r}."
         )
     event = labels[-1] if event is None else event
     return next((label for label in labels if label != event), f"not {event}"), event
+
+
+def _is_second_the_event(first: str, second: str) -> bool:
+    if _STRUCK.match(first) or _SPARED.match(second):
+        return False
+    return bool(_SPARED.match(first) or _STRUCK.match(second))
 
 
 def outcome_like(column: Column, trained: Outcome, argument: str) -> Outcome:

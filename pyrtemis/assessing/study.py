@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from attrs import evolve
 
 from pyrtemis.applying.models import new_frame
@@ -15,6 +14,7 @@ from pyrtemis.data.expectations import watching
 from pyrtemis.data.table import Table
 from pyrtemis.metrics.results import measure
 from pyrtemis.outcomes.cases import Cases
+from pyrtemis.resampling.overlap import TO_WARN, case_keys, n_copied
 from pyrtemis.training.data import Dataset, Truth, held_out_set, n_not_later
 from pyrtemis.training.resampled import SupervisedRes
 from pyrtemis.training.results import Scored, Supervised
@@ -121,20 +121,15 @@ def _check_later(training: Scored, new: Truth, name: str | None) -> None:
 
 
 def _copies(training: Scored, new: Truth) -> Copies | None:
-    """New rows that equal a training row far more often than training rows equal one another."""
-    digests = training.truth.digests
-    if digests is None or new.digests is None:
+    if (digests := training.truth.digests) is None or new.digests is None:
         return None
-    rows = np.arange(len(digests)) if training.rows is None else np.unique(training.rows)
-    trained = pd.MultiIndex.from_arrays([digests[rows], training.truth.y.identities[rows]])
-    seen = pd.MultiIndex.from_arrays([new.digests, new.y.identities]).isin(trained)
-    chance, n_seen = float(trained.duplicated(keep=False).mean()), int(seen.sum())
-    is_whole = n_seen == len(seen) == len(trained) and digests[rows].sum() == new.digests.sum()
-    if not is_whole and n_seen <= 2 * chance * len(seen) + 2:
+    rows = slice(None) if training.rows is None else np.unique(training.rows)
+    trained = case_keys(digests, training.truth.y)[rows]
+    if not (n_seen := n_copied(trained, case_keys(new.digests, new.y), TO_WARN)):
         return None
     warn(
         LeakageWarning,
-        f"{n_seen:,} of the {len(seen):,} rows of new are rows that the model was trained on, so "
+        f"{n_seen:,} of the {len(new.y):,} rows of new are rows that the model was trained on, so "
         "its test results are too good. Leave those out.",
     )
-    return Copies(n_seen, len(seen), (0, 0))
+    return Copies(n_seen, len(new.y), (0, 0))

@@ -18,6 +18,7 @@ from pyrtemis.outcomes.base import Outcome
 from pyrtemis.outcomes.cases import Cases
 from pyrtemis.outcomes.reading import outcome_like
 from pyrtemis.resampling.context import Context
+from pyrtemis.resampling.overlap import TO_WARN, n_copied, risk_keys
 from pyrtemis.training.calibrated import CalibratedClassification
 from pyrtemis.training.results import Classification, Scored
 
@@ -73,24 +74,18 @@ def _given_rows(probabilities: Any, labels: Any, like: Outcome) -> tuple[Scoring
     return Scoring(outcome_like(y, like, "true_labels"), like.prediction(risks.values)), index
 
 
-def _keys(probabilities: Floats, y: Outcome) -> "pd.Series[int]":
-    """Equal for rows that have one class and, but for rounding error, one probability."""
-    return pd.Series(
-        np.rint(np.nan_to_num(probabilities, nan=-1) * 1e12).astype(int) * 2 + y.values
-    )
-
-
 def _places(sample: Scored, given: Scoring) -> Ints | None:
     """Where among the given rows each of a sample's is, or -1. None if no more than by chance."""
-    own, other = _keys(sample.prediction.values, sample.y), _keys(given.prediction.values, given.y)
+    own, other = (risk_keys(rows.prediction.values, rows.y) for rows in (sample, given))
+    if not n_copied(own[sample.prediction.is_scored], other, TO_WARN):
+        return None
     # Numbering the rows that share a key lets each be matched once.
     ours, theirs = (
-        pd.MultiIndex.from_arrays([keys, keys.groupby(keys).cumcount()]) for keys in (own, other)
+        pd.MultiIndex.from_arrays([keys, pd.Series(keys).groupby(keys, dropna=False).cumcount()])
+        for keys in (own, other)
     )
     places: Ints = theirs.get_indexer(ours)
-    n_found, chance = np.count_nonzero(places >= 0), own.duplicated(keep=False).mean()
-    is_whole = n_found == len(other) == np.count_nonzero(sample.prediction.is_scored)
-    return places if is_whole or n_found > 2 * chance * len(other) + 2 else None
+    return places
 
 
 def _cross_fitted(test: Scored, places: Ints, given: Scoring, trainer: Trainer) -> Floats:

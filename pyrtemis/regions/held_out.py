@@ -4,9 +4,7 @@ from typing import Any, cast
 
 import numpy as np
 import pandas as pd
-import scipy
 from attrs import evolve, frozen
-from pandas.util import hash_array
 
 from pyrtemis.applying.models import new_table
 from pyrtemis.core.arrays import Bools, Floats, Ints
@@ -21,6 +19,7 @@ from pyrtemis.files.tables.read import new_rows
 from pyrtemis.outcomes.cases import Cases, as_groups
 from pyrtemis.outcomes.reading import outcome_like
 from pyrtemis.regions.yardstick import Yardstick
+from pyrtemis.resampling.overlap import TO_REFUSE, case_keys, n_copied, risk_keys
 from pyrtemis.training.calibrated import (
     FEATURE,
     CalibratedClassification,
@@ -30,8 +29,6 @@ from pyrtemis.training.data import Truth, check_groups_apart
 from pyrtemis.training.resampled import SupervisedRes
 from pyrtemis.training.results import Scored, Supervised
 from pyrtemis.training.verbs import models_of
-
-_BEYOND_CHANCE = 1e-5
 
 
 @frozen(eq=False)
@@ -109,7 +106,8 @@ def stored_test_of(mod: Supervised) -> UnseenRows:
         # Rows that evaluate() brought are known only by their calibrated probabilities.
         seen = mod.calibration_model.samples["training"]
         reused = "test" in mod.calibrated_on and mod.has_before("test")
-        _check_calibrator(reused or n_copied(_risks(seen), _risks(test)) > 0, "The test sample")
+        copied = n_copied(_risks(seen), _risks(test), TO_REFUSE)
+        _check_calibrator(reused or copied > 0, "The test sample")
     if test.rows is not None:
         return UnseenRows(test.truth, test.rows, np.zeros_like(test.rows))
     _check_unseen(mod, test.truth, "The test sample")
@@ -138,7 +136,7 @@ def supplied(mod: Supervised, calibration: Any) -> tuple[UnseenRows, Table]:
         raw = Column(Field(FEATURE), mod.uncalibrated.predictor.predict(x).values)
         given = evolve(truth, digests=row_digests(Table.of([raw], x.n_rows)))
         seen = mod.calibration_model.samples["training"].truth
-        _check_calibrator(n_copied(_cases(seen), _cases(given)) > 0, "calibration")
+        _check_calibrator(n_copied(_cases(seen), _cases(given), TO_REFUSE) > 0, "calibration")
     return UnseenRows.whole(truth), x
 
 
@@ -159,7 +157,7 @@ def _check_unseen(mod: Supervised, held_out: Truth, subject: str) -> None:
         assert truth.groups is not None
         ids = {"x": truth.group_ids[truth.groups[rows]], "calibration": held_out.group_ids}
         check_groups_apart({k: pd.DataFrame({group: v}) for k, v in ids.items()}, group)
-    if n := n_copied(_cases(truth)[rows], _cases(held_out)):
+    if n := n_copied(_cases(truth)[rows], _cases(held_out), TO_REFUSE):
         raise DataError(
             f"{subject} holds {counted(n, 'row')} that the model was trained on. Their errors are "
             "too small, so regions would cover less than they state. Use rows that it never saw, "
@@ -176,25 +174,9 @@ def _check_calibrator(has_seen: bool, subject: str) -> None:
         )
 
 
-def _risks(sample: Scored) -> Digests:
-    """A number for each row's probability, but for rounding error, and class together."""
-    return cast(Digests, hash_array(sample.prediction.values.round(10) + 2 * sample.y.values))
+def _risks(sample: Scored) -> Floats:
+    return risk_keys(sample.prediction.values, sample.y)[sample.prediction.is_scored]
 
 
 def _cases(truth: Truth) -> Digests:
-    """A number for each row's features and outcome together."""
-    return cast(Digests, truth.digests) + cast(Digests, hash_array(truth.y.values + 0.0))
-
-
-def n_copied(seen: Digests, new: Digests) -> int:
-    """How many of `new` are among `seen`, or 0 if rows with few distinct values explain that."""
-    if np.array_equal(np.sort(seen), np.sort(new)):
-        return len(new)
-    distinct, counts = np.unique(seen, return_counts=True)
-    # A fresh row equals one that was seen once about as often as a seen row has just one twin
-    # (Good, 1953). The count of such pairs is itself uncertain, so take the most that it may be.
-    pairs = np.count_nonzero(counts == 2)
-    chance = min(2 * (pairs + 3 * np.sqrt(pairs) + 3) / len(seen), 1)
-    hits = int(pd.Index(new).isin(distinct[counts == 1]).sum())
-    copied = hits and scipy.special.bdtrc(hits - 1, len(new), chance) < _BEYOND_CHANCE
-    return int(pd.Index(new).isin(distinct).sum()) if copied else 0
+    return case_keys(cast(Digests, truth.digests), truth.y)

@@ -11,7 +11,6 @@ from numpy.testing import assert_allclose
 
 import pyrtemis as rt
 from pyrtemis.base_r.random import Stream
-from pyrtemis.regions.held_out import n_copied
 from pyrtemis.regions.yardstick import Yardstick
 from tests.recorded import as_dataframe, each_case
 from tests.training.cases import setup
@@ -171,12 +170,10 @@ def test_training_rows_are_refused_in_any_order(table):
         regions(fit(x, dat_test=x), x)
 
 
-def test_rows_that_are_equal_by_chance_are_no_copies():
-    rng = np.random.default_rng(0)
-    for n_values in 3, 30, 300, 3000, 30_000:
-        for n_seen, n_new in [(50, 5000), (300, 300), (3000, 100)] * 10:
-            seen, new = (rng.integers(n_values, size=n) for n in (n_seen, n_new))
-            assert n_copied(seen, new) == 0
+def test_training_rows_are_found_among_many_more_new_ones():
+    x = numbers(50)
+    with pytest.raises(rt.DataError, match="holds 50 rows that the model was trained on"):
+        regions(fit(x), x, pd.concat([x, numbers(2000, 1)]))
 
 
 def test_calibration_rows_without_outcome_or_prediction_are_dropped():

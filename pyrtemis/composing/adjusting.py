@@ -1,8 +1,9 @@
 """What calibration and thresholds share: they learn from a learner's out-of-fold predictions."""
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
+from typing import Any, Self
 
 import numpy as np
 from attrs import evolve, frozen
@@ -12,6 +13,7 @@ from pyrtemis.composing.wrapper import Wrapper, WrapperModel
 from pyrtemis.core.arrays import Floats
 from pyrtemis.core.errors import DataError
 from pyrtemis.learners.base import Fitted, Learner, Model
+from pyrtemis.learners.sweep import Sweep
 from pyrtemis.metrics.scoring import Scoring
 from pyrtemis.outcomes.cases import Cases
 from pyrtemis.resampling.context import Context
@@ -32,25 +34,52 @@ class Adjusting(Wrapper):
     def around(self, model: Model, held_out: HeldOut) -> WrapperModel:
         """The inner learner's model, with the adjustment."""
 
-    def fitted(self, cases: Cases, context: Context) -> Fitted:
-        return self._with_held_out(cases, context)[0]
+    @property
+    def _unadjusted(self) -> Learner:
+        return self.inner._unadjusted if isinstance(self.inner, Adjusting) else self.inner
 
-    def _with_held_out(self, cases: Cases, context: Context) -> tuple[Fitted, HeldOut]:
+    def fitted(self, cases: Cases, context: Context) -> Fitted:
+        inner = self._unadjusted.fitted(cases, context)
+        found = inner.model.found()
+        for sweep in (each for each in found.values() if isinstance(each, Sweep)):
+            portable = evolve(context, validation=None, learned=None)
+            return evolve(inner, model=_AdjustedSweep(self, sweep, found, cases, portable))
+        return evolve(inner, model=self._adjusted(inner.model, found, cases, context)[0])
+
+    def _adjusted(
+        self, model: Model, found: dict[str, Any], cases: Cases, context: Context
+    ) -> tuple[WrapperModel, HeldOut]:
         if isinstance(self.inner, Adjusting):
-            inner, held_out = self.inner._with_held_out(cases, context)
+            model, held_out = self.inner._adjusted(model, found, cases, context)
         else:
-            inner = self.inner.fitted(cases, context)
             # Within a search, the folds take what this fit found, such as its number of rounds.
-            found = inner.model.found()
             settled = {path: found[name] for name, path in self.inner.searched().items()}
             learner = self.inner.with_options(settled)
             held_out = cache(lambda: _held_out(learner, cases.weighing(), context))
-        model = self.around(inner.model, held_out)
+        own = self.around(model, held_out)
+        return own, lambda: evolve(rows := held_out(), prediction=own.after(rows.prediction))
 
-        def adjusted() -> Scoring:
-            return evolve(rows := held_out(), prediction=model.after(rows.prediction))
 
-        return evolve(inner, model=model), adjusted
+@frozen(eq=False)
+class _AdjustedSweep(Sweep):
+    """The adjustment must wait for the value that all the splits of a search choose."""
+
+    adjusting: Adjusting
+    sweep: Sweep
+    finds: dict[str, Any]
+    cases: Cases
+    context: Context
+
+    @classmethod
+    def choose(cls, sweeps: Sequence[Self]) -> float:
+        return sweeps[0].sweep.choose([each.sweep for each in sweeps])
+
+    def found(self) -> dict[str, Any]:
+        return {name: self if own is self.sweep else own for name, own in self.finds.items()}
+
+    def at(self, value: float) -> Model:
+        found = {name: value if own is self.sweep else own for name, own in self.finds.items()}
+        return self.adjusting._adjusted(self.sweep.at(value), found, self.cases, self.context)[0]
 
 
 def _held_out(learner: Learner, cases: Cases, context: Context) -> Scoring:

@@ -193,8 +193,9 @@ def test_a_search_over_class_weights_mixes_no_scales():
     [
         rt.setup_GLM(ifw=rt.tune_over(False, True)),
         rt.setup_LightGBM(num_leaves=rt.tune_over(2, 3), learning_rate=0.5, max_nrounds=10),
+        rt.setup_GLMNET(alpha=rt.tune_over(0, 1)),
     ],
-    ids=["GLM", "LightGBM"],
+    ids=["GLM", "LightGBM", "GLMNET"],
 )
 def test_a_metric_that_the_caller_names_is_taken_at_the_threshold(learner):
     tuner = rt.setup_GridSearch(FOLDS, metric="specificity")

@@ -95,7 +95,7 @@ def _shift(logits: Floats, weights: Floats | None, rate: float) -> float:
     def excess(shift: float) -> float:
         return float(np.average(expit(logits + shift), weights=weights) - rate)
 
-    if math.isinf(target := float(logit(rate))):
+    if not math.isfinite(target := float(logit(rate))):
         return target
     return float(brentq(excess, target - logits.max() - 1, target - logits.min() + 1))
 

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 from attrs import Factory, field, frozen
 
-from pyrtemis.core.errors import ConfigError
+from pyrtemis.core.errors import ConfigError, ConfigTypeError
 from pyrtemis.core.options import function_of
 from pyrtemis.metrics.intervals import Interval
 from pyrtemis.metrics.scoring import Scoring
@@ -93,14 +93,20 @@ class _OnPandas:
     def __call__(self, rows: Scoring) -> float:
         index = pd.RangeIndex(len(rows.y))
         given = rows.y.to_pandas(index), rows.prediction.to_pandas(rows.y.field, index)
-        if rows.weights is None:
-            return float(_OF_TWO("A metric", self.function)(*given))
+        name, more = Metric.of(self.function, True).name, {}
+        if rows.weights is not None:
+            more = {"weights": rows.weights.copy()}
+            try:
+                signature(self.function).bind(*given, **more)
+            except TypeError:
+                message = f"To be weighted, {name}() needs an argument `weights`."
+                raise ConfigError(message) from None
+        value = (self.function if more else _OF_TWO("A metric", self.function))(*given, **more)
         try:
-            signature(self.function).bind(*given, weights=None)
-        except TypeError:
-            name = Metric.of(self.function, True).name
-            raise ConfigError(f"To be weighted, {name}() needs an argument `weights`.") from None
-        return float(self.function(*given, weights=rows.weights.copy()))
+            return float(value)
+        except (TypeError, ValueError):
+            message = f"The metric {name}() must return one number, not {type(value).__name__}."
+            raise ConfigTypeError(message) from None
 
 
 METRICS: dict[str, Metric] = {}

@@ -68,12 +68,10 @@ def _of_labels(
 ) -> Scoring:
     given = {"true_labels": true_labels, "predicted_labels": predicted_labels}
     position = optional(integer(1, 2))("binclasspos", binclasspos)
-    # A column that pandas numbered is named after no class.
     named = getattr(predicted_prob, "name", None)
-    if isinstance(predicted_prob, pd.DataFrame) and predicted_prob.shape[1] in (1, 2):
+    if predicted_prob is not None and _shape(predicted_prob)[1:] in ((1,), (2,)):
         position = position or 2
-        predicted_prob = predicted_prob.iloc[:, min(position, predicted_prob.shape[1]) - 1]
-        named = predicted_prob.name
+        named, predicted_prob = list(_by_label(predicted_prob).items())[:position][-1]
     # As in R, the probabilities of more than two classes enter no metric.
     if predicted_prob is not None and _shape(predicted_prob)[1:] <= (2,):
         given["predicted_prob"] = predicted_prob
@@ -93,6 +91,19 @@ def _of_labels(
     return Scoring(y, NumericPrediction(labels))  # type: ignore[arg-type]
 
 
+def _by_label(probabilities: Any) -> dict[str | int, Any]:
+    """A table's columns by their names as text or, if they are only numbered, by position."""
+    if isinstance(probabilities, pd.DataFrame):
+        names, columns = list(probabilities), [column for _, column in probabilities.items()]
+    else:
+        columns = list(np.asarray(probabilities).T)
+        names = list(getattr(probabilities, "column_names", getattr(probabilities, "columns", ())))
+    is_numbered = all(repr(name) == str(i) for i, name in enumerate(names))
+    if is_numbered or len({*names}) < len(names):
+        return dict(enumerate(columns))
+    return dict(zip(map(label_of, names), columns, strict=True))
+
+
 def _shape(values: Any) -> tuple[int, ...]:
     """A ragged list counts as one column, which is refused when it is read."""
     return np.shape(np.array(values, dtype=object) if isinstance(values, list | tuple) else values)
@@ -100,18 +111,15 @@ def _shape(values: Any) -> tuple[int, ...]:
 
 def given_risks(true_labels: Any, predicted_prob: Any, binclasspos: int | None) -> Scoring:
     """Classes and their probabilities, read as `classification_metrics()` reads them."""
-    table = pd.DataFrame(predicted_prob) if len(_shape(predicted_prob)) == 2 else None
-    if table is None or table.shape[1] <= 2:
-        rows = _of_labels(
-            true_labels, true_labels, predicted_prob if table is None else table, binclasspos
-        )
+    table = _by_label(predicted_prob) if len(_shape(predicted_prob)) == 2 else {}
+    if len(table) <= 2:
+        rows = _of_labels(true_labels, true_labels, predicted_prob, binclasspos)
         if isinstance(rows.prediction, BinaryPrediction):
             return rows
-    elif len((true := as_column("true_labels", true_labels).as_factor()).levels) == table.shape[1]:
-        table = table.rename(columns=label_of)
-        table = table[list(true.levels)] if {*table} == {*true.levels} else table
-        own = table if isinstance(predicted_prob, pd.DataFrame) else table.to_dict("list")
-        columns = aligned_columns(true_labels=true_labels, **{f"class {k}": own[k] for k in table})
+    elif len((true := as_column("true_labels", true_labels).as_factor()).levels) == len(table):
+        own = {str(name): values for name, values in table.items()}
+        order = true.levels if {*own} == {*true.levels} else own
+        columns = aligned_columns(true_labels=true_labels, **{f"class {k}": own[k] for k in order})
         kept = complete_rows(columns)
         y = MulticlassOutcome(true.field, true.values[kept])
         risks = [_probabilities(column.take(kept)) for column in columns[1:]]

@@ -153,6 +153,20 @@ def test_subgroups_of_one_case_or_one_class_give_no_error():
     assert result["estimate"].xs("log_loss", level="metric").notna().all()
 
 
+def test_a_subgroup_that_is_one_group_gets_no_interval():
+    x = cases()
+    x.insert(0, "site", np.arange(len(x)) % 4)
+    mod = fit(x, groups="site", outer_resampling_config=rt.setup_LOOCV())
+    table = rt.performance(mod, ["calibration_intercept", "oe_ratio"], by=x["site"])
+    assert table["estimate"].notna().all()
+    assert table[["lower", "upper"]].isna().all(axis=None)
+
+
+def test_a_function_must_give_one_number():
+    with pytest.raises(rt.ConfigTypeError, match=r"corrcoef\(\) must return one number"):
+        rt.performance(fit(cases("normal"), dat_test=cases("normal", seed=1)), np.corrcoef)
+
+
 def test_weights_count_in_estimates_and_never_as_cases():
     weights = np.tile([0, 1, 1, 6], 50)
     x, test = (rt.set_outcome(cases(seed=k).assign(w=weights), "y") for k in (0, 1))

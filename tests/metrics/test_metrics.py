@@ -1,9 +1,11 @@
 import numpy as np
 import pandas as pd
+import pyarrow
 import pytest
 
 import pyrtemis
 from pyrtemis import DataError, DataWarning, classification_metrics, regression_metrics
+from pyrtemis.data.dtypes import label_of
 from tests.printed import assert_metrics
 from tests.recorded import each_case, table
 
@@ -100,3 +102,13 @@ def test_the_entries_of_metrics_read_as_properties():
     assert metrics["overall"]["accuracy"] == metrics.overall.accuracy == 0.75
     assert metrics["class"]["level"].tolist() == metrics.class_["level"].tolist() == ["b", "a"]
     assert {"auc", "brier_score"} & {*metrics.overall.index} == {"brier_score"}
+
+
+@pytest.mark.parametrize("classes", [(0, 1), (1, 2), (False, True), ("no", "yes")])
+def test_a_table_of_probabilities_is_read_by_its_labels_and_an_array_by_position(classes):
+    true, risks = [*classes, *classes], np.array([0.1, 0.9, 0.6, 0.8])
+    turned = pd.DataFrame({classes[1]: risks, classes[0]: 1 - risks})
+    arrow = pyarrow.table({label_of(name): column for name, column in turned.items()})
+    for given in turned, arrow, np.column_stack([1 - risks, risks]):
+        scores = classification_metrics(true, true, given).scores
+        assert (scores["auc"], scores["brier_score"]) == pytest.approx((1, 0.42 / 4))

@@ -2,19 +2,16 @@
 
 import math
 from functools import cached_property
-from statistics import fmean
 
 from attrs import frozen
 
 from pyrtemis.assessing.held_out import HeldOut
 from pyrtemis.composing.calibrated import CalibratedModel
 from pyrtemis.core.records import NamedList
-from pyrtemis.metrics.metric import Metric, is_ours
 from pyrtemis.metrics.results import Metrics
 from pyrtemis.metrics.scoring import Scoring
 from pyrtemis.training.resampled import SupervisedRes
 from pyrtemis.training.results import Scored, Supervised
-from pyrtemis.training.verbs import models_of
 
 
 @frozen(eq=False)
@@ -76,13 +73,3 @@ def scores_of(mod: Supervised | SupervisedRes, sample: str) -> dict[str, float]:
     if sample in mod.metrics:
         return mod.metrics[sample].scores
     return dict.fromkeys(mod.metrics["training"].scores, math.nan)
-
-
-def score_of(mod: Supervised | SupervisedRes, metric: Metric) -> float:
-    """Any metric of the test rows, taken across resamples as the printed ones are."""
-    if metric.name in mod.outcome.printed_metrics and is_ours(metric):
-        return scores_of(mod, "test")[metric.name]
-    tests = [model.samples["test"] for model in models_of(mod, "score")]
-    if isinstance(mod, SupervisedRes) and mod.is_pooled:
-        tests = [Scored.pooled(tests)]
-    return fmean(metric.score(test.scoring()) for test in tests)

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from pyrtemis.assessing.assessment import score_of
-from pyrtemis.assessing.held_out import as_tested
+from pyrtemis.assessing.assessment import scores_of
+from pyrtemis.assessing.held_out import HeldOut, as_tested, tested_model
 from pyrtemis.base_r.labels import labelify
 from pyrtemis.core.errors import ConfigError, DataError, DataTypeError, in_words, quoted
 from pyrtemis.core.numbers import dd_sci
@@ -14,7 +14,9 @@ from pyrtemis.data.columns import DISCRETE
 from pyrtemis.data.dtypes import as_column
 from pyrtemis.learners.base import Learner
 from pyrtemis.metrics.catalog import a_metric, chosen_metric
+from pyrtemis.metrics.metric import Metric, is_ours
 from pyrtemis.training.resampled import SupervisedRes
+from pyrtemis.training.results import Supervised
 from pyrtemis.training.verbs import models_of
 
 
@@ -31,6 +33,12 @@ def ranking(given: Any, metric: Any, decimal_places: int) -> str:
             "describe() ranks models of one type, which are all resampled or all not. "
             "Describe these one by one."
         )
+    outcomes = [(mod.outcome.name, mod.outcome.levels, mod.outcome.told()) for mod in mods]
+    if others := [name for name, own in zip(names, outcomes, strict=True) if own != outcomes[0]]:
+        raise DataError(
+            f"describe() ranks models of one outcome, but that of {others[0]!r} differs from the "
+            "first model's, in its name, classes or horizon. Describe these one by one."
+        )
     singles = () if isinstance(mods[0], SupervisedRes) else zip(names, mods, strict=True)
     if untested := [name for name, mod in singles if "test" not in mod.metrics]:
         raise DataError(
@@ -39,7 +47,7 @@ def ranking(given: Any, metric: Any, decimal_places: int) -> str:
         )
     y, digits = mods[0].outcome, integer(0, 15)("decimal_places", decimal_places)
     by = chosen_metric(optional(a_metric)("metric", metric) or y.reported_metric, y)
-    scores = np.array([score_of(mod, by) for mod in mods])
+    scores = np.array([_score_of(mod, by) for mod in mods])
     best, *rest = np.argsort(-scores if by.maximize else scores, kind="stable")
     learners = [_titled(first.hyperparameters) for first in firsts]
     return (
@@ -49,6 +57,13 @@ def ranking(given: Any, metric: Any, decimal_places: int) -> str:
         f"{in_words([names[i] for i in rest])} with {by.name} of "
         f"{in_words([dd_sci(scores[i], digits) for i in rest])} respectively."
     )
+
+
+def _score_of(mod: Supervised | SupervisedRes, metric: Metric) -> float:
+    """As the model prints it, for which it needs no rows, or else as `performance()` gives it."""
+    if metric.name in mod.outcome.printed_metrics and is_ours(metric):
+        return scores_of(mod, "test")[metric.name]
+    return HeldOut.of(tested_model(mod, "describe")).estimate(metric)
 
 
 def _titled(learner: Learner) -> str:

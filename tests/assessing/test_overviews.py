@@ -36,11 +36,23 @@ def test_a_refitted_model_is_ranked_by_its_assessment():
     assert rt.describe([rt.refit(tested[0], CASES[:30]), tested[1]]) == rt.describe(tested)
 
 
+def test_a_metric_that_needs_more_rows_than_a_fold_has_is_pooled():
+    x, folds = CASES.assign(y=i % 7 + i % 3 > 4), rt.setup_KFold(seed=1)
+    mod = rt.train(x, hyperparameters=rt.setup_GLM(), outer_resampling_config=folds, verbosity=0)
+    observed, expected = x["y"].sum(), sum(each.predicted_prob_test.sum() for each in mod.models)
+    text = rt.describe([mod, mod], metric="oe_ratio")
+    assert f"of {abs(observed / expected - 1):.1e}," in text
+
+
 def test_what_cannot_be_ranked_is_refused(models):
     resampled = fit(rt.setup_GLM(), outer_resampling_config=rt.setup_KFold(n_resamples=3))
     for other, message in (fit(rt.setup_GLM()), "no test results"), (resampled, "all resampled"):
         with pytest.raises(rt.DataError, match=message):
             rt.describe([models["tree"], other])
+    other = CASES[["y", "a", "b"]]
+    of_b = rt.train(other[:30], dat_test=other[30:], hyperparameters=rt.setup_GLM(), verbosity=0)
+    with pytest.raises(rt.DataError, match="one outcome, but that of 'GLM' differs"):
+        rt.describe([models["tree"], of_b])
     with pytest.raises(rt.ConfigError, match="two or more"):
         rt.describe([resampled])
 

@@ -65,6 +65,11 @@ def calibrate(
         _a_resampler("resampler_config", resampler_config),
         integer()("verbosity", verbosity),
     )
+    if resampler is not None and resampler.strata_column:
+        raise ConfigError(
+            "A model keeps none of its table's columns, so calibrate() stratifies by the outcome. "
+            "Leave stratify_var out of resampler_config."
+        )
     n_vectors = sum(given is not None for given in (predicted_probabilities, true_labels))
     model: CalibratedClassification | CalibratedClassificationRes
     with one_warning_per_cause():

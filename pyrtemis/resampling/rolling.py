@@ -10,6 +10,8 @@ from pyrtemis.core.errors import DataError, counted
 from pyrtemis.data.columns import SECONDS_PER_DAY, TIMES, Column
 from pyrtemis.resampling.splits import Split
 
+_ROUNDING = 1e-9
+
 
 @frozen(eq=False)
 class Timeline:
@@ -31,10 +33,9 @@ class Timeline:
         np.minimum.at(first := np.full(groups.max() + 1, np.inf), groups, times.values)
         return cls(times, first.take(groups), bool((first.take(groups) < times.values).any()))
 
-    @property
-    def _unit(self) -> float:
-        """Spans of dates are given in days."""
-        return SECONDS_PER_DAY if self.times.kind in TIMES else 1
+    def _span(self, length: float) -> float:
+        """Those of dates are given in days. Rounding must not let a row into a gap."""
+        return length * (SECONDS_PER_DAY if self.times.kind in TIMES else 1) * (1 + _ROUNDING)
 
     def origins(self, n: int, warm_up: float, gap: float = 0) -> Floats:
         """Up to `n`. About the share `warm_up` of the rows enter before the first.
@@ -42,7 +43,7 @@ class Timeline:
         The rest are cut into blocks that are as equal as whole times allow.
         """
         starts, sizes = np.unique(self.entries, return_counts=True)
-        usable = starts - gap * self._unit > starts[0]
+        usable = starts - self._span(gap) > starts[0]
         starts, before = starts[usable], (sizes.cumsum() - sizes)[usable]
         if not (n := min(n, len(starts))):
             return np.empty(0)
@@ -57,7 +58,7 @@ class Timeline:
     def splits(self, origins: Floats, window: float | None = None, gap: float = 0) -> list[Split]:
         return [
             Split(
-                self.before(origin - gap * self._unit, window),
+                self.before(origin - self._span(gap), window),
                 np.flatnonzero((origin <= self.entries) & (self.entries < end)),
             )
             for origin, end in pairwise([*origins, np.inf])
@@ -67,7 +68,7 @@ class Timeline:
         """The rows before `end`; of those, the ones less than `window` before the latest."""
         kept = (times := self.times.values) < end
         if window is not None:
-            kept &= times[kept].max() - times < window * self._unit
+            kept &= times[kept].max() - times < self._span(window) * (1 - 2 * _ROUNDING)
         return np.flatnonzero(kept)
 
     def too_short(self, n: int, advice: str) -> DataError:

@@ -21,7 +21,8 @@ What suits a model of a few early rows would say little of the model of them all
 def split_cases(config: ResamplerConfig, cases: Cases, seed: int | None = None) -> Splits:
     """Resample, keeping groups whole, and stratifying on the outcome unless told otherwise."""
     name, y = config.strata_column, cases.outcome
-    strata = y.strata if name is None or name == y.name else cases.x[name]
+    own = {facet.name: facet for facet in y.facets} | {None: y.strata, y.name: y.strata}
+    strata = own[name] if name is None or name in own else cases.x[name]
     return config.draw(strata, cases.groups, seed=seed, times=cases.times)
 
 
@@ -40,9 +41,11 @@ def inner_splits(config: ResamplerConfig, cases: Cases, seed: int) -> Splits:
 
 
 def _for_choosing(config: ResamplerConfig, cases: Cases, seed: int) -> Splits:
-    """In time order, K-fold stands for as many splits that look backwards."""
+    """K-fold stands for up to K splits: one for each of fewer groups, or backwards in time."""
     if not isinstance(config, KFoldConfig):
         return split_cases(config, cases, seed)
+    if (groups := cases.declared_groups) is not None:
+        config = evolve(config, n_resamples=min(config.n_resamples, max(len(np.unique(groups)), 2)))
     return _backwards(cases, config.n_resamples, _WARM_UP) or split_cases(
         config, evolve(cases, times=None), seed
     )

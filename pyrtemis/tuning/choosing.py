@@ -22,8 +22,9 @@ def best_of(trials: Trials) -> int:
         return 0
     if np.isnan(losses := trials.aggregated_losses(trials.losses())).all():
         raise FitError(
-            f"No candidate has a {trials.metric.name} on every tuning split, as a class is missing "
-            "or never predicted there. Use fewer splits, or another metric in the tuner's setup."
+            f"No candidate has a {trials.metric.name} on every tuning split. A split's outcomes or "
+            "predictions can be too few, or too alike, to give one. Use fewer splits, or another "
+            "metric in the tuner's setup."
         )
     return int(np.nanargmin(losses))
 

@@ -215,6 +215,11 @@ def test_bad_input_is_refused_with_the_reason(arguments, error, message):
         rt.calibrate(single(), *arguments)
 
 
+def test_no_column_is_left_to_stratify_by():
+    with pytest.raises(rt.ConfigError, match="Leave stratify_var out"):
+        resampled(inner=rt.setup_KFold(stratify_var="a"))
+
+
 def test_more_than_two_classes_are_pointed_to_train():
     mod = fit(cohort(60).assign(y=list("uvw") * 20), rt.setup_KNN())
     with pytest.raises(rt.DataError, match=r"is for two classes.*calibration_config"):

@@ -264,3 +264,12 @@ def test_what_assumes_no_order_is_refused(tmp_path):
     ]:
         with pytest.raises((rt.ConfigError, rt.DataError), match="'day'"):
             call()
+
+
+def test_spans_in_tenths_give_the_rows_that_whole_numbers_do():
+    def rows(unit):
+        x = pd.DataFrame({"t": 2020 + np.arange(60) / unit})
+        config = rt.setup_RollingOrigin(order_by="t", n_resamples=11, gap=1 / unit, window=3 / unit)
+        return [each.tolist() for each in rt.resample(x, config).resamples]
+
+    assert rows(10) == rows(1) == [[end - 4, end - 3, end - 2] for end in range(5, 60, 5)]

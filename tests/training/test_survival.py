@@ -167,3 +167,9 @@ def test_a_metric_of_ones_own_gets_the_follow_up_and_the_event():
     mod = followed(x[:150], dat_test=x[150:])
     [estimate] = rt.performance(mod, mean_risk_of_early_events)["estimate"]
     assert estimate == pytest.approx(mean_risk_of_early_events(x[150:], rt.predict(mod, x[150:])))
+
+
+def test_splits_can_be_stratified_by_the_follow_up():
+    x, folds = planted_survival(), rt.setup_KFold(n_resamples=3, stratify_var="days", seed=1)
+    mod = followed(x, outer_resampling_config=folds)
+    assert mod.outer_resampler.held_out(0).tolist() == rt.resample(x, folds).held_out(0).tolist()

@@ -186,3 +186,14 @@ def test_with_everything_tuned_on_noise_the_outer_auc_stays_near_a_half():
         aucs.append(mod.metrics_test.mean_metrics["auc"])
     # Under the null, an AUC of 1,200 cases has a standard error of 0.017.
     assert np.mean(aucs) == pytest.approx(0.5, abs=0.05)
+
+
+def test_fewer_groups_than_folds_are_left_out_one_by_one():
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame({"site": np.arange(60) % 3, "a": rng.normal(size=60), "y": rng.random(60)})
+    run = {"groups": "site", "verbosity": 0}
+    search = rt.train(x, hyperparameters=rt.setup_KNN(k=tune_over(3, 9)), **run).tuner
+    each = rt.setup_LOOCV()
+    alone = rt.train(x, hyperparameters=rt.setup_KNN(k=3), outer_resampling_config=each, **run)
+    expected = np.mean([model.metrics_test.mse for model in alone.models])
+    assert search.tuning_results["mse"][0] == pytest.approx(expected)

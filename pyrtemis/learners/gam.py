@@ -21,6 +21,7 @@ from pyrtemis.learners.hyperparameters import Hyperparameters, ifw_option
 from pyrtemis.linear.design import Design
 from pyrtemis.linear.family import FAMILIES, usual_family
 from pyrtemis.linear.inference import coefficient_table, smooth_test
+from pyrtemis.linear.least_squares import ordered_cholesky
 from pyrtemis.linear.smoothing import fit_smooth
 from pyrtemis.linear.splines import Spline
 from pyrtemis.outcomes.base import Prediction
@@ -127,7 +128,7 @@ class GAMModel(Model):
             for name, own in places.items()
         }
         free = np.flatnonzero([True, *(name not in splines for name in design.sources)])
-        # A constant feature has no estimate. mgcv centers only the smooths, and so must we here.
+        # A constant or aliased term has no estimate. mgcv centers only the smooths, as must we.
         free = free[self.information.diagonal()[free] > 0]
         contrasts = np.eye(len(free))
         contrasts[0, 1:] = -self.centers[free[1:] - 1]
@@ -180,6 +181,7 @@ class GAMHyperparameters(Hyperparameters):
         x -= centers[:, None]
         terms = _terms(basis)
         spreads = _spreads(x, terms)
+        spreads[_aliased(basis, x, spreads)] = np.inf
         family, y = usual_family(cases.outcome), cases.outcome.values.astype(np.float64)
         origin, unit = (y.mean(), y.std() or 1) if family.is_linear else (0, 1)
         fit = fit_smooth(
@@ -262,6 +264,18 @@ def _spreads(x: Floats, terms: Ints) -> Floats:
     spreads = np.sqrt(np.where(terms > 0, np.bincount(terms, squares)[terms], squares))
     # Dividing by infinity drops a constant, whatever rounding its centering left.
     return np.where(np.ptp(x, axis=1) > 0, spreads, np.inf)
+
+
+def _aliased(basis: Basis, x: Floats, spreads: Floats) -> Ints:
+    """The parametric columns that the splines' lines and earlier ones determine.
+
+    They are left out, as in `glm`. mgcv shares one effect among them, so each seems smaller.
+    """
+    is_free = np.array([name not in basis.splines for name in basis.design.sources], dtype=bool)
+    order = is_free.argsort(kind="stable")
+    columns = np.vstack([np.ones(x.shape[1]), x[order] / spreads[order, None]])
+    _, is_sound = ordered_cholesky(columns @ columns.T)
+    return order.compress(is_free[order] & ~is_sound[1:])
 
 
 setup_GAM = GAMHyperparameters

@@ -84,3 +84,13 @@ def test_k_is_tuned():
 def test_refusals_name_the_cause(x, message):
     with pytest.raises(rt.PyrtemisError, match=message):
         fit(x, setup_GAM())
+
+
+def test_an_aliased_term_takes_no_share_of_an_effect():
+    """The values are those of mgcv's `gam(y ~ ward + s(a, k = 5))`."""
+    rows, ward = np.arange(1, 61), np.arange(60) % 3
+    x = pd.DataFrame({"a": np.sin(rows), "ward": np.array(list("abc"))[ward], "icu": ward == 2})
+    x["y"] = x["a"] ** 2 + ward + 1 + np.cos(7 * rows) / 2
+    result = rt.summary(fit(x, setup_GAM()))
+    assert result.index.tolist() == ["(Intercept)", "wardb", "wardc", "s(a)"]
+    np.testing.assert_allclose(result.loc["wardc"].iloc[:2], [2.0079498, 0.1171676], rtol=1e-4)

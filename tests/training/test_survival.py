@@ -153,6 +153,7 @@ def test_review_finds_risks_that_are_too_low_elsewhere():
 def test_the_verbs_that_rerun_a_procedure_take_it():
     x = planted_survival(100)
     run = {"hyperparameters": COX, "followup": "days", "horizon": 300, "verbosity": 0}
+    run["execution_config"] = rt.setup_SerialExecution(seed=1)
     checked = rt.validate(x, 10, **run)
     assert 0 < checked.loc["c_index", "optimism"] < 0.1
     test = rt.permutation_test(x, n_permutations=9, outer_resampling_config=FOLDS, **run)

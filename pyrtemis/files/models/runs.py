@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from pyrtemis.core.errors import ConfigTypeError, FileError
+from pyrtemis.core.errors import ConfigTypeError, FileError, PyrtemisError
 from pyrtemis.core.notices import PyrtemisWarning, say, warn
 from pyrtemis.files.configs.verbs import write_config
 from pyrtemis.files.models.saving import pack, save
@@ -50,7 +50,7 @@ def save_run(result: object, noun: str, verb: str, config: Any) -> None:
         save(result, folder / f"{noun}.pyrtemis")
         write_config(config, folder / "config.json")
         say(config.verbosity, f"Saved the run in {folder}.")
-    except FileError as error:
+    except PyrtemisError as error:
         warn(PyrtemisWarning, f"{error} The {noun} is returned all the same, for save().")
 
 

@@ -104,6 +104,9 @@ def test_a_config_reads_its_file_and_each_run_gets_a_folder(x, tmp_path):
     assert (tmp_path / "decomp_PCA_2").exists()
     with pytest.warns(rt.PyrtemisWarning, match="returned all the same"):
         assert decomp(x, "PCA", outdir=tmp_path / "x.csv").k == 3
+    x = x.set_axis([frozenset([row]) for row in range(len(x))])
+    with pytest.warns(rt.PyrtemisWarning, match="frozenset cannot be saved.*all the same"):
+        assert decomp(x, "PCA", outdir=tmp_path).k == 3
 
 
 @pytest.mark.parametrize(

@@ -3,11 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from pyrtemis.core.config import Config
 from pyrtemis.core.records import Record, Telling
-from pyrtemis.data.table import Table
+from pyrtemis.data.columns import Field, Kind
+from pyrtemis.data.table import Schema, Table
 from pyrtemis.outcomes.cases import Cases
 from pyrtemis.resampling.context import Context
 
@@ -40,6 +41,19 @@ def traced(steps: Iterable[Step], x: Table) -> dict[str, str | None]:
         sources = {name: new.get(name, name) for name in x.names}
         origins = {name: None if own is None else origins.get(own) for name, own in sources.items()}
     return origins
+
+
+def with_known_labels(fields: Iterable[Field], known: Iterable[Field]) -> Schema:
+    """Give columns of text the labels that were learned, by which a file's new rows are read."""
+    labels = {field.name: field.levels for field in known}
+    return Schema(
+        tuple(
+            evolve(field, levels=labels.get(field.name, ()))
+            if field.kind is Kind.CHARACTER
+            else field
+            for field in fields
+        )
+    )
 
 
 @frozen(kw_only=True)

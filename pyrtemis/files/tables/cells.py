@@ -15,7 +15,7 @@ from attrs import frozen
 
 from pyrtemis.data.columns import NUMERIC, TIMES, Kind
 from pyrtemis.files.tables import notation
-from pyrtemis.files.tables.casts import cast_in_stacks, cast_numbers, is_padded
+from pyrtemis.files.tables.casts import TEXT, cast_in_stacks, cast_numbers, is_padded
 from pyrtemis.files.tables.notation import CODE, NO_VALUE, match_date, match_number
 from pyrtemis.files.tables.options import ReadOptions
 
@@ -48,7 +48,10 @@ class CellReader:
         kind = self.options.kind_of(name)
         # Spaces may hide that a cell is missing. So may a level of another column in training.
         if self.options.trained or any(map(is_padded, cells.chunks)):
-            cells = with_gaps(pc.ascii_trim(cells, " "), self.options.missing_in(name))
+            padded = [level for level in self.options.levels_of(name) if level != level.strip(" ")]
+            bare = pc.ascii_trim(cells, " ")
+            bare = pc.if_else(pc.is_in(cells, pa.array(padded)), cells, bare) if padded else bare
+            cells = with_gaps(bare, self.options.missing_in(name))
         if kind is Kind.CHARACTER:
             return cells, ""
         if cells.null_count == len(cells):
@@ -151,7 +154,8 @@ class CellReader:
 
 def with_gaps(cells: pa.ChunkedArray, missing: list[str]) -> pa.ChunkedArray:
     """Taken anew, so that no byte of a missing cell is left."""
-    return cells.take(pc.if_else(pc.is_in(cells, pa.array(missing)), None, np.arange(len(cells))))
+    is_gap = pc.is_in(cells, pa.array(missing, TEXT))
+    return cells.take(pc.if_else(is_gap, None, np.arange(len(cells))))
 
 
 def _mostly(cells: list[str], fits: Iterable[object]) -> bool:

@@ -48,8 +48,8 @@ def read_delimited(source: Source, options: ReadOptions) -> pd.DataFrame:
     layout = find_layout(partial(_rows, source, sep, quote), options, sep)
     if layout.has_one_column and " " in layout.header[0] and not options.sep:
         say(options.verbosity, "Read as one column. If spaces separate its cells, pass sep=' '.")
-    columns = None
-    if layout.head and not has_stray and not options.skip_rows:
+    columns, missing = None, options.missing_in(*layout.names)
+    if layout.head and not has_stray and not options.skip_rows and "" in missing:
         with suppress(pa.ArrowInvalid):  # Some row is not as wide as the table.
             columns = _cells(source, layout, next(layout.rows())[0] - 1, has_breaks=has_breaks)
     if columns is None or _has_empty_row(columns):

@@ -90,7 +90,11 @@ def find_layout(rows: Callable[[], Iterator[Row]], options: ReadOptions, sep: st
     has_header = options.header is not False
     row_names = has_header and _has_row_names(head, sep)
     if has_header and options.skip is None and not row_names:
-        head = _below_titles(head, options)
+        # A title reaches at most halfway across the table.
+        half = median_high(n_used(cells) for _, cells in head) / 2
+        if titles := list(takewhile(lambda row: n_used(row[1]) <= half, head)):
+            say(options.verbosity, f"Skipped {counted(len(titles), 'line')} above the header.")
+        head = head[len(titles) :]
     (start, top), body = head[0], head[has_header:]
     top = [""] * row_names + [name.strip() for name in top]
     header = top[: n_used(top)] if has_header else []
@@ -112,14 +116,6 @@ def find_layout(rows: Callable[[], Iterator[Row]], options: ReadOptions, sep: st
     return layout
 
 
-def _below_titles(head: list[Row], options: ReadOptions) -> list[Row]:
-    """A title reaches at most halfway across the table."""
-    half = median_high(n_used(cells) for _, cells in head) / 2
-    if n_titles := next(i for i, (_, cells) in enumerate(head) if n_used(cells) > half):
-        say(options.verbosity, f"Skipped {counted(n_titles, 'line')} above the header.")
-    return head[n_titles:]
-
-
 def _has_row_names(head: list[Row], sep: str) -> bool:
     """As R's `write.table` writes them. After a comma, the extra cell may be half of 1,5."""
     top, *body = (cells for _, cells in head)
@@ -133,9 +129,9 @@ def _columns(layout: Layout) -> Iterator[tuple[str, ...]]:
 
 
 def _value_in_header(layout: Layout) -> str:
-    """A number or date in the header, unless text above a value shows that it is the header."""
+    """A number or date in the header, unless a word above a value shows it to be the header."""
     for name, *cells in _columns(layout):
-        if name not in ("", "NA") and not is_value(name) and any(map(is_value, cells)):
+        if is_word(name) and name not in layout.options.na_strings and any(map(is_value, cells)):
             return ""
     return next(filter(is_value, layout.header), "")
 

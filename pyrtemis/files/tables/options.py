@@ -61,10 +61,14 @@ class ReadOptions:
     def stated_dec(self) -> str | None:
         return self.dec or {",": ".", ".": ","}.get(self.thousands or "")
 
+    def levels_of(self, name: str) -> tuple[str, ...]:
+        """A column's labels in training, as far as they are known."""
+        return self.trained[name].levels if self.trained and name in self.trained else ()
+
     def missing_in(self, *names: str) -> list[str]:
         """The cells that are missing in all these columns. A level in training, as NA, is not."""
-        fields = [self.trained[n] for n in names if n in self.trained] if self.trained else []
-        return ["", *(na for na in self.na_strings if not any(na in f.levels for f in fields))]
+        levels = list(filter(None, map(self.levels_of, names)))
+        return [na for na in ("", *self.na_strings) if not any(na in own for own in levels)]
 
     def needs(self, name: str) -> bool:
         """Whether a fault in this column concerns the caller."""

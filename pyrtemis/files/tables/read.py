@@ -12,20 +12,19 @@ from attrs import fields_dict
 
 from pyrtemis.core.errors import DataError, DataTypeError, FileError, SizeError, quoted
 from pyrtemis.core.notices import DataWarning, one_warning_per_cause, say, warn
-from pyrtemis.core.options import flag, instance, optional
+from pyrtemis.core.options import flag, optional
 from pyrtemis.data.columns import Kind
 from pyrtemis.data.dtypes import as_column, to_pandas
 from pyrtemis.data.frames import as_frame
 from pyrtemis.data.names import clean_names
 from pyrtemis.data.spellings import MAX_LABELS, describe_spellings, spellings
 from pyrtemis.data.table import Schema
+from pyrtemis.files.paths import a_path
 from pyrtemis.files.tables.casts import TEXT
 from pyrtemis.files.tables.cells import CellReader, StrayCellError
 from pyrtemis.files.tables.columns import from_arrow, side_by_side
 from pyrtemis.files.tables.formats import load
 from pyrtemis.files.tables.options import ReadOptions
-
-_PATH = instance(str | PathLike, "a file's path")
 
 
 @one_warning_per_cause()
@@ -75,13 +74,24 @@ def read(
     - `verbosity`: 0 silences the messages.
     """
     stated = {name: value for name, value in locals().items() if name in fields_dict(ReadOptions)}
-    file = Path(optional(_PATH)("datadir", datadir) or "", Path(_PATH("path", path)).expanduser())
+    file = Path(optional(a_path)("datadir", datadir or None) or "", a_path("path", path))
     x = _read(file, ReadOptions(**stated), clean=flag("clean_colnames", clean_colnames))
     say(verbosity, f"Read in {len(x):,} x {x.shape[1]:,} from {file.name}.")
     texts = x.columns[[dtype.kind == "O" for dtype in x.dtypes]]
     _warn_of_spellings([x[name] for name in texts], len(x))
     if flag("remove_duplicates", remove_duplicates):
-        x = x.drop_duplicates(ignore_index=isinstance(x.index, pd.RangeIndex))
+        try:
+            x = x.drop_duplicates(ignore_index=isinstance(x.index, pd.RangeIndex))
+        except TypeError:
+            nested = [
+                name
+                for name in texts
+                if x[name].astype(object).map(pd.api.types.is_list_like).any()
+            ]
+            raise DataTypeError(
+                f"remove_duplicates cannot compare the lists in {quoted(nested)}. Read the file "
+                "without it, and call x.drop_duplicates(subset=...) with the other columns."
+            ) from None
     if flag("character2factor", character2factor):
         for name in texts:
             if _is_text(x[name]):
@@ -93,7 +103,8 @@ def new_rows(source: object, trained: Schema, argument: str) -> pd.DataFrame:
     """The rows that a fitted object is to score: a table, a dict of one case's values, or a path.
 
     Text in a file or a dict is read as the kind that its column had in training, so a code such as
-    250.10 stays as it is written. No other column is a cause for refusal.
+    250.10 stays as it is written. So do a dict's labels, and in a file those that `trained` lists,
+    even with spaces around them. No other column is a cause for refusal.
     """
     if isinstance(source, Mapping):
         return _one_case(source, ReadOptions(trained=trained), argument)
@@ -101,7 +112,7 @@ def new_rows(source: object, trained: Schema, argument: str) -> pd.DataFrame:
         return as_frame(source, argument)
     options = ReadOptions(trained=trained, header=True)
     try:
-        return _read(Path(source), options)
+        return _read(a_path(argument, source), options)
     except FileError as error:
         if "=" not in str(error):
             raise
@@ -122,7 +133,8 @@ def _one_case(case: Mapping[Any, Any], options: ReadOptions, argument: str) -> p
                 f"{type(value).__name__}. For several cases, pass pd.DataFrame({argument})."
             )
         row[name] = [value]
-        if isinstance(value, str) and options.needs(name):
+        is_label = isinstance(value, str) and value and options.kind_of(name) is Kind.CHARACTER
+        if isinstance(value, str) and options.needs(name) and not is_label:
             try:
                 row[name] = from_arrow(reader.read(name, pa.chunked_array([[value]], TEXT))[0])
             except StrayCellError as stray:
@@ -135,7 +147,7 @@ def _one_case(case: Mapping[Any, Any], options: ReadOptions, argument: str) -> p
 
 def _read(file: Path, options: ReadOptions, *, clean: bool = False) -> pd.DataFrame:
     try:
-        x = load(file.expanduser().absolute(), options)
+        x = load(file.absolute(), options)
         names = [str(name) for name in x.columns.tolist()]
         x.columns = pd.Index([*map(_cleaned, names, range(1, len(names) + 1))] if clean else names)
         counts = Counter(x.columns.tolist())

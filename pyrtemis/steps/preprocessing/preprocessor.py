@@ -13,8 +13,9 @@ from pyrtemis.core.records import NamedList
 from pyrtemis.core.storage import stored
 from pyrtemis.data.expectations import Expectations
 from pyrtemis.data.table import Schema, Table
-from pyrtemis.steps.base import Step, traced
+from pyrtemis.steps.base import Step, traced, with_known_labels
 from pyrtemis.steps.preprocessing.chain import Chain
+from pyrtemis.steps.preprocessing.conversions import ToFactors
 from pyrtemis.steps.preprocessing.encodings import IntegerCodes, OneHot
 from pyrtemis.steps.preprocessing.filters import CaseFilter
 from pyrtemis.steps.preprocessing.options import ColumnOptions
@@ -110,7 +111,7 @@ def learn_preprocessor(
             "Check exclude and the remove_ options."
         )
     steps, result = learn_steps(config, kept, removed, seed, n_threads)
-    preprocessor = Preprocessor(
-        config, kept.schema.without_dictionaries(), excluded, removed, steps
-    )
+    known = [field for step in steps if isinstance(step, ToFactors) for field in step.fields]
+    schema = with_known_labels(kept.schema, known)
+    preprocessor = Preprocessor(config, schema, excluded, removed, steps)
     return preprocessor, _with_excluded(result, x, excluded)

@@ -17,7 +17,7 @@ from pyrtemis.core.storage import stored
 from pyrtemis.data.columns import Field
 from pyrtemis.data.expectations import Expectations
 from pyrtemis.data.table import Schema, Table
-from pyrtemis.steps.base import Step
+from pyrtemis.steps.base import Step, with_known_labels
 from pyrtemis.steps.treatments.readers import LevelReader, Reader, digest
 from pyrtemis.steps.treatments.recipe import IMPACT_CODES
 from pyrtemis.steps.treatments.score_frame import score_frame
@@ -68,9 +68,10 @@ class Treatments(Step):
 
     @cached_property
     def needed(self) -> Schema:
-        """The training columns that `apply` reads."""
+        """The training columns that `apply` reads; those of text, with their known labels."""
         used = {variable.source for variable in self.outputs}
-        return Schema(tuple([field for field in self.schema if field.name in used]))
+        known = [reader.known for reader in self.readers if isinstance(reader, LevelReader)]
+        return with_known_labels([field for field in self.schema if field.name in used], known)
 
     @property
     def sources(self) -> dict[str, str]:

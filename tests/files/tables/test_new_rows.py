@@ -100,3 +100,35 @@ def test_numbers_for_codes_get_advice_that_keeps_the_codes():
     with pytest.raises(rt.DataTypeError, match=r"pass its path.*character=\['code'\]") as error:
         as_trained(TRAINING.assign(code=[250.10, 38]))
     assert "astype" not in str(error.value)
+
+
+ODD_LABELS = pd.DataFrame({"ward": [" icu", "icu ", "icu", "NA", ""], "n": [1, 2, 3, 4, 5]})
+
+
+@pytest.mark.parametrize("ending", ["csv", "xlsx"])
+def test_a_training_level_is_read_as_it_was_spelled(tmp_path, ending):
+    trained = to_table(ODD_LABELS.astype({"ward": "category"})).schema
+    x = pd.concat([ODD_LABELS, pd.DataFrame({"ward": [" icu "], "n": [6]})])
+    (x.to_csv if ending == "csv" else x.to_excel)(tmp_path / f"x.{ending}", index=False)
+    found = new_rows(tmp_path / f"x.{ending}", trained, "new_data")
+    assert found["ward"].tolist() == [" icu", "icu ", "icu", "NA", "", "icu"]
+
+
+def test_a_blank_row_is_no_case_where_a_level_is_empty(tmp_path):
+    trained = to_table(ODD_LABELS.astype({"ward": "category"})).schema
+    path = saved(tmp_path, ["ward", "n"], ["", "1"], ["", ""], ["icu", ""])
+    found = new_rows(path, trained, "new_data")
+    assert found.to_dict("list") == {"ward": ["", "icu"], "n": [1, None]}
+
+
+@pytest.mark.parametrize("label", [" icu", "NA"])
+def test_a_dicts_label_is_taken_as_a_tables_is(label):
+    assert as_trained({**TRAINING.iloc[0], "code": label})["code"][0] == label
+
+
+def test_fitted_steps_read_text_by_the_labels_that_they_learned(tmp_path):
+    ODD_LABELS.to_csv(path := tmp_path / "x.csv", index=False)
+    pp = rt.preprocess(ODD_LABELS, character2factor=True)
+    assert rt.apply_preprocessor(pp, path)["ward"].tolist() == ODD_LABELS["ward"].tolist()
+    plan = rt.treat(ODD_LABELS, outcome=None, codes=["level"])
+    assert rt.apply_treatments(plan, path).sum(axis=0).tolist() == [1] * 5

@@ -99,3 +99,16 @@ def test_a_format_makes_dates_of_only_the_columns_that_it_fits(read):
 def test_dates_in_both_orders_are_refused(read):
     with pytest.raises(rt.FileError, match="line 4 has '12/31/2020' in column 'a'"):
         read(column(["31/12/2020", "30/12/2020", "12/31/2020"]))
+
+
+def test_another_column_can_prove_the_decimal_mark(read):
+    assert read("a;b\n1,234;2,5\n2,500;3\n")["a"].tolist() == [1.234, 2.5]
+
+
+def test_codes_in_the_shape_of_dates_stay_text(read):
+    assert read(column(["20-45-67", "40-47-84"]))["a"].tolist() == ["20-45-67", "40-47-84"]
+
+
+def test_a_time_among_dates_of_the_named_format(read):
+    x = read(column(["01/02/2020", "02/02/2020", "03/02/2020 10:30"]), date_format="%d/%m/%Y")
+    assert x["a"][2] == pd.Timestamp("2020-02-03 10:30")

@@ -437,3 +437,28 @@ def test_the_table_can_be_written_to(read):
     x = read("a,b,c,d,e\n1,1.5,2020-01-02,w,TRUE\n2,2.5,2020-01-03,v,FALSE\n")
     x.iloc[0] = x.iloc[1]
     assert x.duplicated().tolist() == [False, True]
+
+
+@pytest.mark.parametrize("cell", ["?", "nan", "V57", "refused"])
+def test_a_first_case_with_a_gap_or_a_code_is_not_taken_for_the_header(read, cell):
+    text, gaps = f"63,{cell},145\n67,4,160\n37,3,130\n", ["?", "refused"]
+    with pytest.raises(rt.FileError, match="header=False"):
+        read(text, na_strings=gaps)
+    assert read(text, na_strings=gaps, header=False)["V1"].tolist() == [63, 67, 37]
+
+
+def test_a_marked_note_is_no_case(read):
+    with pytest.raises(rt.FileError, match="line 4 may be a note"):
+        read("id,n\na,1\nb,2\nSource: ward,\n")
+
+
+def test_a_name_that_starts_with_a_tilde(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "~$old.csv").write_text("a,b\n1,2\n")
+    assert rt.read("~$old.csv").shape == (1, 2)
+
+
+def test_lists_cannot_be_compared_for_duplicates(tmp_path):
+    pd.DataFrame({"visits": [[1], [1]], "n": [1, 1]}).to_parquet(tmp_path / "x.parquet")
+    with pytest.raises(rt.DataTypeError, match="the lists in 'visits'"):
+        rt.read(tmp_path / "x.parquet", remove_duplicates=True)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from attrs import evolve, frozen
 
 from pyrtemis.core.config import Config
+from pyrtemis.core.errors import DataError, suggestion
 from pyrtemis.core.records import Record, Telling
 from pyrtemis.data.columns import Field, Kind
 from pyrtemis.data.table import Schema, Table
@@ -41,6 +42,16 @@ def traced(steps: Iterable[Step], x: Table) -> dict[str, str | None]:
         sources = {name: new.get(name, name) for name in x.names}
         origins = {name: None if own is None else origins.get(own) for name, own in sources.items()}
     return origins
+
+
+def check_features(option: str, names: Iterable[str], x: Table) -> None:
+    """Refuse a name in an option that is no feature when the step's turn comes."""
+    for name in names:
+        if name not in x:
+            raise DataError(
+                f"{option} names {name!r}, but this step is given no column {name!r}. It gets the "
+                f"features as any earlier steps leave them. {suggestion(name, x.names)}"
+            )
 
 
 def with_known_labels(fields: Iterable[Field], known: Iterable[Field]) -> Schema:

@@ -23,7 +23,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import pyrtemis as rt
-from pyrtemis import FileError, load, save
+from pyrtemis import FileError, load, save, vtreat
 from pyrtemis.core.release import VERSION
 from pyrtemis.ensembles.library import FoldModels, FoldsSideBySide
 from pyrtemis.files.models import saving
@@ -449,3 +449,13 @@ def test_a_failure_to_save_does_not_cost_the_model(tmp_path, monkeypatch):
     with pytest.warns(rt.PyrtemisWarning, match="could not be saved.*No space left"):
         mod = trained(rt.setup_GLM(), "numbers", outdir=tmp_path)
     assert len(rt.predict(mod, patients())) == 40
+
+
+def test_what_is_made_of_rows_is_refused_without_them(path):
+    x = pd.DataFrame({"dose": np.arange(30.0), "y": np.arange(30.0) % 7})
+    coders = {"n.line.num": vtreat.solve_piecewise}
+    experiment = vtreat.mkCrossFrameNExperiment(x, ["dose"], "y", customCoders=coders)
+    with pytest.raises(rt.ConfigError, match="CurveCoder is made of training rows"):
+        save(experiment.treatments, path, rows=False)
+    with pytest.raises(rt.ConfigError, match=r"save \.treatments"):
+        save(vtreat.mkCrossFrameNExperiment(x, ["dose"], "y"), path, rows=False)

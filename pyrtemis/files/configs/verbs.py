@@ -44,7 +44,7 @@ def write_config(config: Config, path: str | PathLike[str], overwrite: bool = Fa
     """
     if not isinstance(config, tuple(SCHEMAS)):
         raise ConfigTypeError(
-            "write_config() takes the config of a training run, a preprocessor or a "
+            "write_config() takes the config of a training run, a preprocessor, a clustering or a "
             f"decomposition, not a {type(config).__name__}. Put any other config into "
             "setup_SuperConfig(...), give a model's .config, or use save()."
         )

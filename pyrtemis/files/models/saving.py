@@ -83,6 +83,8 @@ def _check_holds_no_rows(obj: object, graph: Graph) -> None:
                 "under leave-one-out, each resample's metrics tell of one case or group. Assess "
                 "with setup_KFold(), or save attrs.evolve(refit(mod, x), assessment=None)"
             )
+        elif holder is obj:
+            cause = "it is made of training rows. Of a cross-frame experiment, save .treatments"
         else:
             cause = (
                 f"its {name_of(type(holder))} is made of training rows, as KNN, a radial SVM and "

@@ -21,7 +21,7 @@ from pyrtemis.data.limits import MAX_MAGNITUDE, check_magnitudes
 from pyrtemis.data.table import Schema, Table
 from pyrtemis.outcomes.cases import Cases
 from pyrtemis.resampling.context import Context
-from pyrtemis.steps.base import Step, StepConfig
+from pyrtemis.steps.base import Step, StepConfig, check_features
 from pyrtemis.steps.decomposition.axes import slices
 from pyrtemis.steps.decomposition.summary import DecompositionMetrics, Summary
 
@@ -144,7 +144,7 @@ class DecompositionConfig(StepConfig, ABC):
         if self.features is None:
             features = tuple([field.name for field in x.schema if field.kind in NUMERIC])
         else:
-            features = tuple(dict.fromkeys(self.features))
+            check_features("features", features := tuple(dict.fromkeys(self.features)), x)
         if others := [name for name in features if x.schema[name].kind not in NUMERIC]:
             raise DataTypeError(
                 f"{self.algorithm} takes numeric columns only, which {quoted(others)} is not. "

@@ -100,6 +100,11 @@ class ICAConfig(DecompositionConfig):
     def _fit(
         self, features: tuple[str, ...], block: Floats, seed: int | None
     ) -> tuple[IndependentComponents, Floats]:
+        if self.row_norm and len(features) == 2:
+            raise DataError(
+                f"row_norm leaves of the 2 features {quoted(features)} only which one is further "
+                "above its mean. Use setup_ICA(row_norm=False)."
+            )
         centers = feature_means(block)
         prepared = _prepare(block, centers, self.row_norm)[0]
         offsets = np.zeros(len(block)) if self.row_norm else centers

@@ -50,7 +50,11 @@ class PreprocessorConfig(ColumnOptions):
     remove_cases_thres: float | None = option(
         None, "Drop cases missing at least this share of features.", _share
     )
-    remove_duplicates: bool = option(False, "Drop training cases that repeat another.", flag)
+    remove_duplicates: bool = option(
+        False,
+        "Drop training cases that repeat another, in the columns that are not excluded.",
+        flag,
+    )
 
 
 @stored("SupervisedPreprocessorConfig")

@@ -22,7 +22,7 @@ from pyrtemis.data.table import Table
 from pyrtemis.outcomes.cases import Cases
 from pyrtemis.resampling.context import Context
 from pyrtemis.resampling.splitter import inner_folds
-from pyrtemis.steps.base import Step, StepConfig
+from pyrtemis.steps.base import Step, StepConfig, check_features
 from pyrtemis.steps.treatments.design import DesignRows
 from pyrtemis.steps.treatments.impacts import (
     EmpiricalBayes,
@@ -171,8 +171,7 @@ class TreatmentsConfig(StepConfig):
 
     def learn_with(self, cases: Cases, draws: Stream) -> tuple[Treatments, Table]:
         """`learn`, with folds drawn from `draws`."""
-        for name in self.categorical:
-            cases.x.schema.locate(name)
+        check_features("categorical", self.categorical, cases.x)
         if cases.y is None and (
             self.scale or self.prune_sig is not None or self.rare_sig is not None
         ):

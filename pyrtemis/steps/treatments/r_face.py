@@ -135,7 +135,7 @@ def _outcome(kind: str, frame: pd.DataFrame, given: Mapping[str, Any]) -> Outcom
         ordered = labels.keep_levels(np.argsort(np.array(labels.levels, dtype=object)))
         return MulticlassOutcome(ordered.field, ordered.values)
     target = given["outcometarget"]
-    if pd.api.types.is_list_like(target):
+    if pd.api.types.is_list_like(target) or target is pd.NA:
         raise ConfigTypeError(f"outcometarget must be one value, not {type(target).__name__}.")
     # In R, TRUE equals 1.
     if y.kind in NUMERIC and isinstance(target, bool | np.bool_):

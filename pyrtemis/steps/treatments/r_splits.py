@@ -56,6 +56,8 @@ def makekWayCrossValidationGroupedByColumn(groupingColumnName: str) -> Callable[
     def split(nRows: int, nSplits: int, dframe: Any, y: Any = None) -> SplitPlan:
         n_rows, n_folds = _sizes(nRows, nSplits)
         frame = as_frame(dframe, "dframe")
+        if len(frame) != n_rows:
+            raise DataError(f"dframe has {counted(len(frame), 'row')}, but nRows is {n_rows:,}.")
         as_groups(frame, name)
         # R numbers the groups in the order of their text.
         labels = as_labels(as_column(name, frame[name]))

@@ -157,7 +157,8 @@ def test_verbosity(x, capsys):
         (lambda x: decomp(x[["a"]]), "at least 2 numeric features"),
         (lambda x: decomp(x[:1]), "nothing to decompose"),
         (lambda x: decomp(x[:0]), "nothing to decompose"),
-        (lambda x: decomp(x[["a"]].assign(b=x["a"] + 0.1)), "row_norm=False"),
+        (lambda x: decomp(x[["a"]].assign(b=x["a"] + 0.1, c=x["a"])), "differ only by constants"),
+        (lambda x: decomp(x[["a", "b"]]), "only which one is further.*row_norm=False"),
         (lambda x: decomp(x, "LLE"), "one of 'ICA', 'Isomap'"),
         (lambda x: decomp(x, setup_PCA()), "Pass the config by name"),
         (lambda x: decomp(x, "ICA", setup_PCA()), "Leave algorithm out"),
@@ -178,3 +179,13 @@ def test_in_train_k_is_tuned_factors_are_kept_and_no_rows_are_held(x, setup):
     mod = fit(x, rt.setup_GLM(), decomposition_config=setup(k=tune_over(1, 3)))
     assert (mod.decomposition.k, mod.decomposition.transformed) == (3, None)
     assert list(rt.coef(mod).index[1:]) == ["wardmed", *mod.decomposition.decom.names]
+
+
+def test_a_feature_that_an_earlier_step_dropped_is_named(x):
+    with pytest.raises(rt.DataError, match=r"features names 'a'.*earlier steps"):
+        rt.train(
+            x,
+            preprocessor_config=rt.setup_SupervisedPreprocessor(remove_features="a"),
+            decomposition_config=setup_PCA(features=["a", "b"]),
+            hyperparameters=rt.setup_GLM(),
+        )

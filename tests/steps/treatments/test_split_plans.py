@@ -1,9 +1,10 @@
 """vtreat's helpers for split plans. The folds are those of vtreat 1.6.5 after `set.seed(7)`."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from pyrtemis import ConfigError, r
+from pyrtemis import ConfigError, DataError, r, vtreat
 from pyrtemis.vtreat import buildEvalSets, getSplitPlanAppLabels, problemAppPlan
 
 HALVES = [{"train": [2, 3], "app": [0, 1]}, {"train": [0, 1], "app": [2, 3]}]
@@ -39,3 +40,9 @@ def test_faults_of_a_plan_are_named():
     assert "2 folds, not 3" in problemAppPlan(4, 3, HALVES, True)
     assert "exactly one fold" in problemAppPlan(5, 2, HALVES, True)
     assert "appPlan must give a list" in problemAppPlan(4, 2, None, False)
+
+
+def test_grouped_folds_need_a_row_of_dframe_for_each():
+    split = vtreat.makekWayCrossValidationGroupedByColumn("id")
+    with pytest.raises(DataError, match="dframe has 6 rows, but nRows is 4"):
+        split(4, 2, pd.DataFrame({"id": [1, 1, 2, 2, 3, 3]}))

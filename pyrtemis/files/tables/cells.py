@@ -144,12 +144,18 @@ class CellReader:
         return self._proven_dec(cells) or (notation.NO_MARK if self.sep == ";" else ".")
 
     def _proven_dec(self, cells: list[str]) -> str | None:
-        return self.options.stated_dec or notation.decimal_mark(cells, self.sep) or self._habit
+        """Where the file has decimal points too, 1,2 may be a list, as in a file of commas."""
+        own = notation.decimal_mark(cells, "," if "." in self._habits else self.sep)
+        habit = "".join(self._habits) if len(self._habits) == 1 else None
+        return self.options.stated_dec or own or habit
 
     @cached_property
-    def _habit(self) -> str | None:
+    def _habits(self) -> set[str]:
+        """The decimal marks that the first rows prove."""
         marked = (c.strip() for cells in self.head for c in cells if "." in c or "," in c)
-        return notation.decimal_mark(islice(marked, _HABIT_CELLS), self.sep)
+        some = list(islice(marked, _HABIT_CELLS))
+        by_mark = ([cell for cell in some if mark in cell] for mark in ".,")
+        return set(filter(None, (notation.decimal_mark(cells, self.sep) for cells in by_mark)))
 
 
 def with_gaps(cells: pa.ChunkedArray, missing: list[str]) -> pa.ChunkedArray:

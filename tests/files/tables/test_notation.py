@@ -112,3 +112,17 @@ def test_codes_in_the_shape_of_dates_stay_text(read):
 def test_a_time_among_dates_of_the_named_format(read):
     x = read(column(["01/02/2020", "02/02/2020", "03/02/2020 10:30"]), date_format="%d/%m/%Y")
     assert x["a"][2] == pd.Timestamp("2020-02-03 10:30")
+
+
+@pytest.mark.parametrize("sep", "\t;|")
+@pytest.mark.parametrize("cells", [("1,2", "2,3", "4"), ("1,234", "2,500", "4")])
+def test_commas_beside_decimal_points_are_no_decimal_marks(read, sep, cells):
+    """Such as the answers to a question with several choices."""
+    rows = [
+        ("bmi", "a", "b"),
+        *zip(("22.5", "30", "25"), cells, ("1,3", "2,4", "1,2"), strict=True),
+    ]
+    text = "".join(sep.join(row) + "\n" for row in rows)
+    with pytest.raises(rt.FileError, match=f"{cells[0]!r} in column 'a'.*character="):
+        read(text, character="b")
+    assert read(text, character=["a", "b"])["bmi"].tolist() == [22.5, 30, 25]

@@ -130,10 +130,12 @@ def _columns(layout: Layout) -> Iterator[tuple[str, ...]]:
 
 def _value_in_header(layout: Layout) -> str:
     """A number or date in the header, unless a word above a value shows it to be the header."""
-    for name, *cells in _columns(layout):
+    spread = layout.header[:: len(layout.header) // _WIDE + 1]
+    value = next(filter(is_value, spread), "")
+    for name, *cells in _columns(layout) if value else ():
         if is_word(name) and name not in layout.options.na_strings and any(map(is_value, cells)):
             return ""
-    return next(filter(is_value, layout.header), "")
+    return value
 
 
 def check_for_other_rows(layout: Layout, last_row: Iterable[str]) -> None:

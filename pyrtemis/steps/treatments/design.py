@@ -14,9 +14,7 @@ from pyrtemis.data.columns import LABELLED, Column, Field, Kind
 from pyrtemis.data.table import Table
 from pyrtemis.linear.one_variable import Points, finite_logistic, least_squares
 from pyrtemis.outcomes.cases import Cases
-from pyrtemis.resampling.plans import (
-    MAX_FOLD_CELLS,
-)
+from pyrtemis.resampling.plans import MAX_FOLD_CELLS
 from pyrtemis.resampling.splits import Splits
 from pyrtemis.steps.treatments.curves import CurveFit, CurveKey, learn_curve
 from pyrtemis.steps.treatments.levels import BucketSource, LevelSource

@@ -84,8 +84,7 @@ class NumberSource(ColumnCodes):
         return least < most or (has_bad and fill != least), has_bad, fill, low, high, collared_fill
 
     def points(self, variable: Variable, response: int, fit: int) -> Points:
-        sample = self.fitting.samples[fit]
-        return self._points(variable, response, sample, fit)
+        return self._points(variable, response, self.fitting.samples[fit], fit)
 
     def held_out_points(self, variable: Variable, response: int) -> Points:
         sample = self.fitting.samples[0]

@@ -17,11 +17,7 @@ from pyrtemis.data.frames import as_frame, positions_of
 from pyrtemis.outcomes.base import Outcome
 from pyrtemis.outcomes.classes import BinaryOutcome, MulticlassOutcome
 from pyrtemis.outcomes.numbers import NumericOutcome
-from pyrtemis.resampling.plans import (
-    default_plan,
-    from_held_out,
-    shuffled,
-)
+from pyrtemis.resampling.plans import default_plan, from_held_out, shuffled
 from pyrtemis.steps.treatments.design import DesignRows, Draft
 from pyrtemis.steps.treatments.frames import checked_cases, outcome_column, replay, training_frame
 from pyrtemis.steps.treatments.plan import Treatments

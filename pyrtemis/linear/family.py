@@ -28,6 +28,8 @@ class Family(ABC):
     name: ClassVar[str]
     is_linear: ClassVar[bool] = False
     """Whether one step of least squares is the fit."""
+    is_reweighted: ClassVar[bool] = True
+    """Whether the working weights change from step to step."""
     has_dispersion: ClassVar[bool] = False
     """Whether the variance has a scale that must be estimated."""
     predicted_as: ClassVar[type[Prediction]] = NumericPrediction
@@ -78,6 +80,7 @@ class Family(ABC):
 class Gaussian(Family):
     name = "gaussian"
     is_linear = has_dispersion = True
+    is_reweighted = False
 
     def mean(self, eta: Floats) -> Floats:
         return eta
@@ -196,7 +199,7 @@ class QuasiPoisson(Poisson):
 
 class Gamma(LogLinear):
     name = "gamma"
-    has_dispersion = True
+    has_dispersion, is_reweighted = True, False
 
     def check(self, y: Outcome) -> None:
         super().check(y)

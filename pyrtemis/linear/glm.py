@@ -11,13 +11,13 @@ from pyrtemis.linear.family import BINOMIAL, FAMILIES, Family, LogLinear
 from pyrtemis.linear.least_squares import R_TOLERANCE, LeastSquares
 from pyrtemis.linear.logistic import MAX_ITERATIONS, has_converged, least_gain
 from pyrtemis.linear.matrix import BlockMatrix
-from pyrtemis.linear.rough import rough_solver
+from pyrtemis.linear.rough import is_worth_roughness, rough_solver
 from pyrtemis.linear.sandwich import Sandwich
 from pyrtemis.linear.scales import weight_unit
 
 _LEAST_MEAN_WEIGHT = 1e-4
 """R's rule for stopping is absolute for a small deviance, so lighter weights would end it early."""
-_PRODUCTS_WORTH_ROUGHNESS, _MOST_ROUGH_STEPS = 3_000_000, 5
+_MOST_ROUGH_STEPS = 5
 _FAR = 1e6
 
 
@@ -83,9 +83,11 @@ def fit_glm(
     mu = family.start(y, w, unit)
     deviance = family.deviance(y, mu, w)
     coefficients, eta = np.zeros(len(columns)), np.zeros(len(y)) if offset is None else offset
-    is_reweighted = family.working_weights(mu, w) is not w
-    is_large = len(y) * len(columns) ** 2 > _PRODUCTS_WORTH_ROUGHNESS
-    rough = rough_solver(matrix, columns) if is_large and is_reweighted else None
+    rough = (
+        rough_solver(matrix, columns)
+        if family.is_reweighted and is_worth_roughness(matrix)
+        else None
+    )
     iteration, converged = 0, False
     while not converged and iteration < MAX_ITERATIONS:
         working, score = family.working_weights(mu, w), family.scores(y, mu, w)
@@ -101,7 +103,7 @@ def fit_glm(
             step = solver.solve()
         if is_first:
             # The first step has the caller's weights, but for a Poisson or weighted binomial fit.
-            uneven = is_reweighted and (weights is not None or isinstance(family, LogLinear))
+            uneven = family.is_reweighted and (weights is not None or isinstance(family, LogLinear))
             spreads = _spreads(matrix, columns, w) if uneven else (rough or solver).spreads()
         change, size = solver.matrix.combine(step), 1.0
         while True:

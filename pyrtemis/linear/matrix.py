@@ -93,7 +93,7 @@ class BlockMatrix:
             sparse = (self.sparse @ members).tocsc()
         return BlockMatrix((np.array(dense),), sparse, self.n_threads)
 
-    def gram(self, weights: Array, scores: Floats | None = None) -> Floats:
+    def gram(self, weights: Array, scores: Array | None = None) -> Floats:
         """X'WX. With `scores` s, the same pass gives X's as one more row."""
         roots = np.sqrt(weights)
         sparse = self.sparse.multiply(roots).tocsc() if self.n_sparse else None
@@ -105,7 +105,7 @@ class BlockMatrix:
         return np.hstack([columns, gram])
 
     def _dense_columns_of_gram(
-        self, roots: Array, scores: Floats | None, sparse: Any, cases: slice
+        self, roots: Array, scores: Array | None, sparse: Any, cases: slice
     ) -> Array:
         block = self._block(cases)
         gram = np.empty((self.n_stored + (scores is not None), len(block)), self.precision)

@@ -6,6 +6,8 @@ the weights stay near its own, as the preconditioner of conjugate gradients (Noc
 2006, algorithm 5.3).
 """
 
+import math
+
 import numpy as np
 from attrs import define, field
 
@@ -13,13 +15,15 @@ from pyrtemis.core.arrays import Array, Floats, Ints
 from pyrtemis.linear.least_squares import SOUND_PIVOT, cholesky, lapack, spreads_of
 from pyrtemis.linear.matrix import BlockMatrix
 
+_FEWEST_COLUMNS, _FEWEST_PRODUCTS = 16, 3_000_000
 _ROUGH_PIVOT, _LEAST_SINGLE = 2e-3, 1e-25
 _SHARE_OF_STEP, _SHARE_OF_STANDARD_ERROR = 1e-6, 5e-7
 """A step is found once its error is below either."""
 _LEAST_PASSES, _COLUMNS_PER_PASS = 4, 15
 """What a Gram matrix costs, in passes over the rows. One that must widen booleans counts twice."""
-_NEAR_THE_END = 1e4
-_N_SAMPLED = 32
+_NEAR_THE_END = 1e6
+"""After a gain of so many times the least, a fit has about two steps left."""
+_N_SAMPLED, _EVERY = 32, 7
 _MOST_CELLS_WIDENED = 500_000
 
 
@@ -35,6 +39,8 @@ class RoughSolver:
     _lower: Floats = field(init=False)
     _weights: Array | None = None
     """Those of `_lower`, the latest Cholesky factor."""
+    _gain: float = math.inf
+    """In deviance, by the last step."""
 
     def solve(self, weights: Floats, scores: Floats, least_gain: float) -> Floats | None:
         """None if the design is ill conditioned, or the step would gain less deviance than that."""
@@ -49,22 +55,37 @@ class RoughSolver:
         return spreads_of(self._lower)
 
     def _step(self, weights: Array, scores: Floats, least_gain: float) -> Floats | None:
-        right_side = self.matrix.project(scores.astype(np.float32))
-        if self._weights is not None:
-            gain = right_side @ self._divided(right_side)
+        n_passes = self._passes_worth_trying(weights)
+        if n_passes or self._gain < _NEAR_THE_END * least_gain:
+            # The covariance is taken where the last of these steps ends, so their aim is exact.
+            right_side = self.exact.project(scores)
+            right_side -= right_side[self.columns[0]] * self.centers
             # The factor's weights may be several times today's.
-            if 4 * gain < least_gain:
+            if 4 * right_side @ self._divided(right_side) < least_gain:
                 return None
-            if gain < _NEAR_THE_END * least_gain:
-                # The covariance is taken where this step ends, so it must aim at the true optimum.
-                right_side = self.exact.project(scores)
-                right_side -= right_side[self.columns[0]] * self.centers
-            if (step := self._by_gradients(weights, scores, right_side)) is not None:
-                return step
-        return self._divided(right_side) if self._factorize(weights) else None
+            dispersion = scores @ scores / weights.sum()
+            step = self._by_gradients(weights, right_side, dispersion, n_passes)
+            gram = None if step is not None else self.matrix.gram(weights)
+        else:
+            gram = self.matrix.gram(weights, scores.astype(np.float32))
+            step, right_side = None, gram[-1]
+        if gram is not None and self._factorize(gram, weights):
+            step = self._divided(right_side)
+        if step is not None:
+            self._gain = right_side @ step
+        return step
 
-    def _factorize(self, weights: Array) -> bool:
-        gram = self.matrix.gram(weights).take(self.columns, axis=0).take(self.columns, axis=1)
+    def _passes_worth_trying(self, weights: Array) -> int:
+        """0 if a new factor is likely to be quicker than conjugate gradients."""
+        if self._weights is None or self.matrix.n_sparse:
+            return 0
+        n = (_LEAST_PASSES + len(self.columns) // _COLUMNS_PER_PASS) // len(self.matrix.parts)
+        # Each pass cuts the error by about half the spread of the weights' ratios.
+        spread = (weights[::_EVERY] / self._weights[::_EVERY]).std()
+        return 2 * n if (spread / 2) ** n < _SHARE_OF_STEP else 0
+
+    def _factorize(self, stored: Floats, weights: Array) -> bool:
+        gram = stored.take(self.columns, axis=0).take(self.columns, axis=1)
         squares, centers = gram.diagonal(), self.centers[self.columns]
         floors = _ROUGH_PIVOT * (squares - gram[0] ** 2 / gram[0, 0]) + _LEAST_SINGLE * len(weights)
         # Where the exact solver would doubt a column that lies far from 0, this one must too.
@@ -78,18 +99,13 @@ class RoughSolver:
         result[self.columns] = lapack().dpotrs(self._lower, vector[self.columns], lower=1)[0]
         return result
 
-    def _by_gradients(self, weights: Array, scores: Floats, residual: Floats) -> Floats | None:
-        """None where a new factor is quicker."""
+    def _by_gradients(
+        self, weights: Array, residual: Floats, dispersion: float, n_passes: int
+    ) -> Floats | None:
         step, direction = np.zeros(len(residual)), self._divided(residual)
         left = residual @ direction
-        dispersion = scores @ scores / weights.sum()
         goal = max(_SHARE_OF_STEP**2 * left, _SHARE_OF_STANDARD_ERROR**2 * dispersion)
-        # Each pass cuts the error by about half the spread of the weights' ratios.
-        ratios = weights / self._weights
-        n_passes = (_LEAST_PASSES + len(step) // _COLUMNS_PER_PASS) // len(self.matrix.parts)
-        if self.matrix.n_sparse or not left * (ratios.var() / 4) ** n_passes < goal:
-            return None
-        for _ in range(2 * n_passes):
+        for _ in range(n_passes):
             curved = self.matrix.gram_times(weights, direction)
             length = left / (direction @ curved)
             step, residual = step + length * direction, residual - length * curved
@@ -98,6 +114,11 @@ class RoughSolver:
                 return step
             direction = divided + left / before * direction
         return None
+
+
+def is_worth_roughness(matrix: BlockMatrix) -> bool:
+    n_dense, n_cases = matrix.n_stored - matrix.n_sparse, matrix.parts[0].shape[1]
+    return n_dense >= _FEWEST_COLUMNS and n_cases * n_dense**2 > _FEWEST_PRODUCTS
 
 
 def rough_solver(matrix: BlockMatrix, columns: Ints) -> RoughSolver:

@@ -135,7 +135,7 @@ def test_a_large_fit_s_rough_steps_change_no_result(family, shift, unit, monkeyp
     y = rng.poisson(np.exp(score)) if family == "poisson" else rng.logistic(size=len(x)) < score
     x = x.assign(x0=x["x0"] * unit + shift, y=y)
     rough = train(x, hyperparameters=setup_GLM(family=family), verbosity=0)
-    monkeypatch.setattr("pyrtemis.linear.glm._PRODUCTS_WORTH_ROUGHNESS", np.inf)
+    monkeypatch.setattr("pyrtemis.linear.rough._FEWEST_PRODUCTS", np.inf)
     exact = train(x, hyperparameters=setup_GLM(family=family), verbosity=0)
     assert rough.model.fit.n_iterations == exact.model.fit.n_iterations
     np.testing.assert_allclose(summary(rough).iloc[:, :2], summary(exact).iloc[:, :2], rtol=1e-7)
@@ -158,7 +158,7 @@ def test_a_wide_fit_s_conjugate_gradients_keep_to_the_exact_steps(family, weight
     weights = rng.integers(1, 4, len(x)) if weighted else None
     options = {"hyperparameters": setup_GLM(family=family), "weights": weights, "verbosity": 0}
     rough = train(x, **options)
-    monkeypatch.setattr("pyrtemis.linear.glm._PRODUCTS_WORTH_ROUGHNESS", np.inf)
+    monkeypatch.setattr("pyrtemis.linear.rough._FEWEST_PRODUCTS", np.inf)
     exact = train(x, **options)
     assert rough.model.fit.n_iterations == exact.model.fit.n_iterations
     ours, theirs = summary(rough).iloc[:, :2], summary(exact).iloc[:, :2]

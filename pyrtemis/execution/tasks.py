@@ -9,6 +9,7 @@ from socket import gethostname
 from threading import Lock
 from typing import Generic, TypeVar
 
+import numpy as np
 from attrs import frozen
 
 from pyrtemis.core.errors import FitError, MissingExtraError, PyrtemisError
@@ -23,6 +24,10 @@ S = TypeVar("S")
 T = TypeVar("T")
 
 _SECONDS_BEFORE_PROGRESS = 2
+
+# glibc hands freed memory back to the system, for the next fit to fault in again page by page,
+# until it has seen a block this large freed. The block is never touched, and so costs nothing.
+np.empty(30_000_000, np.uint8)
 
 _recorded_warnings = SharedSetting(lambda: warnings.catch_warnings(record=True))
 

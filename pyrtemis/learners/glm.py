@@ -32,7 +32,8 @@ from pyrtemis.resampling.context import Context
 
 MAX_COEFFICIENTS = 5_000
 """Time grows with the cube of this number, and memory with its square."""
-_CELLS_WORTH_SPARING = 1_000_000
+_BYTES_NOT_WORTH_SPARING = 250_000_000
+_MANY_FITS = 100
 _RESULT_BYTES_PER_ROW, _WORKING_BYTES_PER_ROW = 130, 120
 """Ten resamples' rows and predictions; the solver's vectors."""
 
@@ -53,13 +54,13 @@ class GLMHyperparameters(WithFamily):
     )
 
     def fits_at_once(self, x: Table) -> int | None:
-        """As many as keep a large run within three times the size of its design matrix."""
-        if x.n_cells < _CELLS_WORTH_SPARING:
-            return None
+        """As many as keep a run within three times the size of its design matrix, or 250 MB."""
         n_columns = len(x.numbers) + sum(len(field.levels) - 1 for field in x.schema.code_fields)
         row = (x.numbers.nbytes + x.codes.nbytes) // x.n_rows
-        spare = 3 * 8 * n_columns - row - _RESULT_BYTES_PER_ROW
-        return max(spare // (row + n_columns + 4 * len(x.numbers) + _WORKING_BYTES_PER_ROW), 1)
+        allowed = max(3 * 8 * n_columns, _BYTES_NOT_WORTH_SPARING // x.n_rows)
+        each = row + n_columns + 4 * len(x.numbers) + _WORKING_BYTES_PER_ROW
+        n_fits = max((allowed - row - _RESULT_BYTES_PER_ROW) // each, 1)
+        return n_fits if n_fits < _MANY_FITS else None
 
     def estimate(self, cases: Cases, context: Context) -> "GLM":
         design = Design.learn(cases.x, cases.weights)

@@ -125,16 +125,15 @@ def fit_glm(
     estimates = np.full(len(columns), np.nan)
     estimates[solver.kept] = coefficients[solver.kept]
     n, rank = int(np.count_nonzero(w)), len(solver.kept)
-    scores, pearson, pearson_sd = w * (y - mu), math.nan, math.nan
+    pearson = pearson_sd = math.nan
     if isinstance(family, LogLinear):
         # As in R, the weights are those of the last step.
-        residuals = y / mu - 1
-        scores = working * residuals
-        pearson = float(scores @ residuals)
+        pearson = float(working @ np.square(y / mu - 1))
         pearson_sd = math.sqrt(np.square(w) @ (2 + 1 / mu))
     whitening, sandwich = solver.whitening(), None
     root = solver.in_design(whitening)
     if groups is not None:
+        scores = working * (y / mu - 1) if isinstance(family, LogLinear) else w * (y - mu)
         sandwich = Sandwich.of(solver.matrix, whitening, root, working, scores, groups)
     divergence = direction if family.diverges(y, change / size, w) else None
     mean_weight = w.sum() / len(w)

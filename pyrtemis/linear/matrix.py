@@ -11,7 +11,7 @@ from attrs import define, field
 from pyrtemis.core.arrays import Array, Floats, Ints, spans
 from pyrtemis.core.threads import check_cancelled, in_threads
 
-_CELLS_IN_CACHE = 200_000
+_CELLS_IN_CACHE = 500_000
 _SHORTEST_BLOCK, _CASES_PER_COLUMN = 768, 4
 _BYTES_PER_STRETCH = 6_400_000
 """Less is not worth starting a thread for."""

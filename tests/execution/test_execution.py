@@ -209,7 +209,8 @@ def test_threads_within_one_glm_change_no_digit():
 
 @pytest.mark.parametrize(("n_numeric", "n_factors"), [(40, 0), (30, 10)])
 def test_a_resampled_glm_peaks_under_three_times_its_design_matrix(n_numeric, n_factors):
-    x = mixed_table(40_000, n_numeric, n_factors, n_levels=5, missing=0.01)
+    n_rows = 90_000_000 // (8 * (1 + n_numeric + 4 * n_factors))  # Or 250 MB would be allowed.
+    x = mixed_table(n_rows, n_numeric, n_factors, n_levels=5, missing=0.01)
     options = {
         "preprocessor_config": rt.setup_SupervisedPreprocessor(impute=True, scale=True),
         "hyperparameters": rt.setup_GLM(),

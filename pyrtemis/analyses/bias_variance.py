@@ -184,7 +184,7 @@ def _true_values(given: Any, index: "pd.Index[Any]") -> Floats:
 def _predictions(shared: tuple[Learner, Table], drawn: Cases, _: Cases, context: Context) -> Floats:
     learner, test = shared
     with gather_warnings() as notices:
-        prediction = learner.fit(drawn, context).predict(test)
+        prediction = learner.fit(drawn, context.for_scoring()).predict(test)
     # No one reads these models' coefficients.
     notices.relay(skip=(SeparationWarning,))
     return prediction.values

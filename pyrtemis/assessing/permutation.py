@@ -132,7 +132,8 @@ def _score(job: Job, metric: Metric) -> float:
 
 
 def _tested(learner: Learner, training: Cases, test: Cases, context: Context) -> Scoring:
-    predictor = Predictor(test.outcome, test.x.schema, learner.fit(training, context))
+    model = learner.fit(training, context.for_scoring())
+    predictor = Predictor(test.outcome, test.x.schema, model)
     return Scoring.of(test.outcome, predictor.checked(predictor.predict(test.x), test.x))
 
 

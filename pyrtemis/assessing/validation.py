@@ -64,7 +64,7 @@ def _rerun(
     """One sample's metrics on its own rows, on all rows, and on those that it left out."""
     learner, cases, splits, metrics = shared
     with gather_warnings() as notices:
-        prediction = learner.fit(drawn, context).predict(cases.x)
+        prediction = learner.fit(drawn, context.for_scoring()).predict(cases.x)
     # What one sample lacked or separated says nothing about the model that the caller gets.
     notices.relay(skip=(DataWarning, SeparationWarning))
     train, test = splits[context.seed[-1]]

@@ -38,7 +38,7 @@ def out_of_fold(
 
 def _predict_fold(learner: Learner, training: Cases, test: Cases, context: Context) -> Prediction:
     with gather_warnings() as notices:
-        prediction = learner.fit(training, context).predict(test.x)
+        prediction = learner.fit(training, context.for_scoring()).predict(test.x)
     # What a fold's rows lacked or held says nothing about the model that the caller gets.
     notices.relay(skip=(DataWarning, SeparationWarning))
     return prediction

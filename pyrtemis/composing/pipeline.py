@@ -78,8 +78,7 @@ class Pipeline(Wrapper):
             context = evolve(context, validation=validation)
         inner = self.learner.fitted(cases, context)
         model = PipelineModel(self.learner, inner.model, self.steps, steps, cases.x.names, reserved)
-        # A tuning split's model is only scored.
-        is_shown = steps and context.validation is None
+        is_shown = steps and context.is_shown
         return evolve(inner, model=model.within(model, source) if is_shown else model)
 
 

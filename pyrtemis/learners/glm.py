@@ -71,12 +71,11 @@ class GLMHyperparameters(WithFamily):
             )
         y, weights, offset = cases.outcome.with_offset(cases.weights)
         family = self.given_family or usual_family(cases.outcome)
-        # No one reads the standard errors of a fit that only scores a candidate.
-        groups = cases.declared_groups if context.validation is None else None
+        about = cases.declared_groups, offset
         # The solver looks for overflow itself, and says what to do.
         with np.errstate(over="ignore", invalid="ignore"):
             matrix, columns = design.with_intercept(cases.x, context.n_threads)
-            fit = fit_glm(matrix, columns, y, weights, family, groups, offset)
+            fit = fit_glm(matrix, columns, y, weights, family, *about, errors=context.is_shown)
         if not np.abs(fit.coefficients).max() < MAX_MAGNITUDE:
             check_not_vanishing(cases.x)
         if fit.divergence is not None and self.has_log_link:

@@ -71,10 +71,12 @@ def fit_glm(
     family: Family,
     groups: Ints | None = None,
     offset: Floats | None = None,
+    *,
+    errors: bool = True,
 ) -> GLMFit:
     """Regress `y` on the stored `columns`, of which the first is constant.
 
-    An `offset` needs a log link.
+    An `offset` needs a log link. Without `errors`, the covariance may be left out.
     """
     w = np.ones(len(y)) if weights is None else weights
     unit = 1.0 if weights is None else weight_unit(weights, _LEAST_MEAN_WEIGHT)
@@ -96,7 +98,7 @@ def fit_glm(
         # Solving for the change, not for the coefficients, lets each step mend rounding errors.
         step = None
         if rough and iteration < _MOST_ROUGH_STEPS:
-            step = rough.solve(working, score, unit * least_gain(deviance / unit))
+            step = rough.solve(working, score, unit * least_gain(deviance / unit), final=not errors)
         if step is None:
             rough = None
             solver.factorize(working, R_TOLERANCE * is_first, score)
@@ -114,13 +116,13 @@ def fit_glm(
                 break
             # R takes every step whole. Near separation that can overshoot, and never recover.
             change, size = change / 2, size / 2
-        if rough and converged:
+        if rough and converged and errors:
             # The last step gives the covariance, so it is taken again.
             rough, converged = None, False
             continue
         coefficients += size * (direction := solver.in_design(step))
         iteration, eta, mu, deviance = iteration + 1, moved, fitted, reached
-        if rough:
+        if rough and not converged:
             del change  # The rough copy leaves little memory to spare.
     estimates = np.full(len(columns), np.nan)
     estimates[solver.kept] = coefficients[solver.kept]
@@ -130,19 +132,14 @@ def fit_glm(
         # As in R, the weights are those of the last step.
         pearson = float(working @ np.square(y / mu - 1))
         pearson_sd = math.sqrt(np.square(w) @ (2 + 1 / mu))
-    whitening, sandwich = solver.whitening(), None
+    whitening, sandwich = np.empty((0, matrix.n_stored)) if rough else solver.whitening(), None
     root = solver.in_design(whitening)
-    if groups is not None:
+    if groups is not None and errors:
         scores = working * (y / mu - 1) if isinstance(family, LogLinear) else w * (y - mu)
         sandwich = Sandwich.of(solver.matrix, whitening, root, working, scores, groups)
     divergence = direction if family.diverges(y, change / size, w) else None
-    mean_weight = w.sum() / len(w)
-    # A direction whose rows all have risks of 0 or 1 has gone as far as it can. No row lies further
-    # along a whitened direction than one over the root of its working weight.
-    if divergence is None and family is BINOMIAL and working.min() * _FAR**2 < mean_weight:
-        loosest = (np.abs(root) @ spreads).argmax()
-        if np.abs(solver.matrix.combine(whitening[loosest])).max() * math.sqrt(mean_weight) > _FAR:
-            divergence = root[loosest]
+    if divergence is None and family is BINOMIAL and not rough:
+        divergence = _exhausted_direction(solver.matrix, whitening, root, spreads, working, w)
     return GLMFit(
         family=family.name,
         coefficients=estimates,
@@ -160,6 +157,23 @@ def fit_glm(
         pearson=pearson,
         pearson_sd=pearson_sd,
     )
+
+
+def _exhausted_direction(
+    matrix: BlockMatrix,
+    whitening: Floats,
+    root: Floats,
+    spreads: Floats,
+    working: Floats,
+    w: Floats,
+) -> Floats | None:
+    """One whose rows all have risks of 0 or 1, so that it has gone as far as it can."""
+    far = _FAR / math.sqrt(w.sum() / len(w))
+    # No row lies further along a whitened direction than one over the root of its working weight.
+    if working.min() * far**2 >= 1:
+        return None
+    loosest = (np.abs(root) @ spreads).argmax()
+    return root[loosest] if np.abs(matrix.combine(whitening[loosest])).max() > far else None
 
 
 def _null_mean(y: Floats, w: Floats, family: Family, offset: Floats | None) -> Floats | float:

@@ -120,7 +120,9 @@ class BlockMatrix:
 
     def project(self, values: Array) -> Floats:
         """X'v."""
-        dense = self._added(lambda at: np.hstack([part[:, at] @ values[at] for part in self.parts]))
+        dense = self._added(
+            lambda cases: np.concatenate([part[:, cases] @ values[cases] for part in self.parts])
+        )
         return np.concatenate([self.sparse @ values, dense]) if self.n_sparse else dense
 
     def gram_times(self, weights: Array, coefficients: Floats) -> Floats:

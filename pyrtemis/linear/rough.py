@@ -23,7 +23,7 @@ _LEAST_PASSES, _COLUMNS_PER_PASS = 4, 15
 """What a Gram matrix costs, in passes over the rows. One that must widen booleans counts twice."""
 _NEAR_THE_END = 1e6
 """After a gain of so many times the least, a fit has about two steps left."""
-_N_SAMPLED, _EVERY = 32, 7
+_N_SAMPLED, _N_COMPARED = 32, 400
 _MOST_CELLS_WIDENED = 500_000
 
 
@@ -42,10 +42,15 @@ class RoughSolver:
     _gain: float = math.inf
     """In deviance, by the last step."""
 
-    def solve(self, weights: Floats, scores: Floats, least_gain: float) -> Floats | None:
-        """None if the design is ill conditioned, or the step would gain less deviance than that."""
+    def solve(
+        self, weights: Floats, scores: Floats, least_gain: float, *, final: bool
+    ) -> Floats | None:
+        """None if the design is ill conditioned.
+
+        Unless it may be the `final` step, it is None too if it would gain under `least_gain`.
+        """
         with np.errstate(all="ignore"):
-            step = self._step(weights.astype(np.float32), scores, least_gain)
+            step = self._step(weights.astype(np.float32), scores, least_gain, final)
         if step is None or not np.isfinite(step).all():
             return None
         step[self.columns[0]] -= self.centers @ step
@@ -54,14 +59,16 @@ class RoughSolver:
     def spreads(self) -> Floats:
         return spreads_of(self._lower)
 
-    def _step(self, weights: Array, scores: Floats, least_gain: float) -> Floats | None:
+    def _step(
+        self, weights: Array, scores: Floats, least_gain: float, final: bool
+    ) -> Floats | None:
         n_passes = self._passes_worth_trying(weights)
         if n_passes or self._gain < _NEAR_THE_END * least_gain:
             # The covariance is taken where the last of these steps ends, so their aim is exact.
             right_side = self.exact.project(scores)
             right_side -= right_side[self.columns[0]] * self.centers
             # The factor's weights may be several times today's.
-            if 4 * right_side @ self._divided(right_side) < least_gain:
+            if not final and 4 * right_side @ self._divided(right_side) < least_gain:
                 return None
             dispersion = scores @ scores / weights.sum()
             step = self._by_gradients(weights, right_side, dispersion, n_passes)
@@ -81,8 +88,10 @@ class RoughSolver:
             return 0
         n = (_LEAST_PASSES + len(self.columns) // _COLUMNS_PER_PASS) // len(self.matrix.parts)
         # Each pass cuts the error by about half the spread of the weights' ratios.
-        spread = (weights[::_EVERY] / self._weights[::_EVERY]).std()
-        return 2 * n if (spread / 2) ** n < _SHARE_OF_STEP else 0
+        every = len(weights) // _N_COMPARED | 1
+        ratios = weights[::every] / self._weights[::every]
+        ratios -= ratios.sum() / len(ratios)
+        return 2 * n if (ratios @ ratios / len(ratios) / 4) ** (n / 2) < _SHARE_OF_STEP else 0
 
     def _factorize(self, stored: Floats, weights: Array) -> bool:
         gram = stored.take(self.columns, axis=0).take(self.columns, axis=1)

@@ -4,7 +4,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 
 from pyrtemis.base_r.random import stream
 from pyrtemis.core.config import Config
@@ -28,6 +28,15 @@ class Context:
     verbosity: int = 0
     learned: WeakKeyDictionary[Cases, Any] | None = None
     """While candidates are tried on one split, the step that was last learned from some cases."""
+    only_scored: bool = False
+
+    @property
+    def is_shown(self) -> bool:
+        """Whether anyone will see more of the model than its predictions."""
+        return not self.only_scored and self.validation is None
+
+    def for_scoring(self) -> "Context":
+        return evolve(self, only_scored=True)
 
     def seed_for(self, purpose: str) -> int:
         """A seed, valid in R and elsewhere, for one random step of this fit."""

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 
 from pyrtemis import (
     DataError,
@@ -14,6 +15,12 @@ from pyrtemis import (
     summary,
     train,
 )
+from pyrtemis.data.dtypes import as_column
+from pyrtemis.data.frames import to_table
+from pyrtemis.outcomes.cases import Cases
+from pyrtemis.outcomes.reading import as_outcome
+from pyrtemis.resampling.context import Context
+from tests.benchmarks.tables import mixed_table
 from tests.printed import assert_named, assert_numbers
 from tests.recorded import as_dataframe, each_case, table
 
@@ -163,3 +170,14 @@ def test_a_wide_fit_s_conjugate_gradients_keep_to_the_exact_steps(family, weight
     assert rough.model.fit.n_iterations == exact.model.fit.n_iterations
     ours, theirs = summary(rough).iloc[:, :2], summary(exact).iloc[:, :2]
     np.testing.assert_allclose(ours, theirs, rtol=1e-7, atol=1e-9)
+
+
+def test_a_large_fit_that_is_only_scored_predicts_as_one_that_is_shown():
+    x = mixed_table(12_000, 20, 3)
+    cases = Cases(to_table(x.iloc[:, :-1]), as_outcome(as_column("y", x["y"]), None))
+    shown, scored = (setup_GLM().fit(cases, each) for each in (Context(), Context().for_scoring()))
+    assert (len(shown.fit.covariance_root), len(scored.fit.covariance_root)) == (30, 0)
+    assert scored.fit.n_iterations == shown.fit.n_iterations
+    expected = sm.Logit(cases.outcome.values, sm.add_constant(shown.design.matrix(cases.x).T))
+    expected = expected.fit(disp=0).predict()
+    np.testing.assert_allclose(scored.predict(cases.x).values, expected, rtol=1e-7)

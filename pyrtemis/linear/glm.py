@@ -1,4 +1,4 @@
-"""Generalized linear models, by R's iteratively reweighted least squares."""
+"""A generalized linear model's fit, with all that R reports of it."""
 
 import math
 
@@ -8,16 +8,14 @@ from attrs import frozen
 from pyrtemis.core.arrays import Floats, Ints
 from pyrtemis.core.storage import stored
 from pyrtemis.linear.family import BINOMIAL, FAMILIES, Family, LogLinear
+from pyrtemis.linear.irls import iterate
 from pyrtemis.linear.least_squares import R_TOLERANCE, LeastSquares
-from pyrtemis.linear.logistic import MAX_ITERATIONS, has_converged, least_gain
 from pyrtemis.linear.matrix import BlockMatrix
-from pyrtemis.linear.rough import is_worth_roughness, rough_solver
 from pyrtemis.linear.sandwich import Sandwich
 from pyrtemis.linear.scales import weight_unit
 
 _LEAST_MEAN_WEIGHT = 1e-4
 """R's rule for stopping is absolute for a small deviance, so lighter weights would end it early."""
-_MOST_ROUGH_STEPS = 5
 _FAR = 1e6
 
 
@@ -81,76 +79,37 @@ def fit_glm(
     w = np.ones(len(y)) if weights is None else weights
     unit = 1.0 if weights is None else weight_unit(weights, _LEAST_MEAN_WEIGHT)
     solver = LeastSquares(matrix, columns)
-    # R's starting values are no linear predictor, so the first step fits them too.
-    mu = family.start(y, w, unit)
-    deviance = family.deviance(y, mu, w)
-    coefficients, eta = np.zeros(len(columns)), np.zeros(len(y)) if offset is None else offset
-    rough = (
-        rough_solver(matrix, columns)
-        if family.is_reweighted and is_worth_roughness(matrix)
-        else None
-    )
-    iteration, converged = 0, False
-    while not converged and iteration < MAX_ITERATIONS:
-        working, score = family.working_weights(mu, w), family.scores(y, mu, w)
-        if is_first := iteration == 0:
-            score += working * (family.link(mu) - eta)
-        # Solving for the change, not for the coefficients, lets each step mend rounding errors.
-        step = None
-        if rough and iteration < _MOST_ROUGH_STEPS:
-            step = rough.solve(working, score, unit * least_gain(deviance / unit), final=not errors)
-        if step is None:
-            rough = None
-            solver.factorize(working, R_TOLERANCE * is_first, score)
-            step = solver.solve()
-        if is_first:
-            # The first step has the caller's weights, but for a Poisson or weighted binomial fit.
-            uneven = family.is_reweighted and (weights is not None or isinstance(family, LogLinear))
-            spreads = _spreads(matrix, columns, w) if uneven else (rough or solver).spreads()
-        change, size = solver.matrix.combine(step), 1.0
-        while True:
-            fitted = family.mean(moved := eta + change)
-            reached = family.deviance(y, fitted, w)
-            converged = bool(has_converged(reached / unit, deviance / unit))
-            if is_first or not reached > deviance or converged:
-                break
-            # R takes every step whole. Near separation that can overshoot, and never recover.
-            change, size = change / 2, size / 2
-        if rough and converged and errors:
-            # The last step gives the covariance, so it is taken again.
-            rough, converged = None, False
-            continue
-        coefficients += size * (direction := solver.in_design(step))
-        iteration, eta, mu, deviance = iteration + 1, moved, fitted, reached
-        if rough and not converged:
-            del change  # The rough copy leaves little memory to spare.
+    last = iterate(solver, y, w, unit, family, offset, exact=errors)
+    mu, working, divergence = last.mu, last.working, last.divergence
+    # The first step has the caller's weights, but for a Poisson or weighted binomial fit.
+    uneven = family.is_reweighted and (weights is not None or isinstance(family, LogLinear))
+    spreads = _spreads(matrix, columns, w) if uneven else last.spreads
     estimates = np.full(len(columns), np.nan)
-    estimates[solver.kept] = coefficients[solver.kept]
+    estimates[solver.kept] = last.coefficients[solver.kept]
     n, rank = int(np.count_nonzero(w)), len(solver.kept)
     pearson = pearson_sd = math.nan
     if isinstance(family, LogLinear):
         # As in R, the weights are those of the last step.
         pearson = float(working @ np.square(y / mu - 1))
         pearson_sd = math.sqrt(np.square(w) @ (2 + 1 / mu))
-    whitening, sandwich = np.empty((0, matrix.n_stored)) if rough else solver.whitening(), None
-    root = solver.in_design(whitening)
+    whitening = solver.whitening() if last.is_exact else np.empty((0, matrix.n_stored))
+    root, sandwich = solver.in_design(whitening), None
     if groups is not None and errors:
         scores = working * (y / mu - 1) if isinstance(family, LogLinear) else w * (y - mu)
         sandwich = Sandwich.of(solver.matrix, whitening, root, working, scores, groups)
-    divergence = direction if family.diverges(y, change / size, w) else None
-    if divergence is None and family is BINOMIAL and not rough:
+    if divergence is None and family is BINOMIAL and last.is_exact:
         divergence = _exhausted_direction(solver.matrix, whitening, root, spreads, working, w)
     return GLMFit(
         family=family.name,
         coefficients=estimates,
         covariance_root=root,
-        deviance=deviance,
+        deviance=last.deviance,
         null_deviance=family.deviance(y, _null_mean(y, w, family, offset), w),
-        aic=2 * rank + family.minus_twice_log_likelihood(y, mu, weights, deviance),
+        aic=2 * rank + family.minus_twice_log_likelihood(y, mu, weights, last.deviance),
         df_null=n - 1,
         df_residual=n - rank,
-        n_iterations=iteration,
-        converged=converged,
+        n_iterations=last.number,
+        converged=last.converged,
         divergence=divergence,
         spreads=spreads,
         sandwich=sandwich,

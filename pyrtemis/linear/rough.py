@@ -131,7 +131,7 @@ def is_worth_roughness(matrix: BlockMatrix) -> bool:
 
 
 def rough_solver(matrix: BlockMatrix, columns: Ints) -> RoughSolver:
-    """Numbers are centered before they lose digits. Many indicators stay booleans, for memory."""
+    """Numbers far from 0 are centered before they lose digits. Many indicators stay booleans."""
     first, n_cases = matrix.parts[0], matrix.parts[0].shape[1]
     are_many = 4 * len(first) > matrix.n_stored and first.size > _MOST_CELLS_WIDENED
     kept = (first,) if first.dtype == bool and are_many else ()
@@ -141,11 +141,13 @@ def rough_solver(matrix: BlockMatrix, columns: Ints) -> RoughSolver:
     for part in matrix.parts[len(kept) :]:
         own = single[start - offset :][: len(part)]
         center = centers[start : (start := start + len(part))]
-        if part.dtype == bool:
-            own[:] = part
-        else:
-            center[:] = part[:, :: max(n_cases // _N_SAMPLED, 1)].mean(axis=1)
-            centers[columns[0]] = 0
+        some = part[:, :: max(n_cases // _N_SAMPLED, 1)].astype(np.float64)
+        means = some.mean(axis=1)
+        center[:] = means * (np.abs(means) > some.std(axis=1))
+        centers[columns[0]] = 0
+        if center.any():
             np.subtract(part, center[:, None], out=own, casting="same_kind")
+        else:
+            own[:] = part
     rough = BlockMatrix((*kept, single), matrix.sparse, matrix.n_threads, np.float32)
     return RoughSolver(matrix, rough, centers, columns)

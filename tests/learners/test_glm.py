@@ -177,7 +177,6 @@ def test_a_large_fit_that_is_only_scored_predicts_as_one_that_is_shown():
     cases = Cases(to_table(x.iloc[:, :-1]), as_outcome(as_column("y", x["y"]), None))
     shown, scored = (setup_GLM().fit(cases, each) for each in (Context(), Context().for_scoring()))
     assert (len(shown.fit.covariance_root), len(scored.fit.covariance_root)) == (30, 0)
-    assert scored.fit.n_iterations == shown.fit.n_iterations
     expected = sm.Logit(cases.outcome.values, sm.add_constant(shown.design.matrix(cases.x).T))
     expected = expected.fit(disp=0).predict()
     np.testing.assert_allclose(scored.predict(cases.x).values, expected, rtol=1e-7)

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 from attrs import frozen
 
-from pyrtemis.core.arrays import Floats, Ints
+from pyrtemis.core.arrays import Floats, Ints, spans
 from pyrtemis.core.errors import DataError, quoted
 from pyrtemis.core.notices import DataWarning, warn
 
-_CELLS_PER_BATCH = 100_000
+_CELLS_PER_BATCH = 200_000
 
 
 @frozen(eq=False)
@@ -31,13 +31,13 @@ class Moments:
 
 
 def moments(block: Floats, rows: Ints | Sequence[int], names: Sequence[str]) -> Moments:
-    """The moments of some rows of a block, a few at a time so that they stay in cache."""
+    """The moments of some rows of a block, in its order, a few at a time to stay in cache."""
     result = np.empty((3, len(rows)))
     step = max(_CELLS_PER_BATCH // max(block.shape[1], 1), 1)
     with np.errstate(over="ignore", invalid="ignore"):
-        for start in range(0, len(rows), step):
-            batch = slice(start, start + step)
-            result[:, batch] = _moments_in_place(block.take(rows[batch], axis=0))
+        for batch in spans(len(rows), step):
+            own = block[batch] if len(rows) == len(block) else block.take(rows[batch], axis=0)
+            result[:, batch] = _moments(own)
     if not np.isfinite(result).all():
         huge = [names[int(row)] for row in np.flatnonzero(~np.isfinite(result).all(axis=0))]
         raise DataError(
@@ -47,18 +47,18 @@ def moments(block: Floats, rows: Ints | Sequence[int], names: Sequence[str]) -> 
     return Moments(*result)
 
 
-def _moments_in_place(values: Floats) -> tuple[Floats, Floats, Floats]:
-    (n_columns, n_rows), flat = values.shape, values.reshape(-1)
+def _moments(values: Floats) -> tuple[Floats, Floats, Floats]:
+    n_columns, n_rows = values.shape
     counts, gaps, sums = np.full(n_columns, n_rows), None, values.sum(axis=1)
     if not math.isfinite(sums.sum()):
-        [gaps] = (~np.isfinite(flat)).nonzero()
-        flat[gaps] = 0
+        gaps, values = np.flatnonzero(~np.isfinite(values)), values.copy()
+        values.put(gaps, 0)
         counts, sums = counts - np.bincount(gaps // n_rows, minlength=n_columns), values.sum(axis=1)
     divisors = np.maximum(counts, 1)
     means = sums / divisors
-    values -= means[:, None]
+    values = values - means[:, None]
     if gaps is not None:
-        flat[gaps] = 0
+        values.put(gaps, 0)
     # Correcting for the mean's rounding error leaves a constant column with no spread at all.
     sums = values.sum(axis=1)
     errors = sums / divisors

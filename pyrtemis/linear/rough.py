@@ -79,7 +79,7 @@ class RoughSolver:
         if gram is not None and self._factorize(gram, weights):
             step = self._divided(right_side)
         if step is not None:
-            self._gain = right_side @ step
+            self._gain = float(right_side @ step)
         return step
 
     def _passes_worth_trying(self, weights: Array) -> int:
@@ -112,13 +112,13 @@ class RoughSolver:
         self, weights: Array, residual: Floats, dispersion: float, n_passes: int
     ) -> Floats | None:
         step, direction = np.zeros(len(residual)), self._divided(residual)
-        left = residual @ direction
+        left = float(residual @ direction)
         goal = max(_SHARE_OF_STEP**2 * left, _SHARE_OF_STANDARD_ERROR**2 * dispersion)
         for _ in range(n_passes):
             curved = self.matrix.gram_times(weights, direction)
             length = left / (direction @ curved)
             step, residual = step + length * direction, residual - length * curved
-            before, left = left, residual @ (divided := self._divided(residual))
+            before, left = left, float(residual @ (divided := self._divided(residual)))
             if left <= goal:
                 return step
             direction = divided + left / before * direction

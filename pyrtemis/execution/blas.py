@@ -1,10 +1,9 @@
 """Holding BLAS to one thread, for as long as any call needs it."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
-from threading import local
+from threading import Event, Thread, local
 from typing import Any
 
 from pyrtemis.core.threads import SharedSetting
@@ -36,14 +35,23 @@ def _libraries() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
-@cache
-def _libraries_of_process() -> Any:
-    """Those whose limit one thread sets for all. Only for them can another thread lift it."""
-    with ThreadPoolExecutor(1) as other:
-        limit = other.submit(_libraries().limit, limits=1).result()
-        paths = [each["filepath"] for each in _libraries().info() if each["num_threads"] == 1]
-        other.submit(limit.restore_original_limits)
-    return _libraries().select(filepath=paths)
+@SharedSetting
+@contextmanager
+def _limit_of_process() -> Iterator[None]:
+    """Only the thread that set a limit can lift it, and the first caller may be first to leave."""
+    libraries, held, released = _libraries(), Event(), Event()
 
+    def hold() -> None:
+        with libraries.limit(limits=1):
+            held.set()
+            released.wait()
 
-_limit_of_process = SharedSetting(lambda: _libraries_of_process().limit(limits=1))
+    holder = Thread(target=hold, daemon=True)
+    try:
+        holder.start()
+        held.wait()
+        yield
+    finally:
+        released.set()
+        if held.is_set():
+            holder.join()

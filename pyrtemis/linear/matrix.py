@@ -1,15 +1,17 @@
 """A design matrix held in pieces, with the products that the GLM solver needs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial, reduce
 from operator import iadd
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from attrs import define, field
 
 from pyrtemis.core.arrays import Array, Floats, Ints, spans
 from pyrtemis.core.threads import check_cancelled, in_threads
+
+T = TypeVar("T")
 
 _CELLS_IN_CACHE = 500_000
 _SHORTEST_BLOCK, _CASES_PER_COLUMN = 768, 4
@@ -58,19 +60,21 @@ class BlockMatrix:
 
     def _added(self, product: Callable[[slice], Array]) -> Floats:
         """The sum, in double precision, of what `product` gives for each block."""
+        return reduce(iadd, self._each(partial(_sum_over, product)))
+
+    def _each(self, work: Callable[[list[slice]], T]) -> Iterable[T]:
+        """What `work` gives for each stretch, in order, with few results held at once."""
         if len(self._stretches) == 1:
             check_cancelled()
-            return _sum_over(product, self._stretches[0])
-        of_stretch = partial(_sum_over, product)
+            return [work(self._stretches[0])]
         n = max(_RESULT_CELLS_AT_ONCE // self.n_stored**2, self.n_threads)
         batches = (self._stretches[span] for span in spans(len(self._stretches), n))
-        sums = (each for batch in batches for each in in_threads(of_stretch, batch, self.n_threads))
-        return reduce(iadd, sums)
+        return (each for batch in batches for each in in_threads(work, batch, self.n_threads))
 
     def combine(self, coefficients: Floats) -> Floats:
         """X b, for one vector of coefficients or for each row of a matrix of them."""
         result = np.empty((*coefficients.shape[:-1], self.parts[0].shape[1]))
-        in_threads(partial(self._combine, coefficients, result), self._stretches, self.n_threads)
+        list(self._each(partial(self._combine, coefficients, result)))
         if self.n_sparse:
             result += coefficients[..., : self.n_sparse] @ self.sparse
         return result

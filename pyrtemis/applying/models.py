@@ -16,10 +16,11 @@ from pyrtemis.core.threads import check_cancelled
 from pyrtemis.data.columns import Field, Kind
 from pyrtemis.data.expectations import blanked, watching
 from pyrtemis.data.frames import to_series, to_table_like
-from pyrtemis.data.table import Schema, Table
+from pyrtemis.data.table import Table
 from pyrtemis.files.tables.read import new_rows
 from pyrtemis.outcomes.base import Prediction
 from pyrtemis.outcomes.survival import SurvivalOutcome
+from pyrtemis.steps.base import with_known_labels
 from pyrtemis.training.resampled import SupervisedRes
 from pyrtemis.training.results import Supervised
 from pyrtemis.training.verbs import learner_method, models_of
@@ -34,9 +35,10 @@ def new_frame(model: Supervised, newdata: Any, argument: str, *also: Field) -> p
     ids = model.samples["training"].truth.group_ids if model.samples else None
     if ids is not None and isinstance(ids[0], str):  # Or the id 1.10 would be read as 1.1.
         also = *also, Field(str(model.config.group_column()), Kind.CHARACTER)
-    schema = model.predictor.schema
-    if empty or also:
-        schema = Schema((*(field for field in schema if field.name not in empty), *also))
+    schema, known = model.predictor.schema, () if model.expected is None else model.expected.closed
+    if empty or also or (known and not isinstance(newdata, pd.DataFrame)):
+        fields = [field for field in schema if field.name not in empty]
+        schema = with_known_labels([*fields, *also], known)
     if isinstance(newdata, pd.Series):  # One row of a table, as from `x.loc[label]`.
         row = new_rows(newdata.to_dict(), schema, argument)
         return blanked(row if newdata.name is None else row.set_axis([newdata.name]), empty)

@@ -132,3 +132,10 @@ def test_fitted_steps_read_text_by_the_labels_that_they_learned(tmp_path):
     assert rt.apply_preprocessor(pp, path)["ward"].tolist() == ODD_LABELS["ward"].tolist()
     plan = rt.treat(ODD_LABELS, outcome=None, codes=["level"])
     assert rt.apply_treatments(plan, path).sum(axis=0).tolist() == [1] * 5
+
+
+def test_a_model_reads_text_by_the_labels_that_it_was_trained_on(tmp_path):
+    x = pd.concat([ODD_LABELS] * 4).assign(y=lambda x: 10.0 * x["n"]).drop(columns="n")
+    mod = rt.train(x, hyperparameters=rt.setup_GLM(), verbosity=0)
+    ODD_LABELS.to_csv(path := tmp_path / "x.csv", index=False)
+    assert rt.predict(mod, path).tolist() == pytest.approx([10, 20, 30, 40, 50])

@@ -52,6 +52,11 @@ class Metric:
         name = getattr(function, "__name__", type(function).__name__)
         return cls(name, _OnPandas(function), maximize)
 
+    @property
+    def takes_weights(self) -> bool:
+        """All do, but a caller's function that has no argument `weights`."""
+        return not isinstance(self.score, _OnPandas) or self.score.takes_weights
+
     def bounds_for(self, y: Outcome) -> Interval:
         return self.bounds(y) if callable(self.bounds) else self.bounds
 
@@ -90,17 +95,22 @@ class _Distance:
 class _OnPandas:
     function: Callable[..., Any]
 
+    @property
+    def takes_weights(self) -> bool:
+        try:
+            signature(self.function).bind(None, None, weights=None)
+        except (TypeError, ValueError):
+            return False
+        return True
+
     def __call__(self, rows: Scoring) -> float:
         index = pd.RangeIndex(len(rows.y))
         given = rows.y.to_pandas(index), rows.prediction.to_pandas(rows.y.field, index)
         name, more = Metric.of(self.function, True).name, {}
         if rows.weights is not None:
+            if not self.takes_weights:
+                raise ConfigError(f"To be weighted, {name}() needs an argument `weights`.")
             more = {"weights": rows.weights.copy()}
-            try:
-                signature(self.function).bind(*given, **more)
-            except TypeError:
-                message = f"To be weighted, {name}() needs an argument `weights`."
-                raise ConfigError(message) from None
         value = (self.function if more else _OF_TWO("A metric", self.function))(*given, **more)
         try:
             return float(value)

@@ -32,6 +32,8 @@ class Cases:
     """Whether `groups` hold only copies of a row, as the caller declared none."""
     times: Column | None = None
     """If declared, no split may train on a later row than one that it is tested on."""
+    positions: Ints | None = None
+    """Where the rows are in the caller's table, if they were taken from it."""
 
     @property
     def declared_groups(self) -> Ints | None:
@@ -62,6 +64,7 @@ class Cases:
             rows if copied else groups,
             copied or self.has_copies,
             times=None if self.times is None else self.times.take(rows),
+            positions=rows if self.positions is None else self.positions.take(rows),
         )
 
     def aimed(self) -> "Cases":

@@ -449,6 +449,24 @@ class CustomConfig(ResamplerConfig):
                 tests.append(tested)
         return Splits(NamedList(self.resamples.keys(), tuple(training)), n_rows, tuple(tests))
 
+    def among(self, positions: Ints) -> "CustomConfig":
+        """For the table's rows at `positions`. A resample that is left with one side is dropped."""
+        pairs = {}
+        for name, resample in self.resamples.items():
+            train, *test = _parts(resample)
+            first, last = (np.searchsorted(np.sort(train), positions, s) for s in ("left", "right"))
+            tested = np.flatnonzero(np.isin(positions, test[0]) if test else first == last)
+            if len(tested) and (first < last).any():
+                trained = np.arange(len(positions)).repeat(last - first)
+                pairs[name] = {"train": trained, "test": tested}
+        if not pairs:
+            raise ConfigError(
+                "No inner resample of setup_Custom() both trains and tests on rows of this "
+                "training set. Its positions are the whole table's: give resamples that divide "
+                "every training set, or use setup_KFold()."
+            )
+        return CustomConfig(NamedList.of(pairs.items()))
+
     def __eq__(self, other: object) -> bool:
         return (
             isinstance(other, CustomConfig)

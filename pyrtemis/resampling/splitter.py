@@ -30,18 +30,16 @@ def inner_splits(config: ResamplerConfig, cases: Cases, seed: int) -> Splits:
     """Splits on which something is chosen. A row of weight 0 is in none of them."""
     if (weights := cases.weights) is None or weights.all():
         return _for_choosing(config, cases, seed)
-    if isinstance(config, CustomConfig):
-        splits = split_cases(config, cases)
-        parts = [[rows[weights[rows] > 0] for rows in split] for split in splits]
-    else:
-        splits, kept = _for_choosing(config, cases.weighing(), seed), np.flatnonzero(weights)
-        parts = [[kept[rows] for rows in split] for split in splits]
+    splits, kept = _for_choosing(config, cases.weighing(), seed), np.flatnonzero(weights)
+    parts = [[kept[rows] for rows in split] for split in splits]
     training, tests = zip(*parts, strict=True)
     return Splits(NamedList(splits.names, training), cases.n_rows, tests)
 
 
 def _for_choosing(config: ResamplerConfig, cases: Cases, seed: int) -> Splits:
     """K-fold stands for up to K splits: one for each of fewer groups, or backwards in time."""
+    if isinstance(config, CustomConfig) and cases.positions is not None:
+        config = config.among(cases.positions)
     if not isinstance(config, KFoldConfig):
         return split_cases(config, cases, seed)
     if (groups := cases.declared_groups) is not None:

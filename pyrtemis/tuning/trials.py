@@ -18,7 +18,7 @@ from pyrtemis.learners.sweep import Sweep
 from pyrtemis.metrics.metric import Metric
 from pyrtemis.metrics.results import measured
 from pyrtemis.metrics.scoring import Scoring
-from pyrtemis.outcomes.base import Outcome, Prediction
+from pyrtemis.outcomes.base import Prediction
 from pyrtemis.outcomes.cases import Cases
 from pyrtemis.resampling.context import Context
 from pyrtemis.resampling.splits import Splits
@@ -135,7 +135,7 @@ class Trials:
         with gather_warnings() as notices:
             for position, (option, sweep, validation) in swept.items():
                 prediction = sweep.at(value).predict(validation.x)
-                scores = _scores(self.metric, validation.outcome, prediction)
+                scores = _scores(self.metric, validation, prediction)
                 self._record(number, position, Trial(scores, {option: value}))
         notices.relay(skip=(DataWarning,))
 
@@ -240,10 +240,11 @@ def _try(
     for option, value in found.items():
         if isinstance(value, Sweep):
             return _Swept(option, value, validation.with_x(x))
-    return Trial(_scores(metric, validation.outcome, fitted.model.finish(x)), found)
+    return Trial(_scores(metric, validation, fitted.model.finish(x)), found)
 
 
-def _scores(metric: Metric, y: Outcome, prediction: Prediction) -> dict[str, float]:
-    rows = Scoring.of(y, prediction)
-    others = [name for name in y.printed_metrics if name != metric.name]
+def _scores(metric: Metric, cases: Cases, prediction: Prediction) -> dict[str, float]:
+    """Under the fit's weights. By other ones, the candidate that heeds them least would win."""
+    rows = Scoring.of(cases.outcome, prediction, cases.weights if metric.takes_weights else None)
+    others = [name for name in rows.y.printed_metrics if name != metric.name]
     return {metric.name: metric.score(rows)} | measured(rows, others, None).scores

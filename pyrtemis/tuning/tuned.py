@@ -14,8 +14,9 @@ from pyrtemis.learners.hyperparameters import as_chosen
 from pyrtemis.metrics.catalog import chosen_metric, label
 from pyrtemis.metrics.metric import Metric
 from pyrtemis.outcomes.cases import Cases
+from pyrtemis.resampling.configs import CustomConfig
 from pyrtemis.resampling.context import Context
-from pyrtemis.resampling.splitter import inner_splits
+from pyrtemis.resampling.splitter import inner_splits, split_cases
 from pyrtemis.tuning.choosing import best_of, check_ends, simplest_near
 from pyrtemis.tuning.grid import GridSearchConfig
 from pyrtemis.tuning.space import as_searched, axes_of, grid_of
@@ -77,6 +78,9 @@ class Tuned(Wrapper):
     def check(self, cases: Cases) -> None:
         self.learner.check(cases)
         self._metric(cases)
+        if isinstance(splits := self.tuner_config.resampler_config, CustomConfig):
+            # Only the whole table can show a position that is past its end.
+            split_cases(splits, cases)
         self.tuner_config.check(axes := tuple(axes_of(self.learner)))
         check_ends(self.tuner_config.one_se or {}, axes)
 

@@ -197,3 +197,40 @@ def test_fewer_groups_than_folds_are_left_out_one_by_one():
     alone = rt.train(x, hyperparameters=rt.setup_KNN(k=3), outer_resampling_config=each, **run)
     expected = np.mean([model.metrics_test.mse for model in alone.models])
     assert search.tuning_results["mse"][0] == pytest.approx(expected)
+
+
+def mean_error(true, predicted):
+    return (true - predicted).abs().mean()
+
+
+def weighted_error(true, predicted, weights=None):
+    return np.average((true - predicted).abs(), weights=weights)
+
+
+@pytest.mark.parametrize("metric", ["mae", weighted_error, mean_error])
+def test_candidates_are_scored_under_the_case_weights(metric):
+    x = pd.DataFrame({"a": np.arange(40.0), "y": np.arange(40.0) % 7})
+    w, halves = 1.0 + 9 * (x["y"] < 2), rt.setup_Custom([range(20)])
+    tuner = rt.setup_GridSearch(halves, metric=metric, maximize=False)
+    stumps = rt.setup_CART(cp=tune_over(1, 0.99))
+    results = fit(x, hyperparameters=stumps, tuner_config=tuner, weights=w).tuner.tuning_results
+    errors = (x["y"][20:] - np.average(x["y"][:20], weights=w[:20])).abs()
+    expected = np.average(errors, weights=None if metric is mean_error else w[20:])
+    assert results[getattr(metric, "__name__", metric)][0] == pytest.approx(expected)
+
+
+def test_custom_tuning_splits_name_the_tables_rows_in_every_outer_resample():
+    x = pd.DataFrame({"a": np.arange(30.0), "y": np.arange(30.0) ** 2})
+    sites = rt.setup_Custom([np.flatnonzero(x.index // 10 != site) for site in range(3)])
+    run = {"hyperparameters": rt.setup_CART(cp=tune_over(1, 0.99), minsplit=99)}
+    tuner = rt.setup_GridSearch(sites, metric="mae")
+    mod = fit(x, tuner_config=tuner, outer_resampling_config=sites, **run)
+    # Each of the two sites that are left gets the other's mean. The means are 28.5, 218.5, 608.5.
+    errors = [model.tuner.tuning_results["mae"][0] for model in mod.models]
+    assert errors == pytest.approx([390, 580, 190])
+    from_r = rt.setup_GridSearch(rt.setup_Custom([range(11, 31)]))
+    with pytest.raises(rt.ConfigError, match="holds row 30, but the table has 30 rows"):
+        fit(x, tuner_config=from_r, outer_resampling_config=sites, **run)
+    first = rt.setup_GridSearch(rt.setup_Custom([range(10)]))
+    with pytest.raises(rt.ConfigError, match="No inner resample"):
+        fit(x, tuner_config=first, outer_resampling_config=sites, **run)

@@ -83,14 +83,18 @@ def calibrated(
     model: Supervised, calibrator: TrainedCalibrator, test: Floats | None = None
 ) -> Classification:
     """`model` behind `calibrator`. `test` is for test rows that the calibrator has seen."""
-    top: WrapperModel = CalibratedModel(model.hyperparameters, model.predictor.model, calibrator)
+    curve = CalibratedModel(model.hyperparameters, model.predictor.model, calibrator)
+    top: WrapperModel = curve
     # A threshold that was chosen moves along with the probabilities. One that was given is a risk.
     if isinstance(cut := model.config.threshold, float):
         top = ThresholdedModel(model.hyperparameters, top, cut)
     samples = {}
     for name, scored in model.samples.items():
-        values = calibrator(scored.prediction.values) if name != "test" or test is None else test
+        values = curve.after(scored.prediction).values if name != "test" or test is None else test
         prediction = BinaryPrediction.cut_at(values, top.threshold)
+        if values is test and top is curve and curve.threshold is not None:
+            # These are from other calibrators, each of which would move the threshold elsewhere.
+            prediction = prediction.labelled(scored.prediction.labels())
         metrics = measure(scored.y, prediction, scored.metrics.sample)
         samples[name] = evolve(scored, prediction=prediction, metrics=metrics)
     each = {name: scored.metrics for name, scored in samples.items()}

@@ -26,8 +26,9 @@ class CalibrationConfig(Config):
 
     method: str = option(
         "logistic",
-        "`logistic` fits a line on the logit or, for more than two classes, one temperature. "
-        "`isotonic` fits any rising curve, to two classes, and needs some hundreds of each.",
+        "`logistic` fits a line on the logit or, for more than two classes, one temperature and "
+        "an intercept for each. `isotonic` fits any rising curve, to two classes, and needs some "
+        "hundreds of each.",
         choice("logistic", "isotonic"),
     )
 
@@ -50,7 +51,11 @@ class CalibratedModel(WrapperModel):
 
     def after(self, prediction: Prediction) -> Prediction:
         values, cut = self.calibrator(prediction.values), self.threshold
-        return type(prediction)(values) if cut is None else BinaryPrediction.cut_at(values, cut)
+        if cut is None:
+            return type(prediction)(values)
+        # A flat step would lift cases from below the threshold onto it. They stay one digit short.
+        lifted = (values == cut) & (prediction.labels() == 0)
+        return BinaryPrediction.cut_at(np.where(lifted, np.nextafter(cut, 0), values), cut)
 
     def explainer(self) -> Explainer | None:
         """That of the probabilities before calibration, as `explain()` then says."""
@@ -91,6 +96,4 @@ class Calibrated(Adjusting):
         rows = held_out()
         if self.calibration_config.method == "isotonic":
             return CalibratedModel(self.learner, model, IsotonicCalibrator.learn(rows))
-        # A temperature alone cannot give balanced classes their own shares back.
-        shift = len(rows.y.levels) == 2 or self.learner.balances_classes()
-        return CalibratedModel(self.learner, model, LogisticCalibrator.learn(rows, shift=shift))
+        return CalibratedModel(self.learner, model, LogisticCalibrator.learn(rows))

@@ -39,7 +39,8 @@ class Calibrator(Record, ABC):
 class LogisticCalibrator(Calibrator):
     """The log of each class's probability is multiplied by `slope`, and gains an intercept.
 
-    For two classes that is a line on the logit. For more, `slope` is one over the temperature.
+    For two classes that is a line on the logit. For more, `slope` is one over the temperature,
+    which without the intercepts would move a rare class's mean risk far from its share.
     """
 
     slope: float
@@ -49,8 +50,8 @@ class LogisticCalibrator(Calibrator):
     """A probability below this is taken for it, since 0 has no log."""
 
     @classmethod
-    def learn(cls, rows: Scoring, *, shift: bool) -> "LogisticCalibrator":
-        """By maximum likelihood, on Platt's targets. Without `shift`, the intercepts are 0."""
+    def learn(cls, rows: Scoring) -> "LogisticCalibrator":
+        """By maximum likelihood, on Platt's targets."""
         by_class = _by_class(rows.prediction.values)
         edge = _EDGES[0]
         if not by_class.all():
@@ -64,7 +65,7 @@ class LogisticCalibrator(Calibrator):
         # wrongly. Those few alone would flatten the line.
         if (certain := logs.min(axis=0) < _LOG_CERTAIN).mean() < _FEW:
             weights = weights * ~certain
-        start, free = np.zeros(len(logs)), np.arange(len(logs) if shift else 1)
+        start, free = np.zeros(len(logs)), np.arange(len(logs))
         best = _newton(logs, targets, weights, start, free)
         if best[0] < _LEAST_SLOPE:
             _warn_of_no_signal()

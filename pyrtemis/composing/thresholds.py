@@ -6,7 +6,7 @@ import numpy as np
 from attrs import evolve, frozen
 
 from pyrtemis.composing.adjusting import relative_weights
-from pyrtemis.core.arrays import Floats
+from pyrtemis.core.arrays import Floats, Ints
 from pyrtemis.core.config import Config
 from pyrtemis.core.errors import ConfigError, listed
 from pyrtemis.core.notices import FitWarning, warn
@@ -14,7 +14,7 @@ from pyrtemis.core.options import choice, either, instance, number, option, opti
 from pyrtemis.core.storage import stored
 from pyrtemis.learners.isotonic import Staircase
 from pyrtemis.metrics.catalog import chosen_metric, label
-from pyrtemis.metrics.intervals import among, n_effective
+from pyrtemis.metrics.intervals import among
 from pyrtemis.metrics.metric import Metric
 from pyrtemis.metrics.scoring import Scoring
 from pyrtemis.outcomes.classes import BinaryPrediction
@@ -100,12 +100,7 @@ def _share_needed(wanted: float, rows: Scoring, code: int) -> float:
     """Of one class's rows. A cut that is right for k of n is right for k of n + 1 new ones."""
     own = rows.y.values == code
     weights, risks = relative_weights(rows)[own], rows.prediction.values[own]
-    # Groups lessen the rows' worth as far as those beyond the plain cut fall in the same ones.
-    order = (-risks if code else risks).argsort(kind="stable")
-    hits = np.empty(len(order), dtype=bool)
-    hits[order] = weights[order].cumsum() <= (wanted + _ROUNDING) * weights.sum()
-    n = weights.sum() ** 2 / (weights @ weights)
-    n *= n_effective(hits, among(rows.groups, own)) / len(hits)
+    n = weights.sum() ** 2 / (weights @ weights) / _design_effect(risks, among(rows.groups, own))
     needed = wanted * (n + 1) / n - _ROUNDING
     if needed > 1:
         warn(
@@ -116,6 +111,27 @@ def _share_needed(wanted: float, rows: Scoring, code: int) -> float:
             "but expect less on new rows.",
         )
     return min(needed, 1 - _ROUNDING)
+
+
+def _design_effect(risks: Floats, groups: Ints | None) -> float:
+    """Kish's, from the intraclass correlation of the risks' ranks by analysis of variance.
+
+    It is a best guess. The caution that suits an interval would, with a few hospitals, make
+    hundreds of cases count as two or three.
+    """
+    if groups is None:
+        return 1
+    _, groups, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    _, places, ties = np.unique(risks, return_inverse=True, return_counts=True)
+    n, k = len(risks), len(sizes)
+    size = float(sizes @ sizes) / n
+    if k in (1, n) or len(ties) == 1:
+        return size
+    ranks = (ties.cumsum() - (ties + n) / 2)[places]
+    means = np.bincount(groups, ranks) / sizes
+    within = np.square(ranks - means[groups]).sum() / (n - k)
+    between = max(sizes @ means**2 - (k - 1) * within, 0) / (n - size)
+    return float(1 + (size - 1) * between / (between + within))
 
 
 def _best(metric: Metric, rows: Scoring, cuts: Floats) -> float:

@@ -153,6 +153,20 @@ def test_a_chosen_threshold_moves_and_a_given_one_stays():
     )
 
 
+@pytest.mark.filterwarnings("ignore::pyrtemis.LeakageWarning")
+@pytest.mark.parametrize("aim", [{}, {"min_specificity": 0.8}])
+def test_isotonic_steps_change_no_label_at_a_chosen_threshold(aim):
+    rows, threshold = cohort(300, 2), rt.setup_Threshold(**aim)
+    cal = on(mod := single(threshold=threshold), rows)
+    assert_array_equal(labels := rt.predict_labels(cal, rows), rt.predict_labels(mod, rows))
+    assert_array_equal(labels == "yes", rt.predict(cal, rows) >= cal.threshold)
+    for each in cal, on(mod, cohort(100, 1)):
+        assert_array_equal(each.predicted_test_calibrated, mod.predicted_test)
+    folded = resampled(threshold=threshold)
+    for after, before in zip(folded.models, folded.uncalibrated.models, strict=True):
+        assert_array_equal(after.predicted_test, before.predicted_test)
+
+
 def test_other_verbs_take_the_calibrated_model():
     cal, test = on(single(), cohort(300, 2)), cohort(100, 1)
     assert_array_equal(rt.predict(cal, test), cal.samples["test"].prediction.values)

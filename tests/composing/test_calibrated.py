@@ -8,7 +8,7 @@ import pytest
 import statsmodels.api as sm
 from attrs import evolve
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.optimize import minimize_scalar
+from scipy.optimize import minimize
 from scipy.special import expit, log_softmax, logit, softmax
 
 import pyrtemis as rt
@@ -58,7 +58,7 @@ def test_isotonic_joins_the_centres_of_its_steps():
     assert_allclose(rt.predict(mod, GRID), np.interp(GRID["p"], centres, shares))
 
 
-def test_several_classes_get_one_temperature():
+def test_several_classes_get_one_temperature_and_keep_their_shares():
     class Sharp(Learner, Model):
         def fit(self, cases, context):
             return self
@@ -68,13 +68,18 @@ def test_several_classes_get_one_temperature():
 
     rng = np.random.default_rng(0)
     z = rng.normal(size=(300, 3))
-    y = (z + rng.gumbel(size=z.shape)).argmax(axis=1)
+    y = (z + rng.gumbel([0, -1, -3], size=z.shape)).argmax(axis=1)
     doubt = 1 / (np.bincount(y)[y, None] + 2)
     targets = np.where(np.eye(3)[y], 1 - doubt, doubt / 2)
-    best = minimize_scalar(lambda k: -(targets * log_softmax(k * z, axis=1)).sum()).x
+
+    def logs(b):
+        return log_softmax(b[0] * z + [0, *b[1:]], axis=1)
+
+    best = minimize(lambda b: -(targets * logs(b)).sum(), np.ones(3)).x
     x = pd.DataFrame(z, columns=list("abc")).assign(y=pd.Categorical(y))
     mod = fit(x, Sharp(), calibration_config=LOGISTIC)
-    assert_allclose(mod.predicted_prob_training, softmax(best * z, axis=1), atol=1e-5)
+    assert_allclose(mod.predicted_prob_training, np.exp(logs(best)), atol=1e-5)
+    assert_allclose(mod.predicted_prob_training.sum(), np.bincount(y), atol=0.2)
 
 
 @each_method

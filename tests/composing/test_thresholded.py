@@ -84,13 +84,21 @@ def test_repeated_rows_of_a_group_count_as_one_case():
 
 
 @pytest.mark.parametrize("rate", ["sensitivity", "specificity"])
-def test_a_few_hospitals_that_are_alike_do_not_count_as_a_few_cases(rate):
+@pytest.mark.parametrize("sites", [[0, 1], [0, 1, 2, 3, 4], [0] * 23 + [1, 2]])
+def test_a_few_hospitals_that_are_alike_do_not_count_as_a_few_cases(rate, sites):
     x = scores(np.arange(1, 1001) / 1001, np.arange(1000) % 2)
-    x.insert(0, "id", x.index // 2 % 5)
+    x.insert(0, "id", np.resize(sites, 500).repeat(2))
     called = x["p"] >= chosen(x, groups="id", **{f"min_{rate}": 0.8})
-    # With a hospital of hits and one of misses added, the design effect is 44. So the 500 cases are
-    # worth 11.4, and 0.8 * 12.4 / 11.4 of them are needed. Five would need 0.96.
-    assert (called == x["y"])[x["y"] == (rate == "sensitivity")].sum() == 436
+    # 0.8 * 501 of 500, as for independent rows.
+    assert (called == x["y"])[x["y"] == (rate == "sensitivity")].sum() == 401
+
+
+def test_hospitals_that_differ_count_by_their_design_effect():
+    x = scores(np.arange(1, 81) / 100, np.arange(80) % 2)
+    x.insert(0, "id", x.index // 16)
+    # Five hospitals of 8 cases in rank order have mean squares of 1280 between and 6 within. So the
+    # correlation is 0.964, the 40 cases are worth 5.16, and 0.7 * 6.16 / 5.16 of them are needed.
+    assert (x["p"] >= chosen(x, groups="id", min_sensitivity=0.7))[x["y"]].sum() == 34
 
 
 def test_too_few_cases_for_the_share_are_all_kept_with_a_warning():

@@ -1,8 +1,8 @@
 """A model's test predictions, from one test set or many, and how sure a metric of them is."""
 
 import math
+from collections.abc import Callable
 from functools import cached_property
-from statistics import fmean
 
 import numpy as np
 import pandas as pd
@@ -122,11 +122,9 @@ class HeldOut:
         return int(np.count_nonzero(np.bincount(self.rows[self.prediction.is_scored])))
 
     def estimate(self, metric: Metric) -> float:
-        """The mean over resamples, as a model prints it. Where there is none, the pooled value."""
         if not self.n_cases:
             return math.nan
-        each = [] if metric.pooled else [if_defined(metric.score, fold) for fold in self._by_fold]
-        return fmean(each) if each and np.isfinite(each).all() else metric.score(self.scoring)
+        return over_resamples(metric, self._by_fold, lambda: self.scoring)
 
     def interval(self, metric: Metric, level: float) -> tuple[float, float, float]:
         """The estimate, and the two ends."""
@@ -171,6 +169,14 @@ class HeldOut:
         if most > 1 and math.isfinite(fitted):
             centres.append(np.clip(fitted, *(pooled + (most - 1) * margins)))
         return min(centres) + margins[0], max(centres) + margins[1]
+
+
+def over_resamples(metric: Metric, folds: list[Scoring], pooled: Callable[[], Scoring]) -> float:
+    """The mean over resamples, as a model prints it. Where there is none, the pooled value."""
+    each = [] if metric.pooled else [if_defined(metric.score, fold) for fold in folds]
+    if each and np.isfinite(each).all():
+        return float(np.mean(each, dtype=np.longdouble))
+    return metric.score(pooled())
 
 
 def _periods(times: Floats, otherwise: Ints | None) -> Ints | None:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from attrs import evolve, frozen
 
+from pyrtemis.assessing.held_out import over_resamples
 from pyrtemis.assessing.wording import figure, metric_name, span
 from pyrtemis.core.arrays import Floats, Ints
 from pyrtemis.core.errors import ConfigError, DataError, counted
@@ -119,16 +120,15 @@ def run_shuffles(job: Job, n_permutations: int, given: Any) -> PermutationTest:
 
 
 def _score(job: Job, metric: Metric) -> float:
-    """The test metric as a model would print it, with no work on anything else."""
+    """The test metric as `performance()` estimates it, with no work on anything else."""
     cases, context = job.training.cases, job.context
     if (outer := job.config.outer_resampling_config) is None:
         with one_blas_thread(), failures_named(None):
             return metric.score(_tested(job.learner, cases, job.held_out["test"].cases, context))
     splits, tolerant = outer_splits(job, outer), execution_of(context).on_error == "continue"
     parts = [*run_splits(_tested, job.learner, cases, splits, context, tolerant=tolerant).values()]
-    if isinstance(outer, LOOCVConfig) or all(len(split.test) == 1 for split in splits):
-        return metric.score(Scoring.joined(parts))
-    return float(np.mean([metric.score(part) for part in parts], dtype=np.longdouble))
+    is_pooled = isinstance(outer, LOOCVConfig) or all(len(split.test) == 1 for split in splits)
+    return over_resamples(metric, [] if is_pooled else parts, lambda: Scoring.joined(parts))
 
 
 def _tested(learner: Learner, training: Cases, test: Cases, context: Context) -> Scoring:
@@ -166,12 +166,26 @@ def _unit(cases: Cases) -> str:
 
 
 def _shuffled(dataset: Dataset, random: np.random.Generator) -> Dataset:
-    y = dataset.cases.outcome.take(
-        _donors(evolve(dataset.cases, groups=dataset.truth.groups), random)
-    )
-    return Dataset(
-        evolve(dataset.cases, x=y.placed_in(dataset.cases.x), y=y), evolve(dataset.truth, y=y)
-    )
+    cases = dataset.cases
+    donors = _donors(evolve(cases, groups=dataset.truth.groups), random)
+    y, weights = cases.outcome.take(donors), _reweighed(cases, donors)
+    shuffled = evolve(cases, x=y.placed_in(cases.x), y=y, weights=weights)
+    return Dataset(shuffled, evolve(dataset.truth, y=y))
+
+
+def _reweighed(cases: Cases, donors: Ints) -> Floats | None:
+    """A class's mean weight moves with the class, and the rest of a weight stays with its row.
+
+    If weights that balance the classes stayed behind, only the real outcomes would be balanced,
+    and they would stand out from the shuffles with no signal at all.
+    """
+    weights, classes = cases.weights, cases.outcome.strata
+    if weights is None or not classes.levels:
+        return weights
+    means = pd.Series(weights).where(weights > 0).groupby(classes.values).transform("mean")
+    usual = means.fillna(1).to_numpy()
+    reweighed: Floats = weights / usual * usual[donors]
+    return reweighed
 
 
 def _donors(cases: Cases, random: np.random.Generator) -> Ints:

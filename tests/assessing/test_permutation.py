@@ -104,3 +104,21 @@ def test_groups_are_respected_in_both_tables(outcomes, is_constant):
 def test_bad_arguments_are_refused(arguments, error, message):
     with pytest.raises(error, match=message):
         run(mixed_table(60, 2, 0), **arguments)
+
+
+def test_weights_that_balance_the_classes_do_not_pass_for_signal():
+    x = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 2))).assign(y=np.arange(200) < 30)
+    # They are those of `ifw`, which follow whatever the outcomes are.
+    weighted = run(x, weights=np.where(x["y"], 170 / 30, 1), metric="brier_score")
+    balanced = run(x, hyperparameters=rt.setup_GLM(ifw=True), metric="brier_score")
+    assert weighted.null == pytest.approx(balanced.null, abs=0.003)
+
+
+@pytest.mark.parametrize("metric", ["mcc", "auc"])
+def test_folds_with_too_few_events_are_scored_together(metric):
+    x = pd.DataFrame({"a": np.random.default_rng(0).normal(size=200)})
+    x["y"] = (x["a"] + np.resize([0, 1], 200)).rank() > 192
+    call = CALL | {"outer_resampling_config": rt.setup_KFold(seed=1), "threshold": 0.04}
+    test = run(x, metric=metric, **call)
+    assert test.observed == rt.performance(rt.train(x, **call), metric)["estimate"].item()
+    assert test.p_value == 1 / 20

@@ -301,7 +301,7 @@ def _weighing_options(fit: Supervised) -> Iterator[str]:
     """The options, of the learner or of an estimator in it, that weigh one class above another."""
     options = fit.hyperparameters.options()
     if fit.hyperparameters.balances_classes() and np.ptp(fit.census.counts):
-        yield "ifw=True"
+        yield "ifw_glmnet=True" if options.get("ifw_glmnet") and not options["ifw"] else "ifw=True"
     if "estimator" in options:
         for name, value in options["estimator"].get_params().items():
             if value not in _UNWEIGHTED.get(name.rpartition("__")[2], [value]):

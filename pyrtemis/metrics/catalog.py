@@ -219,6 +219,7 @@ declare(
         *("oe_ratio", lambda rows: censored.oe_ratio(rows), False, (*_BINARY, HorizonOutcome)),
         label="O/E",
         interval=censored.oe_interval,
+        bounds=_POSITIVE,
         target=1,
         pooled=True,
     )

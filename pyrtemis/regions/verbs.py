@@ -30,6 +30,7 @@ from pyrtemis.regions.held_out import UnseenRows, folds_of, stored_test_of, supp
 from pyrtemis.regions.results import PredictionInterval, PredictionRegion, PredictionSet
 from pyrtemis.regions.scores import conformity_for, every_class, held_out_draws, new_draws
 from pyrtemis.regions.yardstick import Yardstick
+from pyrtemis.training.exposure import algorithms_in, has_log_link
 from pyrtemis.training.resampled import SupervisedRes
 from pyrtemis.training.results import Supervised
 from pyrtemis.training.verbs import learner_method, models_of
@@ -148,8 +149,14 @@ class _NewRows:
             return "CrossConformal"
         return "JackknifePlus" if self.mod.outer_resampler.type == "LOOCV" else "CVPlus"
 
-    def interval(self, about: dict[str, Any], *ends: Floats) -> PredictionInterval:
-        named = zip(("predicted", "lower", "upper"), ends, strict=True)
+    def interval(
+        self, about: dict[str, Any], predicted: Floats, *ends: Floats
+    ) -> PredictionInterval:
+        learners = algorithms_in(self.models[0].hyperparameters)
+        if self.mod.config.exposure is not None or all(map(has_log_link, learners)):
+            # Such a model refuses a negative outcome, so no coverage is lost.
+            ends = tuple(np.maximum(end, 0) for end in ends)
+        named = zip(("predicted", "lower", "upper"), (predicted, *ends), strict=True)
         series: Any = {
             name: pd.Series(values, self.index.view(), name=name) for name, values in named
         }

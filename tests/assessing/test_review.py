@@ -186,6 +186,8 @@ def test_a_class_weighted_model_is_said_to_give_no_risks(outer):
 
     x, weighted = rare_events(), rt.setup_GLM(ifw=True)
     assert "ifw=True, so its probabilities are no risks" in message(x, hyperparameters=weighted)
+    rules = rt.setup_LightRuleFit(nrounds=3, lambda_glmnet=0.01, ifw_glmnet=True)
+    assert "with ifw_glmnet=True, so" in message(x, hyperparameters=rules)
     assert "case weights" in message(x, weights=np.where(x["y"] == "Yes", 10, 1))
     estimator = make_pipeline(LogisticRegression(class_weight="balanced"))
     assert "class_weight" in message(x, hyperparameters=rt.setup_Sklearn(estimator))

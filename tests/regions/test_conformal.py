@@ -337,3 +337,16 @@ def test_the_calibrators_rows_are_refused_in_any_order():
     assert regions(rt.evaluate(on_test, rows), NEW).q == regions(on_test, NEW, rows).q
     with pytest.raises(rt.ConfigError, match="calibration_config"):
         regions(rt.calibrate(fit(rows, outer_resampling_config=FOLDS), verbosity=0), NEW)
+
+
+@pytest.mark.parametrize(
+    ("learner", "exposure"), [(rt.setup_GLM(family="poisson"), None), (rt.setup_CART(), "years")]
+)
+def test_intervals_of_counts_stop_at_0(learner, exposure):
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame({"a": rng.normal(size=400), "years": rng.uniform(1, 2, 400)})
+    x["y"] = rng.poisson(x["years"] * np.exp(x["a"] - 1))
+    mod = fit(x[:200], learner, exposure=exposure, dat_test=x[200:])
+    region = regions(mod, x)
+    assert_allclose(region.lower, (rt.predict(mod, x) - region.q).clip(0), atol=1e-12)
+    assert region.lower.min() == 0

@@ -72,15 +72,16 @@ class LeastSquares:
                 raise FitError(
                     "The features or weights are too large to square. Divide them by a constant."
                 )
-            self.lower, sound = ordered_cholesky(gram)
+            before = everything.diagonal().take(self.original.take(self.kept))
+            # A residual can be sound beside itself, and yet hold only the error of computing it.
+            self.lower, sound = ordered_cholesky(gram, tolerance**2 / 2 * before)
             if len(self.lower) == len(gram):
                 return
             doubtful = np.flatnonzero(~sound)
             combinations = self._spread(_residual_combinations(gram, self.lower, sound))
             residuals, recipes = self.matrix.combine(combinations), self.in_design(combinations)
             squares = np.einsum("ij,ij,j->i", residuals, residuals, weights)
-            before = everything.diagonal()[self.original[self.kept[doubtful]]]
-            real = squares > tolerance**2 * before
+            real = squares > tolerance**2 * before[doubtful]
             self.right_side = self.right_side[sound]
             self._replace(doubtful[real], residuals[real], recipes[real])
             self._drop(doubtful[~real], recipes[~real])
@@ -133,9 +134,9 @@ def spreads_of(lower: Floats) -> Floats:
     return spreads
 
 
-def ordered_cholesky(gram: Floats) -> tuple[Floats, Bools]:
+def ordered_cholesky(gram: Floats, least: Floats | float = 0.0) -> tuple[Floats, Bools]:
     """Factorize in column order, passing over unsound pivots. Returns the factor of the rest."""
-    schur, floors = gram, SOUND_PIVOT * gram.diagonal()
+    schur, floors = gram, SOUND_PIVOT * gram.diagonal() + least
     lower, failed_at, strong = cholesky(gram, floors)
     if not failed_at and np.count_nonzero(strong) == len(gram):
         return lower, strong

@@ -17,6 +17,8 @@ from pyrtemis.linear.matrix import BlockMatrix
 
 _FEWEST_COLUMNS, _FEWEST_PRODUCTS = 16, 3_000_000
 _ROUGH_PIVOT, _LEAST_SINGLE = 2e-3, 1e-25
+_MOST_CANCELLING = 1e4
+"""A residual's terms, over the residual, in squares. Past this it may be rounding error alone."""
 _SHARE_OF_STEP, _SHARE_OF_STANDARD_ERROR = 1e-6, 5e-7
 """A step is found once its error is below either."""
 _LEAST_PASSES, _COLUMNS_PER_PASS = 4, 15
@@ -100,7 +102,12 @@ class RoughSolver:
         # Where the exact solver would doubt a column that lies far from 0, this one must too.
         floors += SOUND_PIVOT * (squares + gram[0, 0] * centers**2)
         (self._lower, failed_at, strong), self._weights = cholesky(gram, floors), weights
-        return not failed_at and bool(strong.all())
+        if failed_at or not strong.all():
+            return False
+        # An aliased column passes its floor if it is a small difference of large ones, as the
+        # indicator of a rare reference level is.
+        recipes = lapack().dtrtri(self._lower, lower=1)[0]
+        return bool((np.square(recipes) @ squares).max() < _MOST_CANCELLING)
 
     def _divided(self, vector: Floats) -> Floats:
         """By the Gram matrix that was last factorized."""

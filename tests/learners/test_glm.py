@@ -180,3 +180,25 @@ def test_a_large_fit_that_is_only_scored_predicts_as_one_that_is_shown():
     expected = sm.Logit(cases.outcome.values, sm.add_constant(shown.design.matrix(cases.x).T))
     expected = expected.fit(disp=0).predict()
     np.testing.assert_allclose(scored.predict(cases.x).values, expected, rtol=1e-7)
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+@pytest.mark.parametrize("n_levels", [4, 12, 25])
+def test_a_large_fit_drops_the_indicator_of_a_rare_reference_level(family, n_levels):
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame(rng.normal(size=(12_000, 18))).add_prefix("x")
+    site = np.r_[[0] * 6, rng.integers(1, n_levels, len(x) - 6)]
+    x = x.assign(site=classes(site), pilot=site == 0, y=np.arange(len(x)) % 2)
+    x["y"] = classes(x["y"]) if family == "binomial" else 2 * x["y"]
+    found = coef(train(x, hyperparameters=setup_GLM(family=family), verbosity=0))
+    assert found.index[found.isna()].tolist() == ["pilotTRUE"]
+
+
+def test_a_small_difference_of_correlated_features_is_aliased():
+    for seed in range(20):
+        a, b, c, y = np.random.default_rng(seed).normal(size=(4, 2_000))
+        later = a + 0.06 * b
+        rate = (later - a) / 0.06
+        x = {"a": a, "later": later, "c": rate + 0.06 * c}
+        found = coef(glm(x | {"rest": x["c"] - rate, "y": y}))
+        assert found.index[found.isna()].tolist() == ["rest"]

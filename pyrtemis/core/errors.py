@@ -70,12 +70,13 @@ def counted(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'' if n == 1 else 's'}"
 
 
-def suggestion(name: object, known: Iterable[str]) -> str:
-    """A sentence that offers the known name closest to `name`, or else lists them."""
+def suggestion(name: object, known: Iterable[str], otherwise: str | None = None) -> str:
+    """A sentence that offers the known name closest to `name`, or `otherwise` lists them."""
     by_lower = {option.lower(): option for option in known}
     if close := get_close_matches(str(name).lower(), by_lower, n=1):
         return f"Did you mean {by_lower[close[0]]!r}?"
-    return f"Choose from {quoted(by_lower.values(), 12)}." if by_lower else "There are none."
+    every = f"Choose from {quoted(by_lower.values(), 12)}." if by_lower else "There are none."
+    return otherwise or every
 
 
 def in_words(items: Sequence[str]) -> str:

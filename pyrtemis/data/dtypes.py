@@ -191,8 +191,10 @@ def conform(column: Column, trained: Field) -> Column:
         fill, dtype = (MISSING, np.int32) if then in LABELLED else (np.nan, np.float64)
         return Column(trained, np.full(len(column), fill, dtype=dtype))
     if then in LABELLED and (now in LABELLED or _reads_as_levels(column, trained)):
-        if now is Kind.DOUBLE:
-            column = Column(Field(column.name, Kind.INTEGER), column.values)
+        if now in NUMERIC:
+            are_flags = trained.levels[0] in LOGICAL_LEVELS and _holds_flags(column)
+            kind = Kind.LOGICAL if are_flags else Kind.INTEGER
+            column = Column(Field(column.name, kind), column.values)
         return column.relevel(trained)
     if then in NUMERIC and now in NUMERIC:
         return Column(trained, column.values)
@@ -201,12 +203,16 @@ def conform(column: Column, trained: Field) -> Column:
     if then is Kind.LOGICAL and now in LABELLED and set(column.levels) <= set(LOGICAL_LEVELS):
         codes = column.codes_in(Field(column.name, Kind.FACTOR, LOGICAL_LEVELS))
         return Column(trained, np.where(codes < 0, np.nan, codes))
-    if then is Kind.LOGICAL and now in NUMERIC and set(np.nan_to_num(column.values)) <= {0, 1}:
+    if then is Kind.LOGICAL and now in NUMERIC and _holds_flags(column):
         return Column(trained, column.values)
     if then in TIMES and now in TIMES:
         return _conform_times(column, trained)
     fix = f"Or convert it first, with pd.to_{'datetime' if then in TIMES else 'numeric'}(...)."
-    if then in LABELLED:
+    if then is Kind.LOGICAL:
+        fix = "Or turn it into True and False first, as with .map({'yes': True, 'no': False})."
+    elif now is Kind.LOGICAL:
+        fix = "Or give it the values that it had there, as with .map({True: 1, False: 0})."
+    elif then in LABELLED:
         fix = (
             f"Or read it with character={[column.name]}. Turning the numbers back into text is not "
             "safe: 250.10 has become 250.1, and 02139 has become 2139."
@@ -215,6 +221,10 @@ def conform(column: Column, trained: Field) -> Column:
         f"Column {column.name!r} was {then} in training but is now {now}. If the rows come from "
         f"a file, pass its path in place of the table, and it is read by the training types. {fix}"
     )
+
+
+def _holds_flags(column: Column) -> bool:
+    return bool(np.isin(np.nan_to_num(column.values), (0, 1)).all())
 
 
 def _reads_as_levels(column: Column, trained: Field) -> bool:

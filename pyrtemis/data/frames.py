@@ -67,13 +67,18 @@ def from_matrix(x: object) -> object:
     return pd.DataFrame(x, columns=[f"V{n + 1}" for n in range(x.shape[1])], copy=False)
 
 
-def positions_of(frame: pd.DataFrame, names: Sequence[str], argument: str = "x") -> list[int]:
-    """Where the named columns stand. A missing one is an error that names it."""
+def positions_of(
+    frame: pd.DataFrame, names: Sequence[str], argument: str = "x", *, as_trained: bool = False
+) -> list[int]:
+    """Where the named columns stand. A missing one is an error that names it.
+
+    Columns that are wanted `as_trained` are not the caller's to choose, so no others are offered.
+    """
     known = {name: position for position, name in enumerate(frame.columns.tolist())}
     if absent := [name for name in names if name not in known]:
-        hint = f"Add {'it' if len(absent) == 1 else 'them'}."
-        if spare := known.keys() - set(names):
-            hint = suggestion(absent[0], spare)
+        add, wanted = f"Add {'it' if len(absent) == 1 else 'them'}.", set(names)
+        spare = [name for name in known if name not in wanted]
+        hint = suggestion(absent[0], spare, add if as_trained or not spare else None)
         raise DataError(f"{argument} has no column {quoted(absent)}. {hint}")
     return [known[name] for name in names]
 
@@ -94,7 +99,7 @@ def to_table_like(frame: pd.DataFrame, trained: Schema, argument: str = "new_dat
 def _convert(
     frame: pd.DataFrame, names: Sequence[str], trained: Schema | None, argument: str
 ) -> Table:
-    positions = positions_of(frame, names, argument)
+    positions = positions_of(frame, names, argument, as_trained=trained is not None)
     dtypes = frame.dtypes.tolist()
     fields: list[Field] = []
     converted: list[Column] = []

@@ -121,7 +121,9 @@ def held_out_set(
 ) -> Dataset:
     """Validation or test rows, with their columns and classes matched to training's by name."""
     name = training.outcome.name
-    positions_of(frame, [field.name for field in training.outcome.sources], argument)
+    positions_of(
+        frame, [field.name for field in training.outcome.sources], argument, as_trained=True
+    )
     if not len(frame):
         raise DataError(f"{argument} has no rows. Leave it out, or give it some.")
     y = outcome_like(as_column(name, frame[name]), training.outcome, argument)

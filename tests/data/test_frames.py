@@ -168,3 +168,16 @@ def test_a_row_has_one_digest_in_any_order_and_dtype():
     digests = row_digests(to_table_like(again[::-1], table.schema))[::-1]
     assert digests.tolist() == row_digests(table).tolist()
     assert len(set(digests)) == 4
+
+
+def test_zeros_and_ones_stand_for_a_factor_of_booleans():
+    trained = pd.DataFrame({"smokes": pd.Categorical([True, False])})
+    assert like(trained, pd.DataFrame({"smokes": [1, 0]}))["smokes"].tolist() == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("then", "now", "fix"), [(2.5, True, "{True: 1, False: 0}"), (True, "yes", "{'yes': True")]
+)
+def test_a_column_that_was_or_is_boolean_is_told_how_to_convert(then, now, fix):
+    with pytest.raises(DataTypeError, match=fix):
+        like(pd.DataFrame({"a": [then]}), pd.DataFrame({"a": [now]}))

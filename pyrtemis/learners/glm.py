@@ -22,7 +22,6 @@ from pyrtemis.linear.design import Design, LinearPredictor
 from pyrtemis.linear.family import FAMILIES, usual_family
 from pyrtemis.linear.glm import GLMFit, fit_glm
 from pyrtemis.linear.inference import coefficient_table
-from pyrtemis.linear.logistic import MAX_ITERATIONS
 from pyrtemis.linear.scales import check_not_vanishing
 from pyrtemis.outcomes.base import Prediction
 from pyrtemis.outcomes.cases import Cases
@@ -95,7 +94,7 @@ class GLMHyperparameters(WithFamily):
         elif not fit.converged:
             warn(
                 FitWarning,
-                f"The GLM did not converge in {MAX_ITERATIONS} iterations. "
+                f"The GLM did not converge in {fit.n_iterations} iterations. "
                 "Use fewer features, or setup_GLMNET().",
             )
         return GLM(design, fit)

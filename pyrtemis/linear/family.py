@@ -30,6 +30,8 @@ class Family(ABC):
     """Whether one step of least squares is the fit."""
     is_reweighted: ClassVar[bool] = True
     """Whether the working weights change from step to step."""
+    n_newton_steps: ClassVar[int] = 0
+    """How many may follow where R gives up. Under a canonical link, R's own steps are Newton's."""
     has_dispersion: ClassVar[bool] = False
     """Whether the variance has a scale that must be estimated."""
     predicted_as: ClassVar[type[Prediction]] = NumericPrediction
@@ -55,6 +57,10 @@ class Family(ABC):
     def scores(self, y: Floats, mu: Floats, w: Floats) -> Floats:
         """The log likelihood's slope along each `eta`. This is that of a canonical link."""
         return w * (y - mu)
+
+    def newton(self, y: Floats, mu: Floats, w: Floats) -> tuple[Floats, Floats]:
+        """The weights and scores of Newton's step. The working weights are only their mean."""
+        return self.working_weights(mu, w), self.scores(y, mu, w)
 
     @abstractmethod
     def deviances(self, y: Floats, mu: Floats | float) -> Floats:
@@ -199,7 +205,7 @@ class QuasiPoisson(Poisson):
 
 class Gamma(LogLinear):
     name = "gamma"
-    has_dispersion, is_reweighted = True, False
+    has_dispersion, is_reweighted, n_newton_steps = True, False, 75
 
     def check(self, y: Outcome) -> None:
         super().check(y)
@@ -221,6 +227,9 @@ class Gamma(LogLinear):
         # fit comes back by 1 in each step, and so R's never ends.
         leap = float(scores.sum() / w.sum())
         return scores * (math.log1p(leap) / leap) if leap > _LONGEST_LEAP else scores
+
+    def newton(self, y: Floats, mu: Floats, w: Floats) -> tuple[Floats, Floats]:
+        return (curvatures := w * y / mu), curvatures - w
 
     def deviances(self, y: Floats, mu: Floats | float) -> Floats:
         ratios = y / np.clip(mu, *_MEAN_RANGE)

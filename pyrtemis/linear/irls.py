@@ -52,8 +52,11 @@ def iterate(
         coefficients[0] = eta[:] = math.log((w @ y) / (w @ (1 - y)))
     mu = family.mean(eta) if has_eta else family.start(y, w, unit)
     deviance, number, converged = family.deviance(y, mu, w), 0, False
-    while not converged and number < MAX_ITERATIONS:
-        working, scores = family.working_weights(mu, w), family.scores(y, mu, w)
+    while not converged and number < MAX_ITERATIONS + family.n_newton_steps:
+        if number < MAX_ITERATIONS:
+            working, scores = family.working_weights(mu, w), family.scores(y, mu, w)
+        else:
+            working, scores = family.newton(y, mu, w)
         if not has_eta:
             # R's starting values are no linear predictor, so the first step fits them too.
             scores += working * (family.link(mu) - eta)
@@ -83,6 +86,8 @@ def iterate(
         number, eta, mu, deviance, has_eta = number + 1, moved, fitted, reached, True
         if rough and not converged:
             del change  # The rough copy leaves little memory to spare.
+    if number > MAX_ITERATIONS:  # The covariance is still R's.
+        solver.factorize(working := family.working_weights(mu, w), 0)
     divergence = direction if family.diverges(y, change / size, w) else None
     return LastStep(
         coefficients, mu, deviance, number, converged, not rough, working, divergence, spreads

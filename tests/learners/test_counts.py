@@ -1,8 +1,10 @@
 """Poisson, quasi-Poisson and gamma models, with and without an exposure."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy.special import ndtri
 
 import pyrtemis as rt
 from tests.learners.fitting import fit, planted_counts
@@ -163,3 +165,18 @@ def test_an_exposure_alone_does_not_beat_chance():
     }
     found = rt.permutation_test(x, n_permutations=5, hyperparameters=POISSON, **run)
     assert_allclose(found.null, found.observed, rtol=0.25)
+
+
+def test_an_absent_exposure_is_asked_for():
+    x = pd.DataFrame({"age": [30, 50, 40, 60], "days": [5, 8, 9, 4], "visits": [1, 3, 2, 2]})
+    with pytest.raises(rt.DataError, match=r"no column 'days'\. Add it\.$"):
+        rt.predict(fit(x, POISSON, exposure="days"), x.drop(columns="days"))
+
+
+def test_a_very_skewed_gamma_fit_reaches_its_optimum():
+    """The values are R's, from `glm` started at the optimum that `nlminb` finds."""
+    i = np.arange(1, 101)
+    x = pd.DataFrame({f"x{k}": np.sin(k * i * i) for k in range(1, 11)})
+    x["y"] = np.exp(x["x1"] + 5 * ndtri(37 * i % 101 / 101))
+    found = rt.summary(fit(x, rt.setup_GLM(family="gamma"))).iloc[:2, :2]
+    assert_allclose(found, [[5.510851965, 0.3375133227], [2.870514749, 0.4657858035]], rtol=1e-7)

@@ -184,13 +184,14 @@ class GAMHyperparameters(Hyperparameters):
         spreads[_aliased(basis, x, spreads)] = np.inf
         family, y = usual_family(cases.outcome), cases.outcome.values.astype(np.float64)
         origin, unit = (y.mean(), y.std() or 1) if family.is_linear else (0, 1)
+        groups = cases.declared_groups if context.is_shown else None
         fit = fit_smooth(
             np.vstack([np.ones(cases.n_rows), x / spreads[:, None]]),
             np.append(0, terms),
             (y - origin) / unit,
             np.ones(cases.n_rows) if cases.weights is None else cases.weights,
             family,
-            cases.declared_groups,
+            groups,
         )
         if fit.diverging[1:].any():
             warn(
@@ -216,7 +217,7 @@ class GAMHyperparameters(Hyperparameters):
             fit.information * np.outer(sizes, sizes),
             fit.reference_df,
             fit.error_df,
-            cases.declared_groups is not None,
+            groups is not None,
         )
 
     def _basis(self, cases: Cases) -> Basis:

@@ -12,13 +12,10 @@ from pyrtemis.core.arrays import Array, Bools
 from pyrtemis.core.errors import counted
 from pyrtemis.core.options import flag, text
 from pyrtemis.core.records import Record
-from pyrtemis.data.columns import Kind
+from pyrtemis.data.columns import R_CLASSES, Kind
 from pyrtemis.data.dtypes import NUMBER_KINDS, as_column
 from pyrtemis.data.frames import as_frame
 from pyrtemis.data.spellings import describe_spellings, spellings
-
-R_CLASSES = {kind: kind.value for kind in Kind}
-R_CLASSES |= {Kind.DOUBLE: "numeric", Kind.DATE: "Date", Kind.DATETIME: "POSIXct"}
 
 
 @frozen(kw_only=True, eq=False)

@@ -34,6 +34,8 @@ class Kind(StrEnum):
     CHARACTER = "character"
 
 
+R_CLASSES = {kind: kind.value for kind in Kind}
+R_CLASSES |= {Kind.DOUBLE: "numeric", Kind.DATE: "Date", Kind.DATETIME: "POSIXct"}
 NUMERIC = frozenset({Kind.DOUBLE, Kind.INTEGER})
 """R's `is.numeric`."""
 FACTORS = frozenset({Kind.FACTOR, Kind.ORDERED})

@@ -9,13 +9,12 @@ import pandas as pd
 
 from pyrtemis.core.errors import ConfigError, DataTypeError
 from pyrtemis.core.options import flag, many, optional, text
-from pyrtemis.data.columns import FACTORS, NUMERIC, TIMES, Kind
+from pyrtemis.data.columns import FACTORS, NUMERIC, R_CLASSES, TIMES, Kind
 from pyrtemis.data.dtypes import NUMBER_KINDS, as_column
 from pyrtemis.data.frames import as_frame
 
 _TEXTS = optional(many(text))
 _ALPHANUMERIC = re.compile(r"[^\W_]+")
-_R_CLASSES = {Kind.DOUBLE: "numeric", Kind.DATE: "Date", Kind.DATETIME: "POSIXct"}
 
 
 def compiled(argument: str, pattern: str, ignore_case: bool = False) -> re.Pattern[str]:
@@ -137,7 +136,7 @@ def getdatenames(x: Any) -> list[str]:
 
 def getnamesandtypes(x: Any) -> "pd.Series[str]":
     """R's class for each column of a table, by its name. It is missing where R has none."""
-    classes = {name: kind and _R_CLASSES.get(kind, kind.value) for name, kind in _kinds(x)}
+    classes = {name: kind and R_CLASSES[kind] for name, kind in _kinds(x)}
     return pd.Series(classes, name="type", dtype=object)
 
 

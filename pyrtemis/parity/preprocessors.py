@@ -8,10 +8,9 @@ import pandas as pd
 from attrs import evolve
 
 from pyrtemis.applying.steps import apply_preprocessor
-from pyrtemis.assessing.check_data import R_CLASSES
 from pyrtemis.core.errors import ConfigError, quoted
 from pyrtemis.core.records import NamedList
-from pyrtemis.data.columns import DISCRETE, FACTORS, NUMERIC, TIMES, Kind
+from pyrtemis.data.columns import DISCRETE, FACTORS, NUMERIC, R_CLASSES, TIMES, Kind
 from pyrtemis.data.frames import to_table, to_table_like
 from pyrtemis.data.table import Table
 from pyrtemis.files.configs.verbs import config_to_json

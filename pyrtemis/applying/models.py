@@ -31,11 +31,11 @@ _some_times = many(number(0))
 
 def new_frame(model: Supervised, newdata: Any, argument: str, *also: Field) -> pd.DataFrame:
     """The caller's new rows. Text is read by the types of the features, and of those in `also`."""
-    empty = () if model.expected is None else model.expected.empty
+    schema, expected = model.predictor.schema, model.expected
+    empty, known = (expected.empty, expected.closed + expected.odd) if expected else ((), ())
     ids = model.samples["training"].truth.group_ids if model.samples else None
     if ids is not None and isinstance(ids[0], str):  # Or the id 1.10 would be read as 1.1.
         also = *also, Field(str(model.config.group_column()), Kind.CHARACTER)
-    schema, known = model.predictor.schema, () if model.expected is None else model.expected.closed
     if empty or also or (known and not isinstance(newdata, pd.DataFrame)):
         fields = [field for field in schema if field.name not in empty]
         schema = with_known_labels([*fields, *also], known)

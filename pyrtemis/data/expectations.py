@@ -15,7 +15,8 @@ from pyrtemis.core.errors import DataError, counted, listed
 from pyrtemis.core.notices import UnscoredWarning, UnseenLevelWarning, gather_warnings, warn
 from pyrtemis.core.options import choice
 from pyrtemis.core.storage import stored
-from pyrtemis.data.columns import LABELLED, Field
+from pyrtemis.data.columns import LABELLED, Field, Kind
+from pyrtemis.data.spellings import oddities
 from pyrtemis.data.table import Table
 
 _UNLIKELY = 0.01
@@ -31,16 +32,21 @@ class Expectations:
     closed: tuple[Field, ...]
     empty: tuple[str, ...] = ()
     """Columns with no value at all, whose type therefore means nothing."""
+    odd: tuple[Field, ...] = ()
+    """Text that is not `closed`, with its `oddities` in place of its labels."""
 
     @classmethod
     def learn(cls, x: Table, ignored: Collection[str] = ()) -> "Expectations":
-        closed = []
+        closed, odd = [], []
         for column in (each for each in x.of_kind(LABELLED) if each.name not in ignored):
             # The share of rows whose level is theirs alone is the chance of a new one (Good, 1953).
             if np.count_nonzero(column.level_counts() == 1) <= _UNLIKELY * x.n_rows:
                 closed.append(column.drop_unused().field)
+            elif column.kind is Kind.CHARACTER and (marks := oddities(column.drop_unused().levels)):
+                odd.append(Field(column.name, column.kind, marks))
         gaps = x.unusable(missing=True)
-        return cls(tuple(sorted({*gaps, *ignored})), tuple(closed), empty_columns(x, gaps))
+        gappy = tuple(sorted({*gaps, *ignored}))
+        return cls(gappy, tuple(closed), empty_columns(x, gaps), tuple(odd))
 
     def surprises(self, x: Table) -> dict[str, int]:
         """Each such value, in words, with its rows."""

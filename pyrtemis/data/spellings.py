@@ -1,13 +1,21 @@
 """Labels that differ only in case, spaces or Unicode form, and so may be one label."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from unicodedata import normalize
 
 from pyrtemis.core.errors import listed
 
 MAX_LABELS = 1_000
 """A column with more distinct values holds names or free text, and is not searched."""
+PADDED = " "
+"""Among a column's known labels, it stands for any with spaces around it."""
+
+
+def oddities(labels: Iterable[str]) -> tuple[str, ...]:
+    """What a file's reader must know of these labels to leave them alone. It tells of no row."""
+    marks = {label if label == label.strip(" ") else PADDED for label in labels}
+    return tuple(mark for mark in ("", "NA", PADDED) if mark in marks)
 
 
 def spellings(labels: Collection[object]) -> list[list[str]]:

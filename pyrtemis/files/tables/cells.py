@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from attrs import frozen
 
 from pyrtemis.data.columns import NUMERIC, TIMES, Kind
+from pyrtemis.data.spellings import PADDED
 from pyrtemis.files.tables import notation
 from pyrtemis.files.tables.casts import TEXT, cast_in_stacks, cast_numbers, is_padded
 from pyrtemis.files.tables.notation import CODE, NO_VALUE, match_date, match_number
@@ -49,7 +50,7 @@ class CellReader:
         # Spaces may hide that a cell is missing. So may a level of another column in training.
         if self.options.trained or any(map(is_padded, cells.chunks)):
             padded = [level for level in self.options.levels_of(name) if level != level.strip(" ")]
-            bare = pc.ascii_trim(cells, " ")
+            bare = cells if PADDED in padded else pc.ascii_trim(cells, " ")
             bare = pc.if_else(pc.is_in(cells, pa.array(padded)), cells, bare) if padded else bare
             cells = with_gaps(bare, self.options.missing_in(name))
         if kind is Kind.CHARACTER:

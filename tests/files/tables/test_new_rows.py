@@ -139,3 +139,14 @@ def test_a_model_reads_text_by_the_labels_that_it_was_trained_on(tmp_path):
     mod = rt.train(x, hyperparameters=rt.setup_GLM(), verbosity=0)
     ODD_LABELS.to_csv(path := tmp_path / "x.csv", index=False)
     assert rt.predict(mod, path).tolist() == pytest.approx([10, 20, 30, 40, 50])
+
+
+def test_rare_labels_are_read_as_they_were_spelled_without_being_listed(tmp_path):
+    x = ODD_LABELS.assign(y=10.0 * ODD_LABELS["n"]).drop(columns="n")
+    mod = rt.train(x, hyperparameters=rt.setup_GLM(), verbosity=0)
+    ODD_LABELS.to_csv(path := tmp_path / "x.csv", index=False)
+    rt.save(mod, tmp_path / "model")
+    assert rt.predict(rt.load(tmp_path / "model"), path).tolist() == pytest.approx(
+        [10, 20, 30, 40, 50]
+    )
+    assert "icu" not in repr(mod.expected)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import compress
 
 import numpy as np
 
@@ -11,6 +12,9 @@ from pyrtemis.core.errors import quoted
 from pyrtemis.data.columns import DISCRETE, Kind
 from pyrtemis.data.table import Table
 from pyrtemis.ensembles.stacking import StackModel
+from pyrtemis.learners.gam import GAMModel
+from pyrtemis.learners.lightgbm import LightGBMModel
+from pyrtemis.learners.svm import SVMClassifier
 from pyrtemis.metrics.results import ClassificationMetrics
 from pyrtemis.outcomes.cases import Cases
 from pyrtemis.outcomes.classes import THRESHOLD
@@ -82,6 +86,15 @@ def _of_learner(model: Supervised, training: Cases) -> Iterator[Known]:
         if stack.discrete_winner and not learner["discrete"]:
             text = "Every weight is 0, so R predicts 0. Here the best entry predicts."
             yield Known(text, ("coefficients",))
+    if isinstance(gam := model.model, GAMModel) and not gam.coefficients[1:].all():
+        text = "A GAM leaves out a constant or aliased term here. mgcv shares out its effect."
+        yield Known(text, ("predictions",))
+    if isinstance(svm := model.model, SVMClassifier) and any(not d.slope for d in svm.duels):
+        text = (
+            "An SVM whose sigmoid is flat or falls predicts the prevalence here. "
+            "In R its probabilities can rank the rows backwards."
+        )
+        yield Known(text, ("predictions",))
     weighted = training.weights is not None or (
         training.outcome.levels and learner.balances_classes()
     )
@@ -109,6 +122,14 @@ def _of_trees(model: Supervised, x: Table, test: Table | None) -> Iterator[Known
             texts.append(
                 "A forest can split gaps from all other values here, and a split that met none "
                 "sends one to its larger side. ranger cannot, and sends it left."
+            )
+    booster = getattr(model.model, "model_lightgbm", model.model)
+    if isinstance(booster, LightGBMModel) and booster.fills is not None:
+        filled = compress(booster.coding.names, ~np.isnan(booster.fills))
+        if gappy := [name for name in filled if tables[-1][name].is_missing().any()]:
+            texts.append(
+                f"A gap in a number that had none in training ({quoted(gappy, 3)}) is scored as "
+                "its median here, and as 0 in R."
             )
     yield from (Known(text, ("predictions", STOPPED)) for text in texts)
 

@@ -12,7 +12,7 @@ from attrs import frozen
 from pyrtemis.core.errors import quoted
 from pyrtemis.core.records import Record
 from pyrtemis.parity.exchange import Parts, Place, Reply
-from pyrtemis.parity.job import STOPPED, RJob, sizes_of
+from pyrtemis.parity.job import FITTED, STOPPED, RJob, sizes_of
 from pyrtemis.parity.rscript import RError
 
 SAME, DIFFERS, NOT_JUDGED = "same", "differs", "not judged"
@@ -28,7 +28,8 @@ class Comparison(Record):
       a label, a row number or a missing value.
     - `first_difference`: the first stage that differs or at which R stopped, or None.
     - `agrees`: whether there is no such stage.
-    - `documented`: the documented differences from R that could account for that stage.
+    - `documented`: the documented differences from R that could account for that stage or, if
+      there is none, for the first that is not judged.
     - `notes`: what was adapted for R, and what cannot be compared exactly.
     - `versions`: those of R and of its package.
     """
@@ -51,12 +52,12 @@ class Comparison(Record):
             judged = "" if (self.stages["verdict"] == SAME).all() else " that can be judged"
             any_judged = (self.stages["verdict"] == SAME).any()
             yield f"Every stage{judged} agrees." if any_judged else "No stage can be judged."
-            return
-        yield f"The first difference is in {first}.\n  {self.stages['where'][first]}"
-        if not self.documented:
+        else:
+            yield f"The first difference is in {first}.\n  {self.stages['where'][first]}"
+        if self.documented:
+            yield "The conditions of a documented difference are met (docs/differences-from-r.md):"
+        elif first is not None:
             yield "No documented difference accounts for it."
-            return
-        yield "The conditions of a documented difference are met (docs/differences-from-r.md):"
         yield from (
             fill(text, 80, initial_indent="- ", subsequent_indent="  ") for text in self.documented
         )
@@ -106,7 +107,8 @@ def compare(job: RJob, reply: Reply) -> Comparison:
             rows["later fits"] = 0, np.nan, None, STOPPED, f"R stopped: {reply.error.strip()}"
     columns = ["values", "largest_difference", "tolerance", "verdict", "where"]
     stages = pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="stage"), columns)
-    first = _first_difference(stages)
+    unjudged = (stage for stage, row in rows.items() if row[3] == NOT_JUDGED and row[1] > FITTED)
+    first = _first_difference(stages) or next(unjudged, None)
     cause = STOPPED if first is not None and rows[first][3] == STOPPED else first
     documented = tuple(dict.fromkeys(known.text for known in job.known if cause in known.stages))
     if cause == STOPPED and not documented:

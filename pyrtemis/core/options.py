@@ -98,6 +98,10 @@ def tune_range(low: float, high: float, log: bool = False) -> Any:
     return SearchRange(low, high, log)
 
 
+class _TooLargeError(ValueError):
+    """A whole number is past R's, which no rule's own words mention."""
+
+
 @frozen
 class Rule:
     """The values that an option takes.
@@ -119,7 +123,8 @@ class Rule:
         except (TypeError, ValueError, OverflowError) as error:
             kind = ConfigTypeError if isinstance(error, TypeError) else ConfigError
             given = f"a {type(value).__name__}" if "\n" in repr(value) else repr(value)[:200]
-            raise kind(f"{name} must be {self.expects}, not {given}.") from None
+            why = " As in R, whole numbers end below 2^31." * isinstance(error, _TooLargeError)
+            raise kind(f"{name} must be {self.expects}, not {given}.{why}") from None
 
 
 def option(default: T, doc: str, rule: Rule, *, tunable: bool = False) -> T:
@@ -192,8 +197,10 @@ def integer(low: float = -math.inf, high: float = math.inf) -> Rule:
 
     def parse(value: object) -> int:
         real = _real(value)
-        if not real.is_integer() or not low <= real <= high or abs(real) >= 2**31:
+        if not real.is_integer() or not low <= real <= high:
             raise ValueError
+        if abs(real) >= 2**31:
+            raise _TooLargeError
         return int(real)
 
     return Rule(f"a whole number{_span(low, high)}", parse, (low, high))

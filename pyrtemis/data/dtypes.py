@@ -192,7 +192,7 @@ def conform(column: Column, trained: Field) -> Column:
         return Column(trained, np.full(len(column), fill, dtype=dtype))
     if then in LABELLED and (now in LABELLED or _reads_as_levels(column, trained)):
         if now in NUMERIC:
-            are_flags = trained.levels[0] in LOGICAL_LEVELS and _holds_flags(column)
+            are_flags = set(trained.levels) <= set(LOGICAL_LEVELS) and _holds_flags(column)
             kind = Kind.LOGICAL if are_flags else Kind.INTEGER
             column = Column(Field(column.name, kind), column.values)
         return column.relevel(trained)

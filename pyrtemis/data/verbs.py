@@ -10,9 +10,10 @@ import pandas as pd
 
 from pyrtemis.core.errors import DataError, DataTypeError, counted, quoted
 from pyrtemis.core.options import either, integer, many, text
-from pyrtemis.data.columns import DISCRETE, NUMERIC
+from pyrtemis.data.columns import DISCRETE
 from pyrtemis.data.dtypes import as_column, label_of, to_pandas
 from pyrtemis.data.frames import as_frame, positions_of
+from pyrtemis.data.names import getnumericnames
 
 Columns: TypeAlias = str | int | Iterable[str | int]
 
@@ -27,8 +28,8 @@ def features(x: object) -> pd.DataFrame:
 
 def numeric_features(x: object) -> pd.DataFrame:
     """The features of the table `x` that hold numbers: not booleans, factors, text or dates."""
-    frame = as_frame(x)
-    return inc(frame, [n for n in feature_names(frame) if as_column(n, frame[n]).kind in NUMERIC])
+    frame = features(x)
+    return inc(frame, getnumericnames(frame))
 
 
 def feature_names(x: object) -> list[str]:

@@ -100,6 +100,6 @@ def test_mistakes_are_explained(x, call, message):
 
 def test_numeric_features_are_those_of_r():
     x = pd.DataFrame({"a": [1], "b": 0.5, "l": True, "f": pd.Categorical([1]), "s": "a"})
-    x = x.assign(d=pd.Timestamp("2026-01-01"), y=1.0)
+    x = x.assign(d=pd.Timestamp("2026-01-01"), stay=pd.Timedelta(days=1), y=1.0)
     assert_frame_equal(rt.numeric_features(x), x[["a", "b"]])
     assert rt.numeric_features(x[["s", "y"]]).shape == (1, 0)

@@ -25,11 +25,17 @@ T = TypeVar("T")
 
 _SECONDS_BEFORE_PROGRESS = 2
 
-# glibc hands freed memory back to the system, for the next fit to fault in again page by page,
-# until it has seen a block this large freed. The block is never touched, and so costs nothing.
-np.empty(30_000_000, np.uint8)
-
 _recorded_warnings = SharedSetting(lambda: warnings.catch_warnings(record=True))
+
+
+def _keep_freed_memory() -> None:
+    """glibc hands freed memory back, for the next fit to fault in again page by page, until it has
+    seen so large a block freed. The block is never touched, and so costs nothing.
+    """
+    np.empty(30_000_000, np.uint8)
+
+
+_keep_freed_memory()
 
 
 @contextmanager

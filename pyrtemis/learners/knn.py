@@ -171,7 +171,7 @@ class KNNHyperparameters(Hyperparameters):
         copies = pd.Series(_distinct(rows)[1][order])
         order = order[copies.groupby(copies).cumcount().to_numpy() <= self.k]
         y = target.encode(cases.outcome)[order]
-        weights = np.ones(cases.n_rows) if cases.weights is None else cases.weights[order]
+        weights = np.ones(len(order)) if cases.weights is None else cases.weights[order]
         return KNNModel(
             coding,
             target,

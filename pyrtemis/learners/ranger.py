@@ -25,7 +25,7 @@ from pyrtemis.core.storage import stored
 from pyrtemis.data.columns import Kind
 from pyrtemis.data.table import Table
 from pyrtemis.learners.attribution import Explainer
-from pyrtemis.learners.backend import Target, with_usual_weights
+from pyrtemis.learners.backend import Target, spread_of, with_usual_weights
 from pyrtemis.learners.base import Model
 from pyrtemis.learners.hyperparameters import Hyperparameters, ifw_option
 from pyrtemis.learners.survival_forest import SurvivalForestModel, exits_of
@@ -243,7 +243,11 @@ class RangerHyperparameters(Hyperparameters):
     def estimate(self, cases: Cases, context: Context) -> Model:
         cases, n_threads = with_usual_weights(self._usable(cases)), context.n_threads
         outcome = cases.outcome
-        target = Target.learn(outcome, standardize=not isinstance(outcome, SurvivalOutcome))
+        target = Target.learn(outcome)
+        if _Task.of(outcome) is _REGRESSION:
+            # Counted from the least outcome, no mean can round to below it, as to a negative rate.
+            values = outcome.values
+            target = evolve(target, center=float(values.min()), spread=float(spread_of(values)))
         coding = Ordinal.learn(cases, by_outcome=self.respect_unordered_factors == "order")
         coding = coding.with_declared_order(cases.x)
         matrix, y = coding.matrix(cases.x), target.encode(outcome)
@@ -254,7 +258,7 @@ class RangerHyperparameters(Hyperparameters):
         seed = context.seed_for("Ranger") if self.seed is None else self.seed
         grown = bagging.fit(matrix, y, n_classes, seed, n_threads)
         importance: Floats | None = grown.impurity * target.spread**2
-        if self.importance == "none":
+        if self.importance == "none" or not (self.importance == "impurity" or context.is_shown):
             importance = None
         elif self.importance == "impurity_corrected":
             importance = bagging.corrected_impurity(matrix, y, n_classes, seed, n_threads)
@@ -267,14 +271,15 @@ class RangerHyperparameters(Hyperparameters):
                 importance = rises.mean(axis=0) / np.where(errors > 0, errors, np.inf)
         # A row that a tree did not draw is not new to it, if others of its group were drawn,
         # or later ones.
-        measures = self.oob_error and cases.groups is None and cases.times is None
+        are_new = cases.groups is None and cases.times is None
+        measures = self.oob_error and are_new and context.is_shown
         error = _oob_error(grown, matrix, y, bagging, target, n_threads) if measures else None
         parts = grown.trees, importance, error, n_threads
         if isinstance(outcome, SurvivalOutcome):
             return SurvivalForestModel(coding, *parts, hazards, event_times, times=outcome.times)
         if not self.quantreg:
             return RangerModel(coding, target, *parts)
-        samples = leaf_samples(grown, matrix, outcome.values, seed, n_threads)
+        samples = leaf_samples(grown, matrix, outcome.values, cases.weights, seed, n_threads)
         return QuantileRangerModel(coding, target, *parts, samples=samples)
 
     def _usable(self, cases: Cases) -> Cases:

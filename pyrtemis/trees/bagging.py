@@ -96,10 +96,7 @@ class Bagging:
         """How often each tree draws each row."""
         n_draws, chances = max(int(self.fraction * n_rows), 1), self.case_chances
         if not self.replace:
-            # The first of exponential clocks to ring (Efraimidis and Spirakis, 2006).
-            times = rng.standard_exponential((n_trees, n_rows)) / (
-                1 if chances is None else chances
-            )
+            times = rng.standard_exponential((n_trees, n_rows))
             drawn = times.argpartition(n_draws - 1, axis=1)[:, :n_draws]
         elif chances is None:
             drawn = rng.integers(n_rows, size=(n_trees, n_draws))
@@ -107,7 +104,9 @@ class Bagging:
             return rng.multinomial(n_draws, chances / chances.sum(), n_trees).astype(np.uint32)
         drawn += n_rows * np.arange(n_trees)[:, None]
         counts = np.bincount(drawn.ravel(), minlength=n_trees * n_rows)
-        return counts.astype(np.uint32).reshape(n_trees, n_rows)
+        bags = counts.astype(np.uint32).reshape(n_trees, n_rows)
+        # A row that can be drawn only once cannot have a chance in proportion to its weight.
+        return bags if chances is None else as_draws(bags * chances, n_draws, rng)
 
     def _grove(
         self,
@@ -205,6 +204,12 @@ class Nursery:
             members=Members(rows[: ends[-1]], draws[: ends[-1]], ends),
             weights=out.weights[: len(ends)],
         )
+
+
+def as_draws(weights: Floats, n_draws: int, rng: np.random.Generator) -> Array:
+    """Whole numbers, which on average are in proportion to `weights` and add up to `n_draws`."""
+    expected: Floats = weights * (n_draws / weights.sum(axis=-1, keepdims=True))
+    return (expected + rng.random(weights.shape)).astype(np.uint32)
 
 
 def as_training(

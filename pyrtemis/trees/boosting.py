@@ -10,7 +10,7 @@ from attrs import frozen
 from pyrtemis.core.arrays import Array, Floats, Ints
 from pyrtemis.core.compiled import kernel, lean
 from pyrtemis.core.threads import check_cancelled
-from pyrtemis.trees.bagging import Bagging, as_training, with_thresholds
+from pyrtemis.trees.bagging import Bagging, as_draws, as_training, with_thresholds
 from pyrtemis.trees.forest import Grove, Trees
 from pyrtemis.trees.growing import Growth
 from pyrtemis.trees.leaves import LeafMeans, LeafShares
@@ -90,13 +90,12 @@ class Boosting:
         return with_thresholds([_joined(trees, start)], data, 1), gains
 
     def _sample(self, rng: np.random.Generator) -> tuple[Floats, Array]:
-        """A round's weights, and whole numbers of draws that average in proportion."""
+        """A round's weights, and its draws."""
         n_groups = self.groups.max() + 1
         n_left_out = min(ceil(_LEFT_OUT * n_groups), n_groups - 1)
         is_seen = (rng.permutation(n_groups) >= n_left_out)[self.groups]
         seen = self.weights * is_seen
-        draws = seen * (np.count_nonzero(is_seen) / seen.sum()) + rng.random(len(seen))
-        return seen, draws.astype(np.uint32)
+        return seen, as_draws(seen, int(np.count_nonzero(is_seen)), rng)
 
 
 class _Stage(NamedTuple):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pyrtemis.core.arrays import Array, Floats, Ints
+from pyrtemis.core.arrays import Floats, Ints
 from pyrtemis.core.threads import check_cancelled, in_threads
 from pyrtemis.trees.bagging import Bagged
 from pyrtemis.trees.forest import unpacked
@@ -45,18 +45,20 @@ def shuffling_losses(
 
 
 def leaf_samples(
-    forest: Bagged, matrix: Floats, y: Floats, seed: int, n_threads: int
+    forest: Bagged, matrix: Floats, y: Floats, weights: Floats | None, seed: int, n_threads: int
 ) -> tuple[Floats, ...]:
-    """For each grove's leaves, the outcome of one of the training rows that reach it, at random."""
+    """For each grove's leaves, the outcome of a training row that reaches it, drawn by weight."""
     codes = forest.trees.thresholds.code(matrix)
 
     def of_grove(position: int) -> Floats:
         grove, rng = forest.trees.groves[position], np.random.default_rng([seed, position])
         leaves: Ints = grove.leaves(codes)
-        # The highest ticket wins, and its remainder is its row.
-        tickets: Array = rng.integers(2**31, size=leaves.shape) * len(y) + np.arange(len(y))
-        winners = np.zeros(grove.n_leaves, np.int64)
-        np.maximum.at(winners, leaves.ravel(), tickets.ravel())
-        return y[winners % len(y)]
+        # The first of exponential clocks to ring (Efraimidis and Spirakis, 2006).
+        times = rng.standard_exponential(leaves.shape) / (1 if weights is None else weights)
+        firsts, samples = np.full((2, grove.n_leaves), np.inf)
+        np.minimum.at(firsts, leaves.ravel(), times.ravel())
+        trees, rows = np.nonzero(times == firsts[leaves])
+        samples[leaves[trees, rows]] = y[rows]
+        return samples  # type: ignore[no-any-return]
 
     return tuple(in_threads(of_grove, range(len(forest.bags)), n_threads))

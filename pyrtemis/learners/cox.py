@@ -5,13 +5,14 @@ from typing import cast
 
 import numpy as np
 import pandas as pd
-from attrs import frozen
+from attrs import evolve, frozen
 
 from pyrtemis.core.arrays import Floats, Ints
-from pyrtemis.core.errors import DataError, FitError, SizeError, counted, quoted
+from pyrtemis.core.errors import DataError, FitError, SizeError, counted, quoted, suggestion
 from pyrtemis.core.notices import FitWarning, SeparationWarning, warn
 from pyrtemis.core.options import option, optional, text
 from pyrtemis.core.storage import stored
+from pyrtemis.data.columns import Kind
 from pyrtemis.data.limits import MAX_MAGNITUDE, check_cells, widest_feature
 from pyrtemis.data.table import Table
 from pyrtemis.learners.base import STANDARDIZED
@@ -19,13 +20,13 @@ from pyrtemis.learners.glm import MAX_COEFFICIENTS
 from pyrtemis.learners.hazards import BaselineHazard, ProportionalModel
 from pyrtemis.learners.hyperparameters import Hyperparameters
 from pyrtemis.linear.cox import MAX_STEPS, CoxSolution, fit_cox
-from pyrtemis.linear.design import Design, Levels
+from pyrtemis.linear.design import Design, Levels, LinearPredictor
 from pyrtemis.linear.inference import coefficient_table
 from pyrtemis.linear.risk_sets import RiskSets
 from pyrtemis.linear.scales import check_not_vanishing
 from pyrtemis.metrics.concordance import harrell
 from pyrtemis.outcomes.cases import Cases
-from pyrtemis.outcomes.survival import SurvivalOutcome
+from pyrtemis.outcomes.survival import SurvivalOutcome, SurvivalPrediction
 from pyrtemis.resampling.context import Context
 
 _MANY_GROUPS = 50
@@ -54,7 +55,15 @@ class CoxHyperparameters(Hyperparameters):
 
     def check(self, cases: Cases) -> None:
         super().check(cases)
-        if self.strata is not None and (n := int(cases.x[self.strata].is_missing().sum())):
+        if self.strata is None:
+            return
+        if self.strata not in cases.x:
+            raise DataError(
+                f"strata names {self.strata!r}, which is no feature. If train() takes that column "
+                "for its groups or the like, add a copy under another name. "
+                f"{suggestion(self.strata, cases.x.names)}"
+            )
+        if n := int(cases.x[self.strata].is_missing().sum()):
             raise DataError(
                 f"The strata {self.strata!r} are missing in {counted(n, 'row')}. Give those rows "
                 "a value, such as 'unknown', or drop them."
@@ -82,27 +91,29 @@ class CoxHyperparameters(Hyperparameters):
         if not np.abs(solution.coefficients).max(initial=0) < MAX_MAGNITUDE:
             check_not_vanishing(x)
         _warn_of_runaways(solution, design, x)
-        # As in R, a score is 0 at the mean of each column, but at 0 of an indicator.
-        center = float(_centers(design, x, cases.weights) @ solution.coefficients)
-        scores = design.predictor(-center, solution.coefficients)(ordered)
+        predictor = design.predictor(0, solution.coefficients)
+        center = _center(predictor, x, cases.weights)
+        scores = predictor(ordered) - center
         coefficients = np.full(design.n_columns, np.nan)
         coefficients[solution.kept] = solution.coefficients[solution.kept]
         baseline = BaselineHazard.of(y, sets, scores, strata)
-        fit = _inference(solution, design, cases, strata)
-        return CoxModel(design, coefficients, center, baseline, levels, fit, times=y.times)
+        fit = _inference(solution, design, cases, strata, context.is_shown)
+        mean = float(np.average(scores, weights=sets.weights))
+        return CoxModel(design, coefficients, center, baseline, levels, fit, mean, times=y.times)
 
 
 setup_Cox = CoxHyperparameters
 
 
-def _centers(design: Design, x: Table, weights: Floats | None) -> Floats:
-    centers = np.zeros(design.n_columns)
-    for name, place in design.places.items():
-        if name not in design.factors:
-            values = x[name].values
-            if not (np.abs(values[:1]) <= 1).all() or not np.isin(values, (-1, 0, 1)).all():
-                centers[place.start] = np.average(values, weights=weights)
-    return centers
+def _center(predictor: LinearPredictor, x: Table, weights: Floats | None) -> float:
+    """As in R, a score is 0 at the mean of each column, but at 0 of an indicator."""
+    design, center = predictor.design, 0.0
+    for slope, values in zip(predictor.slopes, design.numbers(x), strict=True):
+        if abs(values[0]) > 1 or not np.isin(values, (-1, 0, 1)).all():
+            center += slope * np.average(values, weights=weights)
+    for column in x.of_kind({Kind.ORDERED}):
+        center += float(predictor.effects[column.name][:-2] @ design.factors[column.name].shares)
+    return float(center)
 
 
 def _warn_of_runaways(solution: CoxSolution, design: Design, x: Table) -> None:
@@ -125,8 +136,9 @@ def _warn_of_runaways(solution: CoxSolution, design: Design, x: Table) -> None:
 
 
 def _inference(
-    solution: CoxSolution, design: Design, cases: Cases, strata: Ints | None
+    solution: CoxSolution, design: Design, cases: Cases, strata: Ints | None, is_shown: bool
 ) -> "CoxFit":
+    """Unless it `is_shown`, the errors, the tests and the concordance are NaN."""
     y, sets, weights = cast(SurvivalOutcome, cases.outcome), solution.likelihood.sets, cases.weights
     groups, df = cases.declared_groups, math.inf
     if groups is not None:
@@ -137,9 +149,9 @@ def _inference(
         groups = np.arange(len(y))
     scores = np.empty(len(y))
     scores[sets.order] = solution.likelihood.eta
-    covariance = np.zeros((design.n_columns,) * 2)
+    covariance = np.full((design.n_columns,) * 2, 0.0 if is_shown else math.nan)
     trends = np.full((len(design.features) + 1, 2), [math.nan, 0])
-    if len(solution.kept):
+    if is_shown and len(solution.kept):
         covariance = solution.covariance(groups)
         # As in R's `cox.zph`, time is measured by the events so far. A shift changes no test.
         g = 2 - y.follow_up.table().survival[y.follow_up.steps[sets.order[sets.events]]]
@@ -153,7 +165,7 @@ def _inference(
         null_log_likelihood=solution.null,
         n_events=int(y.values.sum()),
         n_iterations=solution.n_iterations,
-        concordance=harrell(y.follow_up, scores, weights, strata),
+        concordance=harrell(y.follow_up, scores, weights, strata) if is_shown else math.nan,
         trends=trends,
     )
 
@@ -195,6 +207,16 @@ class CoxModel(ProportionalModel):
     """A fitted Cox model. `coef` and `summary` read it; `fit` has what else R reports."""
 
     fit: CoxFit
+    mean_score: float = 0.0
+    """That of the training rows."""
+
+    def predict(self, x: Table) -> SurvivalPrediction:
+        """R's scores all move with the estimate for a factor's first level, however rare it is.
+
+        So those by which the rows of several resamples are ranked together start from the mean.
+        """
+        own = super().predict(x)
+        return own if len(self.times) else evolve(own, scores=own.scores - self.mean_score)
 
     def comparable_varimp(self) -> "pd.Series[float]":
         return (self.coef() * self.fit.spreads).rename(STANDARDIZED)

@@ -112,8 +112,9 @@ class CoxSolution:
     kept: Ints
     spreads: Floats
     coefficients: Floats
+    score: Floats
     inverse: Floats
-    """Of the information, along `z`."""
+    """Of the information. Both are along `z`."""
     null: float
     n_iterations: int
     converged: bool
@@ -133,6 +134,8 @@ class CoxSolution:
         `g` has a positive value for each event. See Grambsch and Therneau (1994).
         """
         score, between = self.likelihood.derivatives(g)
+        # As in R, `g` is centered, since the fit's own score is only nearly 0.
+        score -= g.mean() * self.score
         explained = between @ self.inverse
         if groups is None:
             variance = self.likelihood.derivatives(g * g)[1] - explained @ between
@@ -184,7 +187,7 @@ def fit_cox(matrix: BlockMatrix, columns: Ints, sets: RiskSets) -> CoxSolution:
         position += size * step
         score, information = now.derivatives()
         inverse = _inverse(information)
-    solved = position @ root, inverse, null, n_steps, converged, score @ inverse @ root
+    solved = position @ root, score, inverse, null, n_steps, converged, score @ inverse @ root
     return CoxSolution(now, root, kept - 1, spreads, *solved)
 
 

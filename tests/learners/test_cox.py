@@ -169,3 +169,27 @@ def test_review_finds_an_effect_that_fades():
 def review_codes(x):
     findings = rt.review(fit(x, COX, followup="days")).findings
     return dict(zip(findings["code"], findings["message"], strict=True))
+
+
+def test_a_score_is_0_at_the_mean_of_an_ordered_factor_s_contrasts():
+    """As in R, where only columns of -1, 0 and 1 are left as they are."""
+    x = planted_survival()[["signal", "ward", "days", "y"]]
+    x["ward"] = pd.Categorical(x["ward"], ordered=True)
+    assert rt.predict(fit(x, COX, followup="days"), x).mean() == pytest.approx(0, abs=1e-12)
+
+
+def test_the_order_of_a_factor_s_levels_changes_no_resampled_result():
+    x = planted_survival()[["signal", "ward", "days", "y"]]
+    x.loc[x.index[x["y"]][:4], "ward"] = "burns"
+    run = {"followup": "days", "outer_resampling_config": rt.setup_KFold(seed=1)}
+    levels = sorted(set(x["ward"]))
+    rare_first, rare_last = (
+        rt.performance(fit(x.assign(ward=pd.Categorical(x["ward"], order)), COX, **run))
+        for order in (levels, levels[::-1])
+    )
+    assert_allclose(rare_first, rare_last, 1e-6)
+
+
+def test_strata_that_are_also_the_groups_are_refused_for_that_reason():
+    with pytest.raises(rt.DataError, match=r"'ward', which is no feature.*add a copy"):
+        fit(planted_survival(), rt.setup_Cox(strata="ward"), followup="days", groups="ward")

@@ -99,6 +99,9 @@ class EnsembleHyperparameters(Hyperparameters, SelfTuning):
         entries = (self._expanded(*named).values() for named in self._learners().items())
         return [*chain.from_iterable(entries), self["meta_learner"]]
 
+    def reserved(self) -> set[str]:
+        return set().union(*(each.reserved() for each in self._learners().values()))
+
     def balances_classes(self) -> bool:
         learners = [*self._learners().values(), self["meta_learner"]]
         return super().balances_classes() or any(each.balances_classes() for each in learners)

@@ -31,6 +31,6 @@ class Featureless(Learner):
 
     def fit(self, cases: Cases, context: Context) -> Model:
         if isinstance(cases.outcome, CoxHyperparameters.outcomes):
-            return CoxHyperparameters().estimate(cases, context)
+            return CoxHyperparameters().estimate(cases.with_x(cases.x.select(())), context)
         mean = np.average(cases.outcome.perfect(), 0, cases.weights, keepdims=True)
         return FeaturelessModel(mean, cases.outcome.without_rows())

@@ -48,7 +48,7 @@ def with_search(learner: Learner, tuner: TunerConfig | None) -> Learner:
 
 def fit_alone(learner: Learner, tuner: TunerConfig | None, cases: Cases, context: Context) -> Model:
     """Tune a learner if it has something to choose, and fit it. No search around it has a say."""
-    context = evolve(context, validation=None, learned=None)
+    context = evolve(context, validation=None, learned=None, only_scored=not context.is_shown)
     model = with_search(learner, tuner).fit(cases, context)
     return model.inner if isinstance(model, TunedModel) else model
 
@@ -131,6 +131,9 @@ class _InFold(Learner):
 
     library: Library = required("What is fitted.", instance(Library, "a library"))
     regions: list[Regions] | None = required("By fold.", optional(instance(list, "a list")))
+
+    def reserved(self) -> set[str]:
+        return set().union(*(each.reserved() for each in self.library.entries.values()))
 
     def fit(self, cases: Cases, context: Context) -> "FoldModels":
         library = self.library

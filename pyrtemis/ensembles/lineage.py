@@ -9,11 +9,13 @@ from typing import cast
 from attrs import evolve, fields, frozen
 
 from pyrtemis.composing.pipeline import Pipeline, PipelineModel
+from pyrtemis.composing.wrapper import a_learner
 from pyrtemis.core.errors import DataError, quoted, suggestion
+from pyrtemis.core.options import required
 from pyrtemis.core.storage import stored
 from pyrtemis.data.table import Table
 from pyrtemis.ensembles.featureless import Featureless
-from pyrtemis.learners.base import Fitted
+from pyrtemis.learners.base import Fitted, Learner
 from pyrtemis.outcomes.cases import Cases
 from pyrtemis.resampling.context import Context
 from pyrtemis.steps.base import Step, StepConfig
@@ -76,6 +78,13 @@ class _TracedContext(Context):
     lineage: Lineage
 
 
+@frozen
+class _StandIn(Featureless):
+    """It costs nothing to fit, and has the steps leave alone what `learner` reserves."""
+
+    learner: Learner = required("The learner whose place it takes.", a_learner)
+
+
 @stored("TracedPipeline")
 @frozen
 class TracedPipeline(Pipeline):
@@ -83,7 +92,7 @@ class TracedPipeline(Pipeline):
 
     def fitted(self, cases: Cases, context: Context) -> Fitted:
         cases = cases.weighing()
-        left = Pipeline(self.steps, Featureless()).fitted(cases, context)
+        left = Pipeline(self.steps, _StandIn(self.learner)).fitted(cases, context)
         steps = cast(PipelineModel, left.model)
         known = {spec.name: getattr(context, spec.name) for spec in fields(Context)}
         if context.validation is not None and left.validation is not None:

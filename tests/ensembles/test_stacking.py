@@ -9,8 +9,10 @@ from numpy.testing import assert_allclose
 from scipy.optimize import nnls
 
 import pyrtemis as rt
+from pyrtemis.learners import ranger
+from pyrtemis.linear.cox import CoxSolution
 from pyrtemis.steps.selection import FeatureSelectionConfig
-from tests.learners.fitting import TASKS, fit, planted
+from tests.learners.fitting import TASKS, fit, planted, planted_survival
 from tests.printed import assert_metrics, assert_named, assert_numbers
 from tests.recorded import as_dataframe, assert_table, each_case
 
@@ -380,3 +382,40 @@ def test_what_cannot_be_stacked_is_refused(learner, arguments, message):
 def test_the_folds_must_hold_out_each_row_once(folds):
     with pytest.raises(rt.PyrtemisError, match="inner_resampling_config must"):
         stack(inner_resampling_config=folds)
+
+
+SURVIVAL = {"followup": "days", "horizon": 200}
+
+
+def test_a_survival_stack_with_steps_takes_whatever_its_entries_take():
+    x = planted_survival().drop(columns="day")
+    x.loc[::7, "signal"] = np.nan
+    stack = rt.setup_SuperLearner(base_learners=[rt.setup_Ranger(num_trees=n) for n in (5, 10)])
+    steps = rt.setup_SupervisedPreprocessor(scale=True)
+    scaled, raw = fit(x, stack, preprocessor_config=steps, **SURVIVAL), fit(x, stack, **SURVIVAL)
+    assert_allclose(scaled.model.cv_risk["cv_risk"], raw.model.cv_risk["cv_risk"], 0.01)
+
+
+def test_an_entry_s_strata_pass_through_no_step(tmp_path):
+    x, cox = planted_survival()[["signal", "ward", "days", "y"]], rt.setup_Cox(strata="ward")
+    stack = rt.setup_SuperLearner(base_learners=[cox, rt.setup_Ranger(num_trees=5)], discrete=True)
+    mod = fit(x, stack, treatment_config=rt.setup_Treatments(), **SURVIVAL)
+    rt.save(mod, tmp_path / "stack.pyrtemis")
+    loaded = rt.load(tmp_path / "stack.pyrtemis")
+    assert_allclose(rt.predict(loaded, x), rt.predict(fit(x, cox, **SURVIVAL), x))
+
+
+def test_folds_skip_the_inference_that_only_the_final_entries_show(monkeypatch):
+    calls = []
+
+    def count(owner, name):
+        real = getattr(owner, name)
+        monkeypatch.setattr(owner, name, lambda *given: calls.append(name) or real(*given))
+
+    count(CoxSolution, "trend")
+    count(ranger, "shuffling_losses")
+    count(ranger, "_oob_error")
+    forest = rt.setup_Ranger(num_trees=5, importance="permutation")
+    stack = rt.setup_SuperLearner(base_learners=[rt.setup_Cox(), forest])
+    fit(planted_survival(), stack, **SURVIVAL)
+    assert calls == ["trend", "shuffling_losses", "_oob_error"]

@@ -18,8 +18,8 @@ from pyrtemis.reporting.study import FEWEST, External, Study, common_levels, fir
 
 _MOST_LEVELS, _MOST_CLASSES = 10, 6
 _NOTE = (
-    "Median (lower to upper quartile), or count (share of the known values), with no case weights. "
-    f"Counts under {FEWEST} are not shown, and rare levels are pooled."
+    "Median (lower to upper quartile), or count (share), with no case weights. A level's share is "
+    f"of the known values. Counts under {FEWEST} are not shown, and rare levels are pooled."
 )
 
 
@@ -27,13 +27,16 @@ def cases_section(study: Study) -> Iterator[Block]:
     samples = _samples(study)
     if study.cases is not None:
         yield _gaps(study.cases.x, study.mod.config.exposure)
+        if exposure := study.mod.config.exposure:
+            total = _count(study.cases.x[exposure].values.sum())
+            yield f"The exposure, {exposure}, came to {total} in all."
         repeated = study.mod.config.group_column()
         note = _NOTE + f" Each row is a case, so one {repeated} can count often." * bool(repeated)
         yield Listing("The training cases", _by_outcome(study.cases), note=note)
     else:
         yield "The training table was not given, so its values and its gaps are not described."
     if samples:
-        yield Listing("Cases in each sample", *_sizes(samples))
+        yield Listing("Cases in each sample", *_sizes(samples, study.are_counts))
     yield from _beside_training(study)
 
 
@@ -43,23 +46,28 @@ def _samples(study: Study) -> dict[str, tuple[Outcome, Ints | None]]:
     truths = {name.title(): scored.truth for name, scored in own.items()}
     if own and own["training"].rows is not None:
         truths = {"Training and resampling": truths["Training"]}
+    if study.window is not None and study.first.samples:
+        truths["Final model"] = study.first.samples["training"].truth
     truths |= {name: each.mod.samples["test"].truth for name, each in _externals(study).items()}
     return {name: (truth.y, truth.groups) for name, truth in truths.items()}
 
 
 def _externals(study: Study) -> dict[str, External]:
     """By names that the model's own samples do not have."""
-    own = "Training", "Validation", "Test"
+    own = "Training", "Validation", "Test", "Final model"
     return {name + " (external)" * (name in own): each for name, each in study.externals.items()}
 
 
-def _sizes(samples: Mapping[str, tuple[Outcome, Ints | None]]) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _sizes(
+    samples: Mapping[str, tuple[Outcome, Ints | None]], are_counts: bool
+) -> tuple[pd.DataFrame, pd.DataFrame]:
     columns = {}
     for name, (y, groups) in samples.items():
         rows: dict[str, float] = {"Cases": len(y)}
         rows |= {} if groups is None else {"Groups": len(np.unique(groups))}
         tally = y.tally()
         rows |= {f"{y.name}: {k}": n for k, n in tally.items() if 1 < len(tally) <= _MOST_LEVELS}
+        rows |= {f"Total {y.name}": y.values.sum()} if are_counts else {}
         if isinstance(y, HorizonOutcome):
             when = f"{y.followup} = {y.horizon:g}"
             rows[f"Events by {when}"] = int(np.sum(y.values[y.time <= y.horizon] > 0))
@@ -71,8 +79,11 @@ def _sizes(samples: Mapping[str, tuple[Outcome, Ints | None]]) -> tuple[pd.DataF
             rows[f"Median follow-up ({y.followup})"] = np.append(table.times[reached], np.nan)[0]
         columns[name] = pd.Series(rows)
     data = pd.DataFrame(columns)
-    shown = data.map(lambda n: "" if np.isnan(n) else f"{n:,.0f}" if n % 1 == 0 else rounded(n))
-    return data, shown.reset_index(names="")
+    return data, data.map(_count).reset_index(names="")
+
+
+def _count(n: float) -> str:
+    return "" if np.isnan(n) else f"{n:,.0f}" if n % 1 == 0 or n >= 1000 else rounded(n)
 
 
 def _gaps(x: Table, exposure: str | None) -> str:

@@ -37,7 +37,11 @@ _ITEMS = {
     "18a-f": ("Funding, interests, protocol, registration, and sharing of data and code", "", ""),
     "19": ("Involvement of patients and the public", "", ""),
     "20a": ("Flow of participants", "Cases in each sample", "those who were left out"),
-    "20b": ("Characteristics of the participants", "The training cases", ""),
+    "20b": (
+        "Characteristics of the participants",
+        "The training cases",
+        "dates, and non-predictors",
+    ),
     "20c": ("Evaluation beside development data", "The cases of each table", ""),
     "21": ("Participants and events in each analysis", "Cases in each sample", ""),
     "22": ("The full model", "The equation", "where to get the saved model"),

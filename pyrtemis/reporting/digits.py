@@ -19,11 +19,11 @@ def with_intervals(table: pd.DataFrame, heading: str, level: float = 0.95) -> di
 
 
 def _alike(estimate: float, lower: float, upper: float) -> list[str]:
-    """With the same decimals: those that tell the ends apart, and three for numbers under 10."""
-    numbers, width = (estimate, lower, upper), upper - lower
+    """With the same decimals: those that tell the ends apart, and three digits or more."""
+    numbers, width, size = (estimate, lower, upper), upper - lower, abs(estimate)
     if not 0 < width < _FIXED_BELOW:
         return list(map(figure, numbers))
-    decimals = max(1 - math.floor(math.log10(width)), 3 if abs(estimate) < 10 else 0)
+    decimals = max(1 - math.floor(math.log10(width)), 3 if size < 10 else int(size < 100))
     # An end that is near 0, as a ratio's can be, must not read as 0.
     if decimals > _MOST_DECIMALS or (lower > 0 and not round(lower, decimals)):
         return [f"{number:.3g}" for number in numbers]

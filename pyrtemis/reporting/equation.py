@@ -17,16 +17,18 @@ from pyrtemis.reporting.digits import p_values, with_intervals
 from pyrtemis.reporting.methods import target
 from pyrtemis.reporting.page import Block, Listing
 from pyrtemis.reporting.study import Study
+from pyrtemis.reporting.terms import Terms
 from pyrtemis.training.results import Supervised
 
 _MOST_PROBED_CELLS, _N_CHECKED = 20_000_000, 500
 _ROUNDING = 1e-12
+_IS_MISSING = " is missing"
 _INVERSES = {
     "identity": "the score",
     "logit": "1 / (1 + exp(-score))",
     "log": "exp(score)",
     "cloglog": "1 - exp(-exp(score))",
-    "softmax": "for each class, exp(score) over the sum of that for all classes",
+    "softmax": "each class's exp(score) over the sum of those of all classes",
 }
 _RATIOS = {
     "binomial": "Odds ratio",
@@ -45,20 +47,6 @@ class _Term(NamedTuple):
     shared: bool = True
 
 
-def lone_terms(mod: Supervised) -> list[str]:
-    """The coefficients of levels that one case alone has, which would tell of that case."""
-    if (design := getattr(mod.model, "design", None)) is None:
-        return []
-    names, n_cases = design.names, mod.census.counts.sum()
-    return [
-        names[place]
-        for name, levels in design.factors.items()
-        if levels.field.kind is not Kind.ORDERED
-        for place, share in zip(design.places[name][::-1], levels.shares[::-1], strict=False)
-        if share * n_cases < 1.5
-    ]
-
-
 def equation_section(study: Study) -> Iterator[Block]:
     mod, linear = study.mod, study.first.model.explainer()
     if not (isinstance(linear, AdditiveExplainer) and hasattr(study.first.model, "coef")):
@@ -68,70 +56,81 @@ def equation_section(study: Study) -> Iterator[Block]:
     if not isinstance(mod, Supervised):
         yield "Each resample has its own coefficients. For one equation, report on refit(mod, x)."
         return
+    terms, x = Terms.of(study), study.fitted_x
     if hasattr(mod.model, "summary") and np.isfinite(mod.model["coef"]()).any():
-        yield _coefficients(mod)
+        yield _coefficients(study, mod, terms)
     yield " ".join(_formula(study, mod, linear.link))
-    note = (
-        "A predictor's term is its value times its coefficient, or the coefficient of its level. "
-        "Any other level of the training cases adds 0."
-    )
-    table = None if study.cases is None else _in_own_columns(mod, linear, study.cases.x)
-    if table is not None and table.index.str.endswith(" is missing").any():
-        note += " A missing value adds the coefficient of 'is missing' instead."
-    if table is None:
+    if x is not None and (table := _in_own_columns(mod, linear, x)) is not None:
+        note = (
+            "A predictor's term is its value times its coefficient, or the coefficient of its "
+            "level. Any other level of the training cases adds 0."
+        )
+        if table.index.str.endswith(_IS_MISSING).any():
+            note += (
+                " A missing value adds the coefficient of 'is missing' instead. Where that is not "
+                "listed, the equation does not cover the gap."
+            )
+        if any((each.as_factor().level_counts() == 1).any() for each in x.of_kind(DISCRETE)):
+            note += " The term of a level that one case alone has is withheld."
+    else:
         table = pd.DataFrame(linear.coefficients.T, ["(Intercept)", *linear.columns])
-        table = table.drop(lone_terms(mod), errors="ignore")
+        table = table.drop(terms.withheld, errors="ignore")
+        table = table[(table != 0).any(axis=1) | (table.index == "(Intercept)")]
         note = "The terms are the columns of the learner, coded as in R. Any other adds 0."
         if mod.predictor.steps:
             note += " They come after the steps, so predicting needs the saved model too."
+        note = f"{note} {terms.why}".strip()
     table.columns = pd.Index(study.y.levels if table.shape[1] > 1 else ["Coefficient"])
-    table = table[(table != 0).any(axis=1) | (table.index == "(Intercept)")].rename_axis("Term")
-    shown = table.map(lambda value: f"{value:.8g}").reset_index(allow_duplicates=True)
-    factors = [] if study.cases is None else [c for c in study.cases.x if c.kind in DISCRETE]
-    if lone_terms(mod) or any((each.as_factor().level_counts() == 1).any() for each in factors):
-        note += " But the term of a level that one case alone has is withheld."
+    table = table.rename_axis("Term")
+    shown = table.map(lambda value: f"{value:z.8g}").reset_index(allow_duplicates=True)
     yield Listing("The equation", table, shown, note)
 
 
-def _coefficients(mod: Supervised) -> Listing:
-    is_cox, contrasts = mod.config.followup is not None, _contrasts(mod)
-    ratio = "Hazard ratio" if is_cox else _RATIOS.get(mod.model["fit"].family)
-    table = mod.model["summary"](ratio is not None, 0.95).drop(lone_terms(mod), errors="ignore")
+def _coefficients(study: Study, mod: Supervised, terms: Terms) -> Listing:
+    is_cox, fit = mod.config.followup is not None, mod.model["fit"]
+    ratio = "Hazard ratio" if is_cox else _RATIOS.get(fit.family)
+    table = mod.model["summary"](ratio is not None, 0.95).drop(terms.withheld, errors="ignore")
     shown = {
-        "Term": [contrasts.get(term, term) for term in table.index],
+        "Term": [terms.labels.get(term, term) for term in table.index],
         **with_intervals(table[["Estimate", "lower", "upper"]], ratio or "Coefficient"),
         "p": p_values(table.iloc[:, 3]),
     }
-    return Listing("Coefficients", table, pd.DataFrame(shown), " ".join(_caveats(mod, ratio)))
+    listed_terms, caveats = pd.DataFrame(shown), list(_caveats(mod, ratio, terms))
+    if getattr(fit, "divergence", None) is not None or np.isinf(table["upper"]).any():
+        caveats.append(
+            "Some coefficient has no finite estimate, as for a level with no event. Its size here "
+            "and in the equation is where the fit stopped."
+        )
+    if fit.is_robust if is_cox else fit.sandwich is not None:
+        groups = mod.config.group_column()
+        caveats.append(f"Standard errors are robust{f', by {groups}' * bool(groups)}.")
+    elif study.is_balanced:
+        table, listed_terms = table[["Estimate"]], listed_terms.iloc[:, :2]
+        caveats.append(
+            "There are no intervals, as the weights that balance the classes would pass for more "
+            "cases. For intervals, train without ifw."
+        )
+    elif study.has_weights:
+        caveats.append("As in R, the intervals do not take case weights as sampling weights.")
+    return Listing("Coefficients", table, listed_terms, " ".join(caveats))
 
 
-def _contrasts(mod: Supervised) -> dict[str, str]:
-    """R's name for a level's coefficient does not say what the level is compared with."""
-    design, labels = mod.model["design"], {}
-    for name, own in design.factors.items():
-        first, *rest = own.field.levels
-        if own.field.kind is not Kind.ORDERED:
-            is_lone = own.shares[0] * mod.census.counts.sum() < 1.5
-            for place, level in zip(design.places[name], rest, strict=False):
-                reference = "a level of one case" if is_lone else first
-                labels[design.names[place]] = f"{name}: {level} against {reference}"
-    return labels
-
-
-def _caveats(mod: Supervised, ratio: str | None) -> Iterator[str]:
-    yield "Each is adjusted for the others, and a number's is for one unit more."
-    fit, coefficients = mod.model["fit"], mod.model["coef"]()
+def _caveats(mod: Supervised, ratio: str | None, terms: Terms) -> Iterator[str]:
+    yield "Each is adjusted for the others, and a number's is for one unit more of its column."
+    coefficients = mod.model["coef"]()
+    if mod.predictor.steps:
+        yield "The steps made those columns, and the intervals take them as given."
+        yield "A step that scales changes the unit, which follows 'per' where it is known."
     if ratio is not None and "(Intercept)" in coefficients:
         yield "The intercept is no ratio, but the baseline that the others multiply."
-    if fit.is_robust if mod.config.followup else fit.sandwich is not None:
-        groups = mod.config.group_column()
-        yield f"Standard errors are robust{f', by {groups}' * bool(groups)}."
-    if len(aliased := coefficients.index[coefficients.isna()].difference(lone_terms(mod))):
+    if getattr(mod, "calibration", None) is not None:
+        yield "They are the learner's, before calibration."
+    if len(aliased := coefficients.index[coefficients.isna()].difference(terms.withheld)):
         yield f"Left out, as the other terms determine them: {listed(aliased)}."
-    if mod.predictor.steps:
-        yield "The terms are the columns that the steps made; the intervals take those as given."
     if coefficients.index.str.contains(r"_cat[BN]$").any():
         yield "A term that ends in catB or catN is an impact code; the equation has its levels."
+    if terms.why:
+        yield terms.why
 
 
 def _formula(study: Study, mod: Supervised, link: str) -> Iterator[str]:
@@ -144,8 +143,8 @@ def _formula(study: Study, mod: Supervised, link: str) -> Iterator[str]:
     if isinstance(line := getattr(mod, "calibration", None), LogisticCalibrator):
         intercepts = ", ".join(f"{value:.8g}" for value in line.intercepts[1:])
         each = " (for each class but the first)" * (len(line.intercepts) > 2)
-        yield f"To calibrate, first multiply the score by {line.slope:.8g},"
-        yield f"and add {intercepts}{each}."
+        added = f", and add {intercepts}{each}" * bool(line.intercepts.any())
+        yield f"To calibrate, first multiply the score by {line.slope:.8g}{added}."
     elif line is not None:
         yield "That is then calibrated, by a curve that is in the saved model."
 
@@ -199,6 +198,13 @@ def _in_own_columns(mod: Supervised, linear: AdditiveExplainer, x: Table) -> pd.
     ):
         return None
     shown = [k for k, term in enumerate(others) if term.shared and np.isfinite(slopes[k]).all()]
+    # That a gap adds 0 needs saying, unless its predictor has no term at all.
+    used = {others[k].name for k in shown if slopes[k].any()}
+    shown = [
+        k
+        for k in shown
+        if slopes[k].any() or (others[k].name in used and others[k].label.endswith(_IS_MISSING))
+    ]
     return pd.DataFrame(
         [intercept, *slopes[shown]], ["(Intercept)", *(others[k].label for k in shown)]
     )
@@ -223,7 +229,7 @@ def _terms(column: Column, reference: str | None) -> Iterator[_Term]:
         low, high = values[len(values) // 4], values[3 * len(values) // 4]
         yield from (_Term(name, label, value) for value in (low, high + (high == low)))
     if gaps.any() and len(values):
-        yield _Term(name, f"{name} is missing", MISSING if column.kind in LABELLED else np.nan)
+        yield _Term(name, name + _IS_MISSING, MISSING if column.kind in LABELLED else np.nan)
 
 
 def _coded(column: Column, term: _Term) -> Array:

@@ -21,9 +21,9 @@ from pyrtemis.plots.canvas import plain_each
 from pyrtemis.plots.contributions import quantity
 from pyrtemis.plots.effects import plot_effect
 from pyrtemis.plots.variables import draw_varimp
-from pyrtemis.reporting.equation import lone_terms
 from pyrtemis.reporting.page import Block, Listing, Picture
 from pyrtemis.reporting.study import Study, common_levels
+from pyrtemis.reporting.terms import Terms
 from pyrtemis.training.resampled import SupervisedRes
 from pyrtemis.training.verbs import models_of
 
@@ -38,6 +38,8 @@ def explanation_section(study: Study) -> Iterator[Block]:
         return
     sizes, measure, how = found
     sizes = sizes[sizes.index != study.mod.config.exposure]
+    if sizes.empty:
+        return
     top = sizes.head(_N_SHOWN)
     top = top[top != 0] if top.any() else top
     yield f"{how} This tells of the model, and not of what causes the outcome."
@@ -81,6 +83,9 @@ def _importance(study: Study) -> tuple["pd.Series[float]", str, str] | None:
             shares = explain(mod, rows, _some(frame, _N_PROBED), config, verbosity=0)
             what = quantity(shares, shares.phi.keys()[0]) if len(shares.phi) == 1 else "the classes"
             how = f"Importance is the mean size of the Shapley values of {len(rows):,} cases."
+            how += " They are of the prediction before calibration." * (
+                shares.calibration == "before"
+            )
             sizes = _by_size(shares.varimp.mean(axis=1))
             return sizes, f"Mean absolute contribution to {what}", how
     is_held_out = isinstance(study.tested, SupervisedRes) and study.has_rows
@@ -99,7 +104,8 @@ def _importance(study: Study) -> tuple["pd.Series[float]", str, str] | None:
     sizes = pd.concat(own, axis=1).drop("(Intercept)", errors="ignore").fillna(0).mean(axis=1)
     measure = str(own[0].name).replace("_", " ")
     how = f"Importance is the learner's own measure: {measure.lower()}."
-    return _by_size(sizes.drop(lone_terms(study.first), errors="ignore")), measure.capitalize(), how
+    sizes = sizes.drop(Terms.of(study).withheld, errors="ignore")
+    return _by_size(sizes), measure.capitalize(), how
 
 
 def _by_size(values: "pd.Series[float]") -> "pd.Series[float]":

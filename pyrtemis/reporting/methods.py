@@ -8,14 +8,17 @@ import pandas as pd
 from attrs import NOTHING, Factory, fields
 
 from pyrtemis.assessing.sections import n_predictors
-from pyrtemis.assessing.wording import joined, metric_name
+from pyrtemis.assessing.wording import joined, metric_name, percent
 from pyrtemis.core.config import Config
 from pyrtemis.core.errors import counted
 from pyrtemis.core.options import Candidates, SearchRange
 from pyrtemis.core.release import VERSION
+from pyrtemis.data.columns import DISCRETE
 from pyrtemis.outcomes.survival import HorizonOutcome, SurvivalOutcome
 from pyrtemis.reporting.page import Block, Listing
 from pyrtemis.reporting.study import Study, first_of
+from pyrtemis.resampling.configs import KFoldConfig, RollingOriginConfig
+from pyrtemis.training.calibrated import CalibratedClassification, CalibratedClassificationRes
 from pyrtemis.training.exposure import algorithms_in
 from pyrtemis.training.resampled import SupervisedRes
 from pyrtemis.training.results import Supervised
@@ -87,24 +90,50 @@ def _model(study: Study) -> Iterator[str]:
     sentences = [telling.sentence for telling in first.predictor.told()]
     n_steps = len(config.pipeline().steps)
     yield from sentences[:n_steps]
-    if config.treatment_config is not None and config.treatment_config.codes is None:
+    has_levels = any(field.kind in DISCRETE for field in first.predictor.schema.fields)
+    if has_levels and config.treatment_config and config.treatment_config.codes is None:
         yield (
             "Treatments code a categorical predictor by indicators of its levels, or by each "
             "level's smoothed effect on the outcome or its rank."
         )
     yield from _gaps(study)
+    # `calibrate()` adds its stage last, and from other cases.
+    afterwards = [sentences.pop()] if isinstance(first, CalibratedClassification) else []
     yield from sentences[n_steps:]
-    if first.tuner is not None and first.tuner.axes:
-        yield f"Tuning judged its candidates by {metric_name(first.tuner.metric)} on inner splits."
-    if sentences:
+    yield from _tuning(study)
+    # An exposure is told of too, but not estimated.
+    if len(sentences) > bool(config.exposure):
         yield "All of that was estimated on training cases alone, anew for each fit."
+    yield from afterwards
+    if afterwards or isinstance(study.tested, CalibratedClassificationRes):
+        yield "The calibrator that was tested was fitted after training, by calibrate()."
     if first.tuner is not None and first is study.mod:
         chosen = (f"{k} = {_value(v)}" for k, v in first.tuner.best_hyperparameters.items())
         yield f"Tuning chose {joined(list(chosen))}."
-    if learner.balances_classes():
+    if study.is_balanced:
         yield "Cases were weighted so that the classes counted equally."
     if len(study.y.levels) == 2 and (first is study.mod or config.threshold is None):
         yield f"A case is labelled positive from a probability of {first['threshold']:.4g}."
+
+
+def _tuning(study: Study) -> Iterator[str]:
+    if (search := study.first.tuner) is None:
+        return
+    config, inner = study.mod.config, search.tuner_config.resampler_config
+    if config.time_column():
+        yield "Tuning used splits of the training cases."
+    else:
+        # There are no more folds than groups.
+        most = "up to " * bool(config.group_column() and isinstance(inner, KFoldConfig))
+        splits = f"{getattr(inner, 'n_resamples', None) or ''} {inner.noun}".strip()
+        repeats = f"{inner.repeats} repeats of " * (inner.repeats > 1)
+        yield f"Tuning used {repeats}{most}{in_plain_words(splits)} within the training cases."
+    if search.axes:
+        yield f"It judged its candidates by {metric_name(search.metric)}."
+    rule = getattr(study.first.hyperparameters, "which_lambda_cv", None)
+    if rule and "lambda_" in search.grid.keys() - {axis.name for axis in search.axes}:
+        near = "within one standard error of" if rule == "lambda.1se" else "with"
+        yield f"Lambda was the largest {near} the least held-out deviance."
 
 
 def _gaps(study: Study) -> Iterator[str]:
@@ -161,7 +190,7 @@ def _design(study: Study) -> Iterator[str]:
         yield f"Rows with the same {groups} were kept together in every split and interval."
     if time := config.time_column():
         yield f"Every split was tested on later rows than it was trained on, by {time}."
-    if config.weights or (training is not None and training.truth.weights is not None):
+    if study.has_weights:
         yield "Case weights entered the fits; the metrics count each case once."
     if training is not None and training.truth.estimated_steps:
         yield "Some values had been estimated on the whole table beforehand; see the review."
@@ -171,20 +200,28 @@ def _testing(study: Study) -> Iterator[str]:
     tested = study.tested
     if isinstance(tested, SupervisedRes):
         design = in_plain_words(tested.outer_resampler.describe())
+        if study.leaves_out_groups:
+            design += f", of one {tested.config.group_column()} each"
         yield f"The whole procedure was tested using {design}."
+        yield from _splitting(tested)
         if tested.is_pooled:
             yield "Each estimate is from all test predictions together."
         elif study.has_rows:
+            yield "An estimate is the mean over the resamples."
+            is_one_risk = study.y.has_risks and len(study.y.levels) <= 2
             yield (
-                "An estimate is the mean over the resamples. Measures of calibration, and any that "
-                "a resample lacks, are from all test predictions together."
-            )
+                "Measures of calibration, and any that a resample lacks, are"
+                if is_one_risk
+                else "Any that a resample lacks is"
+            ) + " from all test predictions together."
         else:
             yield "An estimate is the mean over the resamples."
         if study.has_rows:
             yield "The 95% intervals allow for shared training cases (Nadeau and Bengio, 2003)."
         if tested is not study.mod:
-            yield "The procedure was then run on all cases, for the final model."
+            n_cases = counted(int(study.first.census.counts.sum()), "case")
+            which = "all cases" if study.window is None else f"the latest {n_cases}"
+            yield f"The procedure was then run on {which}, for the final model."
     elif study.is_tested:
         yield "The model was tested once, on cases that it had not seen."
     else:
@@ -194,6 +231,19 @@ def _testing(study: Study) -> Iterator[str]:
         yield f"The model was tested, unchanged, on {tables}."
     if isinstance(study.y, HorizonOutcome):
         yield "Measures at the horizon are weighted for censoring (Graf and others, 1999)."
+
+
+def _splitting(tested: SupervisedRes) -> Iterator[str]:
+    """What the name of a design leaves out."""
+    config = tested.outer_resampler.config
+    if isinstance(config, RollingOriginConfig):
+        unit = f"in days, or in the units of a numeric {config.order_by}"
+        if config.window is not None:
+            yield f"Each was trained on only the latest span of {config.window:g} ({unit})."
+        if config.gap:
+            yield f"A span of {config.gap:g} was left unused before each test ({unit})."
+    elif share := getattr(config, "train_p", None):
+        yield f"Each drew on {percent(share)} of the cases for training."
 
 
 def reproduction_section(study: Study) -> Iterator[Block]:

@@ -43,7 +43,7 @@ tr, .short, .pictures figure { break-inside: avoid }
 p:has(+ figure) { break-after: avoid }
 .pictures { orphans: 1; widows: 1 }
 .pictures figure { display: inline-block; vertical-align: top; width: 26rem; max-width: 100%;
-  margin: .6em 1.5em .6em 0 }
+  margin: .6em 1em .6em 0 }
 .pictures figure.wide { width: 44rem }
 img { width: 100% }
 small { color: #555; display: block; margin-top: .4em; break-before: avoid }

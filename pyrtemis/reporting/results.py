@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from attrs import evolve
 
 from pyrtemis.assessing.assessment import scores_of
 from pyrtemis.assessing.held_out import HeldOut
@@ -13,6 +14,7 @@ from pyrtemis.assessing.performance import on_rows, performance
 from pyrtemis.assessing.review import review
 from pyrtemis.assessing.wording import figure, metric_name
 from pyrtemis.core.arrays import Ints
+from pyrtemis.core.records import NamedList
 from pyrtemis.data.dtypes import label_of
 from pyrtemis.metrics.catalog import label
 from pyrtemis.outcomes.base import Outcome
@@ -38,10 +40,9 @@ def _is_one_risk(y: Outcome) -> bool:
 
 
 def _metrics(study: Study) -> list[str]:
-    y, family = study.y, getattr(study.first.hyperparameters, "family", None)
+    y = study.y
     more = _CALIBRATION if _is_one_risk(y) else ("auc", "brier_score") * y.has_risks
-    are_counts = study.mod.config.exposure is not None or family in ("poisson", "quasipoisson")
-    return [*y.printed_metrics, *more, *["poisson_deviance"] * are_counts]
+    return [*y.printed_metrics, *more, *["poisson_deviance"] * study.are_counts]
 
 
 def main_metric(y: Outcome) -> str:
@@ -126,6 +127,7 @@ def subgroup_section(study: Study) -> Iterator[Block]:
         name = "subgroup" + f" {k}" * (k > 1) if by.name is None else str(by.name)
         table, n_all = table[table["n"] >= FEWEST], len(table)
         note = "Each estimate is from all the test predictions of its subgroup together."
+        note += " Events are those of the whole follow-up." * isinstance(y, SurvivalOutcome)
         note += " The external cases are not among them." * bool(study.externals)
         note += f" Subgroups of under {FEWEST} cases are left out." * (len(table) < n_all)
         yield _estimates(f"Performance by {name}", table.rename_axis([name, "metric"]), note=note)
@@ -167,10 +169,21 @@ def external_section(study: Study) -> Iterator[Block]:
         yield from _pictures(each.mod, f": {name}")
 
 
+def _without_ids(study: Study) -> _Tested:
+    """A resample that leaves out one group is named after it, and findings name resamples."""
+    tested = study.tested
+    if not (isinstance(tested, SupervisedRes) and study.leaves_out_groups):
+        return tested
+    names = {name: f"Fold_{k}" for k, name in enumerate(tested.outer_resampler.names, 1)}
+    models = NamedList.of((names[name], mod) for name, mod in tested.models.items())
+    resampler = evolve(tested.outer_resampler, names=tuple(names.values()))
+    return evolve(tested, models=models, outer_resampler=resampler)
+
+
 def review_section(study: Study) -> Iterator[Block]:
     if not study.has_rows:
         return
-    made = review(study.tested)
+    made = review(_without_ids(study))
     findings = made.findings
     shown = pd.DataFrame(
         {

@@ -1,7 +1,7 @@
 """What a report is written from: a model, and whatever the caller gave with it, checked."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -14,9 +14,11 @@ from pyrtemis.assessing.study import evaluate
 from pyrtemis.core.arrays import Ints
 from pyrtemis.core.errors import ConfigError, DataError
 from pyrtemis.data.frames import positions_of
+from pyrtemis.data.table import Table
 from pyrtemis.explaining.probing import assessed_cases, given_cases, is_training_table
 from pyrtemis.outcomes.base import Outcome
-from pyrtemis.outcomes.cases import Cases
+from pyrtemis.outcomes.cases import Cases, as_times
+from pyrtemis.resampling.configs import LOOCVConfig, RollingOriginConfig
 from pyrtemis.training.resampled import SupervisedRes
 from pyrtemis.training.results import Supervised
 from pyrtemis.training.verbs import models_of
@@ -73,6 +75,50 @@ class Study:
     @property
     def is_tested(self) -> bool:
         return "test" in first_of(self.tested).metrics
+
+    @property
+    def is_weighted(self) -> bool:
+        """Whether cases may have counted unequally in the fit."""
+        return self.has_weights or self.is_balanced or bool(self.mod.config.exposure)
+
+    @property
+    def is_balanced(self) -> bool:
+        """Whether the classes were weighted to count equally, which tuning may have decided."""
+        models = models_of(self.mod, "report", with_rows=False)
+        return any(each.hyperparameters.balances_classes() for each in models)
+
+    @property
+    def has_weights(self) -> bool:
+        training = self.first.samples.get("training")
+        weights = None if training is None else training.truth.weights
+        return bool(self.mod.config.weights) or weights is not None
+
+    @property
+    def are_counts(self) -> bool:
+        family = getattr(self.first.hyperparameters, "family", None)
+        return self.mod.config.exposure is not None or family in ("poisson", "quasipoisson")
+
+    @property
+    def leaves_out_groups(self) -> bool:
+        config = self.tested.config
+        is_one_out = isinstance(config.outer_resampling_config, LOOCVConfig)
+        return is_one_out and config.group_column() is not None
+
+    @property
+    def window(self) -> RollingOriginConfig | None:
+        """The design, if it left a final model only the latest rows to learn from."""
+        config = self.tested.config.outer_resampling_config
+        is_cut = isinstance(config, RollingOriginConfig) and config.window is not None
+        return cast(RollingOriginConfig, config) if is_cut and self.tested is not self.mod else None
+
+    @property
+    def fitted_x(self) -> Table | None:
+        """The features of the rows of `x` that the model learned from."""
+        if self.cases is None or self.frame is None:
+            return None
+        design = self.window
+        rows = design.final_rows(as_times(self.frame, design.order_by)) if design else None
+        return self.cases.x if rows is None else self.cases.x.take(rows)
 
     @property
     def has_rows(self) -> bool:

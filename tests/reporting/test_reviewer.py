@@ -10,19 +10,7 @@ import pyrtemis as rt
 from pyrtemis.reporting.digits import p_values, with_intervals
 from pyrtemis.reporting.tables import table_html
 from tests.learners.fitting import fit, planted, planted_counts, planted_survival
-from tests.reporting.test_report import FOLDS, GLM, Page
-
-
-@pytest.fixture
-def written(tmp_path, monkeypatch):
-    """The report and its text. Figures are drawn, but not rendered, which is slow."""
-    monkeypatch.setattr("pyrtemis.reporting.page._picture", lambda *_: "")
-
-    def write(mod, *given, **named):
-        made = rt.report(mod, tmp_path / "a.html", *given, **named)
-        return made, Page(made.path).text
-
-    return write
+from tests.reporting.test_report import FOLDS, GLM
 
 
 @pytest.mark.parametrize(
@@ -33,6 +21,7 @@ def written(tmp_path, monkeypatch):
         ((-0.0003, -0.091, 0.091), ("0.000", "-0.091 to 0.091")),
         ((15234.123, 14000.2, 16500.7), ("15,234", "14,000 to 16,501")),
         ((0.02, 0.00001, 40.0), ("0.02", "1e-05 to 40")),
+        ((20.291, 3.483, 118.203), ("20.3", "3.5 to 118.2")),
         ((0.5, np.nan, np.nan), ("0.500", "")),
     ],
 )
@@ -135,6 +124,19 @@ def test_an_exposure_is_no_predictor(written):
     assert list(made.tables["Importance"].index) == ["signal"]
     assert "None of the 1 predictor" in text
     assert "poisson_deviance" in made.tables["Performance"].index
+    assert made.tables["Cases in each sample"].loc["Total y"].item() == x["y"].sum()
+    assert f"days, came to {x['days'].sum():,.0f}" in text
+    assert "estimated on training" not in made.methods
+    assert "calibration" not in made.methods
+
+
+def test_the_methods_tell_how_lambda_was_chosen_and_of_no_level_that_was_not_there(written):
+    x = planted("regression")[["signal", "y"]]
+    mod = fit(x, rt.setup_GLMNET(), treatment_config=rt.setup_Treatments())
+    methods = written(mod)[0].methods
+    assert "Tuning used 5-fold cross-validation within" in methods
+    assert "within one standard error of the least held-out deviance" in methods
+    assert "categorical" not in methods
 
 
 def test_many_idle_predictors_do_not_bury_the_results(written):
@@ -206,3 +208,22 @@ def test_the_versions_include_the_backend_of_a_stacks_entry(written):
     stack = rt.setup_SuperLearner(base_learners=[GLM, rt.setup_LightRF(nrounds=2)])
     made, _ = written(fit(planted("regression"), stack))
     assert "lightgbm" in made.tables["Versions and seeds"]["Item"].tolist()
+
+
+def test_the_review_names_no_group_that_was_left_out(written):
+    x = pd.DataFrame({"id": [f"Quincy{k // 8}" for k in range(48)], "a": np.arange(48) % 5})
+    x["y"] = (x.index % 2 == 0) & (x.index > 15)
+    mod = fit(x, GLM, groups="id", outer_resampling_config=rt.setup_LOOCV())
+    assert "Quincy0" in " ".join(rt.review(mod).findings["message"])
+    _, text = written(rt.refit(mod, x), x)
+    assert "Quincy" not in text
+    assert "Fold_1, Fold_2" in text
+    assert "of one id each" in text
+
+
+def test_a_later_calibrator_is_not_said_to_come_from_the_training_cases(written):
+    x = planted("binary")[["signal", "y"]]
+    mod, aside = fit(x[:120], GLM), x[120:]
+    made, _ = written(rt.calibrate(mod, rt.predict(mod, aside), aside["y"], verbosity=0))
+    assert "training cases alone" not in made.methods
+    assert "It was calibrated using Isotonic Regression. The calibrator" in made.methods

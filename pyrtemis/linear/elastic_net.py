@@ -145,7 +145,13 @@ class ElasticNet:
         """Step for one linear predictor at a time, until none moves."""
         slack, last_step = (0.0, 1) if exact else (_SLACK, _LAST_STEP)
         has_classes = len(self._outputs) > 1
-        for _ in range(_MOST_SHORT_STEPS if has_classes or halving else _MOST_STEPS):
+        lowest = math.inf
+        for step in range(1, 1 + (_MOST_SHORT_STEPS if has_classes or halving else _MOST_STEPS)):
+            if not halving and step % _MOST_STEPS == 0:
+                # Whole steps can also go round in a circle.
+                if not (objective := self._objective(penalties)) < lowest:
+                    return False
+                lowest = objective
             moved = False
             for k in self._outputs:
                 (score, curvature), own = self._derivatives_of(k), self._coefficients[k]

@@ -184,7 +184,7 @@ class GAMHyperparameters(Hyperparameters):
         spreads[_aliased(basis, x, spreads)] = np.inf
         family, y = usual_family(cases.outcome), cases.outcome.values.astype(np.float64)
         origin, unit = (y.mean(), y.std() or 1) if family.is_linear else (0, 1)
-        groups = cases.declared_groups if context.is_shown else None
+        groups = self.independent_units(cases) if context.is_shown else None
         fit = fit_smooth(
             np.vstack([np.ones(cases.n_rows), x / spreads[:, None]]),
             np.append(0, terms),

@@ -70,7 +70,7 @@ class GLMHyperparameters(WithFamily):
             )
         y, weights, offset = cases.outcome.with_offset(cases.weights)
         family = self.given_family or usual_family(cases.outcome)
-        about = cases.declared_groups, offset
+        about = self.independent_units(cases), offset
         # The solver looks for overflow itself, and says what to do.
         with np.errstate(over="ignore", invalid="ignore"):
             matrix, columns = design.with_intercept(cases.x, context.n_threads)

@@ -6,8 +6,10 @@ from copy import copy
 from functools import cache
 from typing import Any, ClassVar
 
+import numpy as np
 from attrs import evolve, fields, frozen
 
+from pyrtemis.core.arrays import Ints
 from pyrtemis.core.errors import ConfigError, DataError, FitError, counted, in_words, listed
 from pyrtemis.core.listing import listing
 from pyrtemis.core.options import flag, option
@@ -99,6 +101,12 @@ class Hyperparameters(Learner, _Origin):
 
     def reserved(self) -> set[str]:
         return set()
+
+    def independent_units(self, cases: Cases) -> Ints | None:
+        """Those by which errors must be robust. The weights of `ifw` would pass for more cases."""
+        if cases.declared_groups is None and self.balances_classes() and cases.outcome.levels:
+            return np.arange(cases.n_rows) if cases.groups is None else cases.groups
+        return cases.declared_groups
 
     def balances_classes(self) -> bool:
         return getattr(self, "ifw", False) is not False

@@ -31,7 +31,7 @@ class SurvivalPrediction(Prediction):
     """`risks` has a column for each of some times, and `values` is the last of them.
 
     `scores` are log hazards, up to a constant. They rank the rows as `values` do, and also where
-    risks round to 1. With no times, they are the `values`.
+    risks round to 1. With no times, the `values` are log hazards too.
     """
 
     scores: Floats

@@ -104,13 +104,7 @@ def _coefficients(study: Study, mod: Supervised, terms: Terms) -> Listing:
     if fit.is_robust if is_cox else fit.sandwich is not None:
         groups = mod.config.group_column()
         caveats.append(f"Standard errors are robust{f', by {groups}' * bool(groups)}.")
-    elif study.is_balanced:
-        table, listed_terms = table[["Estimate"]], listed_terms.iloc[:, :2]
-        caveats.append(
-            "There are no intervals, as the weights that balance the classes would pass for more "
-            "cases. For intervals, train without ifw."
-        )
-    elif study.has_weights:
+    elif study.has_weights or study.is_balanced:
         caveats.append("As in R, the intervals do not take case weights as sampling weights.")
     return Listing("Coefficients", table, listed_terms, " ".join(caveats))
 

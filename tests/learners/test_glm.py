@@ -202,3 +202,15 @@ def test_a_small_difference_of_correlated_features_is_aliased():
         x = {"a": a, "later": later, "c": rate + 0.06 * c}
         found = coef(glm(x | {"rest": x["c"] - rate, "y": y}))
         assert found.index[found.isna()].tolist() == ["rest"]
+
+
+def test_the_weights_that_balance_classes_do_not_pass_for_more_cases():
+    # With one binary feature, the sandwich is Woolf's variance of a log odds ratio, whatever each
+    # class is multiplied by. HC1 is n / (n - 2) times that.
+    counts = {(0, "no"): 400, (0, "yes"): 20, (1, "no"): 160, (1, "yes"): 25}
+    rows = [cell for cell, n in counts.items() for _ in range(n)]
+    mod = train(
+        pd.DataFrame(rows, columns=["x", "y"]), hyperparameters=setup_GLM(ifw=True), verbosity=0
+    )
+    woolf = sum(1 / n for n in counts.values()) * len(rows) / (len(rows) - 2)
+    assert summary(mod).loc["x", "Std. Error"] == pytest.approx(woolf**0.5, rel=1e-4)

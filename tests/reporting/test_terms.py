@@ -51,7 +51,8 @@ def test_balanced_classes_give_no_intervals_and_calibration_comes_after(written)
     x = planted("binary")[["signal", "y"]]
     mod = fit(x, rt.setup_GLM(ifw=True), calibration_config=rt.setup_Calibration())
     made, text = written(mod, x)
-    assert list(made.tables["Coefficients"]) == ["Estimate"]
+    assert "Standard errors are robust." in text
+    assert "lower" in made.tables["Coefficients"]
     assert text.count("before calibration") == 2
 
 

@@ -21,6 +21,7 @@ from pyrtemis.metrics.intervals import (
     n_independent,
     t_quantile,
     totals,
+    unseen_run,
 )
 
 LEAST_PROBABILITY = 2.0**-52
@@ -134,8 +135,9 @@ def _rate_interval(
     weights = _relative(weights, len(fitted))
     n, sizes = weights.sum(), totals(weights, groups)
     rate, size = min(float(weights @ positive / n), 1), sizes @ sizes / n
-    squares = np.square(totals(weights * (positive - fitted), groups)).sum()
-    n_trials = n * (n * rate * (1 - rate) + size) / (squares + size**2)
+    residuals = totals(weights * (positive - fitted), groups)
+    run = size if groups is None else unseen_run(residuals, rate, n, size)
+    n_trials = n * (n * rate * (1 - rate) + run) / (residuals @ residuals + run**2)
     n_trials *= (t_quantile(level, math.inf) / t_quantile(level, n / size - 1)) ** 2
     return beta_interval(rate, n_trials, level) if n_trials > 0 else UNSET
 

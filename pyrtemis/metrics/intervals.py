@@ -22,6 +22,8 @@ _FEWEST_SQUARES = 500
 _ROWS_PER_SQUARED_SKEWNESS = 25  # Cochran's rule
 FEWEST_OF_A_CLASS = 15
 _FEWEST_MISRANKED = 6
+_FEWEST_ALIKE = 2.5
+"""Fewer groups than this, by Kish's count, cannot show that groups are alike."""
 _UNSEEN_SQUARE = 2
 """A group is allowed for whose squared errors are this many times the worst that was seen."""
 
@@ -49,6 +51,18 @@ def n_independent(n_rows: int, groups: Ints | None) -> float:
     return n_rows**2 / float(np.square(np.bincount(groups)).sum())
 
 
+def unseen_run(residuals: Floats, share: float, n_rows: float, size: float) -> float:
+    """How many like rows an unseen group may hold, from each seen group's hits less those expected.
+
+    It is all of a small group's `size`. But a hospital with nothing but events is not credible,
+    where the others had many events and none was far from its `share`.
+    """
+    if (n_groups := n_rows / size) < _FEWEST_ALIKE:
+        return size
+    reach = 2 * t_quantile(0.95, n_groups - 1) * float(np.abs(residuals).max())
+    return min(max(reach, size / (1 + n_rows * min(share, 1 - share))), size)
+
+
 def n_effective(hits: Bools, groups: Ints | None) -> float:
     """The number of independent rows that would give a share as precise.
 
@@ -57,11 +71,10 @@ def n_effective(hits: Bools, groups: Ints | None) -> float:
     if groups is None:
         return len(hits)
     size = len(hits) / n_independent(len(hits), groups)
-    share = (hits.sum() + size) / (len(hits) + 2 * size)
-    squares = np.square(totals(hits - share, groups)).sum() + size**2 * (
-        share**2 + (1 - share) ** 2
-    )
-    design_effect = squares / ((len(hits) + 2 * size) * share * (1 - share))
+    run = unseen_run(totals(hits - hits.mean(), groups), hits.mean(), len(hits), size)
+    share = (hits.sum() + run) / (len(hits) + 2 * run)
+    squares = np.square(totals(hits - share, groups)).sum() + run**2 * (share**2 + (1 - share) ** 2)
+    design_effect = squares / ((len(hits) + 2 * run) * share * (1 - share))
     return len(hits) / float(np.clip(design_effect, 1, size))
 
 

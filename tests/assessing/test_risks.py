@@ -1,6 +1,8 @@
 """What `review()` says of calibration and of the threshold."""
 
+import numpy as np
 import pytest
+from scipy.stats import binomtest
 
 import pyrtemis as rt
 from tests.assessing.test_performance import cases, fit
@@ -63,3 +65,19 @@ def test_calibration_is_judged_under_the_case_weights():
 def test_sound_models_raise_no_alarm():
     tables = [cases(n_rows=n, seed=seed) for n in (100, 500) for seed in range(20)]
     assert sum(not found(fit(x)).empty for x in tables) <= 1
+
+
+@pytest.mark.parametrize("by", ["groups", "order_by"])
+def test_a_few_hospitals_or_periods_that_are_alike_still_show_risks_that_are_too_high(by):
+    x, new = (cases("10% events", 1500, seed=seed) for seed in (0, 1))
+    units = np.arange(1500) % (5 if by == "groups" else 15)
+    x.insert(0, "unit", units)
+    new.insert(0, "unit", units + 15)
+    outer = {"dat_test": new, by: "unit"}
+    mod = fit(x, rt.setup_GLM(ifw=True), **outer)
+    assert LARGE in found(mod).index
+    # No narrower than the exact interval of independent rows, and not ten times as wide.
+    ends = rt.performance(mod, "specificity").iloc[0]
+    hits, misses = mod.metrics_test.counts[1, ::-1].tolist()
+    exact = binomtest(hits, hits + misses).proportion_ci()
+    assert 0.99 < (ends["upper"] - ends["lower"]) / (exact.high - exact.low) < 5

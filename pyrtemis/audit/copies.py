@@ -49,8 +49,9 @@ def find_copies(cases: Cases, sides: Ints, sample: Ints) -> tuple[Copies, Ints] 
     if len(np.unique(twin_sets[differ])) > max(len(parted) * _SHARE_CONTRADICTED, 1):
         return None
     information = _information(cases, sample)
-    # The pairs of identical rows that independent columns would give.
-    chance = math.comb(cases.n_rows, 2) * math.exp(-min(information.sum(), 200))
+    # The pairs of identical rows that independent columns would give, if those are more.
+    independent = math.comb(cases.n_rows, 2) * math.exp(-min(information.sum(), 200))
+    chance = max(_pairs_by_chance(cases, int(information.argmax())), independent)
     if len(surplus) < 2 * chance or surprise(len(surplus), chance) < math.log(_ODDS_AGAINST_CHANCE):
         return None
     # Correlated columns give more. But chance that makes two rows equal makes many more nearly
@@ -105,6 +106,22 @@ def _information(cases: Cases, sample: Ints) -> Floats:
             tied_pairs.append((places - starts).sum(axis=1))
     information: Floats = -np.log(np.concatenate(tied_pairs).clip(1) / math.comb(len(sample), 2))
     return information
+
+
+def _pairs_by_chance(cases: Cases, finest: int) -> float:
+    """Rows that tie in the finest column agree in the others as often as rows a step apart."""
+    rest: list[Ints] = []
+    for block in _blocks(cases):
+        if 0 <= finest < len(block):
+            _, ranks, counts = np.unique(block[finest], return_inverse=True, return_counts=True)
+            rest += block[:finest], block[finest + 1 :]
+        else:
+            rest.append(block)
+        finest -= len(block)
+    rows, sets = _alike(np.arange(cases.n_rows), np.zeros_like(ranks), rest)
+    keys, sizes = np.unique(sets * (len(counts) + 1) + ranks[rows], return_counts=True)
+    share = (sizes[:-1] * sizes[1:]) @ (np.diff(keys) == 1) / max(counts[:-1] @ counts[1:], 1)
+    return float(share * (counts @ (counts - 1)) / 2)
 
 
 def _have_neighbour(cases: Cases, probes: list[Ints], information: Floats) -> Iterator[bool]:

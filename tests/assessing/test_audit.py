@@ -175,6 +175,17 @@ def test_chance_copies_in_redundant_columns_are_no_leak(rng):
     assert leaks(idle) == {}
 
 
+def test_chance_copies_in_two_fine_measures_of_size_are_no_leak():
+    """Every bird is drawn anew. Its species sets its size and its site."""
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        kind = rng.integers(3, size=900)
+        tail, claw = (rng.normal(200 * kind, 20).round() for _ in range(2))
+        x = pd.DataFrame({"tail": tail, "claw": claw, "site": kind % 2, "y": kind.astype(str)})
+        assert "LEAK_DUPLICATE_CASES" not in leaks(x)
+    assert "LEAK_DUPLICATE_CASES" in leaks(pd.concat([x, x[:150]]))
+
+
 @pytest.mark.parametrize("form", FORMS)
 def test_an_undeclared_id_is_named_first(visits, form):
     message = leaks(FORMS[form](visits))["LEAK_GROUPS"]

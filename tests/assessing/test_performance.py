@@ -33,6 +33,14 @@ def widths(result):
     return (result["upper"] - result["lower"]).to_numpy()
 
 
+def test_an_interval_of_observed_over_expected_stops_at_0():
+    """With 5 events, the allowance for resampling would take this ratio of counts below 0."""
+    a = np.random.default_rng(2).normal(size=60)
+    x = pd.DataFrame({"a": a, "y": ["Yes"] * 5 + ["No"] * 55})
+    row = rt.performance(fit(x, rt.setup_KNN()), "oe_ratio").loc["oe_ratio"]
+    assert row["lower"] == 0 < row["estimate"] < row["upper"]
+
+
 def test_one_test_set_gets_rs_intervals():
     case = read_fixture("base_r/review")[0]
     x, test = (table(case["data"] + suffix)[case["columns"]] for suffix in ("", "_test"))

@@ -142,6 +142,19 @@ def test_a_fit_that_overshoots_from_a_cold_start_still_reaches_the_minimum():
     assert predict(mod, x.iloc[[0, -1]]).tolist() == pytest.approx([0.001, 0.9], rel=1e-3)
 
 
+def test_steps_that_go_round_in_a_circle_are_soon_halved(monkeypatch):
+    """The risks are R's glmnet's, along a path down to this lambda, with `thresh = 1e-14`."""
+    y = np.repeat(list("abcabc"), [0, 50, 100, 10, 1, 1])
+    x = pd.DataFrame({"g": np.repeat([0.0, 1], [150, 12]), "y": y})
+    rounds, recenter = [], ElasticNet._recenter
+    monkeypatch.setattr(ElasticNet, "_recenter", lambda *given: rounds.append(recenter(*given)))
+    risks = predict(fit(x, setup_GLMNET(lambda_=0.1)), x.iloc[[0, -1]])
+    expected = [[0.028284, 0.326036, 0.645680], [0.479780, 0.174548, 0.345673]]
+    assert risks.to_numpy() == pytest.approx(np.array(expected), abs=1e-3)
+    # Whole steps are judged every 100 rounds. Left alone, they would take all 10,000.
+    assert 200 <= len(rounds) < 1000
+
+
 @each_case("rtemis/printed", lambda case: case["call"] == "setup_GLMNET")
 def test_the_config_prints_in_rs_layout(case):
     """R cannot tune over `lambda`, and so counts it as fixed."""

@@ -133,10 +133,16 @@ def fold_variation(model: Assessment, row: Performance, versus: AgainstBaseline)
 
 def dimensions(model: Assessment, sample: Sample, least: float) -> Iterator[Finding]:
     columns, algorithm = counted(sample.n_learner_columns, "column"), model.mod.algorithm
+    # What a linear model must estimate is a coefficient for each level but one.
+    widths = [max(len(fit.xnames), fit.model.n_coded_columns()) for fit in model.models]
+    informative = [fit.outcome.n_informative(fit.census.counts) for fit in model.models]
+    per_column = np.divide(informative, widths).min()
+    if max(widths) > sample.n_learner_columns:
+        columns = f"{max(widths):,} columns ({sample.n_learner_columns:,} before factors are coded)"
     penalize = "Use a penalized learner, such as setup_GLMNET(), or give"
     verb = "Give" if algorithm == "GLMNET" else penalize
     remedy = f"{verb} train() a selection_config or a decomposition_config."
-    if sample.n_learner_columns > sample.n_training:
+    if max(widths) > sample.n_training:
         unsuited = algorithm in _NOT_FOR_WIDE_TABLES
         yield Finding(
             "DIM_P_GT_N",
@@ -146,12 +152,12 @@ def dimensions(model: Assessment, sample: Sample, least: float) -> Iterator[Find
             "With more columns than cases, any outcome can be fitted by coincidence.",
             remedy if unsuited else "Expect the variables that it relies on to vary by sample.",
         )
-    elif sample.cases_per_predictor < least:
+    elif per_column < least:
         cases = model.mod.outcome.informative
         yield Finding(
             "FEW_CASES_PER_PREDICTOR",
             NOTE,
-            f"The learner got {columns}, with {sample.cases_per_predictor:.3g} training "
+            f"The learner got {columns}, with {per_column:.3g} training "
             f"{cases} for each, which is under {least:g}.",
             "With few cases for each predictor, the fit depends much on which cases were drawn.",
             remedy,

@@ -50,6 +50,10 @@ class Model(Record, ABC):
         """Columns that it takes in and drops unread."""
         return set()
 
+    def n_coded_columns(self) -> int:
+        """For a linear or additive model, its columns once the factors are coded. Otherwise 0."""
+        return 0
+
     def varimp(self) -> "pd.Series[float] | None":
         """The importance of each variable, named after its measure, if the learner has one."""
         return None

@@ -84,6 +84,9 @@ class GAMModel(Model):
         columns[:, ~np.isfinite(columns).all(axis=0)] = np.nan
         return columns
 
+    def n_coded_columns(self) -> int:
+        return self.basis.design.n_columns
+
     def predict(self, x: Table) -> Prediction:
         return FAMILIES[self.family].prediction(self.coefficients @ self._columns(x))
 

@@ -140,6 +140,9 @@ class GLM(Model):
         usable = np.where(np.isnan(self.fit.coefficients), 0, self.fit.coefficients)
         return self.design.predictor(usable[0], usable[1:])
 
+    def n_coded_columns(self) -> int:
+        return self.design.n_columns
+
     def predict(self, x: Table) -> Prediction:
         return FAMILIES[self.fit.family].prediction(self._predictor(x))
 

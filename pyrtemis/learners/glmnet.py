@@ -55,6 +55,9 @@ class GLMNETModel(Model):
     spreads: Floats | None = None
     """Each column's standard deviation."""
 
+    def n_coded_columns(self) -> int:
+        return self.design.n_columns
+
     def predict(self, x: Table) -> Prediction:
         eta = np.array([self.design.predictor(0, own[1:])(x) for own in self.coefficients])
         eta += self.coefficients[:, :1]

@@ -98,6 +98,9 @@ class ProportionalModel(SurvivalModel):
             return self._hazards
         return self._hazards.take(self.strata.codes(x[self.strata.field.name].as_factor()), axis=0)
 
+    def n_coded_columns(self) -> int:
+        return self.design.n_columns
+
     def predict(self, x: Table) -> SurvivalPrediction:
         scores = self._predictor(self._features(x))
         if not len(self.times):

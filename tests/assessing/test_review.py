@@ -228,6 +228,15 @@ def test_findings_on_size(n_features, learner, least, expected):
     assert findings["severity"].drop("NO_TEST_SET").to_dict() == expected
 
 
+@pytest.mark.parametrize("learner", [rt.setup_GLM(), rt.setup_GLMNET(lambda_=0.1), rt.setup_GAM()])
+def test_a_linear_models_factor_counts_as_its_coefficients(learner):
+    """One number and 8 levels take 1 + 7 slopes, for which 40 rows are 5 each."""
+    x = noise(40, 2).assign(x1=list("abcdefgh") * 5)
+    message = found(fit(x, hyperparameters=learner))["message"]["FEW_CASES_PER_PREDICTOR"]
+    assert "8 columns (2 before factors are coded), with 5 training cases for each" in message
+    assert "FEW_CASES_PER_PREDICTOR" not in found(fit(x, hyperparameters=rt.setup_CART())).index
+
+
 def test_columns_are_counted_after_the_steps():
     sample = rt.review(fit(noise(40, 50), decomposition_config=rt.setup_PCA(k=2))).sample
     assert (sample.n_predictors, sample.n_learner_columns, sample.n_components) == (50, 2, 2)

@@ -33,6 +33,7 @@ from pyrtemis.steps.treatments.impacts import (
 )
 from pyrtemis.steps.treatments.plan import Treatments
 from pyrtemis.steps.treatments.recipe import CodingRules
+from pyrtemis.steps.treatments.width import count_cases
 
 _R_CODES = {
     "clean": ("clean",),
@@ -165,9 +166,7 @@ class TreatmentsConfig(StepConfig):
 
     def learn(self, cases: Cases, context: Context) -> tuple[Treatments, Table]:
         seed = context.seed_for("treatments") if self.seed is None else self.seed
-        return self.learn_with(
-            evolve(cases, y=None if cases.y is None else cases.y.response), stream(seed)
-        )
+        return self.learn_with(cases, stream(seed))
 
     def learn_with(self, cases: Cases, draws: Stream) -> tuple[Treatments, Table]:
         """`learn`, with folds drawn from `draws`."""
@@ -181,10 +180,10 @@ class TreatmentsConfig(StepConfig):
         if cases.weights is not None and 0 < (largest := cases.weights.max()) < 1:
             # Such weights are shares. As counts, they would make every level too small to trust.
             cases = evolve(cases, weights=cases.weights / largest)
-        rows = DesignRows.of(cases, self._recipe(has_outcome=cases.y is not None))
-        n_folds = self.n_folds or (
-            10 if rows.recipe.suit_width and cases.n_rows <= _FEW_ROWS else 5
-        )
+        recipe = self._recipe(cases)
+        cases = evolve(cases, y=None if cases.y is None else cases.y.response)
+        rows = DesignRows.of(cases, recipe)
+        n_folds = self.n_folds or (10 if recipe.n_cases and cases.n_rows <= _FEW_ROWS else 5)
         # In time order, rows that no fold tests go without codes, so they are kept few.
         warm_up = 1 / (n_folds + 1)
         design = rows.design(
@@ -203,7 +202,8 @@ class TreatmentsConfig(StepConfig):
         frame = design.cross_frame(plan.sources, held_out, scale=self.scale, collar=collar)
         return evolve(plan, scale=self.scale, collar=collar), frame
 
-    def _recipe(self, *, has_outcome: bool) -> CodingRules:
+    def _recipe(self, cases: Cases) -> CodingRules:
+        suits = cases.y is not None and self.codes is None and self.min_fraction is None
         fraction = _MIN_FRACTION if self.min_fraction is None else self.min_fraction
         return CodingRules(
             codes={r_code for code in self.codes or _VTREAT_CODES for r_code in _R_CODES[code]},
@@ -216,7 +216,7 @@ class TreatmentsConfig(StepConfig):
             categorical=self.categorical,
             n_buckets=self.n_buckets,
             minor_fraction=fraction,
-            suit_width=has_outcome and self.codes is None and self.min_fraction is None,
+            n_cases=count_cases(cases) if suits else None,
             decide_once=True,
         )
 

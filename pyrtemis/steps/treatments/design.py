@@ -97,8 +97,8 @@ class DesignRows:
             for key, fits in own.items():
                 fits.append(self._curve(key, sample))
         sources = [self._source(at, fitting, curves.get(at, {})) for at in self.inputs]
-        if self.recipe.suit_width:
-            candidates = suited(sources, self.whole)
+        if self.recipe.n_cases:
+            candidates = suited(sources, self.whole, self.recipe.n_cases)
         else:
             candidates = [candidate for source in sources for candidate in source.candidates()]
         candidates.sort(key=self._place)

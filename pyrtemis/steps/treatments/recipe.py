@@ -45,8 +45,8 @@ class CodingRules:
     n_buckets: int = 0
     minor_fraction: float = 0
     """The share of rows, beyond a column's two commonest levels, that earns it level codes."""
-    suit_width: bool = False
-    """Whether to make only those of the `codes` that the cases can afford."""
+    n_cases: float | None = None
+    """If set, only those of the `codes` are made that so many cases can afford."""
     decide_once: bool = False
     """Whether all rows, and not each fold's, settle what is rare, the fills and the collars."""
     logistic_slopes: bool = False

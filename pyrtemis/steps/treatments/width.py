@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pyrtemis.outcomes.cases import Cases
 from pyrtemis.steps.treatments.levels import LevelSource
 from pyrtemis.steps.treatments.pairs import joint_only, searches_every_row
 from pyrtemis.steps.treatments.samples import FitRows
@@ -43,13 +44,12 @@ class _Choice(NamedTuple):
         return len(self.wide) - len(self.narrow)
 
 
-def suited(sources: Sequence[ColumnCodes], whole: FitRows) -> list[Candidate]:
+def suited(sources: Sequence[ColumnCodes], whole: FitRows, n_cases: float) -> list[Candidate]:
     """Every column's narrow form, or its wide one while there is room, the cheapest first.
 
     Where not even the narrow forms fit, idle columns are left out.
     A column that clearly matters only together with another is wide in any case.
     """
-    n_cases = _n_cases(whole)
     least = _LEAST_CASES / n_cases
     choices = [
         _of_levels(source, least) if isinstance(source, LevelSource) else _of_numbers(source, least)
@@ -75,12 +75,17 @@ def suited(sources: Sequence[ColumnCodes], whole: FitRows) -> list[Candidate]:
     return list(chain.from_iterable(map(_Choice.candidates, choices, chosen)))
 
 
-def _n_cases(whole: FitRows) -> float:
-    """The rows; for classes, the mean size of all but the largest. Weights add no evidence."""
-    if not whole.binary:
-        return len(whole.rows)
-    sizes = whole.responses.sum(axis=1)
-    sizes = np.sort([*sizes, len(whole.rows) - sizes.sum()])[:-1]
+def count_cases(cases: Cases) -> float:
+    """The rows; for classes, the mean size of all but the largest. Weights add no evidence.
+
+    Where most outcomes are 0, as with censoring or rare counts, only the others are cases.
+    """
+    y = cases.outcome
+    values = y.values if cases.weights is None else y.values[cases.weights > 0]
+    if not y.levels:
+        n_events = int(np.count_nonzero(values))
+        return max(n_events if 2 * n_events < len(values) else len(values), 1)
+    sizes = np.sort(np.bincount(values))[:-1]
     return float(sizes[sizes > 0].mean()) if sizes.any() else 1
 
 

@@ -10,7 +10,15 @@ from scipy.special import logit
 from scipy.stats import chi2
 from sklearn.ensemble import RandomForestClassifier
 
-from pyrtemis import apply_treatments, treat, treated
+from pyrtemis import (
+    apply_treatments,
+    setup_CART,
+    setup_Cox,
+    setup_Treatments,
+    train,
+    treat,
+    treated,
+)
 from pyrtemis.steps.treatments.pairs import _p_values
 from tests.surprises import expects_surprises
 
@@ -217,3 +225,19 @@ def test_fills_and_collars_are_the_same_in_the_cross_frame_and_for_new_rows():
     x = pd.DataFrame({"v": [*np.arange(96.0) ** 2, *[np.nan] * 4], "y": np.arange(100.0) % 7})
     plan = treat(x, collar_prob=0.05, seed=1)
     assert_frame_equal(apply_treatments(plan, x[1:]), treated(plan)[1:])
+
+
+@pytest.mark.parametrize(("n_events", "width"), [(199, 2), (200, 4)])
+@pytest.mark.parametrize("role", ["followup", "exposure"])
+def test_the_cases_of_survival_and_of_rare_counts_are_the_events(role, n_events, width):
+    x = wards(2000)
+    risk = x.pop("y") + np.random.default_rng(1).normal(0, 2, 2000)
+    events = (risk.rank(ascending=False) <= n_events) * (1 if role == "followup" else 2)
+    mod = train(
+        x.assign(days=np.resize(np.arange(1.0, 8), 2000), y=events),
+        treatment_config=setup_Treatments(seed=1),
+        hyperparameters=setup_Cox() if role == "followup" else setup_CART(),
+        verbosity=0,
+        **{role: "days"},
+    )
+    assert len(mod.treatments.sources) == width

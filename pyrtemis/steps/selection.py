@@ -34,8 +34,11 @@ from pyrtemis.outcomes.classes import BinaryOutcome, MulticlassOutcome
 from pyrtemis.outcomes.numbers import NumericOutcome
 from pyrtemis.resampling.context import Context
 from pyrtemis.steps.base import Step, StepConfig
+from pyrtemis.steps.chance import Chance
 
 _CELLS_PER_BLOCK = 300_000
+_CLEAR = 0.01
+"""The Bonferroni-adjusted p-value below which a feature is ranked by its strength."""
 _METHODS = {
     "auto": "association with the outcome",
     "t_test": "Welch's t-test",
@@ -110,7 +113,8 @@ class FeatureSelectionConfig(StepConfig):
 
     method: str | Callable[..., Any] = option(
         "auto",
-        "The test. `auto` picks one to suit each feature and the outcome. A function gets the "
+        "The test. `auto` picks one to suit each feature and the outcome, and allows for "
+        "rare classes, weights, groups and time order. A function gets the "
         "features and the outcome, as a DataFrame and a Series, and returns a score per feature "
         "(higher is better), or a tuple of scores and p-values.",
         either(choice(*_METHODS), function),
@@ -150,8 +154,7 @@ class FeatureSelectionConfig(StepConfig):
     def learn(self, cases: Cases, context: Context) -> tuple[Selection, Table]:
         x, cases = cases.x, evolve(cases, y=cases.outcome.response).weighing()
         if isinstance(self.method, str):
-            names, tests, result = _tested(self.method, cases)
-            order = np.lexsort((-result.evidence, result.p_value))
+            names, tests, result, order = _tested(self.method, cases)
             usable = ~np.isnan(result.p_value)
         else:
             names, tests, result = self._scored(self.method, cases)
@@ -232,13 +235,13 @@ def _per_feature(values: Any, names: list[str], score: Callable[..., Any]) -> Fl
         ) from None
 
 
-def _tested(method: str, cases: Cases) -> tuple[list[str], list[str], Association]:
-    """Each feature's name, the name of its test, and the results."""
+def _tested(method: str, cases: Cases) -> tuple[list[str], list[str], Association, Ints]:
+    """Each feature's name, the name of its test, the results, and their order from the best."""
     outcome = _OUTCOMES[type(cases.outcome)]
     weights = np.ones(cases.n_rows) if cases.weights is None else cases.weights
     names: list[str] = []
     tests: list[str] = []
-    results = [np.empty((3, 0))]
+    results, chance = [np.empty((4, 0))], Chance(cases, weights)
     for kind, fields, block in _blocks(cases.x, method):
         suited = _TESTS[kind, outcome]
         test = next(iter(suited)) if method == "auto" else method
@@ -255,10 +258,18 @@ def _tested(method: str, cases: Cases) -> tuple[list[str], list[str], Associatio
                 f"Feature selection cannot test the infinite values in "
                 f"{quoted(fields[row].name for row in rows)}. Replace them, for example with NaN."
             )
-        results.append(np.array([result.statistic, result.p_value, result.evidence]))
+        raised = result.p_value
+        if method == "auto":
+            result, raised = chance.allowed_for(test, block, result)
+        results.append(np.array([result.statistic, result.p_value, result.evidence, raised]))
         names += [field.name for field in fields]
         tests += [test] * len(fields)
-    return names, tests, Association(*np.hstack(results))
+    statistics, nominal, evidence, p_values = np.hstack(results)
+    # Once chance is ruled out, a strong feature of the group predicts better than a weak one of
+    # the row, though fewer cases attest it.
+    is_clear = p_values * len(names) <= _CLEAR
+    order = np.lexsort((-evidence, np.where(is_clear, nominal, p_values)))
+    return names, tests, Association(statistics, p_values, evidence), order
 
 
 def _blocks(x: Table, method: str) -> Iterator[tuple[str, tuple[Field, ...], Any]]:

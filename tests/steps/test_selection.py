@@ -40,6 +40,14 @@ def test_statistics_and_p_values_match_r(case):
         x[name] = x[name].mask(np.arange(len(x)) % 7 == j)
     weights = np.resize([0.5, 1, 3], len(x)) if case["gaps"] else None
     selection = select(x[[*expected.index, x.columns[-1]]], weights, method=case["method"], k=3)
+    if weights is not None and case["method"] == "auto":
+        # R's p-values take no account of unequal weights, so they are those of the named tests.
+        for test, own in selection.scores.groupby("test"):
+            named = select(x[[*own.index, x.columns[-1]]], weights, method=test).scores
+            in_r = expected.loc[named.index]
+            np.testing.assert_allclose(named[["statistic", "p_value"]], in_r, rtol=1e-9)
+            np.testing.assert_allclose(own["statistic"][named.index], in_r[0], rtol=1e-9)
+        return
     expected = expected.sort_values(1)
     assert selection.selected == tuple(expected.index[:3])
     assert list(selection.scores.index) == list(expected.index)

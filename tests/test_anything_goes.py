@@ -41,11 +41,13 @@ from tests.recorded import FIXTURES
 N_EXAMPLES = int(os.environ.get("PYRTEMIS_EXAMPLES", "60"))
 pytestmark = [
     pytest.mark.filterwarnings("ignore::pyrtemis.PyrtemisWarning"),
-    # scikit-learn's own clear words on an outcome that is an identifier, and on collinearity.
+    # scikit-learn's own clear words on an identifier as the outcome, collinearity and convergence.
+    pytest.mark.filterwarnings("ignore:lbfgs failed to converge"),
     pytest.mark.filterwarnings("ignore:.*[Ii]ll-conditioned matrix:scipy.linalg.LinAlgWarning"),
     pytest.mark.filterwarnings("ignore:The number of unique classes is greater"),
-    # At 30131, LightGBM's Poisson fit runs away. At 30200, exposures span 19 orders of magnitude.
-    pytest.mark.parametrize("seed", sorted({*range(N_EXAMPLES), 30131, 30200})),
+    # At 633, a broken line's errors overflow. At 30131, LightGBM's Poisson fit runs away. At 30200,
+    # exposures span 19 orders of magnitude.
+    pytest.mark.parametrize("seed", sorted({*range(N_EXAMPLES), 633, 30131, 30200})),
 ]
 
 LEARNERS = {
@@ -179,7 +181,7 @@ def test_treat(random, path):
 
 def some_numbers(random):
     x = random.choice([a_table, a_fair_table, a_fair_table])(random)
-    numbers = x.select_dtypes("number", exclude="timedelta").astype(float).abs()
+    numbers = x.select_dtypes("number", exclude=["timedelta", "complex"]).astype(float).abs()
     return numbers if random.random() < 0.5 else x
 
 

@@ -44,10 +44,10 @@ def solve_piecewise(varName: str, x: Any, y: Any, w: Any = None) -> Floats | Non
         held[stream(None).permutation(n)[: n // 2]] = True
         training, test_x, test_y = (x[~held], y[~held], w[~held]), x[held], y[held]
         most = min(n // _ROWS_PER_KNOT, int(n_values))
-        best = min(
-            (count for count in _KNOT_COUNTS if count <= most),
-            key=lambda k: ((np.interp(test_x, *_broken_line(*training, k)) - test_y) ** 2).sum(),
-        )
+        counts = [count for count in _KNOT_COUNTS if count <= most]
+        errors = (np.interp(test_x, *_broken_line(*training, k)) - test_y for k in counts)
+        with np.errstate(over="ignore"):  # Knots that nearly coincide can give a wild fit.
+            best = counts[np.argmin([np.square(each).sum() for each in errors])]
     knots, heights = _broken_line(x, y, w, best)
     scores: KnottedScores = np.interp(given, knots, heights).view(KnottedScores)
     scores.knots = knots

@@ -74,7 +74,7 @@ def fit_glm(
 ) -> GLMFit:
     """Regress `y` on the stored `columns`, of which the first is constant.
 
-    An `offset` needs a log link. Without `errors`, the covariance may be left out.
+    An `offset` needs a log link. Without `errors`, what only a summary shows may be left out.
     """
     w = np.ones(len(y)) if weights is None else weights
     unit = 1.0 if weights is None else weight_unit(weights, _LEAST_MEAN_WEIGHT)
@@ -104,7 +104,7 @@ def fit_glm(
         coefficients=estimates,
         covariance_root=root,
         deviance=last.deviance,
-        null_deviance=family.deviance(y, _null_mean(y, w, family, offset), w),
+        null_deviance=_null_deviance(y, w, family, offset) if errors else math.nan,
         aic=2 * rank + family.minus_twice_log_likelihood(y, mu, weights, last.deviance),
         df_null=n - 1,
         df_residual=n - rank,
@@ -135,12 +135,13 @@ def _exhausted_direction(
     return root[loosest] if np.abs(matrix.combine(whitening[loosest])).max() > far else None
 
 
-def _null_mean(y: Floats, w: Floats, family: Family, offset: Floats | None) -> Floats | float:
-    """The fit of the intercept alone."""
+def _null_deviance(y: Floats, w: Floats, family: Family, offset: Floats | None) -> float:
+    """That of the intercept alone."""
     if offset is None:
-        return float(w @ y / w.sum())
+        return family.deviance(y, float(w @ y / w.sum()), w)
     exposure = family.mean(offset)
-    return exposure * float(np.average(y / exposure, weights=family.working_weights(exposure, w)))
+    rate = float(np.average(y / exposure, weights=family.working_weights(exposure, w)))
+    return family.deviance(y, exposure * rate, w)
 
 
 def _spreads(matrix: BlockMatrix, columns: Ints, weights: Floats) -> Floats:

@@ -49,8 +49,9 @@ def iterate(
     eta = np.zeros(len(y)) if offset is None else offset
     # Only the covariance depends on R's path. From the null model, a weak fit has half the way.
     if has_eta := is_large and not exact and family is BINOMIAL and 0 < y.sum() < len(y):
-        coefficients[0] = eta[:] = math.log((w @ y) / (w @ (1 - y)))
-    mu = family.mean(eta) if has_eta else family.start(y, w, unit)
+        odds = (w @ y) / (w @ (1 - y))
+        coefficients[0] = eta[:] = math.log(odds)
+    mu = np.full(len(y), odds / (1 + odds)) if has_eta else family.start(y, w, unit)
     deviance, number, converged = family.deviance(y, mu, w), 0, False
     while not converged and number < MAX_ITERATIONS + family.n_newton_steps:
         if number < MAX_ITERATIONS:
@@ -69,7 +70,7 @@ def iterate(
             solver.factorize(working, R_TOLERANCE * (number == 0), scores)
             step = solver.solve()
         if number == 0:
-            spreads = (rough or solver).spreads()
+            spreads = rough.spreads if rough else solver.spreads()
         change, size = solver.matrix.combine(step), 1.0
         while True:
             fitted = family.mean(moved := eta + change)

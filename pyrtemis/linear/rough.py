@@ -38,9 +38,11 @@ class RoughSolver:
     centers: Floats
     columns: Ints
     """Where each design column is stored. The first is 1, and is the first of the dense ones."""
-    _lower: Floats = field(init=False)
+    spreads: Floats = field(init=False)
+    _whitening: Floats = field(init=False)
+    """R, where R'R inverts the Gram matrix that was last factorized."""
     _weights: Array | None = None
-    """Those of `_lower`, the latest Cholesky factor."""
+    """Those of that Gram matrix."""
     _gain: float = math.inf
     """In deviance, by the last step."""
 
@@ -57,9 +59,6 @@ class RoughSolver:
             return None
         step[self.columns[0]] -= self.centers @ step
         return step
-
-    def spreads(self) -> Floats:
-        return spreads_of(self._lower)
 
     def _step(
         self, weights: Array, scores: Floats, least_gain: float, final: bool
@@ -101,19 +100,19 @@ class RoughSolver:
         floors = _ROUGH_PIVOT * (squares - gram[0] ** 2 / gram[0, 0]) + _LEAST_SINGLE * len(weights)
         # Where the exact solver would doubt a column that lies far from 0, this one must too.
         floors += SOUND_PIVOT * (squares + gram[0, 0] * centers**2)
-        (self._lower, failed_at, strong), self._weights = cholesky(gram, floors), weights
+        lower, failed_at, strong = cholesky(gram, floors)
         if failed_at or not strong.all():
             return False
+        recipes = lapack().dtrtri(lower, lower=1)[0]
+        self.spreads, self._weights = spreads_of(lower), weights
+        self._whitening = recipes.T[self.columns.argsort()].T
         # An aliased column passes its floor if it is a small difference of large ones, as the
         # indicator of a rare reference level is.
-        recipes = lapack().dtrtri(self._lower, lower=1)[0]
         return bool((np.square(recipes) @ squares).max() < _MOST_CANCELLING)
 
     def _divided(self, vector: Floats) -> Floats:
-        """By the Gram matrix that was last factorized."""
-        result = np.empty(len(vector))
-        result[self.columns] = lapack().dpotrs(self._lower, vector[self.columns], lower=1)[0]
-        return result
+        divided: Floats = self._whitening @ vector @ self._whitening
+        return divided
 
     def _by_gradients(
         self, weights: Array, residual: Floats, dispersion: float, n_passes: int

@@ -70,11 +70,11 @@ class GLMHyperparameters(WithFamily):
             )
         y, weights, offset = cases.outcome.with_offset(cases.weights)
         family = self.given_family or usual_family(cases.outcome)
-        about = self.independent_units(cases), offset
+        groups, errors = self.independent_units(cases), context.is_shown
         # The solver looks for overflow itself, and says what to do.
         with np.errstate(over="ignore", invalid="ignore"):
             matrix, columns = design.with_intercept(cases.x, context.n_threads)
-            fit = fit_glm(matrix, columns, y, weights, family, *about, errors=context.is_shown)
+            fit = fit_glm(matrix, columns, y, weights, family, groups, offset, errors=errors)
         if not np.abs(fit.coefficients).max() < MAX_MAGNITUDE:
             check_not_vanishing(cases.x)
         if fit.divergence is not None and self.has_log_link:

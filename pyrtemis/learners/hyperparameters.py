@@ -104,7 +104,7 @@ class Hyperparameters(Learner, _Origin):
 
     def independent_units(self, cases: Cases) -> Ints | None:
         """Those by which errors must be robust. The weights of `ifw` would pass for more cases."""
-        if cases.declared_groups is None and self.balances_classes() and cases.outcome.levels:
+        if self.balances_classes() and cases.outcome.levels:
             return np.arange(cases.n_rows) if cases.groups is None else cases.groups
         return cases.declared_groups
 

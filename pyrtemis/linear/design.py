@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property
 from itertools import accumulate
 
 import numpy as np
@@ -134,7 +134,7 @@ class Design:
         n_levels = len(self.factors[name].shares)
         if self._is_polynomial(name):
             return _polynomials(n_levels).take(codes, axis=1, mode="clip")
-        indicators: Array = codes == _level_codes(not self.one_hot, n_levels)
+        indicators: Array = codes == np.arange(not self.one_hot, n_levels, dtype=np.int32)[:, None]
         return indicators
 
     def matrix(self, x: Table) -> Floats:
@@ -220,11 +220,6 @@ class LinearPredictor:
 def _in_formula(name: str) -> str:
     plain = _SYNTACTIC.fullmatch(name) and not _RESERVED.fullmatch(name)
     return name if plain else "`" + escaped(name).replace("`", "\\`") + "`"
-
-
-@lru_cache(_MOST_DENSE_LEVELS)
-def _level_codes(first: int, n_levels: int) -> Ints:
-    return np.arange(first, n_levels, dtype=np.int32)[:, None]
 
 
 @cache

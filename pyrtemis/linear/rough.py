@@ -105,7 +105,7 @@ class RoughSolver:
             return False
         recipes = lapack().dtrtri(lower, lower=1)[0]
         self.spreads, self._weights = spreads_of(lower), weights
-        self._whitening = recipes.T[self.columns.argsort()].T
+        self._whitening = recipes[:, self.columns.argsort()]
         # An aliased column passes its floor if it is a small difference of large ones, as the
         # indicator of a rare reference level is.
         return bool((np.square(recipes) @ squares).max() < _MOST_CANCELLING)

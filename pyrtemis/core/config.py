@@ -32,7 +32,6 @@ class Config(Record):
 
     @classmethod
     def __attrs_init_subclass__(cls) -> None:
-        super().__attrs_init_subclass__()
         summary = cleandoc(cls.__doc__ or "")
         cls.__doc__ = "\n\n".join([summary, *map(_documented, fields(cls))])
         for name, value in cls.inert.items():
@@ -127,7 +126,7 @@ def _replaced(holder: Any, changes: Mapping[Path, object]) -> Any:
 def _documented(spec: "Attribute[Any]") -> str:
     """An option's paragraph in `help()` and in the reference."""
     derived = spec.default is NOTHING or isinstance(spec.default, Factory)  # type: ignore[arg-type]
-    default = "" if derived or "\n" in repr(spec.default) else f" = {spec.default!r}"
+    default = "" if derived or "\n" in (shown := repr(spec.default)) else f" = {shown}"
     tunable = " Takes `tune_over(...)`." if spec.metadata["tunable"] else ""
     expects = spec.metadata["rule"].expects
     return f"`{spec.name}{default}`\n    {spec.metadata['doc']} Must be {expects}.{tunable}"

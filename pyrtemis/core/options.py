@@ -129,25 +129,28 @@ class Rule:
 
 def option(default: T, doc: str, rule: Rule, *, tunable: bool = False) -> T:
     """An attrs field. Signature, validation, `help()`, printed form and JSON come from it."""
-
-    def convert(value: object, spec: "Attribute[object]") -> object:
-        if not isinstance(value, Candidates | SearchRange):
-            try:
-                return rule(spec.name, value)
-            except ConfigTypeError as error:
-                if not (tunable and pd.api.types.is_list_like(value)):
-                    raise
-                raise ConfigTypeError(f"{error} To try each, use tune_over(...).") from None
-        if not tunable:
-            raise ConfigTypeError(f"{spec.name} cannot be tuned. Give it one value.")
-        values = tuple(rule(spec.name, candidate) for candidate in value.values)
-        if isinstance(value, Candidates):
-            return Candidates(values)
-        return SearchRange(values[0], values[1], value.log)
-
-    converter = Converter(convert, takes_field=True)
     metadata = {"doc": doc, "rule": rule, "tunable": tunable}
-    return field(default=default, converter=converter, metadata=metadata)
+    return field(default=default, converter=_BY_RULE, metadata=metadata)
+
+
+def _checked(value: object, spec: "Attribute[object]") -> object:
+    rule, tunable = spec.metadata["rule"], spec.metadata["tunable"]
+    if not isinstance(value, Candidates | SearchRange):
+        try:
+            return rule(spec.name, value)
+        except ConfigTypeError as error:
+            if not (tunable and pd.api.types.is_list_like(value)):
+                raise
+            raise ConfigTypeError(f"{error} To try each, use tune_over(...).") from None
+    if not tunable:
+        raise ConfigTypeError(f"{spec.name} cannot be tuned. Give it one value.")
+    values = tuple(rule(spec.name, candidate) for candidate in value.values)
+    if isinstance(value, Candidates):
+        return Candidates(values)
+    return SearchRange(values[0], values[1], value.log)
+
+
+_BY_RULE = Converter(_checked, takes_field=True)
 
 
 def required(doc: str, rule: Rule) -> Any:

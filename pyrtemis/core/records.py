@@ -19,8 +19,9 @@ class Record:
     Subclasses define `__str__`.
     """
 
-    @classmethod
-    def __attrs_init_subclass__(cls) -> None:
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        # Before attrs sees the class, so that it compiles no repr of its own.
         cls.__repr__ = cls.__str__  # type: ignore[method-assign,assignment]
 
     def __str__(self) -> str:

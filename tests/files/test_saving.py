@@ -27,8 +27,7 @@ from pyrtemis import FileError, load, save, vtreat
 from pyrtemis.core.release import VERSION
 from pyrtemis.ensembles.library import FoldModels, FoldsSideBySide
 from pyrtemis.files.models import saving
-from pyrtemis.files.models.classes import name_of
-from pyrtemis.files.models.graph import components
+from pyrtemis.files.models.classes import components, name_of
 from pyrtemis.learners.base import Model
 from pyrtemis.learners.sweep import Sweep
 from pyrtemis.steps.base import Step
@@ -174,7 +173,7 @@ def test_a_new_process_finds_every_stored_class():
     sources = Path(rt.__file__).parent.rglob("*.py")
     texts = (source.read_text(encoding="utf-8") for source in sources)
     tags = {tag for text in texts for tag in re.findall(r'(?m)^@stored\("(\w+)"', text)}
-    script = "from pyrtemis.files.models.graph import components; print(*components())"
+    script = "from pyrtemis.files.models import classes, graph; print(*classes.components())"
     environment = os.environ | {"PYTHONPATH": str(FIXTURES.parents[1])}
     found = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
     assert "Classification" in tags

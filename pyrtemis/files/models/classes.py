@@ -24,6 +24,11 @@ def components() -> dict[str, Component]:
     return declared()
 
 
+def component_tagged(tag: str) -> Component | None:
+    """Most tags are known already, which spares importing every learner and step."""
+    return declared().get(tag) or components().get(tag)
+
+
 def name_of(kind: type) -> str | None:
     """The name of a class in files, if it has one."""
     component = component_of(kind)

@@ -17,7 +17,7 @@ from attrs import define, field, fields, has
 from pyrtemis.core.arrays import Array
 from pyrtemis.core.errors import DataTypeError, FileError, quoted
 from pyrtemis.core.storage import Component, component_of
-from pyrtemis.files.models.classes import components
+from pyrtemis.files.models.classes import component_tagged
 from pyrtemis.files.models.values import CODECS, Codec, UnsavedFunction
 
 ALIGNMENT = 16
@@ -153,7 +153,7 @@ def _by_name(
 
 
 def _builder(tag: str, version: int) -> Callable[..., Any]:
-    if (component := components().get(tag)) is None:
+    if (component := component_tagged(tag)) is None:
         if "." in tag:
             raise FileError(
                 f"it holds {tag!r}. Import the module that declares it, and load again."

@@ -11,6 +11,7 @@ from pyrtemis.audit.ties import sorted_columns, surprise
 from pyrtemis.core.arrays import Array, Floats, Ints
 from pyrtemis.core.storage import stored
 from pyrtemis.data.columns import Column
+from pyrtemis.data.digests import odd_numbers
 from pyrtemis.data.table import Table
 from pyrtemis.outcomes.cases import Cases
 
@@ -75,14 +76,15 @@ def _alike(rows: Ints, sets: Ints, blocks: list[Ints]) -> tuple[Ints, Ints]:
 
     Most tables have no rows left after their first few columns.
     """
-    random = np.random.default_rng(0)
+    factors = odd_numbers(sum(map(len, blocks))).view(np.int64)[:, None]
     for block in blocks:
         while len(block) and len(rows):
             step = max(5_000 // len(rows), 32 // block.itemsize)
             bits, block = block[:step].take(rows, axis=1).astype(np.int64, copy=False), block[step:]
             # A whole number's low bits are all 0, and multiplying never carries downward.
             bits ^= (bits >> 32) & (2**32 - 1)
-            bits *= random.integers(2**62, size=(len(bits), 1)) * 2 + 1
+            bits *= factors[: len(bits)]
+            factors = factors[len(bits) :]
             sets = pd.factorize(sets + bits.sum(axis=0))[0]
             repeated = np.bincount(sets)[sets] > 1
             rows, sets = rows[repeated], sets[repeated]

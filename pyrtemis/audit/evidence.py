@@ -17,6 +17,7 @@ from pyrtemis.audit.suspects import Identifier, Proxy, find_suspects
 from pyrtemis.audit.traces import traces_of_means
 from pyrtemis.core.arrays import Ints
 from pyrtemis.core.storage import stored
+from pyrtemis.data.digests import odd_numbers
 from pyrtemis.data.table import Table
 from pyrtemis.outcomes.base import Outcome, Prediction
 from pyrtemis.outcomes.cases import Cases
@@ -65,7 +66,7 @@ def held_out_drift(
 
 def _sides(splits: Resampler) -> Ints:
     sides = np.zeros(splits.n_rows, dtype=np.int64)
-    marks = np.random.default_rng(0).integers(1, 2**40, len(splits.resamples))
+    marks = odd_numbers(len(splits.resamples)) >> np.uint64(24)
     for position, mark in enumerate(marks.tolist()):
         sides[splits.held_out(position)] += mark
     return sides

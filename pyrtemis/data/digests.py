@@ -15,7 +15,7 @@ _ROWS_PER_BLOCK = 4096
 def row_digests(x: Table) -> Digests:
     """Equal for rows with equal values. Tables that are compared must have one schema's kinds."""
     n_numbers = len(x.numbers)
-    factors = _factors(len(x.schema))
+    factors = odd_numbers(len(x.schema))
     digests = np.empty(x.n_rows, dtype=np.uint64)
     for start in range(0, x.n_rows, _ROWS_PER_BLOCK):
         rows = slice(start, start + _ROWS_PER_BLOCK)
@@ -35,7 +35,8 @@ def row_digests(x: Table) -> Digests:
     return digests
 
 
-@lru_cache(1)
-def _factors(n_columns: int) -> Digests:
-    odd: Digests = np.random.default_rng(0).integers(2**63, size=n_columns, dtype=np.uint64) * 2 + 1
+@lru_cache(4)
+def odd_numbers(n: int) -> Digests:
+    """Random ones, but always the same, by which the parts of a hash are multiplied."""
+    odd: Digests = np.random.default_rng(0).integers(2**63, size=n, dtype=np.uint64) * 2 + 1
     return odd

@@ -1,9 +1,11 @@
 """R's `model.matrix`: learned from training rows, and replayed on any others."""
 
+import math
 import re
 from collections.abc import Iterator
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from itertools import accumulate
+from operator import mul
 
 import numpy as np
 from attrs import frozen
@@ -40,7 +42,8 @@ class Levels:
             factor, totals = factor.drop_unused(), list(filter(None, totals))
         if weights is not None:
             totals = np.bincount(factor.values + 1, weights, len(totals) + 1)[1:].tolist()
-        return cls(factor.field, np.array(totals, np.float64) / (sum(totals) or 1.0))
+        whole = sum(totals) or 1.0
+        return cls(factor.field, np.array([total / whole for total in totals]))
 
     def codes(self, column: Column, taken_as: str = "an average level") -> Ints:
         """Each row's level: -1 if missing, and one past the last, with a warning, if unseen."""
@@ -84,9 +87,8 @@ class Design:
     @cached_property
     def places(self) -> dict[str, range]:
         """The columns of each feature."""
-        ends = accumulate(self.widths.values())
-        widths = self.widths.items()
-        return {name: range(end - n, end) for (name, n), end in zip(widths, ends, strict=True)}
+        ends = [0, *accumulate(self.widths.values())]
+        return dict(zip(self.widths, map(range, ends, ends[1:]), strict=True))
 
     @property
     def n_columns(self) -> int:
@@ -134,7 +136,7 @@ class Design:
         n_levels = len(self.factors[name].shares)
         if self._is_polynomial(name):
             return _polynomials(n_levels).take(codes, axis=1, mode="clip")
-        indicators: Array = codes == np.arange(not self.one_hot, n_levels, dtype=np.int32)[:, None]
+        indicators: Array = codes == _codes(not self.one_hot, n_levels)
         return indicators
 
     def matrix(self, x: Table) -> Floats:
@@ -154,16 +156,14 @@ class Design:
 
     def predictor(self, intercept: float, coefficients: Floats) -> "LinearPredictor":
         """The function `intercept + coefficients @ matrix(x)`."""
-        effects = {}
+        effects, values, places = {}, coefficients.tolist(), self.places
         for name, levels in self.factors.items():
-            own = coefficients[self.places[name].start : self.places[name].stop]
-            effects[name] = table = np.zeros(len(levels.shares) + 2)
+            own, shares = values[places[name].start : places[name].stop], levels.shares.tolist()
             if self._is_polynomial(name):
-                table[:-2] = own @ _polynomials(len(levels.shares))
-            else:
-                table[not self.one_hot : -2] = own
-            table[-2], table[-1] = table[:-2] @ levels.shares, np.nan
-        return LinearPredictor(self, intercept, coefficients[self._number_columns], effects)
+                own = (own @ _polynomials(len(shares))).tolist()
+            own = [0.0] * (len(shares) - len(own)) + own
+            effects[name] = np.array([*own, sum(map(mul, own, shares)), math.nan])
+        return LinearPredictor(self, intercept, coefficients.take(self._number_columns), effects)
 
     def with_intercept(self, x: Table, n_threads: int) -> tuple[BlockMatrix, Ints]:
         """The training rows' matrix in compact form, and where each column is stored in it."""
@@ -220,6 +220,11 @@ class LinearPredictor:
 def _in_formula(name: str) -> str:
     plain = _SYNTACTIC.fullmatch(name) and not _RESERVED.fullmatch(name)
     return name if plain else "`" + escaped(name).replace("`", "\\`") + "`"
+
+
+@lru_cache
+def _codes(first: int, n_levels: int) -> Ints:
+    return np.arange(first, n_levels, dtype=np.int32)[:, None]
 
 
 @cache

@@ -67,7 +67,7 @@ class Family(ABC):
         """Each case's, at a weight of 1."""
 
     def deviance(self, y: Floats, mu: Floats | float, w: Floats) -> float:
-        return float(w @ self.deviances(y, mu))
+        return float(w.dot(self.deviances(y, mu)))
 
     @abstractmethod
     def minus_twice_log_likelihood(

@@ -83,7 +83,7 @@ def fit_glm(
     mu, working, divergence = last.mu, last.working, last.divergence
     # The first step has the caller's weights, but for a Poisson or weighted binomial fit.
     uneven = family.is_reweighted and (weights is not None or isinstance(family, LogLinear))
-    spreads = _spreads(matrix, columns, w) if uneven else last.spreads
+    spreads = _spreads(matrix, columns, w) if uneven and errors else last.spreads
     estimates = np.full(len(columns), np.nan)
     estimates[solver.kept] = last.coefficients[solver.kept]
     n, rank = int(np.count_nonzero(w)), len(solver.kept)
@@ -111,7 +111,7 @@ def fit_glm(
         n_iterations=last.number,
         converged=last.converged,
         divergence=divergence,
-        spreads=spreads,
+        spreads=spreads if errors else None,
         sandwich=sandwich,
         pearson=pearson,
         pearson_sd=pearson_sd,
@@ -138,7 +138,7 @@ def _exhausted_direction(
 def _null_deviance(y: Floats, w: Floats, family: Family, offset: Floats | None) -> float:
     """That of the intercept alone."""
     if offset is None:
-        return family.deviance(y, float(w @ y / w.sum()), w)
+        return family.deviance(y, float(w.dot(y) / w.sum()), w)
     exposure = family.mean(offset)
     rate = float(np.average(y / exposure, weights=family.working_weights(exposure, w)))
     return family.deviance(y, exposure * rate, w)

@@ -8,13 +8,12 @@ either negligible, and the column is aliased, or it makes a well-conditioned col
 Coefficients here have one entry for each column that `matrix` stores, residuals included.
 """
 
-import math
 from functools import cache
 from importlib import import_module
 from typing import Any
 
 import numpy as np
-from attrs import define, evolve, field
+from attrs import define, evolve, field, setters
 
 from pyrtemis.core.arrays import Bools, Floats, Ints
 from pyrtemis.core.errors import FitError
@@ -32,7 +31,7 @@ def lapack() -> Any:
     return import_module("scipy.linalg.lapack")
 
 
-@define(eq=False, on_setattr=[])
+@define(eq=False, on_setattr=setters.NO_OP)
 class LeastSquares:
     """The normal equations of one design, under weights that change from step to step."""
 
@@ -68,25 +67,25 @@ class LeastSquares:
             everything = self.matrix.gram(weights, scores)
             columns = everything.take(self.stored, axis=1)
             gram, self.right_side = columns.take(self.stored, axis=0), columns[-1]
-            if not math.isfinite(sum(gram.diagonal().tolist())):
-                raise FitError(
-                    "The features or weights are too large to square. Divide them by a constant."
-                )
-            before = everything.diagonal().take(self.original.take(self.kept))
             # A residual can be sound beside itself, and yet hold only the error of computing it.
-            self.lower, sound = ordered_cholesky(gram, tolerance**2 / 2 * before)
+            least = tolerance**2 / 2 * self._squares(everything) if len(self.recipes) else None
+            self.lower, sound = ordered_cholesky(gram, least)
             if len(self.lower) == len(gram):
                 return
             doubtful = np.flatnonzero(~sound)
             combinations = self._spread(_residual_combinations(gram, self.lower, sound))
             residuals, recipes = self.matrix.combine(combinations), self.in_design(combinations)
             squares = np.einsum("ij,ij,j->i", residuals, residuals, weights)
-            real = squares > tolerance**2 * before[doubtful]
+            real = squares > tolerance**2 * self._squares(everything)[doubtful]
             self.right_side = self.right_side[sound]
             self._replace(doubtful[real], residuals[real], recipes[real])
             self._drop(doubtful[~real], recipes[~real])
             if not real.any():
                 return
+
+    def _squares(self, gram: Floats) -> Floats:
+        """The squared norm of the design column behind each working one."""
+        return gram.diagonal().take(self.original.take(self.kept))
 
     def _replace(self, columns: Ints, residuals: Floats, recipes: Floats) -> None:
         self.stored[columns] = self.matrix.n_stored + np.arange(len(columns))
@@ -100,11 +99,14 @@ class LeastSquares:
         self.stored, self.kept = np.delete(self.stored, columns), np.delete(self.kept, columns)
 
     def solve(self) -> Floats:
-        return self._spread(lapack().dpotrs(self.lower, self.right_side, lower=1)[0])
+        step = np.zeros(self.matrix.n_stored)
+        step[self.stored] = lapack().dpotrs(self.lower, self.right_side, lower=1)[0]
+        return step
 
     def _spread(self, working: Floats) -> Floats:
-        coefficients = np.zeros((*working.shape[:-1], self.matrix.n_stored))
-        coefficients.T[self.stored] = working.T
+        """Combinations of the working columns, one per row, as ones of the stored columns."""
+        coefficients = np.zeros((len(working), self.matrix.n_stored))
+        coefficients[:, self.stored] = working
         return coefficients
 
     def in_design(self, coefficients: Floats) -> Floats:
@@ -134,12 +136,18 @@ def spreads_of(lower: Floats) -> Floats:
     return spreads
 
 
-def ordered_cholesky(gram: Floats, least: Floats | float = 0.0) -> tuple[Floats, Bools]:
+def ordered_cholesky(gram: Floats, least: Floats | None = None) -> tuple[Floats, Bools]:
     """Factorize in column order, passing over unsound pivots. Returns the factor of the rest."""
-    schur, floors = gram, SOUND_PIVOT * gram.diagonal() + least
+    schur, floors = gram, SOUND_PIVOT * gram.diagonal()
+    if least is not None:
+        floors += least
     lower, failed_at, strong = cholesky(gram, floors)
-    if not failed_at and np.count_nonzero(strong) == len(gram):
+    if not failed_at and all(strong.tolist()):
         return lower, strong
+    if not np.isfinite(floors).all():
+        raise FitError(
+            "The features or weights are too large to square. Divide them by a constant."
+        )
     left, sound = np.arange(len(gram)), np.zeros(len(gram), dtype=bool)
     while len(left):
         n = min([*np.flatnonzero(~strong)[:1].tolist(), failed_at - 1 if failed_at else len(left)])

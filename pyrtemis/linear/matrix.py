@@ -6,7 +6,7 @@ from operator import iadd
 from typing import Any, TypeVar
 
 import numpy as np
-from attrs import define, field
+from attrs import define, field, setters
 
 from pyrtemis.core.arrays import Array, Floats, Ints, spans
 from pyrtemis.core.threads import check_cancelled, in_threads
@@ -20,7 +20,7 @@ _BYTES_PER_STRETCH = 6_400_000
 _RESULT_CELLS_AT_ONCE = 4_000_000
 
 
-@define(eq=False, on_setattr=[])
+@define(eq=False, on_setattr=setters.NO_OP)
 class BlockMatrix:
     """Columns of a design, each stored as a row: those of `sparse`, then those of each part.
 
@@ -117,7 +117,7 @@ class BlockMatrix:
             np.matmul(block, scores[cases], out=gram[-1])
         copy = block if len(self.parts) > 1 else None
         block = np.multiply(block, roots[cases], out=copy)
-        np.matmul(block, block.T, out=gram[self.n_sparse : self.n_stored])
+        block.dot(block.T, out=gram[self.n_sparse : self.n_stored])
         if sparse is not None:
             gram[: self.n_sparse] = sparse[:, cases] @ block.T
         return gram

@@ -9,7 +9,7 @@ the weights stay near its own, as the preconditioner of conjugate gradients (Noc
 import math
 
 import numpy as np
-from attrs import define, field
+from attrs import define, field, setters
 
 from pyrtemis.core.arrays import Array, Floats, Ints
 from pyrtemis.linear.least_squares import SOUND_PIVOT, cholesky, lapack, spreads_of
@@ -29,7 +29,7 @@ _N_SAMPLED, _N_COMPARED = 32, 400
 _MOST_CELLS_WIDENED = 500_000
 
 
-@define(eq=False, on_setattr=[])
+@define(eq=False, on_setattr=setters.NO_OP)
 class RoughSolver:
     """Steps have one entry for each stored column, as those of `LeastSquares` have."""
 

@@ -12,7 +12,8 @@ def _calls(positive: Bools, probabilities: Floats, weights: Floats | None) -> tu
     # The bits of a probability sort as it does, and leave room for the class: one sort will do.
     keys = probabilities.view(np.int64) << 1 | positive
     if weights is None:
-        keys = np.sort(keys)[::-1]
+        keys.sort()
+        keys = keys[::-1]
     else:
         order = keys.argsort()[::-1]
         keys, weights = keys[order], weights[order]
@@ -23,7 +24,7 @@ def _calls(positive: Bools, probabilities: Floats, weights: Floats | None) -> tu
 
     def above(values: Array) -> Array:
         sums = np.zeros(len(ends), dtype=values.dtype)
-        values.cumsum(out=sums[1:])
+        np.add.accumulate(values, out=sums[1:])
         return sums.take(called)
 
     if weights is None:
@@ -46,7 +47,7 @@ def auc(positive: Bools, probabilities: Floats, weights: Floats | None = None) -
         return math.nan
     x, y = roc_points(positive, probabilities, weights)
     # Adding the trapezoids one by one, as R's ROCR does, rounds an AUC such as 0.7625 as R does.
-    return float((0.5 * (x[1:] - x[:-1]) * (y[1:] + y[:-1])).cumsum()[-1])
+    return float(np.add.accumulate((x[1:] - x[:-1]) * (y[1:] + y[:-1]))[-1]) / 2
 
 
 def hand_till(classes: Ints, probabilities: Floats, weights: Floats | None = None) -> float:

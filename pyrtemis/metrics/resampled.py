@@ -1,6 +1,9 @@
 """Metrics across resamples."""
 
+from collections.abc import Callable
+from functools import partial
 from textwrap import indent
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -31,28 +34,33 @@ class MetricsRes(Record):
         """A row for each resample and a column for each metric."""
         return pd.DataFrame([m.scores for m in self.res_metrics], list(self.res_metrics.keys()))
 
-    def _summary(self) -> tuple[dict[str, float], dict[str, float]]:
-        names = self.res_metrics[0].scores
-        values = np.array([list(m.scores.values()) for m in self.res_metrics], dtype=np.longdouble)
+    def _across(self, summary: Callable[..., Any]) -> dict[str, float]:
         # R sums in extended precision, which decides ties in the last printed digit.
-        means = dict(zip(names, map(float, values.mean(axis=0)), strict=True))
-        if self.pooled is not None or len(values) < 2:
-            return self.pooled.scores if self.pooled else means, dict.fromkeys(names, np.nan)
-        return means, dict(zip(names, map(float, values.std(axis=0, ddof=1)), strict=True))
+        values = np.array([list(m.scores.values()) for m in self.res_metrics], dtype=np.longdouble)
+        names = self.res_metrics[0].scores
+        return dict(zip(names, map(float, summary(values, axis=0)), strict=True))
+
+    def _means(self) -> dict[str, float]:
+        return self._across(np.mean) if self.pooled is None else self.pooled.scores
+
+    def _sds(self) -> dict[str, float]:
+        if self.pooled is not None or len(self.res_metrics) < 2:
+            return dict.fromkeys(self.res_metrics[0].scores, np.nan)
+        return self._across(partial(np.std, ddof=1))
 
     @property
     def mean_metrics(self) -> "pd.Series[float]":
-        return named_numbers(self._summary()[0])
+        return named_numbers(self._means())
 
     @property
     def sd_metrics(self) -> "pd.Series[float]":
-        return named_numbers(self._summary()[1])
+        return named_numbers(self._sds())
 
     def _head(self) -> list[str]:
         return [text.title("Resampled", self.res_metrics[0]["type"], self.sample, "Metrics")]
 
     def text(self, pad: str = "") -> str:
-        means, sds = self._summary()
+        means, sds = self._means(), self._sds()
         texts = {name: dd_sci(mean, 3) for name, mean in means.items()}
         note = "Showing metrics of the pooled predictions."
         if self.pooled is None:

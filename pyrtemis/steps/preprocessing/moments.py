@@ -23,11 +23,12 @@ class Moments:
 
     def spreads(self, centers: Floats) -> Floats:
         """R's divisors: the root mean square about `centers`, over n - 1. But 0 becomes 1."""
-        about_centers = np.hypot(
-            np.sqrt(self.squares), np.sqrt(self.counts) * (self.means - centers)
-        )
-        spreads = about_centers / np.sqrt(np.maximum(self.counts - 1, 1))
-        return np.where(spreads > 0, spreads, 1.0)
+        roots = np.sqrt(self.squares)
+        if centers is not self.means:
+            roots = np.hypot(roots, np.sqrt(self.counts) * (self.means - centers))
+        spreads: Floats = roots / np.sqrt(np.maximum(self.counts - 1.0, 1.0))
+        spreads[spreads == 0] = 1
+        return spreads
 
 
 def moments(block: Floats, rows: Ints | Sequence[int], names: Sequence[str]) -> Moments:

@@ -112,6 +112,6 @@ def learn_preprocessor(
         )
     steps, result = learn_steps(config, kept, removed, seed, n_threads)
     known = [field for step in steps if isinstance(step, ToFactors) for field in step.fields]
-    schema = with_known_labels(kept.schema, known)
+    schema = with_known_labels(kept.schema, known) if known else kept.schema.without_dictionaries()
     preprocessor = Preprocessor(config, schema, excluded, removed, steps)
     return preprocessor, _with_excluded(result, x, excluded)

@@ -18,6 +18,7 @@ from pyrtemis.data.columns import LABELLED, Column
 from pyrtemis.data.table import Table
 from pyrtemis.learners.attribution import Explainer, Shares
 from pyrtemis.outcomes.base import Prediction
+from pyrtemis.outcomes.cases import Cases
 
 MAX_FEATURES = 1_000
 MAX_PREDICTIONS = 1_000_000_000
@@ -109,9 +110,9 @@ class KernelExplainer(Explainer):
     """For each column of the table, one of `columns`."""
     coalitions: Coalitions
 
-    def __call__(self, x: Table, background: Table) -> Shares:
-        x, background = _in_shared_levels(x, background)
-        baseline = self._scores(background).mean(axis=0)
+    def __call__(self, x: Table, background: Cases) -> Shares:
+        (x, others), weights = _in_shared_levels(x, background.x), background.weights
+        baseline = np.average(self._scores(others), axis=0, weights=weights)
         members, solver = self.coalitions.members, self.coalitions.solver
         places: dict[str | None, int] = {name: place for place, name in enumerate(self.columns)}
         of_numbers, of_codes = (
@@ -119,15 +120,15 @@ class KernelExplainer(Explainer):
             for fields in (x.schema.number_fields, x.schema.code_fields)
         )
         values = np.zeros((x.n_rows, len(self.columns), len(baseline)))
-        n_at_once = max(_CELLS_AT_ONCE // background.n_cells, 1)
+        n_at_once = max(_CELLS_AT_ONCE // others.n_cells, 1)
         for rows in spans(x.n_rows, max(n_at_once // len(members), 1)):
             for some in spans(len(members), n_at_once):
                 check_cancelled()
-                numbers = _mixed(of_numbers[:, some], x.numbers[:, rows], background.numbers)
-                codes = _mixed(of_codes[:, some], x.codes[:, rows], background.codes)
+                numbers = _mixed(of_numbers[:, some], x.numbers[:, rows], others.numbers)
+                codes = _mixed(of_codes[:, some], x.codes[:, rows], others.codes)
                 scores = self._scores(Table(x.schema, numbers, codes))
-                scores = scores.reshape(len(values[rows]), -1, background.n_rows, len(baseline))
-                values[rows] += solver[:, some] @ (scores.mean(axis=2) - baseline)
+                scores = scores.reshape(len(values[rows]), -1, others.n_rows, len(baseline))
+                values[rows] += solver[:, some] @ (np.average(scores, 2, weights) - baseline)
         return values, baseline
 
     def _scores(self, x: Table) -> Floats:

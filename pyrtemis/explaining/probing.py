@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from attrs import evolve, frozen
 
 from pyrtemis.applying.models import new_frame
@@ -20,7 +21,7 @@ from pyrtemis.data.table import Table
 from pyrtemis.learners.base import Model
 from pyrtemis.outcomes.base import Prediction
 from pyrtemis.outcomes.cases import Cases, as_groups, as_weights
-from pyrtemis.training.data import held_out_set
+from pyrtemis.training.data import Truth, held_out_set
 from pyrtemis.training.resampled import SupervisedRes
 from pyrtemis.training.results import Supervised
 from pyrtemis.training.verbs import models_of
@@ -124,13 +125,17 @@ class _Bench:
         return each
 
 
+def _kept_of(mod: Supervised, x: Table) -> Truth | None:
+    """What a model keeps of the table that `train()` had, if `x` is that very table."""
+    training = mod.samples.get("training")
+    if training is None or training.truth.digests is None or len(training.truth.y) != x.n_rows:
+        return None
+    return training.truth if np.array_equal(training.truth.digests, row_digests(x)) else None
+
+
 def is_training_table(mod: Supervised, x: Table) -> bool:
     """Whether `x` is the very table that a model, which is no resample's, was trained on."""
-    training = mod.samples.get("training")
-    if training is None or training.rows is not None or len(training.truth.y) != x.n_rows:
-        return False
-    digests = training.truth.digests
-    return digests is not None and np.array_equal(digests, row_digests(x))
+    return _kept_of(mod, x) is not None and mod.samples["training"].rows is None
 
 
 def assessed_cases(mod: SupervisedRes, x: Any) -> Cases:
@@ -150,11 +155,15 @@ def given_cases(mod: Supervised, x: Any, scored: bool) -> Cases:
         cases = held_out_set(frame, cases_like(mod), None, "x").cases
     else:
         cases = Cases(to_table_like(frame, mod.predictor.schema, "x"))
-    if is_training_table(mod, cases.x):
-        then = mod.samples["training"].truth
-        cases = evolve(cases, weights=then.weights, groups=then.groups)
-    if (name := mod.config.weights) is not None and name in frame:
-        cases = evolve(cases, weights=as_weights(frame[name], frame))
     if (name := mod.config.group_column()) is not None and name in frame:
         cases = evolve(cases, groups=as_groups(frame, name))
-    return cases
+    elif name is not None and (then := _kept_of(mod, cases.x)):
+        cases = evolve(cases, groups=then.groups)
+    return evolve(cases, weights=given_weights(mod, frame, cases.x))
+
+
+def given_weights(mod: Supervised, frame: pd.DataFrame, x: Table) -> Floats | None:
+    """The weights of `frame`, whose features are `x`, as for `given_cases`."""
+    if (name := mod.config.weights) is not None and name in frame:
+        return as_weights(frame[name], frame)
+    return then.weights if (then := _kept_of(mod, x)) else None

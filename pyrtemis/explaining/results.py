@@ -77,8 +77,13 @@ class SHAP(Explanation):
     @property
     def varimp(self) -> pd.DataFrame:
         """Each feature's mean absolute contribution, in a column for each output."""
-        means = {name: phi.abs().mean() for name, phi in self.phi.items()}
-        return pd.DataFrame(means).rename_axis("variable")
+        return self.mean_sizes(None)
+
+    def mean_sizes(self, weights: Floats | None) -> pd.DataFrame:
+        """`varimp`, with a weight for each case."""
+        shares = self.predicted.notna().all(axis=1).to_numpy() * (1 if weights is None else weights)
+        sums = {name: phi.abs().mul(shares, axis=0).sum() for name, phi in self.phi.items()}
+        return (pd.DataFrame(sums) / shares.sum()).rename_axis("variable")
 
     def output(self, class_: object = None) -> str:
         """The name in `phi` of a class, which may be left out if there is only one."""

@@ -9,6 +9,7 @@ from attrs import frozen
 
 from pyrtemis.applying.models import each_prediction, new_frame, new_table
 from pyrtemis.base_r.random import stream
+from pyrtemis.base_r.weighted import weighted_draws
 from pyrtemis.composing.calibrated import CalibratedModel
 from pyrtemis.core.arrays import Bools, Floats
 from pyrtemis.core.errors import ConfigError, DataError, counted
@@ -28,9 +29,11 @@ from pyrtemis.data.limits import check_cells
 from pyrtemis.data.table import Table
 from pyrtemis.explaining.config import USUAL_BACKGROUND, SHAPConfig
 from pyrtemis.explaining.kernel import Coalitions, KernelExplainer, check_work
+from pyrtemis.explaining.probing import given_weights
 from pyrtemis.explaining.results import SHAP, fingerprint
 from pyrtemis.learners.attribution import Explainer
 from pyrtemis.learners.base import Model
+from pyrtemis.outcomes.cases import Cases
 from pyrtemis.training.resampled import SupervisedRes
 from pyrtemis.training.results import Supervised
 from pyrtemis.training.verbs import models_of
@@ -65,8 +68,8 @@ def explain(
 
     - `x`: a model from `train()`. `explanation_methods()` lists each learner's method.
     - `newdata`: the rows to explain, as for `predict()`. One that cannot be scored gets NaN.
-    - `background`: the rows that they are compared with, usually those of training. Trees need
-      none, unless `config` asks for the kernel.
+    - `background`: the rows that they are compared with, usually those of training. Their case
+      weights count. Trees need none, unless `config` asks for the kernel.
     - `config`: from `setup_SHAP()`.
     - `type`: a resampled model gives the mean of its resamples' values, or with "all" a named
       list of each one's result.
@@ -173,7 +176,7 @@ def _obstacle(
 
 def _background(
     models: NamedList[Supervised], given: Any, config: SHAPConfig, explainer: Explainer
-) -> Table:
+) -> Cases:
     """Its rows, or a sample of them, that every model can score."""
     if given is None:
         raise ConfigError(
@@ -182,20 +185,25 @@ def _background(
         )
     frame = new_frame(models[0], given, "background")
     x = to_table_like(frame, models[0].predictor.schema, "background")
+    cases = Cases(x, weights=given_weights(models[0], frame, x)).weighing()
     size, seed = config.background_n, config.seed
     if size is None and isinstance(explainer, KernelExplainer):
         # No one asked for this draw, so it is the same each time, and leaves R's stream alone.
         size, seed = USUAL_BACKGROUND, seed or 0
-    if size is not None and size < x.n_rows:
-        x = x.take(stream(seed).sample_int(x.n_rows, size))
+    if size is not None and size < cases.n_rows:
+        if (weights := cases.weights) is None:
+            drawn = stream(seed).sample_int(cases.n_rows, size)
+        else:
+            drawn = weighted_draws(weights, size, stream(seed), replace=True)
+        cases = Cases(cases.x.take(drawn))
     with gather_warnings() as notices:
-        scored = np.all([each.is_scored for each in each_prediction(models, x)], axis=0)
+        scored = np.all([each.is_scored for each in each_prediction(models, cases.x)], axis=0)
     notices.relay(skip=(UnscoredWarning,))
     if not scored.any():
         raise DataError("The model can score no row of background. Give rows with every feature.")
     if n_lost := int((~scored).sum()):
         warn(DataWarning, f"{counted(n_lost, 'background row')} got no prediction: left out.")
-    return x.take(np.flatnonzero(scored))
+    return cases.take(np.flatnonzero(scored))
 
 
 class _Totals:
@@ -222,7 +230,7 @@ class _Totals:
 class _Request:
     x: Table
     index: "pd.Index[Any]"
-    background: Table | None
+    background: Cases | None
     config: SHAPConfig
 
     def result(self, parts: list[tuple[Supervised, _Method, Bools]]) -> SHAP:
@@ -232,12 +240,13 @@ class _Request:
         blank = pd.DataFrame(0.0, self.index.view(), list(outputs))
         blank.iloc[~np.all([scored for *_, scored in parts], axis=0)] = np.nan
         phi, encoded, baseline = _Totals(), _Totals(), np.zeros(len(outputs))
-        background = x.take(_NO_ROWS) if self.background is None else self.background
+        background = self.background or Cases(x.take(_NO_ROWS))
         # Predicting these rows has given their warnings already.
         with gather_warnings(), np.errstate(invalid="ignore", over="ignore"):
             for _, method, _ in parts:
                 explainer, origins = method.explainer, method.origins
-                values, start = explainer(method.transform(x), method.transform(background))
+                others = background.with_x(method.transform(background.x))
+                values, start = explainer(method.transform(x), others)
                 values /= len(parts)
                 baseline += start / len(parts)
                 phi.add((origins[name] or name for name in explainer.sources), values)
@@ -265,7 +274,7 @@ class _Request:
             calibration=calibration if model.predictor.layers_of(CalibratedModel) else None,
             config=self.config,
             data_fingerprint=fingerprint(x),
-            background_fingerprint=None if self.background is None else fingerprint(background),
+            background_fingerprint=None if self.background is None else fingerprint(background.x),
             features=features,
             model=model,
         )

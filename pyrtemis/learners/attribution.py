@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import ClassVar
 
+import numpy as np
 import pandas as pd
 from attrs import frozen
 
@@ -11,6 +12,7 @@ from pyrtemis.core.arrays import Floats
 from pyrtemis.core.records import Record
 from pyrtemis.data.table import Table
 from pyrtemis.linear.design import Design
+from pyrtemis.outcomes.cases import Cases
 
 Shares = tuple[Floats, Floats]
 """Contributions, as rows x columns x outputs, and the baseline of each output.
@@ -47,7 +49,7 @@ class Explainer(ABC):
     exact: bool = True
 
     @abstractmethod
-    def __call__(self, x: Table, background: Table) -> Shares:
+    def __call__(self, x: Table, background: Cases) -> Shares:
         """Those of the rows of `x`. The model can score every row of `background`."""
 
 
@@ -60,8 +62,9 @@ class AdditiveExplainer(Explainer):
     coefficients: Floats
     """A row for each output, which starts with the intercept."""
 
-    def __call__(self, x: Table, background: Table) -> Shares:
-        means, slopes = self.matrix(background).mean(axis=1), self.coefficients[:, 1:]
+    def __call__(self, x: Table, background: Cases) -> Shares:
+        means = np.average(self.matrix(background.x), axis=1, weights=background.weights)
+        slopes = self.coefficients[:, 1:]
         values = (self.matrix(x).T - means)[:, :, None] * slopes.T
         return values, self.coefficients[:, 0] + slopes @ means
 
@@ -75,7 +78,7 @@ class TreeExplainer(Explainer):
     estimator: str = "TreeSHAP"
     shares: Callable[[Table], Shares]
 
-    def __call__(self, x: Table, background: Table) -> Shares:
+    def __call__(self, x: Table, background: Cases) -> Shares:
         return self.shares(x)
 
 

@@ -53,16 +53,22 @@ def explanation_section(study: Study) -> Iterator[Block]:
     is_probed = study.has_rows or not isinstance(study.mod, SupervisedRes)
     if study.cases is None or not is_probed or len(study.y.levels) > _MOST_CLASSES:
         return
-    rows = study.frame if isinstance(study.mod, SupervisedRes) else _some(study.frame, _N_PROBED)
-    for name in [name for name in top.index[top != 0] if name in study.cases.x][:_N_EFFECTS]:
-        if len(grid := _usual_values(study.cases.x[name])) > 1:
+    rows = study.frame if isinstance(study.mod, SupervisedRes) else _some(study, _N_PROBED)
+    x = study.cases.weighing().x
+    for name in [name for name in top.index[top != 0] if name in x][:_N_EFFECTS]:
+        if len(grid := _usual_values(x[name])) > 1:
             draw = partial(plot_effect, study.mod, rows, name, grid=grid)
             caption = "The mean prediction if every case had that value."
             yield Picture.of(f"Effect of {name}", caption, draw, (5.6, 3.9))
 
 
-def _some(frame: Any, n_rows: int) -> Any:
-    return frame if len(frame) <= n_rows else frame.sample(n_rows, random_state=0)
+def _some(study: Study, n_rows: int) -> Any:
+    """The training table, or rows that are drawn from it by weight, and so count alike."""
+    if (frame := study.frame) is None or study.cases is None or len(frame) <= n_rows:
+        return frame
+    weights = study.cases.weights
+    drawn = frame.sample(n_rows, replace=weights is not None, weights=weights, random_state=0)
+    return drawn.drop(columns=study.mod.config.weights or [], errors="ignore")
 
 
 def _n_explained(study: Study, n_rows: int) -> int:
@@ -76,21 +82,23 @@ def _importance(study: Study) -> tuple["pd.Series[float]", str, str] | None:
     """Each feature's, the greatest first, with its unit and meaning: by the best quick measure."""
     mod, frame = study.mod, study.frame
     models = models_of(mod, "report", with_rows=False)
-    if frame is not None:
+    if frame is not None and study.cases is not None:
         with suppress(ConfigError):  # There is no exact method.
-            rows = _some(frame, max(_n_explained(study, len(frame)) // len(models), 20))
+            rows = _some(study, max(_n_explained(study, len(frame)) // len(models), 20))
             config = SHAPConfig(estimator="exact")
-            shares = explain(mod, rows, _some(frame, _N_PROBED), config, verbosity=0)
+            shares = explain(mod, rows, _some(study, _N_PROBED), config, verbosity=0)
             what = quantity(shares, shares.phi.keys()[0]) if len(shares.phi) == 1 else "the classes"
             how = f"Importance is the mean size of the Shapley values of {len(rows):,} cases."
+            how += " Case weights count." * (study.cases.weights is not None)
             how += " They are of the prediction before calibration." * (
                 shares.calibration == "before"
             )
-            sizes = _by_size(shares.varimp.mean(axis=1))
+            weights = study.cases.weights if rows is frame else None
+            sizes = _by_size(shares.mean_sizes(weights).mean(axis=1))
             return sizes, f"Mean absolute contribution to {what}", how
     is_held_out = isinstance(study.tested, SupervisedRes) and study.has_rows
     if frame is not None and (is_held_out or not isinstance(mod, SupervisedRes)):
-        probed, rows = (study.tested, frame) if is_held_out else (mod, _some(frame, _N_PROBED))
+        probed, rows = (study.tested, frame) if is_held_out else (mod, _some(study, _N_PROBED))
         with gather_warnings() as notices:
             n_repeats = 5 if rows.size < _CELLS_FOR_REPEATS else 1
             losses = permutation_importance(probed, rows, n_repeats=n_repeats)["importance"]

@@ -234,3 +234,24 @@ def test_converts_for_the_shap_package():
     assert_allclose(converted[:, :, "b"].values, e.phi["b"])
     assert_allclose(converted.base_values + converted.values.sum(axis=1), e.predicted)
     assert list(converted.display_data[:, 1]) == list(x["ward"][:4])
+
+
+@pytest.mark.parametrize("config", [None, KERNEL])
+@pytest.mark.parametrize("is_named", [True, False])
+def test_a_background_row_counts_as_often_as_its_weight(config, is_named):
+    x, weights = X[:40], np.resize([0, 1, 4], 40)
+    table = x.assign(w=weights)[["w", *x]] if is_named else x
+    for outer in None, FOLDS:
+        given = "w" if is_named else weights
+        mod = fit(table, rt.setup_GLM(), weights=given, outer_resampling_config=outer)
+        repeated = x.iloc[np.arange(40).repeat(weights)]
+        ours, expected = (rt.explain(mod, x[:3], each, config) for each in (table, repeated))
+        assert_frame_equal(ours.phi[0], expected.phi[0])
+        assert_allclose(ours.baseline, rt.predict(mod, repeated).mean())
+
+
+def test_a_sample_of_the_background_is_drawn_by_weight():
+    named = fit(X.assign(w=1.0)[["w", *X]], rt.setup_GLM(), weights="w")
+    background = X.assign(w=np.where(np.arange(len(X)) == 7, 1e12, 1))
+    e = rt.explain(named, X[:1], background, rt.setup_SHAP(background_n=5, seed=1))
+    assert_allclose(e.baseline, rt.predict(named, X[7:8]).item())

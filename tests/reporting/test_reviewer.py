@@ -227,3 +227,21 @@ def test_a_later_calibrator_is_not_said_to_come_from_the_training_cases(written)
     made, _ = written(rt.calibrate(mod, rt.predict(mod, aside), aside["y"], verbosity=0))
     assert "training cases alone" not in made.methods
     assert "It was calibrated using Isotonic Regression. The calibrator" in made.methods
+
+
+@pytest.mark.parametrize(("n_rows", "tolerance"), [(40, 1e-9), (1200, 0.25)])
+@pytest.mark.parametrize("is_named", [True, False])
+def test_importance_and_effects_follow_the_weights(written, n_rows, tolerance, is_named):
+    """A tenth are children by weight, so a slope of 1 has a mean size of 2 * 0.1 * 0.9.
+
+    Of a large table 300 rows are drawn, which gives that a standard error of 9%.
+    """
+    child, dose = np.arange(n_rows) % 2, np.arange(n_rows) // 2 % 2
+    weights = np.where(child, 1, 9)
+    x = pd.DataFrame({"w": weights, "child": child, "dose": dose, "y": child + 2.0 * dose})
+    x = x if is_named else x.drop(columns="w")
+    made, _ = written(fit(x, GLM, weights="w" if is_named else weights), x)
+    importance = made.tables["Importance"]["importance"]
+    assert importance.to_dict() == pytest.approx({"dose": 1, "child": 0.18}, rel=tolerance)
+    curve = made.figures["Effect of dose"].axes[0].lines[0].get_ydata()
+    assert list(curve) == pytest.approx([0.1, 2.1], rel=tolerance)

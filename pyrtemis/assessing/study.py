@@ -9,10 +9,12 @@ from pyrtemis.applying.models import new_frame
 from pyrtemis.audit.copies import Copies
 from pyrtemis.core.errors import ConfigTypeError, DataError, counted, quoted
 from pyrtemis.core.notices import LeakageWarning, one_warning_per_cause, warn
+from pyrtemis.data.digests import Digests
 from pyrtemis.data.dtypes import label_of
 from pyrtemis.data.expectations import watching
 from pyrtemis.data.table import Table
 from pyrtemis.metrics.results import measure
+from pyrtemis.outcomes.base import Outcome
 from pyrtemis.outcomes.cases import Cases
 from pyrtemis.resampling.overlap import TO_WARN, case_keys, n_copied
 from pyrtemis.training.data import Dataset, Truth, held_out_set, n_not_later
@@ -75,11 +77,10 @@ def evaluate(mod: Supervised, new: Any) -> Supervised:
     test = held_out_set(
         frame, like, config.group_column(), "new", config.weights, order_by=config.time_column()
     )
-    copies = None
     if training := mod.samples.get("training"):
         _check_groups_apart(training, test.truth, config.group_column())
         _check_later(training, test.truth, config.time_column())
-        copies = _copies(training, test.truth)
+    copies = _copies(mod, test.truth)
     with watching(mod.expected, test.cases.x):
         prediction = mod.predictor.predict(test.cases.x)
     scored = Scored(test.truth, None, prediction, measure(test.truth.y, prediction, "Test"))
@@ -120,12 +121,18 @@ def _check_later(training: Scored, new: Truth, name: str | None) -> None:
         )
 
 
-def _copies(training: Scored, new: Truth) -> Copies | None:
-    if (digests := training.truth.digests) is None or new.digests is None:
-        return None
+def n_trained_on(mod: Supervised, digests: Digests | None, y: Outcome, level: float) -> int:
+    """`n_copied` of some rows among a model's training rows, or 0 if it has not kept those."""
+    training = mod.samples.get("training")
+    if training is None or training.truth.digests is None or digests is None:
+        return 0
     rows = slice(None) if training.rows is None else np.unique(training.rows)
-    trained = case_keys(digests, training.truth.y)[rows]
-    if not (n_seen := n_copied(trained, case_keys(new.digests, new.y), TO_WARN)):
+    trained = case_keys(training.truth.digests, training.truth.y)[rows]
+    return n_copied(trained, case_keys(digests, y), level)
+
+
+def _copies(mod: Supervised, new: Truth) -> Copies | None:
+    if not (n_seen := n_trained_on(mod, new.digests, new.y, TO_WARN)):
         return None
     warn(
         LeakageWarning,

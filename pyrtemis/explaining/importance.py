@@ -9,13 +9,16 @@ import pandas as pd
 from attrs import evolve, frozen
 
 from pyrtemis.assessing.held_out import HeldOut
+from pyrtemis.assessing.study import n_trained_on
 from pyrtemis.core.arrays import Array, Ints
 from pyrtemis.core.errors import ConfigError, DataError
 from pyrtemis.core.notices import LeakageWarning, one_warning_per_cause, warn
 from pyrtemis.core.options import by_name, either, flag, integer, many, optional, text
+from pyrtemis.data.digests import row_digests
 from pyrtemis.data.table import Table
 from pyrtemis.explaining.probing import Change, Probe, is_training_table
 from pyrtemis.metrics.catalog import a_metric, chosen_metric
+from pyrtemis.resampling.overlap import TO_WARN
 from pyrtemis.training.data import Truth
 from pyrtemis.training.resampled import SupervisedRes
 from pyrtemis.training.results import Supervised
@@ -50,16 +53,18 @@ def permutation_importance(
     """
     n_repeats, seed = integer(1, 10_000)("n_repeats", n_repeats), integer(0)("seed", seed)
     probe = Probe.of(mod, x, "permutation_importance", scored=True)
-    if isinstance(mod, Supervised) and is_training_table(mod, probe.whole):
-        if mod.assessment is None:
+    if isinstance(mod, Supervised):
+        is_whole, digests = is_training_table(mod, probe.whole), row_digests(probe.cases.x)
+        if is_whole and mod.assessment is not None:
+            mod = mod.assessment
+            probe = Probe.of(mod, x, "permutation_importance", scored=True)
+        elif is_whole or n_trained_on(mod, digests, probe.cases.outcome, TO_WARN):
             warn(
                 LeakageWarning,
                 "x holds the model's training rows, so a feature that it overfitted will look "
-                "important. Give other rows, or train with outer_resampling_config=setup_KFold().",
+                "important. Give other rows, or the whole training table to a model with "
+                "outer_resampling_config=setup_KFold().",
             )
-        else:
-            mod = mod.assessment
-            probe = Probe.of(mod, x, "permutation_importance", scored=True)
     given = mod.outcome.loss_metric if metric is None else a_metric("metric", metric)
     chosen = chosen_metric(given, mod.outcome, optional(flag)("maximize", maximize))
     cases, sets = probe.cases, _named_sets(features, probe.cases.x)

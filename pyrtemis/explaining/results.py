@@ -83,7 +83,7 @@ class SHAP(Explanation):
         """`varimp`, with a weight for each case."""
         shares = self.predicted.notna().all(axis=1).to_numpy() * (1 if weights is None else weights)
         sums = {name: phi.abs().mul(shares, axis=0).sum() for name, phi in self.phi.items()}
-        return (pd.DataFrame(sums) / shares.sum()).rename_axis("variable")
+        return pd.DataFrame(sums).div(float(shares.sum())).rename_axis("variable")
 
     def output(self, class_: object = None) -> str:
         """The name in `phi` of a class, which may be left out if there is only one."""

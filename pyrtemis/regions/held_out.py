@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from attrs import evolve, frozen
 
-from pyrtemis.applying.models import new_table
+from pyrtemis.applying.models import new_frame
+from pyrtemis.assessing.study import cases_like, n_trained_on
 from pyrtemis.core.arrays import Bools, Floats, Ints
 from pyrtemis.core.errors import ConfigError, DataError, counted
 from pyrtemis.core.notices import DataWarning, warn
@@ -14,10 +15,7 @@ from pyrtemis.data.columns import Column, Field
 from pyrtemis.data.digests import Digests, row_digests
 from pyrtemis.data.dtypes import as_column
 from pyrtemis.data.frames import positions_of
-from pyrtemis.data.table import Schema, Table
-from pyrtemis.files.tables.read import new_rows
-from pyrtemis.outcomes.cases import Cases, as_groups
-from pyrtemis.outcomes.reading import outcome_like
+from pyrtemis.data.table import Table
 from pyrtemis.regions.yardstick import Yardstick
 from pyrtemis.resampling.overlap import TO_REFUSE, case_keys, n_copied, risk_keys
 from pyrtemis.training.calibrated import (
@@ -25,10 +23,9 @@ from pyrtemis.training.calibrated import (
     CalibratedClassification,
     CalibratedClassificationRes,
 )
-from pyrtemis.training.data import Truth, check_groups_apart
+from pyrtemis.training.data import Truth, check_groups_apart, held_out_set
 from pyrtemis.training.resampled import SupervisedRes
 from pyrtemis.training.results import Scored, Supervised
-from pyrtemis.training.verbs import models_of
 
 
 @frozen(eq=False)
@@ -117,7 +114,7 @@ def stored_test_of(mod: Supervised) -> UnseenRows:
 def supplied(mod: Supervised, calibration: Any) -> tuple[UnseenRows, Table]:
     """The caller's calibration table, less the rows with no outcome, and its features."""
     name, group = mod.outcome.name, mod.config.group_column()
-    frame = new_rows(calibration, Schema((*mod.predictor.schema, mod.outcome.field)), "calibration")
+    frame = new_frame(mod, calibration, "calibration", mod.outcome.field)
     positions_of(frame, [*mod.predictor.schema.names, name], "calibration")
     if (gaps := as_column(name, frame[name]).is_missing()).any():
         text = "Rows with a missing outcome were left out of the calibration: {}."
@@ -125,10 +122,8 @@ def supplied(mod: Supervised, calibration: Any) -> tuple[UnseenRows, Table]:
         frame = frame[~gaps]
     if frame.empty:
         raise DataError(f"calibration has no row with a value of {name!r}. Give it some.")
-    x, _ = new_table(models_of(mod, "conformal", with_rows=False), frame)
-    y = outcome_like(as_column(name, frame[name]), mod.outcome, "calibration")
-    groups = as_groups(frame, group) if group is not None and group in frame else None
-    truth = Truth.of(frame, Cases(x, y, groups=groups), group)
+    held_out = held_out_set(frame, cases_like(mod), group, "calibration", mod.config.weights)
+    x, truth = held_out.cases.x, held_out.truth
     _check_grouped(group, truth, "calibration")
     _check_unseen(mod, truth, "calibration")
     if isinstance(mod, CalibratedClassification) and mod.calibration_model.samples:
@@ -157,7 +152,7 @@ def _check_unseen(mod: Supervised, held_out: Truth, subject: str) -> None:
         assert truth.groups is not None
         ids = {"x": truth.group_ids[truth.groups[rows]], "calibration": held_out.group_ids}
         check_groups_apart({k: pd.DataFrame({group: v}) for k, v in ids.items()}, group)
-    if n := n_copied(_cases(truth)[rows], _cases(held_out), TO_REFUSE):
+    if n := n_trained_on(mod, held_out.digests, held_out.y, TO_REFUSE):
         raise DataError(
             f"{subject} holds {counted(n, 'row')} that the model was trained on. Their errors are "
             "too small, so regions would cover less than they state. Use rows that it never saw, "

@@ -158,6 +158,9 @@ def test_noise_that_was_overfitted_has_no_importance_on_held_out_rows():
     assert permutation_importance(rt.refit(mod, x), x).equals(held_out)
     with pytest.warns(rt.LeakageWarning, match="training rows"):
         assert permutation_importance(fit(x, learner), x)["importance"].min() > 1
+    for seen in x[::-1], x[:100], pd.concat([x, line(50, seed=2)]):
+        with pytest.warns(rt.LeakageWarning, match="training rows"):
+            permutation_importance(rt.refit(mod, x), seen, n_repeats=1)
 
 
 def test_rows_without_a_prediction_neither_give_nor_take():

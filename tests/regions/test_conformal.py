@@ -238,6 +238,13 @@ def test_weights_shape_the_fit_and_rows_of_weight_0_do_not_calibrate():
     assert region.upper.item() == pytest.approx(sums[math.ceil(41 * 0.9) - 1])
 
 
+def test_rows_of_weight_0_in_a_calibration_table_are_left_out():
+    x, aside = (numbers(60, k).assign(w=np.resize([0, 1, 5], 60))[[*"abwy"]] for k in (0, 1))
+    mod, kept = fit(x, weights="w"), aside[aside["w"] > 0]
+    errors = np.sort(abs(kept["y"] - rt.predict(mod, kept)))
+    assert regions(mod, x[:1], aside).q == pytest.approx(errors[math.ceil(41 * 0.9) - 1])
+
+
 def test_memory_does_not_grow_as_new_rows_times_training_rows():
     mod, new = fit(numbers(4000), outer_resampling_config=FOLDS), numbers(10_000, 1)
     tracemalloc.start()

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from attrs import frozen
 
-from pyrtemis.core.arrays import Array, Floats, Ints
+from pyrtemis.core.arrays import Array, Bools, Floats, Ints
 from pyrtemis.core.storage import stored
 from pyrtemis.data.columns import DISCRETE, LABELLED, NUMERIC, Column, Field, Kind
 from pyrtemis.data.limits import check_cells
@@ -25,6 +25,7 @@ _MOST_DONORS = 5_000
 _SWEEPS = 5
 _LEAST_GAIN = 0.01
 _LARGEST_SCORE = 1e6
+_ENOUGH_DRAWS = 100
 
 _Fitter: TypeAlias = Callable[[Floats, list[Target]], Iterable[tuple[Linear | Forest, Floats]]]
 
@@ -186,6 +187,17 @@ def _learn_chain(x: Table, fit: _Fitter, n_donors: int, n_rounds: int, seed: int
     design = _design(features, x)
     columns = {feature: x[feature.field.name] for feature in features}
     gaps = {feature: column.is_missing() for feature, column in columns.items()}
+    incomplete = [feature for feature in features if gaps[feature].any()]
+    cases = np.flatnonzero(np.any(list(gaps.values()), axis=0))
+    draws = _draws(design.take(cases, axis=1), seed)
+
+    def donors_for(f: Feature, known: Bools, predictions: Floats) -> Donors:
+        """Cases that share a draw would move together, so they get the value nearest their mean."""
+        values = columns[f].values[known]
+        if _are_mostly_twins(draws[gaps[f][cases]] if f in incomplete else predictions):
+            distinct, firsts = np.unique(values, return_index=True)
+            return _donors(1, design[f.rows[0], known][firsts], distinct)
+        return _donors(n_donors, predictions, values)
 
     def fit_links(fitter: _Fitter, chosen: list[Feature]) -> tuple[list[Link], float]:
         """The links, and the mean share of variance that they leave unexplained."""
@@ -195,12 +207,11 @@ def _learn_chain(x: Table, fit: _Fitter, n_donors: int, n_rounds: int, seed: int
             chosen, targets, fitter(design, targets), strict=True
         ):
             matched = n_donors and not f.field.levels
-            donors = _donors(n_donors, scores[0], columns[f].values[target[1]]) if matched else None
+            donors = donors_for(f, target[1], scores[0]) if matched else None
             links.append(Link(f, model, donors))
             error += np.square(design[np.ix_(*target)] - scores).mean() / len(chosen)
         return links, error
 
-    incomplete = [feature for feature in features if gaps[feature].any()]
     links, least = fit_links(fit, incomplete)
     for _ in range(n_rounds - 1 if len(incomplete) > 1 else 0):
         _complete(design, links, np.array([gaps[feature] for feature in incomplete]))
@@ -232,6 +243,12 @@ def _features(x: Table) -> list[Feature]:
         features.append(Feature(field, rows, found.means, found.spreads(found.means)))
         first += width
     return features
+
+
+def _are_mostly_twins(keys: Array) -> bool:
+    """Whether one draw for each distinct key amounts to few, and to under half of the cases'."""
+    n_effective = len(keys) ** 2 / np.square(np.bincount(pd.factorize(keys)[0])).sum()
+    return bool(n_effective < min(len(keys) / 2, _ENOUGH_DRAWS))
 
 
 def _donors(k: int, predictions: Floats, values: Floats) -> Donors:

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from pyrtemis import apply_preprocessor, preprocess, preprocessed, r
+from pyrtemis.steps.preprocessing.chained import Donors
 from tests.surprises import expects_surprises
 
 NUMBERS = ["a", "b", "count"]
@@ -77,15 +78,22 @@ def test_with_no_donors_the_fill_is_the_prediction():
     assert result["count"].dtype == np.int64
 
 
-@expects_surprises
 def test_donors_with_the_same_prediction_all_take_part():
-    x = pd.DataFrame({"group": ["u", "v"] * 50, "a": np.arange(100.0) + [0, 1000] * 50})
-    fills = {
-        apply_preprocessor(fit(x, "micePMM", seed), x[:1].assign(a=None)).at[0, "a"]
-        for seed in range(30)
-    }
-    assert len(fills) > 10
-    assert fills <= set(range(0, 100, 2))
+    donors = Donors(3, np.repeat([0.0, 1.0], 50), np.arange(100.0))
+    assert set(donors.draw(np.zeros(150), np.arange(150))) == set(range(50))
+
+
+@expects_surprises
+@each_imputer
+@pytest.mark.parametrize("gaps_in_training", [True, False])
+@pytest.mark.parametrize("seed", [1, 2])
+def test_rows_that_would_share_a_donor_get_their_groups_mean(imputer, gaps_in_training, seed):
+    """The ages of one group are 10, 20 ... 50, and those of the other 40 more."""
+    group = np.arange(400) % 2
+    x = pd.DataFrame({"group": group == 1, "age": 10.0 + 10 * (np.arange(400) % 5) + 40 * group})
+    gappy = x.assign(age=x["age"].mask(x.index < 100))
+    filled = apply_preprocessor(fit(gappy if gaps_in_training else x, imputer, seed), gappy)
+    assert filled["age"][:100].tolist() == [30, 70] * 50
 
 
 @each_imputer

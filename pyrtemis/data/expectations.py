@@ -4,7 +4,7 @@ A step that fills gaps, or that takes a new level as an average one, would score
 """
 
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 
 import numpy as np
@@ -15,7 +15,7 @@ from pyrtemis.core.errors import DataError, counted, listed
 from pyrtemis.core.notices import UnscoredWarning, UnseenLevelWarning, gather_warnings, warn
 from pyrtemis.core.options import choice
 from pyrtemis.core.storage import stored
-from pyrtemis.data.columns import LABELLED, Field, Kind
+from pyrtemis.data.columns import LABELLED, TIMES, Field, Kind
 from pyrtemis.data.spellings import oddities
 from pyrtemis.data.table import Table
 
@@ -62,6 +62,14 @@ class Expectations:
 
 def empty_columns(x: Table, gaps: dict[str, int]) -> tuple[str, ...]:
     return tuple([name for name, n in gaps.items() if n == x.n_rows and x[name].is_missing().all()])
+
+
+def how_to_fill(x: Table, gaps: Iterable[str]) -> str:
+    """The argument of `train()` that mends these columns' missing and infinite values."""
+    treatments = "treatment_config=setup_Treatments()"
+    if any(x[name].kind in TIMES or np.isinf(x[name].values).any() for name in gaps):
+        return f"{treatments}, since no imputer fills dates or infinite values"
+    return f"preprocessor_config=setup_SupervisedPreprocessor(impute=True), or {treatments}"
 
 
 def blanked(frame: pd.DataFrame, names: Collection[str]) -> pd.DataFrame:

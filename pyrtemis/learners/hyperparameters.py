@@ -13,6 +13,7 @@ from pyrtemis.core.arrays import Ints
 from pyrtemis.core.errors import ConfigError, DataError, FitError, counted, in_words, listed
 from pyrtemis.core.listing import listing
 from pyrtemis.core.options import flag, option
+from pyrtemis.data.expectations import how_to_fill
 from pyrtemis.data.limits import check_levels
 from pyrtemis.learners.base import Learner, Model
 from pyrtemis.outcomes.cases import Cases
@@ -80,9 +81,7 @@ class Hyperparameters(Learner, _Origin):
             raise DataError(
                 f"{self.algorithm} cannot be fitted on "
                 f"{'' if self.takes_missing else 'missing or '}infinite values, found in {where}. "
-                "Fill missing values inside train(), with preprocessor_config="
-                "setup_SupervisedPreprocessor(impute=True), or both kinds with "
-                "treatment_config=setup_Treatments()."
+                f"Fill them inside train(), with {how_to_fill(cases.x, gaps)}."
             )
         if getattr(self, "ifw", False) and cases.outcome.levels:
             cases = evolve(cases, weights=cases.outcome.balancing_weights())

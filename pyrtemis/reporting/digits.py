@@ -4,7 +4,7 @@ import math
 
 import pandas as pd
 
-from pyrtemis.assessing.wording import figure, percent
+from pyrtemis.assessing.wording import figure, percent, rounded
 
 _MOST_DECIMALS, _FIXED_BELOW = 8, 1e9
 
@@ -26,7 +26,7 @@ def _alike(estimate: float, lower: float, upper: float) -> list[str]:
     decimals = max(1 - math.floor(math.log10(width)), 3 if size < 10 else int(size < 100))
     # An end that is near 0, as a ratio's can be, must not read as 0.
     if decimals > _MOST_DECIMALS or (lower > 0 and not round(lower, decimals)):
-        return [f"{number:.3g}" for number in numbers]
+        return list(map(rounded, numbers))
     return [f"{number:z,.{decimals}f}" for number in numbers]
 
 

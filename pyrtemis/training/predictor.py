@@ -11,6 +11,7 @@ from pyrtemis.core.errors import FitError
 from pyrtemis.core.notices import UnscoredWarning, warn
 from pyrtemis.core.records import Telling
 from pyrtemis.core.storage import stored
+from pyrtemis.data.expectations import how_to_fill
 from pyrtemis.data.table import Schema, Table
 from pyrtemis.learners.base import Model
 from pyrtemis.outcomes.base import Outcome, Prediction
@@ -49,11 +50,12 @@ class Predictor:
         transformed = self.model.transform(x)
         prediction = self.model.finish(transformed)
         if not prediction.is_scored.all():
+            gaps = transformed.unusable(missing=True)
             warn(
                 UnscoredWarning,
                 "Some rows got no prediction, because of missing or infinite values in {}. To "
-                "score such rows, train with setup_SupervisedPreprocessor(impute=True).",
-                transformed.unusable(missing=True) or ["the learner's output"],
+                f"score such rows, train with {how_to_fill(transformed, gaps)}.",
+                gaps or ["the learner's output"],
             )
         return prediction
 

@@ -208,3 +208,23 @@ def test_dates_are_not_taken_to_follow_numbers():
 def test_other_weights_do_not_make_a_feature_of_a_configs_weights():
     with pytest.raises(rt.ConfigError, match="column 'a', which other weights would turn"):
         rt.train(rt.setup_SuperConfig(weights="a"), weights=[1, 1, 2, 2])
+
+
+@pytest.mark.parametrize(
+    ("values", "gap"),
+    [(np.arange(40.0) % 7, np.inf), (pd.date_range("2020-01-01", periods=40), pd.NaT)],
+    ids=["infinite", "date"],
+)
+def test_what_no_imputer_fills_is_sent_to_treatments(values, gap):
+    x = pd.DataFrame({"a": values, "y": np.sin(np.arange(40))})
+    gappy = x.copy()
+    gappy.loc[0, "a"] = gap
+    run = {"hyperparameters": rt.setup_GLM(), "verbosity": 0}
+    imputed = run | {"preprocessor_config": rt.setup_SupervisedPreprocessor(impute=True)}
+    advice = r"with treatment_config=setup_Treatments\(\), since no imputer"
+    with pytest.raises(rt.DataError, match=advice):
+        rt.train(gappy, **imputed)
+    with pytest.warns(rt.UnscoredWarning, match=advice):
+        rt.predict(rt.train(x, **imputed), gappy)
+    treated = rt.train(gappy, treatment_config=rt.setup_Treatments(), **run)
+    assert np.isfinite(rt.predict(treated, gappy)).all()

@@ -233,12 +233,14 @@ def _fit_duel(
     slope, intercept = _fit_sigmoid(margins, y, weights)
     # A sigmoid would blow the solver's leftover error up into risks of any size, and one that
     # falls would give the highest risks to the rows that the machine takes for the other class.
-    if margins.std() < _TOLERANCE or slope < 0:
+    # A linear machine can be flat although that of some fold is not.
+    is_flat = machine.vectors is None and machine.margins(rows).std() < _TOLERANCE
+    if is_flat or margins.std() < _TOLERANCE or slope < 0:
         slope, intercept = _fit_sigmoid(np.zeros(len(y)), y, weights)
         warn(
             FitWarning,
             "The SVM found no boundary between two classes, so their odds are the same in every "
-            "row. If one is rare, use ifw=True or another learner.",
+            "row. If one is the smaller, use ifw=True or another learner.",
         )
     return Duel(machine, slope, intercept)
 

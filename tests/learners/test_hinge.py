@@ -1,8 +1,11 @@
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.svm import SVC
 
+import pyrtemis as rt
 from pyrtemis.linear.hinge import fit_hinge
+from tests.learners.fitting import fit
 
 
 def test_two_points_are_parted_midway_with_a_margin_of_one():
@@ -22,3 +25,13 @@ def test_it_reaches_libsvms_minimum(shape, cost):
     slopes, intercept = fit_hinge(rows, y, cost * weights)
     np.testing.assert_allclose(slopes, theirs.coef_[0], atol=2e-3 * np.abs(slopes).max())
     assert intercept == pytest.approx(theirs.intercept_[0], abs=2e-3)
+
+
+def test_a_flat_machine_is_reported_although_some_of_its_folds_found_a_boundary():
+    rng = np.random.default_rng(21)
+    x = pd.DataFrame(rng.normal(size=(300, 4))).add_prefix("x")
+    x["y"] = rng.random(300) < 1 / (1 + np.exp(0.7 - 0.5 * x["x0"]))
+    assert np.abs(SVC(kernel="linear").fit(x.iloc[:, :4], x["y"]).coef_).max() < 1e-2
+    with pytest.warns(rt.FitWarning, match="found no boundary"):
+        assert rt.predict(fit(x, rt.setup_LinearSVM()), x).nunique() == 1
+    assert rt.predict(fit(x, rt.setup_LinearSVM(ifw=True)), x).corr(x["x0"]) > 0.5

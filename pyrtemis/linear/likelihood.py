@@ -95,7 +95,8 @@ class FamilyLikelihood(CaseLikelihood):
         return self.family.mean(eta if self.offset is None else eta + self.offset)
 
     def losses(self, eta: Floats, trained: Floats) -> Floats:
-        return self.deviances(eta).clip(max=MOST_DEVIANCE if self.family is BINOMIAL else np.inf)
+        deviances = self.deviances(eta)
+        return deviances.clip(max=MOST_DEVIANCE) if self.family is BINOMIAL else deviances
 
 
 @frozen(eq=False)

@@ -82,7 +82,7 @@ class Cases:
 
 
 def _repeats(rows: Ints) -> bool:
-    return bool(np.count_nonzero(rows[1:] <= rows[:-1])) and len(np.unique(rows)) < len(rows)
+    return bool(np.count_nonzero(rows[1:] <= rows[:-1])) and bool(np.bincount(rows).max() > 1)
 
 
 def as_weights(weights: Any, frame: pd.DataFrame) -> Floats:

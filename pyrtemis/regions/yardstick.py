@@ -84,7 +84,7 @@ class Yardstick:
                 needed = weighing.needed - weighing.weights[: near.start].sum()
                 ends[rows] = np.fmax(ends[rows], _reaching(sums, weighing.weights[near], needed))
         # An outcome whose score ties with the quantile must not be lost to the sum's rounding.
-        ends += 4 * np.spacing(np.abs(ends) + np.abs(predictions[:, 0]))
+        ends += 4 * np.finfo(float).eps * (np.abs(ends) + np.abs(predictions[:, 0]))
         return ends
 
     def _blocks(self, predictions: Floats, position: int) -> Iterator[tuple[Ints, slice]]:

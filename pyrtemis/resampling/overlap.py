@@ -31,16 +31,17 @@ def n_copied(seen: Array, new: Array, level: float) -> int:
     Rows that are equal by chance fall on either side at random, whereas a copy and its original
     are always apart. So the keys that repeat are tested for lying on both sides too often.
     """
-    from scipy.special import bdtrc
-
-    if np.array_equal(np.sort(seen), np.sort(new)):
+    if np.array_equal(np.sort(seen), new := np.sort(new)):
         return len(new)
-    _, keys, counts = np.unique(np.append(seen, new), return_inverse=True, return_counts=True)
-    n_new, share = np.bincount(keys[len(seen) :], minlength=len(counts)), len(new) / len(keys)
+    keys, counts = np.unique(np.append(seen, new), return_counts=True)
+    keys, counts, share = keys[counts > 1], counts[counts > 1], len(new) / counts.sum()
+    n_new = new.searchsorted(keys, "right") - new.searchsorted(keys)
     is_shared, chances = (n_new > 0) & (n_new < counts), 1 - share**counts - (1 - share) ** counts
-    telling = (counts > 1) & (chances < _MOST_TELLING)
+    telling = chances < _MOST_TELLING
     if not (hits := np.count_nonzero(is_shared & telling)):
         return 0
+    from scipy.special import bdtrc
+
     # Unequal chances vary less than equal ones of the same mean (Hoeffding, 1956).
     is_copied = bdtrc(hits - 1, np.count_nonzero(telling), chances[telling].mean()) < level
     return int(n_new[is_shared].sum()) if is_copied else 0

@@ -43,7 +43,8 @@ def _for_choosing(config: ResamplerConfig, cases: Cases, seed: int) -> Splits:
     if not isinstance(config, KFoldConfig):
         return split_cases(config, cases, seed)
     if (groups := cases.declared_groups) is not None:
-        config = evolve(config, n_resamples=min(config.n_resamples, max(len(np.unique(groups)), 2)))
+        n_groups = int(np.count_nonzero(np.bincount(groups)))
+        config = evolve(config, n_resamples=min(config.n_resamples, max(n_groups, 2)))
     return _backwards(cases, config.n_resamples, _WARM_UP) or split_cases(
         config, evolve(cases, times=None), seed
     )

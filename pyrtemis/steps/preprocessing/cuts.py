@@ -43,6 +43,14 @@ def _bins(values: Floats, borders: Floats) -> Ints:
     return np.asarray((values > borders[:, None]).view(np.int8).sum(axis=0, dtype=np.int8))
 
 
+def _bin_sizes(values: Floats, borders: Floats) -> Ints:
+    if len(borders) > _FEW_BORDERS:
+        n_up_to = np.sort(values).searchsorted(borders, "right").tolist()
+    else:
+        n_up_to = [np.count_nonzero(values <= border) for border in borders.tolist()]
+    return np.diff([0, *n_up_to, len(values)])
+
+
 def learn_equal_cuts(x: Table, n_bins: int, labelled: bool) -> Cuts:
     return _learn_cuts(x.of_kind(NUMERIC), lambda values: equal_breaks(values, n_bins), labelled)
 
@@ -76,7 +84,7 @@ def _learn_cuts(
         breaks = find_breaks(values)
         labels = interval_labels(breaks) if labelled else range(1, len(breaks))
         # R drops the bins that training leaves empty. Their neighbours share them here.
-        kept = np.flatnonzero(np.bincount(_bins(values, breaks[1:-1])))
+        kept = np.flatnonzero(_bin_sizes(values, breaks[1:-1]))
         borders.append((breaks[kept[:-1] + 1] + breaks[kept[1:]]) / 2)
         fields.append(Field(column.name, Kind.FACTOR, tuple([str(labels[i]) for i in kept])))
     return Cuts(tuple(fields), tuple(borders))

@@ -5,10 +5,11 @@ from functools import cached_property
 
 from attrs import frozen
 
-from pyrtemis.assessing.held_out import HeldOut
+from pyrtemis.assessing.held_out import HeldOut, scoring_of
 from pyrtemis.composing.calibrated import CalibratedModel
 from pyrtemis.core.records import NamedList
-from pyrtemis.metrics.results import Metrics
+from pyrtemis.metrics.resampled import across_resamples
+from pyrtemis.metrics.results import Metrics, measured
 from pyrtemis.metrics.scoring import Scoring
 from pyrtemis.training.resampled import SupervisedRes
 from pyrtemis.training.results import Scored, Supervised
@@ -55,15 +56,43 @@ class Assessment:
     @cached_property
     def tests(self) -> list[Scoring]:
         """The test rows that each model could score, with the groups that intervals go by."""
-        if self.has_intervals:
-            return [HeldOut.of(self.mod).scoring]
-        return [test.scoring() for test in self.samples("test")]
+        return list(map(scoring_of, self.samples("test")))
+
+    @property
+    def weighted_samples(self) -> list[str]:
+        samples = self.models[0].samples.items()
+        return [k for k, each in samples if k != "validation" and each.truth.weights is not None]
+
+    @cached_property
+    def metrics(self) -> dict[str, NamedList[Metrics]]:
+        """By sample, each model's. Unlike those that it prints, they are under the case weights."""
+        return {
+            sample: NamedList.of(
+                (name, _weighed(own) if (own := fit.samples.get(sample)) else fit.metrics[sample])
+                for name, fit in self.models.items()
+            )
+            for sample in self.models[0].metrics
+        }
+
+    def summary(self, sample: str) -> tuple[dict[str, float], dict[str, float]]:
+        """The metrics' means and standard deviations over the models."""
+        if sample not in self.metrics:
+            return (unset := dict.fromkeys(self.metrics["training"][0].scores, math.nan)), unset
+        pooled = self.pooled(sample) if sample == "test" and self.tests_single_cases else None
+        across = across_resamples(sample, self.metrics[sample], pooled)
+        return dict(across.mean_metrics), dict(across.sd_metrics)
 
     def pooled(self, sample: str) -> Metrics:
-        return Scored.pooled(self.samples(sample)).metrics
+        return _weighed(Scored.pooled(self.samples(sample)))
 
     def samples(self, sample: str) -> list[Scored]:
         return [model.samples[sample] for model in self.models if sample in model.samples]
+
+
+def _weighed(scored: Scored) -> Metrics:
+    if scored.truth.weights is None:
+        return scored.metrics
+    return measured(scoring_of(scored), scored.metrics.scores, scored.metrics.sample)
 
 
 def scores_of(mod: Supervised | SupervisedRes, sample: str) -> dict[str, float]:

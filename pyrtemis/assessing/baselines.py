@@ -10,10 +10,10 @@ from pyrtemis.assessing.sections import Performance
 from pyrtemis.core.arrays import Floats
 from pyrtemis.metrics.catalog import metric_named
 from pyrtemis.metrics.intervals import Interval, gain_test, mcnemar_p
-from pyrtemis.metrics.results import measure
+from pyrtemis.metrics.results import measured
 from pyrtemis.metrics.scoring import Scoring
 from pyrtemis.metrics.uncertainty import difference_of
-from pyrtemis.outcomes.base import Outcome, Prediction
+from pyrtemis.outcomes.base import Outcome
 
 _REFERENCES = {
     "accuracy": "majority class",
@@ -58,12 +58,14 @@ def baselines(model: Assessment, performance: dict[str, Performance]) -> dict[st
         return {}
     tests, trained = model.tests, (each.census for each in model.models)
     guesses = [
-        test.y.expected(fit.baseline(len(test.y))) for fit, test in zip(trained, tests, strict=True)
+        evolve(test, prediction=test.y.expected(fit.baseline(len(test.y))))
+        for fit, test in zip(trained, tests, strict=True)
     ]
-    each = [measure(test.y, guess).scores for test, guess in zip(tests, guesses, strict=True)]
+    names = model.mod.outcome.printed_metrics
+    each = [measured(guess, names, None).scores for guess in guesses]
     pooled = {}
     if model.tests_single_cases:
-        pooled = measure(Outcome.joined([t.y for t in tests]), Prediction.joined(guesses)).scores
+        pooled = measured(evolve(Scoring.joined(guesses), groups=None), names, None).scores
     rows = {}
     for metric in (name for name in _REFERENCES if name in performance):
         theirs = np.array([scores[metric] for scores in each])
@@ -74,7 +76,7 @@ def baselines(model: Assessment, performance: dict[str, Performance]) -> dict[st
         if row.reference == Outcome.baseline_name:
             row = evolve(row, reference=model.mod.outcome.baseline_name)
         if model.is_resampled:
-            ours = np.array([test.metrics.scores[metric] for test in model.samples("test")])
+            ours = np.array([own.scores[metric] for own in model.metrics["test"]])
             row = evolve(row, resamples_better=_n_better(metric, ours, theirs))
         elif model.has_intervals:
             row = _tested(row, tests[0], guesses[0], model.level)
@@ -104,29 +106,30 @@ def _n_better(metric: str, ours: Floats, theirs: Floats) -> int | None:
     return int(np.count_nonzero(gains > _ROUNDING * np.abs(theirs)))
 
 
-def _tested(
-    row: AgainstBaseline, test: Scoring, guess: Prediction, level: float
-) -> AgainstBaseline:
+def _tested(row: AgainstBaseline, test: Scoring, guess: Scoring, level: float) -> AgainstBaseline:
     if row.metric == "rsq" or math.isnan(row.model):
         return row
     by_group = "" if test.groups is None else ", by group"
-    if row.metric == "accuracy":
-        right, guessed = (labels == test.y.values for labels in (test.labels, guess.labels()))
+    is_weighted = test.weights is not None
+    if row.metric == "accuracy" and not is_weighted:
+        right, guessed = (labels == test.y.values for labels in (test.labels, guess.labels))
         p_value = mcnemar_p(right, guessed, test.groups)
         outcome = _verdict((row.difference, row.difference) if p_value < 1 - level else (0, 0))
         method = f"McNemar test{by_group}" if by_group else "exact McNemar test"
         return evolve(row, method=method, p_value=p_value, outcome=outcome)
     if row.reference == "chance":
         method = "DeLong interval" if row.metric == "auc" else "normal interval"
+        method = "bootstrap interval" if is_weighted else method
         gain, p_value = (row.model_lower - row.baseline, row.model_upper - row.baseline), math.nan
-    elif test.aimed is not test:
-        method, theirs = "paired t test", evolve(test, prediction=guess)
-        gain, p_value = difference_of(metric_named(row.metric), theirs, test, level)
+    elif is_weighted or test.aimed is not test:
+        method, metric = "bootstrap" if is_weighted else "paired t test", metric_named(row.metric)
+        higher, lower = (test, guess) if metric.maximize else (guess, test)
+        gain, p_value = difference_of(metric, higher, lower, level)
     else:
         method, power = "paired t test", 1 if row.metric == "mae" else 2
         true = test.y.values == 1 if row.metric == "brier_score" else test.y.values
         gain, p_value = gain_test(
-            true, test.prediction.values, guess.values, power, test.groups, level
+            true, test.prediction.values, guess.prediction.values, power, test.groups, level
         )
     row = evolve(row, difference_lower=gain[0], difference_upper=gain[1], p_value=p_value)
     return evolve(row, method=method + by_group, outcome=_verdict(gain))

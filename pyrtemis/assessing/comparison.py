@@ -9,9 +9,10 @@ import pandas as pd
 from attrs import evolve, frozen
 
 from pyrtemis.assessing.held_out import HeldOut, tested_model
-from pyrtemis.assessing.performance import a_level
+from pyrtemis.assessing.performance import a_level, headed, weights_for
 from pyrtemis.assessing.wording import figure, metric_name, percent, span
 from pyrtemis.base_r.adjusting import p_adjust
+from pyrtemis.core.arrays import Floats
 from pyrtemis.core.errors import ConfigError, ConfigTypeError, DataError, counted
 from pyrtemis.core.html import html_report
 from pyrtemis.core.notices import UnscoredWarning, legible, warn
@@ -77,6 +78,7 @@ def compare(
     confidence_level: float = 0.95,
     *,
     maximize: bool | None = None,
+    weights: "bool | pd.Series[Any] | None" = None,
 ) -> ModelComparison:
     """Rank models that were tested on the same rows and splits, and test each pair.
 
@@ -87,6 +89,7 @@ def compare(
     - `metric`: a name, a function or a `Metric`; by default balanced accuracy, or MSE. One whose
       best value is 1 or 0, such as `calibration_slope`, is compared by its distance from that.
     - `maximize`: for a function, whether higher is better. It only orders the ranking.
+    - `weights`: as for `performance()`. By default, all are scored under those that any declared.
     """
     if not isinstance(models, Mapping):
         raise ConfigTypeError(
@@ -99,36 +102,36 @@ def compare(
     given = optional(a_metric)("metric", metric)
     maximize = optional(flag)("maximize", maximize)
     mods = {name: tested_model(mod, "compare") for name, mod in models.items()}
-    tested, first = _on_shared_rows(mods), next(iter(mods.values()))
+    tested, first = _on_shared_rows(mods, weights), next(iter(mods.values()))
+    shared = next(iter(tested.values()))
     chosen = chosen_metric(given, first.outcome, maximize is not False)
     maximize = maximize if callable(given) else chosen.maximize
     ranking = pd.DataFrame(
         [(*each.interval(chosen, level), each.n_cases) for each in tested.values()],
         pd.Index(list(tested), name="model", tupleize_cols=False),
-        ["estimate", "lower", "upper", "n"],
+        headed(["estimate", "lower", "upper", "n"], shared.weights),
     )
     estimates, pairs = dict(zip(tested, ranking["estimate"], strict=True)), []
     for one, other in combinations(tested, 2):
         ends, p_value = tested[one].against(tested[other], chosen, level)
         pairs.append((one, other, estimates[one] - estimates[other], *ends, p_value))
     columns = ["first", "second", "difference", "lower", "upper", "p_value"]
-    table = pd.DataFrame(pairs, columns=columns)
+    table = pd.DataFrame(pairs, columns=headed(columns, shared.weights))
     table["p_value"] = p_adjust(table["p_value"].to_numpy(float), "holm")
     ranking = ranking.sort_values("estimate", ascending=maximize is False, kind="stable")
-    design = _design(first, next(iter(tested.values())))
-    return ModelComparison(chosen.name, maximize, level, design, ranking, table)
+    return ModelComparison(chosen.name, maximize, level, _design(first, shared), ranking, table)
 
 
 def _design(mod: _Tested, tested: HeldOut) -> str:
-    cases = counted(tested.n_cases, "case")
+    cases = counted(tested.n_cases, "case" if tested.weights is None else "weighted case")
     if (groups := tested.truth.groups) is not None:
         cases += f" in {counted(len(np.unique(groups[tested.rows])), 'group')}"
     return cases if isinstance(mod, Supervised) else f"{cases}, by {mod.outer_resampler.describe()}"
 
 
-def _on_shared_rows(mods: dict[str, _Tested]) -> dict[str, HeldOut]:
+def _on_shared_rows(mods: dict[str, _Tested], given: Any) -> dict[str, HeldOut]:
     """The predictions for the rows that every model scored, in the groups that any declared."""
-    tested = {name: HeldOut.of(mod) for name, mod in mods.items()}
+    tested = {name: HeldOut.unweighted(mod) for name, mod in mods.items()}
     for one, other in combinations(mods, 2):
         if cause := _mismatch(mods[one], mods[other], tested[one], tested[other]):
             raise DataError(f"{one!r} and {other!r} cannot be compared, as {cause}")
@@ -144,7 +147,24 @@ def _on_shared_rows(mods: dict[str, _Tested]) -> dict[str, HeldOut]:
         message = "Some test rows got no prediction from {}, and are left out for every model."
         warn(UnscoredWarning, message, gaps)
     shared: dict[str, Any] = {"truth": (grouped or timed)[0]} if grouped or timed else {}
-    return {k: evolve(v, knows_groups=True, **shared).where(scored) for k, v in tested.items()}
+    weights = _shared_weights(tested, given)
+    return {
+        name: evolve(each, knows_groups=True, **shared).where(scored).weighted(weights)
+        for name, each in tested.items()
+    }
+
+
+def _shared_weights(tested: dict[str, HeldOut], given: Any) -> Floats | None:
+    """A model that was fitted without weights is for the same population as one that had them."""
+    own = {k: w / w.max() for k, each in tested.items() if (w := each.truth.weights) is not None}
+    first, *others = own or tested
+    for other in others if own and (given is None or given is True) else ():
+        if not np.allclose(own[first], own[other], atol=0):
+            raise DataError(
+                f"{first!r} and {other!r} have different case weights, and only one set can score "
+                "both. Give compare() that set, as in weights=x['weight'], or weights=False."
+            )
+    return weights_for(tested[first], given)
 
 
 def _mismatch(one: _Tested, other: _Tested, ours: HeldOut, theirs: HeldOut) -> str | None:

@@ -4,9 +4,11 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
+from attrs import evolve
 
 from pyrtemis.assessing.assessment import Assessment
 from pyrtemis.assessing.baselines import AgainstBaseline
+from pyrtemis.assessing.held_out import scoring_of
 from pyrtemis.assessing.sections import Performance, Sample, TunedOption
 from pyrtemis.assessing.wording import (
     CALIBRATE,
@@ -65,7 +67,8 @@ def no_test_set() -> Finding:
 def single_split(model: Assessment, row: Performance, sample: Sample) -> Iterator[Finding]:
     name, cases = metric_name(row.metric), counted(sample.n_test, "case")
     if (groups := model.tests[0].groups) is not None:
-        declared = model.samples("test")[0].scoring().groups
+        test = model.samples("test")[0]
+        declared = scoring_of(evolve(test, truth=evolve(test.truth, times=None))).groups
         unit = "group" if declared is not None and declared.max() == groups.max() else "period"
         cases += f" in {counted(int(groups.max()) + 1, unit)}. Intervals and tests are by {unit}"
     resample = _RESAMPLE
@@ -109,7 +112,7 @@ def single_split(model: Assessment, row: Performance, sample: Sample) -> Iterato
 
 def fold_variation(model: Assessment, row: Performance, versus: AgainstBaseline) -> Finding:
     name, n = metric_name(row.metric), len(model.models)
-    values = np.array([test.metrics.scores[row.metric] for test in model.samples("test")])
+    values = np.array([each.scores[row.metric] for each in model.metrics["test"]])
     defined = values[~np.isnan(values)]
     if model.tests_single_cases:
         message = f"The {n:,} resamples are scored together: test {name} is {figure(row.test)}."
@@ -176,8 +179,8 @@ def dimensions(model: Assessment, sample: Sample, least: float) -> Iterator[Find
 
 def predictions(model: Assessment) -> Iterator[Finding]:
     tests = dict(zip(model.models.keys(), model.tests, strict=True))
-    n_test = sum(len(scored.prediction) for scored in model.samples("test"))
-    if n_unscored := n_test - sum(len(test.y) for test in tests.values()):
+    is_scored = np.concatenate([scored.prediction.is_scored for scored in model.samples("test")])
+    if n_unscored := (n_test := len(is_scored)) - int(is_scored.sum()):
         yield Finding(
             "UNSCORED_CASES",
             WARNING,
@@ -195,9 +198,7 @@ def predictions(model: Assessment) -> Iterator[Finding]:
             "There, the model made no use of the features.",
             "Check that the features carry signal, and that no penalty or step removes them all.",
         )
-    tables = [
-        t.metrics for t in model.samples("test") if isinstance(t.metrics, ClassificationMetrics)
-    ]
+    tables = [each for each in model.metrics["test"] if isinstance(each, ClassificationMetrics)]
     if not tables:
         return
     levels, total = np.array(tables[0].levels), np.sum([each.counts for each in tables], axis=0)

@@ -23,7 +23,7 @@ from pyrtemis.metrics.uncertainty import (
 from pyrtemis.outcomes.base import Prediction
 from pyrtemis.training.data import Truth
 from pyrtemis.training.resampled import SupervisedRes
-from pyrtemis.training.results import Supervised
+from pyrtemis.training.results import Scored, Supervised
 from pyrtemis.training.verbs import models_of
 
 _MODELS_COMPARED = 50
@@ -67,6 +67,11 @@ class HeldOut:
 
     @classmethod
     def of(cls, mod: Supervised | SupervisedRes) -> "HeldOut":
+        """Under the test rows' case weights, if they have any."""
+        return (tested := cls.unweighted(mod)).weighted(tested.truth.weights)
+
+    @classmethod
+    def unweighted(cls, mod: Supervised | SupervisedRes) -> "HeldOut":
         if isinstance(mod, Supervised):
             test = mod.samples["test"]
             known = test.truth.groups is not None or mod.config.group_column() is None
@@ -92,7 +97,10 @@ class HeldOut:
         """With a weight for each row of the table. Those of weight 0 are left out."""
         if weights is None:
             return self
-        return evolve(self, weights=weights).where(weights[self.rows] > 0)
+        own = weights[self.rows]
+        # Equal weights are none, and keep the exact intervals and tests.
+        are_equal = (own[own > 0] == own.max(initial=0)).all()
+        return evolve(self, weights=None if are_equal else weights).where(own > 0)
 
     @cached_property
     def scoring(self) -> Scoring:
@@ -169,6 +177,13 @@ class HeldOut:
         if most > 1 and math.isfinite(fitted):
             centres.append(np.clip(fitted, *(pooled + (most - 1) * margins)))
         return min(centres) + margins[0], max(centres) + margins[1]
+
+
+def scoring_of(scored: Scored, *, weighted: bool = True) -> Scoring:
+    """Any sample's rows that got a prediction, with their groups and case weights."""
+    rows = np.arange(len(scored.prediction)) if scored.rows is None else scored.rows
+    every = HeldOut(scored.truth, rows, scored.prediction)
+    return every.weighted(scored.truth.weights if weighted else None).scoring
 
 
 def over_resamples(metric: Metric, folds: list[Scoring], pooled: Callable[[], Scoring]) -> float:

@@ -60,10 +60,10 @@ def ranking(given: Any, metric: Any, decimal_places: int) -> str:
 
 
 def _score_of(mod: Supervised | SupervisedRes, metric: Metric) -> float:
-    """As the model prints it, for which it needs no rows, or else as `performance()` gives it."""
+    """As the model prints it, for which it needs no rows, or else as it would print it."""
     if metric.name in mod.outcome.printed_metrics and is_ours(metric):
         return scores_of(mod, "test")[metric.name]
-    return HeldOut.of(tested_model(mod, "describe")).estimate(metric)
+    return HeldOut.unweighted(tested_model(mod, "describe")).estimate(metric)
 
 
 def _titled(learner: Learner) -> str:

@@ -7,6 +7,7 @@ import pandas as pd
 from attrs import evolve
 
 from pyrtemis.assessing.held_out import HeldOut, tested_model
+from pyrtemis.core.arrays import Floats
 from pyrtemis.core.errors import ConfigError, ConfigTypeError, DataError, SizeError, counted, quoted
 from pyrtemis.core.notices import DataWarning, warn
 from pyrtemis.core.options import number
@@ -32,19 +33,20 @@ def performance(
 
     With one test set, the interval is for this model's performance on new cases. With resamples,
     it is for that of the procedure, and allows for their shared training rows. Intervals go by
-    group if `groups` were declared, and are the same on every call.
+    group if `groups` were declared, and are the same on every call. Case weights count, unlike in
+    the model's printed metrics, and the table is then headed `weighted`.
 
     - `mod`: from `train()`, `evaluate()` or `refit()`.
     - `metrics`: names, functions of the true and predicted values, or `Metric`s. By default, those
       that the model prints.
     - `by`: a Series on the index of the tested table. Its values become an outer index level.
-    - `weights`: True for the case weights of `train()`, or a Series as for `by`.
+    - `weights`: by default the test rows' case weights, if they have any; True insists on those.
+      False counts each row once, as the model prints. Other weights are a Series, as for `by`.
     """
     mod = tested_model(mod, "performance")
     level = a_level("confidence_level", confidence_level)
-    chosen, tested = reported_metrics(metrics, mod.outcome), HeldOut.of(mod)
-    if weights is not None and weights is not False:
-        tested = _weighted(tested, weights)
+    chosen, tested = reported_metrics(metrics, mod.outcome), HeldOut.unweighted(mod)
+    tested = tested.weighted(weights_for(tested, weights))
     if not tested.knows_groups:
         message = "There are no intervals, since the test rows came without the group column {}."
         warn(DataWarning, f"{message} Add it to them.", [str(mod.config.group_column())])
@@ -65,21 +67,27 @@ def performance(
 def _table(tested: HeldOut, metrics: list[Metric], level: float) -> pd.DataFrame:
     cells = [(*tested.interval(metric, level), tested.n_cases) for metric in metrics]
     index = pd.Index([metric.name for metric in metrics], name="metric")
-    return pd.DataFrame(cells, index, ["estimate", "lower", "upper", "n"])
+    return pd.DataFrame(cells, index, headed(["estimate", "lower", "upper", "n"], tested.weights))
 
 
-def _weighted(tested: HeldOut, given: Any) -> HeldOut:
-    weights = tested.truth.weights
-    if given is not True:
+def headed(columns: list[str], weights: Floats | None) -> "pd.Index[str]":
+    """A table of weighted figures says so in its corner."""
+    return pd.Index(columns, name=None if weights is None else "weighted")
+
+
+def weights_for(tested: HeldOut, given: Any) -> Floats | None:
+    """What the argument `weights` comes to, for each row of the tested table."""
+    weights = None if given is False else tested.truth.weights
+    if not isinstance(given, bool | None):
         own = on_rows(given, tested, "weights")
         weights = np.zeros(len(tested.truth.index))
         weights[tested.rows] = as_weights(own, own.to_frame())
-    elif weights is None:
+    elif given and weights is None:
         raise ConfigError(
             "weights=True needs case weights, but the model has none for its test rows. "
             "Give a Series instead, such as weights=x['weight']."
         )
-    return tested.weighted(weights)
+    return weights
 
 
 def on_rows(values: Any, tested: HeldOut, argument: str) -> "pd.Series[Any]":

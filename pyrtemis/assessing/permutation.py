@@ -39,7 +39,8 @@ class PermutationTest(Record):
     """The result of `permutation_test()`.
 
     `observed` is the test `metric` on the real outcomes, and `null` holds it for each shuffle.
-    `shuffled` says how: among `rows`, among whole `groups`, or `within groups`.
+    `shuffled` says how: among `rows`, among whole `groups`, or `within groups`. `weighted` says
+    whether the test rows' case weights counted.
     """
 
     metric: str
@@ -47,6 +48,7 @@ class PermutationTest(Record):
     null: Floats
     shuffled: str
     maximize: bool
+    weighted: bool = False
 
     @property
     def n_as_good(self) -> int:
@@ -68,7 +70,7 @@ class PermutationTest(Record):
             null += f"; NA in {len(self.null) - len(defined):,}"
         how = self.shuffled if self.shuffled == "within groups" else f"among {self.shuffled}"
         return (
-            f"<PermutationTest of test {metric_name(self.metric)}>\n"
+            f"<PermutationTest of {'weighted ' * self.weighted}test {metric_name(self.metric)}>\n"
             f"Observed: {figure(self.observed)}\n"
             f"Shuffled: {null}\n"
             f" p-value: {figure(self.p_value)} ({self.n_as_good:,} of "
@@ -116,25 +118,41 @@ def run_shuffles(job: Job, n_permutations: int, given: Any) -> PermutationTest:
         tolerant=execution.on_error == "continue",
     )
     values = np.array([null.get(position, math.nan) for position in range(n_permutations)])
-    return PermutationTest(metric.name, observed, values, _unit(cases), metric.maximize)
+    weighted = job.held_out.get("test", job.training).truth.weights is not None
+    return PermutationTest(
+        *(metric.name, observed, values, _unit(cases.weighing()), metric.maximize),
+        weighted and metric.takes_weights,
+    )
 
 
 def _score(job: Job, metric: Metric) -> float:
     """The test metric as `performance()` estimates it, with no work on anything else."""
-    cases, context = job.training.cases, job.context
+    cases, context, shared = job.training.cases, job.context, (job.learner, metric)
     if (outer := job.config.outer_resampling_config) is None:
         with one_blas_thread(), failures_named(None):
-            return metric.score(_tested(job.learner, cases, job.held_out["test"].cases, context))
+            return metric.score(_tested(shared, cases, _declared(job.held_out["test"]), context))
     splits, tolerant = outer_splits(job, outer), execution_of(context).on_error == "continue"
-    parts = [*run_splits(_tested, job.learner, cases, splits, context, tolerant=tolerant).values()]
+    parts = [*run_splits(_tested, shared, cases, splits, context, tolerant=tolerant).values()]
     is_pooled = isinstance(outer, LOOCVConfig) or all(len(split.test) == 1 for split in splits)
-    return over_resamples(metric, [] if is_pooled else parts, lambda: Scoring.joined(parts))
+    folds = [] if is_pooled else [part for part in parts if len(part.y)]
+    return over_resamples(metric, folds, lambda: Scoring.joined(parts))
 
 
-def _tested(learner: Learner, training: Cases, test: Cases, context: Context) -> Scoring:
+def _declared(dataset: Dataset) -> Cases:
+    """A test table's cases have neither, since no fit may read them."""
+    return evolve(dataset.cases, groups=dataset.truth.groups, weights=dataset.truth.weights)
+
+
+def _tested(
+    shared: tuple[Learner, Metric], training: Cases, test: Cases, context: Context
+) -> Scoring:
+    learner, metric = shared
     model = learner.fit(training, context.for_scoring())
     predictor = Predictor(test.outcome, test.x.schema, model)
-    return Scoring.of(test.outcome, predictor.checked(predictor.predict(test.x), test.x))
+    prediction = predictor.checked(predictor.predict(test.x), test.x)
+    weights = test.weights if metric.takes_weights else None
+    rows = Scoring.of(test.outcome, prediction, weights)
+    return rows if rows.weights is None else rows.take(np.flatnonzero(rows.weights))
 
 
 def _rerun(shared: tuple[Job, Metric], position: int, n_threads: int) -> float:
@@ -166,22 +184,24 @@ def _unit(cases: Cases) -> str:
 
 
 def _shuffled(dataset: Dataset, random: np.random.Generator) -> Dataset:
-    cases = dataset.cases
-    donors = _donors(evolve(cases, groups=dataset.truth.groups), random)
+    cases, donors = _declared(dataset), np.arange(dataset.cases.n_rows)
+    # A row of weight 0 keeps its outcome, which must shape nothing.
+    rows = donors.copy() if cases.weights is None else np.flatnonzero(cases.weights)
+    donors[rows] = rows[_donors(cases.weighing(), random)]
     y, weights = cases.outcome.take(donors), _reweighed(cases, donors)
     shuffled = evolve(cases, x=y.placed_in(cases.x), y=y, weights=weights)
-    return Dataset(shuffled, evolve(dataset.truth, y=y))
+    return Dataset(shuffled, evolve(dataset.truth, y=y, weights=weights))
 
 
 def _reweighed(cases: Cases, donors: Ints) -> Floats | None:
-    """A class's mean weight moves with the class, and the rest of a weight stays with its row.
+    """The mean weight of a class, or of a number, moves with it. The rest stays with the row.
 
-    If weights that balance the classes stayed behind, only the real outcomes would be balanced,
+    If weights that follow the outcome stayed behind, only the real outcomes would be weighted so,
     and they would stand out from the shuffles with no signal at all.
     """
     weights, classes = cases.weights, cases.outcome.strata
-    if weights is None or not classes.levels:
-        return weights
+    if weights is None:
+        return None
     means = pd.Series(weights).where(weights > 0).groupby(classes.values).transform("mean")
     usual = means.fillna(1).to_numpy()
     reweighed: Floats = weights / usual * usual[donors]

@@ -48,7 +48,7 @@ def review(
 
     One test set gets confidence intervals, and tests against a baseline, by group if `groups` were
     declared. Resamples, which are not independent, get means, spreads and pooled values instead;
-    `performance()` has intervals for them.
+    `performance()` has intervals for them. Case weights count, unlike in the printed metrics.
 
     - `mod`: from `train()` or `evaluate()`. For one from `refit()`, its assessment is reviewed.
     - `confidence_level`: of the intervals and tests; by default 0.95.
@@ -74,7 +74,7 @@ def review(
     return Review(
         algorithm=mod.algorithm,
         type=mod.type,
-        description=describe(mod, verbosity=0),
+        description=describe(mod, verbosity=0) + _on_weights(model),
         question=mod.question,
         confidence_level=model.level,
         min_cases_per_predictor=least,
@@ -86,6 +86,12 @@ def review(
         findings=_as_frame(Finding, sorted(found, key=lambda each: each.severity != WARNING)),
         limitations=(*_LIMITATIONS, *([] if mod.evidence else [_NOT_AUDITED])),
     )
+
+
+def _on_weights(model: Assessment) -> str:
+    if not (samples := " and ".join(model.weighted_samples)):
+        return ""
+    return f" That counts each case once; the {samples} metrics below are under the case weights."
 
 
 def _test_findings(

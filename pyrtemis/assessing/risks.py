@@ -26,11 +26,10 @@ def risk_findings(model: Assessment) -> Iterator[Finding]:
     if not isinstance(model.mod.outcome, BinaryOutcome | HorizonOutcome):
         return
     tested = HeldOut.of(model.mod)
-    weighted = tested.weighted(tested.truth.weights)
-    if weighted.scoring.aimed.counts.any(axis=1).all():
+    if tested.scoring.aimed.counts.any(axis=1).all():
         level = 1 - (1 - model.level) / _STRICTER
-        yield from _slope(model, weighted, level)
-        yield from _in_the_large(model, weighted, level)
+        yield from _slope(model, tested, level)
+        yield from _in_the_large(model, tested, level)
         if model.classes:
             yield from _threshold(model, evolve(tested, folds=None))
 
@@ -89,7 +88,7 @@ def _in_the_large(model: Assessment, tested: HeldOut, level: float) -> Iterator[
 def _threshold(model: Assessment, tested: HeldOut) -> Iterator[Finding]:
     """A threshold that the caller set or asked for has reasons that a review cannot know."""
     rows = tested.scoring
-    shares = np.bincount(rows.y.values, minlength=2) / len(rows.y)
+    shares = np.array([rows.mean(~rows.positive), rows.mean(rows.positive)])
     rare, is_own = int(shares.argmin()), model.models[0].predictor.layers_of(ThresholdedModel)
     if is_own or shares[rare] > _RARE:
         return

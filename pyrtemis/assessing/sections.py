@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from attrs import asdict, frozen
 
-from pyrtemis.assessing.assessment import Assessment, scores_of
+from pyrtemis.assessing.assessment import Assessment
 from pyrtemis.core.listing import listing
 from pyrtemis.core.records import Record
 from pyrtemis.metrics.catalog import metric_named
@@ -95,12 +95,10 @@ class Performance:
 
 
 def performance(model: Assessment, sample: Sample) -> dict[str, Performance]:
-    training, test = scores_of(model.mod, "training"), scores_of(model.mod, "test")
-    training_sd = test_sd = pooled = dict.fromkeys(training, math.nan)
+    (training, training_sd), (test, test_sd) = model.summary("training"), model.summary("test")
+    pooled = dict.fromkeys(training, math.nan)
     intervals: dict[str, Interval] = {}
     if isinstance(model.mod, SupervisedRes):
-        training_sd = dict(model.mod.metrics_of("training").sd_metrics)
-        test_sd = dict(model.mod.metrics_of("test").sd_metrics)
         if sample.n_test == sample.n_test_cases:
             pooled = model.pooled("test").scores
     elif model.has_intervals:

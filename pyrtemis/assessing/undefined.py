@@ -19,7 +19,7 @@ _UNSEEN = {
 def undefined_metrics(model: Assessment) -> Iterator[Finding]:
     """One finding for each sample and cause."""
     for sample in model.models[0].samples:
-        each = {name: fit.samples[sample].metrics for name, fit in model.models.items()}
+        each = dict(model.metrics[sample].items())
         is_mean = model.is_resampled
         if sample == "test" and model.tests_single_cases:
             each, is_mean = {"": model.pooled(sample)}, False

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pyrtemis.assessing.performance import headed
 from pyrtemis.core.arrays import Floats
 from pyrtemis.core.notices import DataWarning, FitWarning, SeparationWarning, gather_warnings, warn
 from pyrtemis.execution.blas import one_blas_thread
@@ -26,11 +27,13 @@ _MEMORIZED = 0.5
 
 
 def optimism(job: Job, n_bootstraps: int, given: Any) -> pd.DataFrame:
-    cases, context, y = job.training.cases, job.context, job.training.cases.outcome
+    cases, context = job.training.cases.weighing(), job.context
+    y = cases.outcome
     metrics = reported_metrics(given, y)
     loss = chosen_metric(y.loss_metric, y)
     with one_blas_thread(), failures_named(None):
-        whole = Scoring.of(y, job.learner.fit(cases, context).predict(cases.x))
+        whole = Scoring.of(y, job.learner.fit(cases, context).predict(cases.x), cases.weights)
+    apparent = np.array([metric.score(whole) for metric in metrics])
     splits = split_cases(BootstrapConfig(n_resamples=n_bootstraps), cases, context.seed_for("boot"))
     results = run_splits(
         _rerun,
@@ -51,11 +54,13 @@ def optimism(job: Job, n_bootstraps: int, given: Any) -> pd.DataFrame:
             "on rows left out. The corrected values are still too good. Use "
             "train(outer_resampling_config=setup_KFold(n_repeats=5)) instead.",
         )
-    apparent = np.array([metric.score(whole) for metric in metrics])
     # A sample in which a metric has no value is left out of its mean, as in R's rms.
     gap = (own - on_all).mean().to_numpy()[:-1]
-    columns = {"apparent": apparent, "optimism": gap, "corrected": apparent - gap}
-    return pd.DataFrame(columns, pd.Index([metric.name for metric in metrics], name="metric"))
+    return pd.DataFrame(
+        np.column_stack([apparent, gap, apparent - gap]),
+        pd.Index([metric.name for metric in metrics], name="metric"),
+        headed(["apparent", "optimism", "corrected"], cases.weights),
+    )
 
 
 def _rerun(
@@ -69,5 +74,6 @@ def _rerun(
     notices.relay(skip=(DataWarning, SeparationWarning))
     train, test = splits[context.seed[-1]]
     parts = train, np.arange(cases.n_rows), test
-    scorings = (Scoring.of(cases.outcome.take(rows), prediction.take(rows)) for rows in parts)
+    whole = Scoring(cases.outcome, prediction, cases.weights)
+    scorings = (Scoring.of(own.y, own.prediction, own.weights) for own in map(whole.take, parts))
     return tuple(np.array([metric.score(each) for metric in metrics]) for each in scorings)

@@ -109,7 +109,10 @@ class _OnPandas:
         name, more = Metric.of(self.function, True).name, {}
         if rows.weights is not None:
             if not self.takes_weights:
-                raise ConfigError(f"To be weighted, {name}() needs an argument `weights`.")
+                raise ConfigError(
+                    f"To be weighted, {name}() needs an argument `weights`. Add one or, in "
+                    "performance() and compare(), give weights=False."
+                )
             more = {"weights": rows.weights.copy()}
         value = (self.function if more else _OF_TWO("A metric", self.function))(*given, **more)
         try:

@@ -197,7 +197,7 @@ class Outcome(Column, ABC):
         return Column(self.field, labels)
 
     @abstractmethod
-    def baseline(self, n_rows: int) -> Prediction:
+    def baseline(self, n_rows: int, weights: Floats | None = None) -> Prediction:
         """What these rows predict for `n_rows` others, with no help from the features."""
 
     def expected(self, baseline: Prediction) -> Prediction:

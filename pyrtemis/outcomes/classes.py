@@ -166,8 +166,8 @@ class BinaryOutcome(ClassOutcome):
         *("auc", "brier_score"),
     )
 
-    def baseline(self, n_rows: int) -> BinaryPrediction:
-        return BinaryPrediction(np.full(n_rows, self.shares()[1]))
+    def baseline(self, n_rows: int, weights: Floats | None = None) -> BinaryPrediction:
+        return BinaryPrediction(np.full(n_rows, self.shares(weights)[1]))
 
 
 @stored("MulticlassOutcome")
@@ -183,5 +183,5 @@ class MulticlassOutcome(ClassOutcome):
         perfect: Floats = np.eye(len(self.levels))[self.values]
         return perfect
 
-    def baseline(self, n_rows: int) -> MulticlassPrediction:
-        return MulticlassPrediction(np.tile(self.shares(), (n_rows, 1)))
+    def baseline(self, n_rows: int, weights: Floats | None = None) -> MulticlassPrediction:
+        return MulticlassPrediction(np.tile(self.shares(weights), (n_rows, 1)))

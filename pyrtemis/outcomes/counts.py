@@ -46,8 +46,9 @@ class Counts(NumericOutcome):
     def placed_in(self, x: Table) -> Table:
         return x.replace([Column(x.schema[self.per], self.exposure)])
 
-    def baseline(self, n_rows: int) -> NumericPrediction:
-        return NumericPrediction(np.full(n_rows, self.values.sum() / self.exposure.sum()))
+    def baseline(self, n_rows: int, weights: Floats | None = None) -> NumericPrediction:
+        count, exposure = np.average([self.values, self.exposure], axis=1, weights=weights)
+        return NumericPrediction(np.full(n_rows, count / exposure))
 
     def expected(self, baseline: Prediction) -> Prediction:
         return NumericPrediction(baseline.values * self.exposure)

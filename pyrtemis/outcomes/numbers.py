@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from attrs import frozen
 
-from pyrtemis.core.arrays import Array
+from pyrtemis.core.arrays import Array, Floats
 from pyrtemis.core.errors import DataError
 from pyrtemis.core.storage import stored
 from pyrtemis.data.columns import Column, Field
@@ -50,5 +50,5 @@ class NumericOutcome(Outcome):
     def like(self, column: Column, argument: str) -> Self:
         return self.of(column)
 
-    def baseline(self, n_rows: int) -> NumericPrediction:
-        return NumericPrediction(np.full(n_rows, self.values.mean()))
+    def baseline(self, n_rows: int, weights: Floats | None = None) -> NumericPrediction:
+        return NumericPrediction(np.full(n_rows, np.average(self.values, weights=weights)))

@@ -178,7 +178,7 @@ class SurvivalOutcome(Outcome):
     def told(self) -> list[str]:
         return [f"Time to {self.event}, in {self.followup}."]
 
-    def baseline(self, n_rows: int) -> SurvivalPrediction:
+    def baseline(self, n_rows: int, weights: Floats | None = None) -> SurvivalPrediction:
         return SurvivalPrediction.of_scores(np.zeros(n_rows))
 
     def check_followed(self, argument: str, times: Floats) -> None:
@@ -212,8 +212,8 @@ class HorizonOutcome(SurvivalOutcome):
     def told(self) -> list[str]:
         return [f"Risk of {self.event} by {self.followup} = {self.horizon:g}."]
 
-    def baseline(self, n_rows: int) -> SurvivalPrediction:
-        table = self.follow_up.table()
+    def baseline(self, n_rows: int, weights: Floats | None = None) -> SurvivalPrediction:
+        table = self.follow_up.table(weights)
         risks = 1 - table.survival[table.reached(self.times)]
         return SurvivalPrediction.of_risks(np.tile(risks, (n_rows, 1)))
 

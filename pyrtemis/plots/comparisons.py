@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from attrs import frozen
 
+from pyrtemis.assessing.held_out import scoring_of
 from pyrtemis.assessing.performance import a_level, performance
 from pyrtemis.core.arrays import Floats
 from pyrtemis.core.errors import ConfigError, ConfigTypeError, counted
@@ -161,6 +162,7 @@ def present(
     ax.grid(axis="y", color="#EEEEEE")
     notes = {
         f"bars: {100 * level:g}% intervals": not np.isnan(scores[:, 1:]).all(),
+        "under case weights": any(each.pooled.weights is not None for each in samples.values()),
         "dots: each resample": any(map(len, spreads)),
     }
     note = "; ".join(text for text, applies in notes.items() if applies)
@@ -180,7 +182,7 @@ def _by_resample(sample: Plotted, metric: Metric) -> Floats:
     """The score of each resample, if the estimate is their mean."""
     if isinstance(sample.mod, Supervised) or metric.pooled or sample.mod.is_pooled:
         return np.empty(0)
-    return np.array([metric.score(part.scoring()) for part in sample.parts])
+    return np.array([metric.score(scoring_of(part)) for part in sample.parts])
 
 
 def plot_permutation(x: Any, *, ax: "Axes | None" = None) -> "Axes":

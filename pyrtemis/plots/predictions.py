@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from pyrtemis.assessing.held_out import scoring_of
 from pyrtemis.assessing.performance import a_level
 from pyrtemis.core.errors import ConfigError, DataError
 from pyrtemis.core.numbers import dd_sci
@@ -60,7 +61,7 @@ def plot_roc(
     pooled = all(len(sample.parts) > 1 for sample in samples.values())
     ax, thin = cuts.roc_curves(scorings, ax, class_, "pooled AUC" if pooled else "AUC"), False
     if pooled and not others and len(first.pooled.aimed.y.levels) == 2:
-        thin = cuts.thin_roc_curves(ax, [part.scoring().aimed for part in first.parts])
+        thin = cuts.thin_roc_curves(ax, [scoring_of(part).aimed for part in first.parts])
     entitle(ax, samples, "ROC", "thin lines: each resample" * thin)
     return ax
 
@@ -164,7 +165,7 @@ def plot_true_pred(
     share of the true class. More than 10,000 points are drawn as a density. Survival gets
     `plot_survival()`.
     """
-    sample = Plotted.of(mod, what, "plot_true_pred")
+    sample = Plotted.of(mod, what, "plot_true_pred", weighted=False)
     if isinstance(mod.outcome, SurvivalOutcome):
         return plot_survival(mod, what, ax=ax)
     samples = {mod.algorithm: sample}

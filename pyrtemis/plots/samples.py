@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from attrs import frozen
 
-from pyrtemis.assessing.held_out import HeldOut, as_tested
+from pyrtemis.assessing.held_out import as_tested, scoring_of
 from pyrtemis.core.errors import ConfigError, DataError, counted, quoted
 from pyrtemis.core.options import choice, optional, text
 from pyrtemis.core.records import NamedList
@@ -30,7 +30,9 @@ class Plotted:
     pooled: Scoring
 
     @classmethod
-    def of(cls, mod: Supervised | SupervisedRes, what: str | None, verb: str) -> "Plotted":
+    def of(
+        cls, mod: Supervised | SupervisedRes, what: str | None, verb: str, *, weighted: bool = True
+    ) -> "Plotted":
         """By default the sample that says most of new rows, which may be a refit's assessment."""
         what = optional(text)("what", what)
         mod = as_tested(mod) if what in (None, "test") else mod
@@ -39,12 +41,7 @@ class Plotted:
         best = next(name for name in ("test", "validation", "training") if name in own)
         name = best if what is None else choice(*own)("what", what)
         parts = [model.samples[name] for model in models]
-        every = Scored.pooled(parts)
-        pooled = (
-            every.scoring()
-            if every.rows is None
-            else HeldOut(every.truth, every.rows, every.prediction).scoring
-        )
+        pooled = scoring_of(Scored.pooled(parts), weighted=weighted)
         if not len(pooled.y):
             raise DataError(
                 f"No {name} row could be scored, so there is nothing to plot. If features are "
@@ -58,12 +55,15 @@ class Plotted:
         return self.mod.config.group_column() is not None and self.parts[0].truth.groups is None
 
     @property
+    def unit(self) -> str:
+        return "prediction" if self.pooled.weights is None else "weighted prediction"
+
+    @property
     def size(self) -> str:
-        n = len(self.pooled.y)
-        rows = counted(n, "prediction")
+        rows = counted(len(self.pooled.y), self.unit)
         if isinstance(self.mod, SupervisedRes):
             rows += f" from {counted(len(self.parts), 'resample')}"
-        if unscored := sum(len(part.prediction) for part in self.parts) - n:
+        if unscored := sum(int((~part.prediction.is_scored).sum()) for part in self.parts):
             rows += f"; {unscored:,} unscored"
         return rows
 
@@ -110,4 +110,6 @@ def entitle(ax: "Axes", samples: Mapping[str, Plotted], subject: str, note: str 
         counts = sorted(len(sample.pooled.y) for sample in samples.values())
         size = f"{counts[0]:,} to " * (counts[0] < counts[-1]) + counted(counts[-1], "prediction")
     size += " each" * bool(others)
+    if others and "weighted" not in size:
+        size += ", some weighted" * any(s.pooled.weights is not None for s in samples.values())
     canvas.title(ax, f"{whose}: {subject}, {first.name} sample", size, note)

@@ -47,7 +47,7 @@ def plot_survival(
 
     - `mod`, `what`, `ax`: as in `plot_roc()`. A case that several resamples tested counts once.
     - `n_groups`: of about equal size. With a horizon, dots show each group's mean prediction.
-    - `confidence_level`: that of the pointwise bands, or None. Declared groups get no bands.
+    - `confidence_level`: that of the pointwise bands, or None. Groups and weights get no bands.
     - `marks_censored`: whether to put a tick where a case was censored.
     """
     sample = Plotted.of(mod, what, "plot_survival")
@@ -57,16 +57,24 @@ def plot_survival(
         raise ConfigError("plot_survival() is for a model from train(followup=...).")
     rows = np.arange(len(y)) if every.rows is None else every.rows
     each = pd.DataFrame(np.column_stack([prediction.scores, prediction.risks]), rows).dropna()
-    means = each.groupby(level=0).mean()
+    means, weights = each.groupby(level=0).mean(), every.truth.weights
+    if weights is not None:
+        means = means[weights[means.index] > 0]
+        weights = None if sample.pooled.weights is None else weights[means.index]
     cuts = np.quantile(scores := means.iloc[:, 0], np.arange(1, n_groups) / n_groups)
     used, codes = np.unique(cuts.searchsorted(scores), return_inverse=True)
     names = _RISK_NAMES.get(len(used), [f"Risk {k + 1}" for k in range(len(used))])
     colors = dict(zip(names, _RISK_COLORS.get(len(used), PALETTE), strict=False))
-    level = None if mod.config.group_column() else _LEVEL("confidence_level", confidence_level)
+    level = _LEVEL("confidence_level", confidence_level)
+    level = None if mod.config.group_column() or weights is not None else level
     ticks = flag("marks_censored", marks_censored)
-    ax = _curves(ax, y.take(means.index.to_numpy()), codes, colors, level, ticks=ticks)
-    for color, (_, risks) in zip(colors.values(), means.iloc[:, 1:].groupby(codes), strict=True):
-        ax.plot(y.times, 1 - risks.mean().to_numpy(), "o", ms=4, mfc="white", color=color)
+    ax = _curves(
+        ax, y.take(means.index.to_numpy()), codes, colors, level, ticks=ticks, weights=weights
+    )
+    for code, color in enumerate(colors.values()):
+        own = (codes == code) * (1 if weights is None else weights)
+        risks = own @ means.to_numpy()[:, 1:] / own.sum()
+        ax.plot(y.times, 1 - risks, "o", ms=4, mfc="white", color=color)
     ax.set(xlabel=plain(y.followup), ylabel=f"Share without {plain(y.event)}")
     headline = f"{mod.algorithm}: survival by predicted risk, {sample.name} sample"
     canvas.title(ax, headline, sample.size, "dots: mean prediction" * y.has_risks)
@@ -119,11 +127,14 @@ def _curves(
     *,
     counts: bool = True,
     ticks: bool = True,
+    weights: Floats | None = None,
 ) -> "Axes":
     """`colors` has each group's, by its name, in the order of the `codes`."""
     ax, entries, tables = canvas.axes(ax, (6.4, 4.4 + 0.2 * len(colors) * counts)), [], []
     for code, (name, color) in enumerate(zip(plain_each(colors), colors.values(), strict=True)):
-        tables.append(table := y.take(np.flatnonzero(codes == code)).follow_up.table())
+        follow_up = y.take(np.flatnonzero(codes == code)).follow_up
+        tables.append(follow_up.table())
+        table = tables[-1] if weights is None else follow_up.table(weights[codes == code])
         times, left = np.append(0, table.times), table.censored > 0
         entries.append((ax.step(times, table.survival, where="post", color=color)[0], name))
         if ticks and left.sum() <= _MOST_TICKED:

@@ -47,7 +47,11 @@ def means_by_bin(
         predicted, n = rows.prediction.values, max(min(n_bins, len(rows.y) // _FEWEST_IN_BIN), 1)
         bins = np.quantile(predicted, np.arange(1, n) / n).searchsorted(predicted)
         for own in (bins == k for k in np.unique(bins)):
-            x, y = predicted[own].mean(), rows.y.values[own]
+            part = rows.take(np.flatnonzero(own))
+            x, y = part.mean(part.prediction.values), part.y.values
+            if part.weights is not None:
+                # The plain mean of these is the weighted one, and has its variance.
+                y = part.mean(y) + (y - part.mean(y)) * part.weights / part.weights.mean()
             ends = mean_test(y, among(rows.groups, own), level, plain=True)[0] if level else UNSET
             ax.vlines(x, *ends, color=color, linewidth=1)
             [dot] = ax.plot(x, y.mean(), "o", color=color)

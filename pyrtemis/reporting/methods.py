@@ -191,7 +191,11 @@ def _design(study: Study) -> Iterator[str]:
     if time := config.time_column():
         yield f"Every split was tested on later rows than it was trained on, by {time}."
     if study.has_weights:
-        yield "Case weights entered the fits; the metrics count each case once."
+        test = first_of(study.tested).samples.get("test")
+        if test is not None and test.truth.weights is not None:
+            yield "Case weights entered the fits, and the test metrics, intervals and curves."
+        else:
+            yield "Case weights entered the fits; the metrics count each case once."
     if training is not None and training.truth.estimated_steps:
         yield "Some values had been estimated on the whole table beforehand; see the review."
 

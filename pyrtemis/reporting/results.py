@@ -58,6 +58,8 @@ def _estimates(title: str, table: pd.DataFrame, level: float = 0.95, note: str =
         shown.append(pd.Series(list(texts), name="Metric" if is_metric else name))
     columns = with_intervals(table[["estimate", "lower", "upper"]], "Estimate", level)
     columns["Cases"] = [f"{n:,}" for n in table["n"]]
+    if table.columns.name:
+        note = f"{note} Estimates are under the case weights; counts are of cases.".strip()
     if "events" in table:
         columns["Events"] = [f"<{FEWEST}" if 0 < n < FEWEST else f"{n:,}" for n in table["events"]]
     return Listing(title, table, pd.concat([*shown, pd.DataFrame(columns)], axis=1), note)

@@ -12,7 +12,7 @@ from pyrtemis.composing.calibrated import CalibratedModel
 from pyrtemis.composing.calibrators import Calibrator
 from pyrtemis.composing.pipeline import PipelineModel
 from pyrtemis.composing.thresholded import chosen_cuts
-from pyrtemis.core.arrays import Ints
+from pyrtemis.core.arrays import Floats, Ints
 from pyrtemis.core.errors import DataError
 from pyrtemis.core.html import html_report
 from pyrtemis.core.notices import legible
@@ -25,7 +25,6 @@ from pyrtemis.execution.configs import ExecutionConfig
 from pyrtemis.learners.base import Learner, Model
 from pyrtemis.metrics.catalog import label
 from pyrtemis.metrics.results import Metrics, measure
-from pyrtemis.metrics.scoring import Scoring
 from pyrtemis.outcomes.base import Outcome, Prediction
 from pyrtemis.outcomes.classes import THRESHOLD
 from pyrtemis.training.config import SuperConfig
@@ -58,11 +57,10 @@ class Scored:
     def index(self) -> "pd.Index[Any]":
         return self.truth.index if self.rows is None else self.truth.index.take(self.rows)
 
-    def scoring(self) -> Scoring:
-        """The rows that got a prediction, with their groups."""
-        groups = self.truth.groups
-        groups = groups if groups is None or self.rows is None else groups.take(self.rows)
-        return Scoring.of(self.y, self.prediction, groups=groups)
+    @property
+    def weights(self) -> Floats | None:
+        weights = self.truth.weights
+        return weights if weights is None or self.rows is None else weights.take(self.rows)
 
     @classmethod
     def pooled(cls, parts: "Sequence[Scored]") -> "Scored":
@@ -104,7 +102,9 @@ class Census:
             seen[slice(None) if scored.rows is None else scored.rows] = True
         is_whole = len(samples) == 1 and np.count_nonzero(seen) == len(y)
         distinct = y if is_whole else samples[0].truth.y.take(seen.nonzero()[0])
-        return cls(np.array([*distinct.tally().values()]), y.baseline(1))
+        weights = samples[0].weights
+        guess = y.baseline(1, weights if weights is not None and weights.any() else None)
+        return cls(np.array([*distinct.tally().values()]), guess)
 
     def baseline(self, n_rows: int) -> Prediction:
         return self.guess.take(np.zeros(n_rows, dtype=np.intp))

@@ -7,6 +7,7 @@ import pandas as pd
 from attrs import frozen
 
 import pyrtemis as rt
+from pyrtemis.assessing.held_out import scoring_of
 from pyrtemis.metrics.catalog import reported_metrics
 from pyrtemis.metrics.scoring import Scoring
 
@@ -103,7 +104,7 @@ class Study:
 
         def truth(*models):
             """As the estimate is: the models' mean, or the value of all their predictions."""
-            each = [model.samples["test"].scoring() for model in models]
+            each = [scoring_of(model.samples["test"]) for model in models]
             return [
                 np.mean(
                     [

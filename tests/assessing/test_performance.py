@@ -183,7 +183,7 @@ def test_weights_count_in_estimates_and_never_as_cases():
     auc = sk.roc_auc_score(mod.y_test == "b", mod.predicted_prob_test, sample_weight=weights)
     assert result.loc["auc", ["estimate", "n"]].tolist() == pytest.approx([auc, 150])
     pd.testing.assert_frame_equal(rt.performance(mod, names, weights=test["w"] * 1000), result)
-    assert (widths(result) > widths(rt.performance(mod, names))).all()
+    assert (widths(result) > widths(rt.performance(mod, names, weights=False))).all()
     with pytest.raises(rt.ConfigError, match="needs an argument `weights`"):
         rt.performance(mod, median_error, weights=True)
 

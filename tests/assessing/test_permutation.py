@@ -4,6 +4,7 @@ import pytest
 
 import pyrtemis as rt
 from pyrtemis.assessing import permutation
+from pyrtemis.extend import Metric
 from tests.benchmarks.tables import mixed_table
 
 FOLDS = rt.setup_KFold(n_resamples=3, seed=1)
@@ -109,8 +110,13 @@ def test_bad_arguments_are_refused(arguments, error, message):
 def test_weights_that_balance_the_classes_do_not_pass_for_signal():
     x = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 2))).assign(y=np.arange(200) < 30)
     # They are those of `ifw`, which follow whatever the outcomes are.
-    weighted = run(x, weights=np.where(x["y"], 170 / 30, 1), metric="brier_score")
-    balanced = run(x, hyperparameters=rt.setup_GLM(ifw=True), metric="brier_score")
+
+    def brier(true, risks):
+        """It takes no weights, so both are scored alike."""
+        return np.mean((true.astype(bool) - risks) ** 2)
+
+    weighted = run(x, weights=np.where(x["y"], 170 / 30, 1), metric=Metric.of(brier, False))
+    balanced = run(x, hyperparameters=rt.setup_GLM(ifw=True), metric=Metric.of(brier, False))
     assert weighted.null == pytest.approx(balanced.null, abs=0.003)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 import pyrtemis as rt
+from pyrtemis.assessing.held_out import scoring_of
 from pyrtemis.metrics.catalog import metric_named
 
 METRICS = "c_index", "auc", "brier_score", "integrated_brier_score", "oe_ratio", "calibration_slope"
@@ -35,7 +36,9 @@ def fitted(x, **options):
 def coverage(n_patients, n_each, rate, n_runs=500):
     rng = np.random.default_rng(1)
     mod = fitted(cohort(rng, 300, n_each, rate), horizon=1)
-    test = rt.evaluate(mod, cohort(rng, 400_000 // n_each, n_each, rate)).samples["test"].scoring()
+    test = scoring_of(
+        rt.evaluate(mod, cohort(rng, 400_000 // n_each, n_each, rate)).samples["test"]
+    )
     truth = np.array([metric_named(name).score(test) for name in METRICS])
     news = (rt.evaluate(mod, cohort(rng, n_patients, n_each, rate)) for _ in range(n_runs))
     ends = np.array([rt.performance(new, METRICS)[["lower", "upper"]] for new in news])

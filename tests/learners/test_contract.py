@@ -456,7 +456,8 @@ def test_the_verbs_allow_for_an_exposure(tmp_path):
     curve = rt.effects(final, new, "signal", grid=[0.0, 1.0])["estimate"]
     assert curve.iloc[0] == pytest.approx(predict(final, new.assign(signal=0.0)).mean())
     checked = rt.validate(x, 3, hyperparameters=POISSON, verbosity=0, **run)
-    assert checked.loc["mse", "apparent"] == pytest.approx(final.metrics_training.scores["mse"])
+    apparent = np.average((predict(final, x) - x["y"]) ** 2, weights=run["weights"])
+    assert checked.loc["mse", "apparent"] == pytest.approx(apparent)
     rt.write_config(final.config, tmp_path / "config.json")
     read = rt.read_config(tmp_path / "config.json")
     assert (read.exposure, read.hyperparameters) == ("days", POISSON)

@@ -9,6 +9,7 @@ from sklearn.metrics import average_precision_score, precision_recall_curve
 from statsmodels.nonparametric.smoothers_lowess import lowess
 
 import pyrtemis as rt
+from pyrtemis.assessing.held_out import scoring_of
 from pyrtemis.metrics.scoring import Scoring
 from pyrtemis.plots import cuts
 from pyrtemis.plots.calibration import calibration_curves
@@ -90,7 +91,7 @@ def test_axes_suit_a_rare_outcome(plot):
     ],
 )
 def test_a_weight_counts_as_that_many_rows(draw):
-    rows, weights = fit().samples["training"].scoring(), np.resize([1, 3, 2], len(X))
+    rows, weights = scoring_of(fit().samples["training"]), np.resize([1, 3, 2], len(X))
     copied = np.arange(len(X)).repeat(weights)
     weighted = draw(Scoring(rows.y, rows.prediction, weights * 1.0))
     repeated = draw(Scoring(rows.y.take(copied), rows.prediction.take(copied)))

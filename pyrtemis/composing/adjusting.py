@@ -3,11 +3,12 @@
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from attrs import evolve, frozen
 
+from pyrtemis.composing.cells import are_cells, cases_out_of_fold
 from pyrtemis.composing.out_of_fold import N_FOLDS, out_of_fold
 from pyrtemis.composing.wrapper import Wrapper, WrapperModel
 from pyrtemis.core.arrays import Floats
@@ -17,6 +18,9 @@ from pyrtemis.learners.sweep import Sweep
 from pyrtemis.metrics.scoring import Scoring
 from pyrtemis.outcomes.cases import Cases
 from pyrtemis.resampling.context import Context
+from pyrtemis.resampling.splits import Splits
+
+_MOST_HELD_OUT, ENOUGH_CASES = 0.75, 100
 
 HeldOut = Callable[[], Scoring]
 """Gives the training rows with their out-of-fold predictions, which are made when first needed."""
@@ -29,6 +33,9 @@ class Adjusting(Wrapper):
     One directly around another shares its out-of-fold predictions, as the inner one adjusts them.
     That is sound, since an adjustment keeps the rows' order, and so has next to no room to overfit.
     """
+
+    fewest_outside: ClassVar[int] = 10
+    """The cases of each class that it needs beside a group that holds most rows."""
 
     @abstractmethod
     def around(self, model: Model, held_out: HeldOut) -> WrapperModel:
@@ -52,10 +59,14 @@ class Adjusting(Wrapper):
         if isinstance(self.inner, Adjusting):
             model, held_out = self.inner._adjusted(model, found, cases, context)
         else:
-            # Within a search, the folds take what this fit found, such as its number of rounds.
+            # The folds take what this fit found, such as its number of rounds.
             settled = {path: found[name] for name, path in self.inner.searched().items()}
             learner = self.inner.with_options(settled)
-            held_out = cache(lambda: _held_out(learner, cases.weighing(), context))
+            if isinstance(learner, Wrapper) and isinstance(model, WrapperModel):
+                learner = learner.as_repeated(model)
+            held_out = cache(
+                lambda: _held_out(learner, cases.weighing(), context, self.fewest_outside)
+            )
         own = self.around(model, held_out)
         return own, lambda: evolve(rows := held_out(), prediction=own.after(rows.prediction))
 
@@ -82,13 +93,34 @@ class _AdjustedSweep(Sweep):
         return self.adjusting._adjusted(self.sweep.at(value), found, self.cases, self.context)[0]
 
 
-def _held_out(learner: Learner, cases: Cases, context: Context) -> Scoring:
+def _held_out(learner: Learner, cases: Cases, context: Context, needed: int) -> Scoring:
+    if are_cells(cases):
+        return cases_out_of_fold(learner, cases, context)
     _check_classes(cases, "")
     folds = context.folds(cases, N_FOLDS)
     if len(tested := folds.tested) < cases.n_rows:
         _check_classes(cases.take(tested), " of the later half")
-    prediction = out_of_fold(learner, cases, context, folds)
+    prediction = out_of_fold(learner, cases, context, _without_starved(folds, cases, needed))
     return Scoring.of(cases.outcome, prediction, cases.weights, cases.groups)
+
+
+def _without_starved(folds: Splits, cases: Cases, needed: int) -> Splits:
+    """Where one group holds most rows, the model of the few others is unlike that of them all."""
+    kept = [split for split in folds if len(split.test) <= _MOST_HELD_OUT * cases.n_rows]
+    if len(kept) == len(folds):
+        return folds
+    y = cases.outcome
+    others = y.values[[row for split in kept for row in split.test]]
+    counts = np.bincount(others, minlength=len(y.levels))
+    if (fewest := int(counts[np.unique(y.values)].min())) < needed:
+        raise DataError(
+            "One group holds most of the training rows, so a calibration or a threshold rests "
+            f"on the folds without it. They need {needed} cases of each "
+            f"class of {y.name!r}, and have {fewest} of one. Leave out calibration_config, and "
+            "give threshold as a number. Or, if new cases will come from these same groups, leave "
+            "out groups."
+        )
+    return Splits.of(kept, cases.n_rows) if fewest >= ENOUGH_CASES else folds
 
 
 def _check_classes(cases: Cases, which: str) -> None:

@@ -3,7 +3,7 @@
 import numpy as np
 from attrs import frozen
 
-from pyrtemis.composing.adjusting import Adjusting, HeldOut
+from pyrtemis.composing.adjusting import ENOUGH_CASES, Adjusting, HeldOut
 from pyrtemis.composing.calibrators import Calibrator, IsotonicCalibrator, LogisticCalibrator
 from pyrtemis.composing.wrapper import WrapperModel, a_learner
 from pyrtemis.core.config import Config
@@ -69,6 +69,8 @@ class CalibratedModel(WrapperModel):
 @frozen
 class Calibrated(Adjusting):
     """A learner whose probabilities are those of another, recalibrated."""
+
+    fewest_outside = ENOUGH_CASES
 
     learner: Learner = required("What is calibrated.", a_learner)
     calibration_config: CalibrationConfig = option(CalibrationConfig(), "How.", a_calibration)

@@ -37,6 +37,10 @@ class Wrapper(Learner):
     def searched(self) -> dict[str, Path]:
         return {name: ("learner", *path) for name, path in self.inner.searched().items()}
 
+    def as_repeated(self, model: "WrapperModel") -> Learner:
+        """What folds must fit, for their predictions to be like those of this one's `model`."""
+        return self
+
     def fits_at_once(self, x: Table) -> int | None:
         return self.inner.fits_at_once(x)
 

@@ -88,6 +88,10 @@ class Tuned(Wrapper):
         """None, since it settles those within itself."""
         return {}
 
+    def as_repeated(self, model: WrapperModel) -> Learner:
+        """A lambda, or rounds, that each fold found anew would shrink it unlike the model."""
+        return self if any(axes_of(self.learner)) else model.learner
+
     def fitted(self, cases: Cases, context: Context) -> Fitted:
         config, (metric, reason) = self.tuner_config, self._metric(cases)
         splits = inner_splits(config.resampler_config, cases, context.seed_for("tuning splits"))

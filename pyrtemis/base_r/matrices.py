@@ -7,8 +7,10 @@ import pandas as pd
 
 from pyrtemis.base_r.vectors import is_vector, names_of, values_of
 from pyrtemis.core.errors import DataError, DataTypeError, quoted
+from pyrtemis.core.numbers import as_character
 from pyrtemis.core.options import function
 from pyrtemis.core.records import NamedList
+from pyrtemis.data.dtypes import check_encodable, label_of
 
 
 class Matrix(pd.DataFrame):
@@ -44,10 +46,23 @@ def _stack(vectors: Sequence[Any], row_names: list[str] | None) -> Matrix:
     for position, own in enumerate(names):
         if columns and own and own != columns:
             rows[position] = _by_name(dict(zip(own, rows[position], strict=True)), columns)
-    cells = pd.Series(
-        [cell for row in rows for cell in (row * n_columns if len(row) == 1 else row)]
-    )
+    cells = _of_one_type([c for row in rows for c in (row * n_columns if len(row) == 1 else row)])
     return Matrix(cells.to_numpy().reshape(len(rows), n_columns), row_names, columns)
+
+
+def _of_one_type(cells: list[Any]) -> "pd.Series[Any]":
+    """As in R, booleans become numbers beside numbers, and both become text beside text."""
+    flags = [pd.api.types.is_bool(cell) for cell in cells if not pd.isna(cell)]
+    if any(isinstance(cell, str) for cell in cells):
+        check_encodable("A vector", cells)
+        cells = [None if pd.isna(cell) else _as_text(cell) for cell in cells]
+    elif not all(flags):
+        cells = [int(cell) if pd.api.types.is_bool(cell) else cell for cell in cells]
+    return pd.Series(cells)
+
+
+def _as_text(cell: Any) -> str:
+    return as_character(cell) if isinstance(cell, float) else label_of(cell)
 
 
 def _by_name(values: dict[str, Any], names: list[str]) -> list[Any]:
@@ -75,7 +90,8 @@ def sapply(x: Any, fun: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     results = [fun(item, *args, **kwargs) for item in items]
     lengths = {len(values_of(result)) if is_vector(result) else 0 for result in results}
     if lengths == {1}:
-        return pd.Series([next(iter(values_of(result))) for result in results], names)
+        cells = _of_one_type([next(iter(values_of(result))) for result in results])
+        return cells if names is None else cells.set_axis(names)
     if len(lengths) == 1 and lengths != {0}:
         return _stack(results, names).T
     return results if names is None else NamedList.of(zip(names, results, strict=True))

@@ -1,5 +1,6 @@
 """How each pandas dtype becomes a column of one of R's kinds, and how it goes back."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import timezone, tzinfo
 from typing import Any
@@ -85,7 +86,12 @@ def _as_series(name: str, values: Any) -> "pd.Series[Any]":
             f"{name} must be one column of values (a list, array or Series), "
             f"not {type(values).__name__}."
         )
-    return pd.Series(values if hasattr(values, "dtype") else list(values))
+    values = values if hasattr(values, "dtype") else list(values)
+    try:
+        return pd.Series(values)
+    except UnicodeEncodeError:
+        check_encodable(name, values)
+        raise
 
 
 def from_polars(series: Any) -> "pd.Series[Any]":
@@ -104,11 +110,26 @@ def _unsupported(name: str, cause: str) -> DataTypeError:
     )
 
 
+def check_encodable(holder: str, values: Iterable[object]) -> None:
+    """Refuse lone surrogates, which no pandas text column, file or terminal can hold."""
+    labels = [value for value in values if isinstance(value, str)]
+    try:
+        "".join(labels).encode()
+    except UnicodeEncodeError as error:
+        label = next(label for label in labels if error.object[error.start] in label)
+        raise DataError(
+            f"{holder} holds {label!a}, which is not valid Unicode, as when a file was decoded "
+            "with the wrong encoding. Read it again with the right one, or mend the text with "
+            "text.encode(errors='replace').decode()."
+        ) from None
+
+
 def _factor(name: str, values: "pd.Categorical[Any]") -> Column:
     index = values.categories
     own = index.tolist()
     kind = Kind.ORDERED if values.ordered else Kind.FACTOR
     levels = tuple([value if type(value) is str else label_of(value) for value in own])
+    check_encodable(f"Column {name!r}", levels)
     if len(set(levels)) < len(levels):
         raise DataError(
             f"Column {name!r} has categories that read the same, among {quoted(own)}. "
@@ -168,7 +189,8 @@ def _objects(name: str, series: "pd.Series[Any]") -> Column:
     objects = np.asarray(distinct, dtype=object)
     inferred = infer_dtype(objects)
     if inferred == "string" or (not len(objects) and isinstance(series.dtype, pd.StringDtype)):
-        return Column(Field(name, Kind.CHARACTER, tuple(objects.tolist())), codes.astype(np.int32))
+        check_encodable(f"Column {name!r}", labels := tuple(objects.tolist()))
+        return Column(Field(name, Kind.CHARACTER, labels), codes.astype(np.int32))
     if inferred not in _INFERRED_KINDS:
         examples = {type(value): value for value in objects}.values()
         raise _unsupported(name, f"holds values of mixed or unknown types ({quoted(examples, 3)})")

@@ -14,6 +14,7 @@ from pyrtemis.data.columns import LABELLED, NUMERIC, Column, Field, Kind
 from pyrtemis.data.dtypes import (
     NUMBER_KINDS,
     as_column,
+    check_encodable,
     check_exact,
     conform,
     from_polars,
@@ -49,6 +50,8 @@ def as_frame(x: object, argument: str = "x") -> pd.DataFrame:
             f"{argument} has more than one row of column names. "
             f"Join them first: {argument}.columns = {argument}.columns.map('_'.join)."
         )
+    if x.columns.dtype == object:
+        check_encodable(f"A column name of {argument}", x.columns)
     if x.columns.inferred_type != "string" or x.columns.hasnans:
         attrs, x = x.attrs, x.copy(deep=False)
         x.columns, x.attrs = pd.Index([str(name) for name in x.columns]), attrs

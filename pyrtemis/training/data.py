@@ -11,7 +11,7 @@ from pyrtemis.core.arrays import Floats, Ints
 from pyrtemis.core.errors import DataError, counted, quoted
 from pyrtemis.core.storage import stored
 from pyrtemis.data.digests import Digests, row_digests
-from pyrtemis.data.dtypes import as_column, label_of
+from pyrtemis.data.dtypes import as_column, check_encodable, label_of
 from pyrtemis.data.expectations import blanked, empty_columns
 from pyrtemis.data.frames import positions_of, to_table, to_table_like
 from pyrtemis.data.marks import estimated_steps
@@ -45,6 +45,7 @@ class Truth:
         ids = None
         if cases.groups is not None:
             firsts = frame[group_column].iloc[Groups.of(cases.groups).first_rows]
+            check_encodable(f"Column {group_column!r}", firsts if firsts.dtype == object else ())
             # pandas has no index of half precision.
             ids = pd.Index((firsts.astype(float) if firsts.dtype == np.float16 else firsts).array)
         about = cases.groups, ids, cases.weights, row_digests(cases.x)

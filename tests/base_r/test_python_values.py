@@ -94,3 +94,17 @@ def test_bad_input_is_explained(call, error, message):
 def test_an_unusual_name_in_a_list_gets_backticks(capsys):
     r.show({"a.1": [1], "b c": [2], "2x": [3]})
     assert capsys.readouterr().out == "$a.1\n[1] 1\n\n$`b c`\n[1] 2\n\n$`2x`\n[1] 3\n\n"
+
+
+def test_rbind_makes_one_type_of_several_as_r_does(capsys):
+    r.show(r.rbind([True, None], [1.5, 2]))
+    r.show(r.rbind([True, False], [1e5, 1 / 3], ["a", None]))
+    assert [line.rstrip() for line in capsys.readouterr().out.splitlines()] == [
+        "     [,1] [,2]",
+        "[1,]  1.0   NA",
+        "[2,]  1.5    2",
+        "     [,1]    [,2]",
+        '[1,] "TRUE"  "FALSE"',
+        '[2,] "1e+05" "0.333333333333333"',
+        '[3,] "a"     NA',
+    ]

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pytest
 from dateutil.tz import gettz
 
+import pyrtemis as rt
 from pyrtemis import DataError, DataTypeError
 from pyrtemis.data.digests import row_digests
 from pyrtemis.data.dtypes import as_column, zone_name
@@ -181,3 +182,20 @@ def test_zeros_and_ones_stand_for_a_factor_of_booleans():
 def test_a_column_that_was_or_is_boolean_is_told_how_to_convert(then, now, fix):
     with pytest.raises(DataTypeError, match=fix):
         like(pd.DataFrame({"a": [then]}), pd.DataFrame({"a": [now]}))
+
+
+def test_a_lone_surrogate_is_refused_by_name():
+    bad = pd.Series(["a\udc80", "b"] * 10, dtype=object)
+    x = pd.DataFrame({"a": np.arange(20.0), "f": ["a", "b"] * 10, "y": np.arange(20) % 7})
+    run = {"hyperparameters": rt.setup_GLM(), "verbosity": 0}
+    factor = pd.Categorical.from_codes([0, 1] * 10, pd.Index(bad[:2], dtype=object))
+    names = pd.Index([bad[0], "f", "y"], dtype=object)
+    for holder, call in [
+        ("Column 'f'", lambda: rt.train(x.assign(f=bad), **run)),
+        ("Column 'f'", lambda: rt.train(x.assign(f=bad), groups="f", **run)),
+        ("Column 'f'", lambda: rt.preprocess(x.assign(f=factor), one_hot=True)),
+        ("column name of x", lambda: rt.train(x.set_axis(names, axis=1), **run)),
+        ("new.*", lambda: rt.predict(rt.train(x, **run), {"a": 1, "f": bad[0]})),
+    ]:
+        with pytest.raises(rt.DataError, match=rf"{holder} holds 'a\\udc80'.*encoding"):
+            call()

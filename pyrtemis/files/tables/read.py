@@ -14,7 +14,7 @@ from pyrtemis.core.errors import DataError, DataTypeError, FileError, SizeError,
 from pyrtemis.core.notices import DataWarning, one_warning_per_cause, say, warn
 from pyrtemis.core.options import flag, optional
 from pyrtemis.data.columns import Kind
-from pyrtemis.data.dtypes import as_column, to_pandas
+from pyrtemis.data.dtypes import as_column, check_encodable, to_pandas
 from pyrtemis.data.frames import as_frame
 from pyrtemis.data.names import clean_names
 from pyrtemis.data.spellings import MAX_LABELS, describe_spellings, spellings
@@ -126,6 +126,7 @@ def new_rows(source: object, trained: Schema, argument: str) -> pd.DataFrame:
 
 def _one_case(case: Mapping[Any, Any], options: ReadOptions, argument: str) -> pd.DataFrame:
     row, reader = {}, CellReader(options)
+    check_encodable(argument, [*case, *case.values()])
     for name, value in case.items():
         if pd.api.types.is_list_like(value) and options.needs(name):
             raise DataTypeError(

@@ -218,6 +218,8 @@ class TreatmentsConfig(StepConfig):
             minor_fraction=fraction,
             n_cases=count_cases(cases) if suits else None,
             decide_once=True,
+            weights_are_counts=False,
+            by_group=cases.declared_groups is not None,
         )
 
     def _impact(self) -> Impact:

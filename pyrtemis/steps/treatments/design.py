@@ -209,7 +209,7 @@ class Draft:
         return evolve(self, candidates=candidates)
 
     def scores(self, held_out: Sequence[bool], *, contingency: bool = False) -> Scores:
-        return score(self.candidates, held_out, self.rows.whole, contingency)
+        return score(self.candidates, held_out, self.fitting, contingency)
 
     def constant(self, held_out: Sequence[bool]) -> list[bool]:
         """Whether each variable would have one value throughout the cross frame."""

@@ -116,6 +116,21 @@ class LevelSource(SlotSource):
         for response in range(len(self._moments)):
             yield from self._impact(response)
 
+    def coded_out_of_fold(self) -> Bools:
+        """The levels that some fold holds out and has learned of. Others are in one fold alone."""
+        held_out = self._held_out.weight.reshape(self.weight.shape) > 0
+        return np.asarray((held_out & (self.weight > 0)).any(axis=0))
+
+    def tells_folds(self, impact: Variable) -> bool:
+        """Whether a code owes half its fit out of fold to differences between the folds' means."""
+        assert isinstance(impact.coder, Lookup)
+        codes, response = impact.coder.learned, impact.response or 0
+        weight = self._held_out.weight.reshape(codes.shape)
+        total = self._held_out.totals[response].reshape(codes.shape)
+        excess = total - self.fitting.samples[0].means[response] * weight
+        between = ratio((codes * weight).sum(axis=1), weight.sum(axis=1)) @ excess.sum(axis=1)
+        return bool(2 * between > np.vdot(codes, excess))
+
     def ranks(self) -> Iterator[Candidate]:
         """1 for the commonest level, and so on. It uses no outcome, so all fits share it.
 
@@ -279,7 +294,14 @@ class LevelSource(SlotSource):
         if limit is None or limit >= 1:
             return [levels.weight > 0 for levels in self._moments]
         n_rows = np.array([[len(sample.rows)] for sample in self.fitting.samples])
-        return [(m.weight > 0) & (level_p_values(m, n_rows) <= limit) for m in self._moments]
+        are_counts, usable = self.fitting.recipe.weights_are_counts, []
+        for response, levels in enumerate(self._moments):
+            unit = self.fitting.unit(response)
+            p_values = level_p_values(
+                levels, n_rows if are_counts else self._all_weight / unit, unit
+            )
+            usable.append((levels.weight > 0) & (p_values <= limit))
+        return usable
 
     def _custom(
         self, coder: CustomCoder, sample: FitRows, response: int | None

@@ -49,6 +49,10 @@ class CodingRules:
     """If set, only those of the `codes` are made that so many cases can afford."""
     decide_once: bool = False
     """Whether all rows, and not each fold's, settle what is rare, the fills and the collars."""
+    weights_are_counts: bool = True
+    """Whether tests take a weight for that many rows, as in R, or go by the effective rows."""
+    by_group: bool = False
+    """Whether the folds hold whole groups, which may differ in their outcomes and their levels."""
     logistic_slopes: bool = False
     per_class: bool = False
     """Whether each class is coded against the rest even if there are only two."""

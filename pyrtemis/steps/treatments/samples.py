@@ -86,6 +86,11 @@ class FitRows:
         """Each response's weighted sum of squares about its mean."""
         return (self.responses - self.means[:, None]) ** 2 @ self.weights
 
+    def test_unit(self, response: int) -> float:
+        """`row_weight`, allowing for heavy rows that vary less, as a case-control study's do."""
+        squares = np.square(self.responses[response] - self.means[response]) * self.weights
+        return float(np.average(self.weights, weights=squares)) if squares.any() else 1.0
+
     def pick(self, values: Array) -> Array:
         """This sample's part of one value per row of the table."""
         return values.take(self.rows)

@@ -11,7 +11,7 @@ from pyrtemis.linear.one_variable import Points, least_squares, logistic
 from pyrtemis.steps.treatments.impacts import ratio
 from pyrtemis.steps.treatments.recipe import IMPACT_CODES
 from pyrtemis.steps.treatments.samples import FitRows
-from pyrtemis.steps.treatments.sources import Candidate
+from pyrtemis.steps.treatments.sources import Candidate, Fitting
 
 
 @stored("TreatmentScores")
@@ -43,12 +43,13 @@ class Scores:
 
 
 def score(
-    candidates: Sequence[Candidate], held_out: Sequence[bool], whole: FitRows, contingency: bool
+    candidates: Sequence[Candidate], held_out: Sequence[bool], fitting: Fitting, contingency: bool
 ) -> Scores:
     """Test the variables; those in `held_out` on their out-of-fold values.
 
     With `contingency`, impact codes and indicators get the test of their table of levels instead.
     """
+    whole = fitting.samples[0]
     shape = len(candidates), max(len(whole.responses), 1)
     splits = np.array([c.variable.n_levels > 0 for c in candidates], dtype=bool)
     rsq, sig = np.zeros(shape), np.full(shape, np.nan if len(whole.responses) else 1.0)
@@ -67,7 +68,7 @@ def score(
                 degrees[at] = variable.n_levels - 1 if is_impact else 1
                 explained[at], null[at] = _between_levels(table, is_impact, whole, response)
         rsq[rows, response] = np.minimum(ratio(explained, null), 1)
-        sig[rows, response] = _p_values(explained, null, degrees, whole)
+        sig[rows, response] = _p_values(explained, null, degrees, whole, fitting.unit(response))
     return Scores(rsq, sig, opposed, splits | np.array(held_out, dtype=bool))
 
 
@@ -93,14 +94,16 @@ def _between_levels(
     return between * whole.mass / squares if squares else 0.0, whole.mass
 
 
-def _p_values(explained: Floats, null: Floats, degrees: Floats, whole: FitRows) -> Floats:
-    """Chi-squared for a class and F for numbers. Weights count as numbers of rows."""
+def _p_values(
+    explained: Floats, null: Floats, degrees: Floats, whole: FitRows, unit: float
+) -> Floats:
+    """Chi-squared for a class and F for numbers. A weight of `unit` counts as one row."""
     from scipy.special import chdtrc, fdtrc
 
     if whole.binary:
-        p_values: Floats = chdtrc(degrees, explained)
+        p_values: Floats = chdtrc(degrees, explained / unit)
         return p_values
-    left = whole.mass - degrees - 1
+    left = whole.mass / unit - degrees - 1
     with np.errstate(divide="ignore", invalid="ignore"):
         f = explained / degrees * left / np.maximum(null - explained, 0)
     return np.where((left > 0) & (explained > 0), fdtrc(degrees, left, f), 1)

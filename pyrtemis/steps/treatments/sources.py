@@ -22,6 +22,10 @@ class Fitting:
     samples: list[FitRows]
     fold_of_row: Ints
 
+    def unit(self, response: int) -> float:
+        """The weight that tests take for one row."""
+        return 1.0 if self.recipe.weights_are_counts else self.samples[0].test_unit(response)
+
 
 class Candidate(NamedTuple):
     """A variable, the column that it came from, and the fits in which it exists.

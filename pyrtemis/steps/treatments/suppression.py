@@ -1,18 +1,21 @@
 """`rareSig`'s test of each level against all other rows."""
 
 import numpy as np
+from attrs import evolve
 
-from pyrtemis.core.arrays import Floats, Ints
+from pyrtemis.core.arrays import Array, Floats
 from pyrtemis.steps.treatments.impacts import LevelSums, ratio
 
 _EXACT_UP_TO = 10
 _LEAST_EXPECTED = 5
 
 
-def level_p_values(levels: LevelSums, n_rows: Ints) -> Floats:
+def level_p_values(levels: LevelSums, n_rows: Array, one_row: float) -> Floats:
     """For each fit and level. A level that holds no row, or every row, gets 1."""
     from scipy.special import chdtrc, fdtrc
 
+    sums = "weight", "total", "all_weight", "all_squares"
+    levels = evolve(levels, **{name: getattr(levels, name) / one_row for name in sums})
     rest = np.maximum(levels.all_weight - levels.weight, 0)
     excess = levels.total - levels.weight * levels.all_mean
     # The share of the outcome's variance that one unit of squared excess explains.

@@ -37,8 +37,8 @@ def treat(
       `treat(x, prune_sig="auto")`.
     - `outcome`: the outcome's name, or None if there is none. By default it is the last column.
       Numbers mean regression; anything else, classes.
-    - `weights`: one weight per row. A weight counts as that many rows, but the default codes
-      are the same for weights of any scale.
+    - `weights`: one weight per row. The default codes, and all p-values, are the same for weights
+      of any scale.
     - `groups`: the name of an id column. Rows with one id stay in one fold. It is no feature.
     - `verbosity`: 0 silences messages.
 

@@ -126,13 +126,21 @@ def _of_levels(source: LevelSource, least: float) -> _Choice:
     indicators = list(source.indicators(common, alone=say_it_all))
     impacts = list(source.impacts())
     evidence = sum(_evidence(impact, impact.variable.response or 0) for impact in impacts)
+    by_group = source.fitting.recipe.by_group
+    if by_group and any(source.tells_folds(impact.variable) for impact in impacts):
+        # It would stand for the group, with a slope that its values in new rows would not bear.
+        evidence = min(evidence, 0)
     if say_it_all and len(indicators) == 1:
         return _Choice(indicators, indicators, [], evidence <= _CLEAR, evidence <= 0)
     narrow = _one_code(source, impacts, evidence)
     for impact in impacts if narrow is impacts else ():
         _keep_within_cross_frame(impact)
     spare = [impact._replace(unused="another code serves better") for impact in impacts]
-    wide = indicators if say_it_all else narrow + indicators
+    # Beside an indicator of each level that it codes, it would add only which fold a row is in.
+    adds_nothing = (
+        by_group and narrow is impacts and not (source.coded_out_of_fold() & ~common).any()
+    )
+    wide = indicators if say_it_all or (adds_nothing and indicators) else narrow + indicators
     # Of two levels, the sign tells enough: it is wrong if their difference is within its error.
     is_idle = bool(narrow and evidence <= (_CHANCE if np.count_nonzero(shares) > 2 else 0))
     return _Choice(narrow, wide, spare, evidence <= _CLEAR, is_idle)

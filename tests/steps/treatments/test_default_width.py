@@ -10,6 +10,7 @@ from scipy.special import logit
 from scipy.stats import chi2
 from sklearn.ensemble import RandomForestClassifier
 
+import pyrtemis as rt
 from pyrtemis import (
     apply_treatments,
     setup_CART,
@@ -241,3 +242,21 @@ def test_the_cases_of_survival_and_of_rare_counts_are_the_events(role, n_events,
         **{role: "days"},
     )
     assert len(mod.treatments.sources) == width
+
+
+@pytest.mark.parametrize(("n_each", "n_levels", "shared"), [(200, 8, 0.3), (50, 30, 0.9)])
+def test_a_code_does_not_come_to_stand_for_one_of_two_groups(n_each, n_levels, shared):
+    """The factor has no effect. All its levels but one are nested in groups, which differ."""
+    for seed in range(12):
+        rng, group = np.random.default_rng(seed), np.arange(2).repeat(n_each)
+        own = group * n_levels + rng.integers(n_levels, size=len(group))
+        x = pd.DataFrame({"f": np.where(rng.random(len(group)) < shared, -1, own).astype(str)})
+        x = x.assign(a=rng.normal(size=len(x)), g=group, y=4 * group + rng.normal(size=len(x)))
+        mod = rt.train(
+            x,
+            groups="g",
+            treatment_config=rt.setup_Treatments(seed=1),
+            hyperparameters=rt.setup_GLM(),
+            verbosity=0,
+        )
+        assert np.mean((rt.predict(mod, x) - x["y"]) ** 2) < 1.01 * x["y"].var()

@@ -19,7 +19,6 @@ from pyrtemis.learners.backend import (
     OneHotModel,
     Target,
     openmp_threads,
-    with_usual_weights,
 )
 from pyrtemis.learners.hyperparameters import Hyperparameters, ifw_option
 from pyrtemis.outcomes.cases import Cases
@@ -68,24 +67,29 @@ class KNNModel(OneHotModel):
 
     def score(self, rows: Floats) -> Floats:
         first, copies = _distinct(rows)
-        distances, neighbours = self._nearest(rows[first], self.k + 1)
+        return self._scores(rows[first])[copies]
+
+    def _scores(self, rows: Floats) -> Floats:
+        distances, neighbours = self._nearest(rows, self.k, self.k + 1)
         neighbours = neighbours[:, :-1]
-        votes = self._kernel_weights(distances) * self.weights[neighbours]
+        return self._voted(self._kernel_weights(distances) * self.weights[neighbours], neighbours)
+
+    def _voted(self, votes: Floats, neighbours: Ints) -> Floats:
         y = self.y[neighbours]
         if self.target.n_classes:
             totals = [(votes * (y == label)).sum(axis=1) for label in range(self.target.width)]
         else:
             totals = [(votes * y).sum(axis=1)]
         scores: Floats = np.transpose(totals / votes.sum(axis=1))
-        return scores[copies]
+        return scores
 
-    def _nearest(self, rows: Floats, n_candidates: int) -> tuple[Floats, Ints]:
+    def _nearest(self, rows: Floats, k: int, n_candidates: int) -> tuple[Floats, Ints]:
         """The distances and positions of each row's `k + 1` nearest, the same in any batch.
 
         scikit-learn's rounding, and so its choice among ties, depends on the batch and on the
         threads. So its candidates are measured again, and a tie is searched to its end.
         """
-        index, k = self._index, self.k
+        index = self._index
         check_cancelled()
         step = min(
             max(_CELLS_PER_BATCH // (n_candidates * rows.shape[1]), 1),
@@ -93,7 +97,7 @@ class KNNModel(OneHotModel):
         )
         if len(rows) > step:
             batches = (rows[some] for some in spans(len(rows), step))
-            parts = zip(*(self._nearest(batch, n_candidates) for batch in batches), strict=True)
+            parts = zip(*(self._nearest(batch, k, n_candidates) for batch in batches), strict=True)
             distances, found = map(np.concatenate, parts)
             return distances, found
         with openmp_threads(self.n_threads):
@@ -112,7 +116,7 @@ class KNNModel(OneHotModel):
         distances, found = distances[:, : k + 1], found[:, : k + 1]
         if n_candidates < len(self.rows) and tied.any():
             wider = min(4 * n_candidates, len(self.rows))
-            distances[tied], found[tied] = self._nearest(rows[tied], wider)
+            distances[tied], found[tied] = self._nearest(rows[tied], k, wider)
         return distances, found
 
     def _kernel_weights(self, distances: Floats) -> Floats:
@@ -129,6 +133,39 @@ class KNNModel(OneHotModel):
             return k + 1 - rankdata(near, axis=1)
         shares = near / np.maximum(distances[:, -1:], _MARGIN)
         return _KERNELS[self.kernel](shares.clip(_MARGIN, 1 - _MARGIN))
+
+
+@stored("WeightedKNNModel")
+@frozen(eq=False)
+class WeightedKNNModel(KNNModel):
+    """A row of weight w fills w of the `k` places, as its copies would.
+
+    Weighing the votes of `k` rows would not do: light rows that fill every place outvote no one.
+    """
+
+    def _scores(self, rows: Floats) -> Floats:
+        scores, waiting = np.empty((len(rows), self.target.width)), np.arange(len(rows))
+        depth = self.k
+        while len(waiting):
+            depth, is_done = min(2 * depth + 1, len(self.rows) - 1), np.empty(len(waiting), bool)
+            for some in spans(len(waiting), 1 + _CELLS_PER_BATCH // depth):
+                distances, neighbours = self._nearest(rows[waiting[some]], depth, depth + 1)
+                filled = self.weights[neighbours].cumsum(axis=1)
+                scores[waiting[some]] = self._voted(self._votes(distances, filled), neighbours)
+                # The last of equally near rows may be any, so it must not be needed.
+                is_done[some] = (filled[:, -2] > self.k + 1) | (depth + 1 == len(self.rows))
+            waiting = waiting[~is_done]
+        return scores
+
+    def _votes(self, distances: Floats, filled: Floats) -> Floats:
+        """The kernel's weight for each place, shared among the rows that fill it."""
+        middles = [(filled[:, :-1] < place + 0.5).sum(axis=1) for place in range(self.k + 1)]
+        kernel = self._kernel_weights(np.take_along_axis(distances, np.transpose(middles), 1))
+        kernel = np.broadcast_to(kernel, (len(filled), self.k))
+        places = filled.astype(np.intp).clip(max=self.k - 1)
+        unfilled = np.take_along_axis(kernel, places, 1) * (places + 1 - filled).clip(0)
+        reached = np.take_along_axis(kernel.cumsum(axis=1), places, 1) - unfilled
+        return np.asarray(np.diff(reached, prepend=0), dtype=np.float64)
 
 
 def _distinct(rows: Floats) -> tuple[Ints, Ints]:
@@ -158,7 +195,10 @@ class KNNHyperparameters(Hyperparameters):
     ifw: bool = ifw_option()
 
     def estimate(self, cases: Cases, context: Context) -> KNNModel:
-        cases = with_usual_weights(cases)
+        weights = np.ones(cases.n_rows) if cases.weights is None else cases.weights
+        # In units of Kish's effective row, so that `k` places are worth `k` equal cases.
+        weights = weights / weights.max()
+        weights /= np.average(weights, weights=weights)
         if self.k >= cases.n_rows:
             raise ConfigError(
                 f"k is {self.k}, but must be below the {counted(cases.n_rows, 'training case')}. "
@@ -168,16 +208,16 @@ class KNNHyperparameters(Hyperparameters):
         coding, rows = OneHotCoding.learn(cases, center=True, scale=self.scale)
         order = np.random.default_rng(context.seed_for("KNN")).permutation(cases.n_rows)
         # Later copies of a row can never be among the nearest, and would only lengthen each search.
-        copies = pd.Series(_distinct(rows)[1][order])
-        order = order[copies.groupby(copies).cumcount().to_numpy() <= self.k]
+        filled = pd.Series(weights[order].clip(max=1))
+        before = filled.groupby(_distinct(rows)[1][order]).cumsum() - filled
+        order = order[before.to_numpy() < self.k + 1]
         y = target.encode(cases.outcome)[order]
-        weights = np.ones(len(order)) if cases.weights is None else cases.weights[order]
-        return KNNModel(
+        return (WeightedKNNModel if np.ptp(weights) else KNNModel)(
             coding,
             target,
             rows[order],
             y,
-            weights,
+            weights[order],
             self.k,
             self.kernel,
             self.distance,

@@ -28,6 +28,9 @@ _LEARNING = ("preprocessing", "components", "coefficients")
 
 def known_of_fit(model: Supervised, training: Cases, test: Cases | None) -> Iterator[Known]:
     yield from _of_steps(model, training.x)
+    imputes = model.preprocessor is not None and model.preprocessor.config.impute
+    if imputes and training.weights is not None and np.ptp(training.weights):
+        yield Known("Fills are learned under the case weights here, and not in R.", _LEARNING)
     yield from _of_learner(model, training)
     yield from _of_trees(model, training.x, None if test is None else test.x)
     if test is not None:

@@ -182,6 +182,7 @@ EXAMPLES = {
     "cart": lambda: trained(rt.setup_CART(maxdepth=2)),
     "boosted": lambda: trained(rt.setup_BoostedTrees(force_nrounds=2), "classes"),
     "knn": lambda: trained(rt.setup_KNN()),
+    "knn_weighted": lambda: trained(rt.setup_KNN(), weights=np.resize([1, 2, 7], 40)),
     "ranger": lambda: trained(rt.setup_Ranger(num_trees=2, max_depth=2)),
     "ranger_classes": lambda: trained(rt.setup_Ranger(num_trees=2), "classes"),
     "ranger_quantiles": lambda: trained(rt.setup_Ranger(num_trees=2, quantreg=True), "numbers"),

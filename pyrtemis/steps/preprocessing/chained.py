@@ -27,7 +27,9 @@ _LEAST_GAIN = 0.01
 _LARGEST_SCORE = 1e6
 _ENOUGH_DRAWS = 100
 
-_Fitter: TypeAlias = Callable[[Floats, list[Target]], Iterable[tuple[Linear | Forest, Floats]]]
+_Fitter: TypeAlias = Callable[
+    [Floats, list[Target], Floats | None], Iterable[tuple[Linear | Forest, Floats]]
+]
 
 
 @stored("ImputerFeature")
@@ -165,18 +167,20 @@ def _filled(column: Column, field: Field, cases: Ints, fills: Array) -> Column:
     return Column(column.field, values)
 
 
-def learn_linear_imputer(x: Table, seed: int) -> ChainedImputer:
-    return _learn_chain(x, fit_linear, _MICE_DONORS, _MICE_ROUNDS, seed)
+def learn_linear_imputer(x: Table, weights: Floats | None, seed: int) -> ChainedImputer:
+    return _learn_chain(x, weights, fit_linear, _MICE_DONORS, _MICE_ROUNDS, seed)
 
 
 def learn_forest_imputer(
-    x: Table, params: Mapping[str, float], seed: int, n_threads: int
+    x: Table, weights: Floats | None, params: Mapping[str, float], seed: int, n_threads: int
 ) -> ChainedImputer:
     fit = partial(fit_forests, n_trees=int(params["num.trees"]), seed=seed, n_threads=n_threads)
-    return _learn_chain(x, fit, int(params["pmm.k"]), int(params["maxiter"]), seed)
+    return _learn_chain(x, weights, fit, int(params["pmm.k"]), int(params["maxiter"]), seed)
 
 
-def _learn_chain(x: Table, fit: _Fitter, n_donors: int, n_rounds: int, seed: int) -> ChainedImputer:
+def _learn_chain(
+    x: Table, weights: Floats | None, fit: _Fitter, n_donors: int, n_rounds: int, seed: int
+) -> ChainedImputer:
     """Fit the incomplete features and refill them, until their predictions stop improving.
 
     A complete feature gets a linear model, which costs little, for the gaps of later cases.
@@ -197,6 +201,14 @@ def _learn_chain(x: Table, fit: _Fitter, n_donors: int, n_rounds: int, seed: int
         if _are_mostly_twins(draws[gaps[f][cases]] if f in incomplete else predictions):
             distinct, firsts = np.unique(values, return_index=True)
             return _donors(1, design[f.rows[0], known][firsts], distinct)
+        if weights is not None:
+            # Evenly along their predictions, each is a donor as often as its weight warrants.
+            order = predictions.argsort(kind="stable")
+            reached = weights[known][order].cumsum()
+            order = order[
+                reached.searchsorted(np.linspace(0, reached[-1], 2 * len(order) + 1)[1::2])
+            ]
+            predictions, values = predictions[order], values[order]
         return _donors(n_donors, predictions, values)
 
     def fit_links(fitter: _Fitter, chosen: list[Feature]) -> tuple[list[Link], float]:
@@ -204,7 +216,7 @@ def _learn_chain(x: Table, fit: _Fitter, n_donors: int, n_rounds: int, seed: int
         targets = [(f.rows, ~gaps[f] & np.isfinite(columns[f].values)) for f in chosen]
         links, error = [], 0.0
         for f, target, (model, scores) in zip(
-            chosen, targets, fitter(design, targets), strict=True
+            chosen, targets, fitter(design, targets, weights), strict=True
         ):
             matched = n_donors and not f.field.levels
             donors = donors_for(f, target[1], scores[0]) if matched else None

@@ -84,7 +84,13 @@ class SupervisedPreprocessorConfig(ColumnOptions, StepConfig):
         removed += constant_features(self, cases.x, [*excluded, *removed])
         seed = partial(context.seed_for, "impute")
         return learn_preprocessor(
-            self, cases.x, excluded, removed, seed=seed, n_threads=context.n_threads
+            self,
+            cases.x,
+            excluded,
+            removed,
+            seed=seed,
+            n_threads=context.n_threads,
+            weights=cases.weights,
         )
 
     def told(self, step: Step) -> Telling:

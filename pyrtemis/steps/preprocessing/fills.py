@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from attrs import frozen
 
-from pyrtemis.core.arrays import Floats, Ints
+from pyrtemis.core.arrays import Array, Floats, Ints
 from pyrtemis.core.storage import stored
 from pyrtemis.data.columns import FACTORS, LABELLED, TIMES, Column, Field, Kind
 from pyrtemis.data.table import Schema, Table
@@ -77,11 +77,11 @@ def learn_missing_level(x: Table, label: str, *, imputed: bool) -> LabelFills:
     return LabelFills(tuple(fields), (label,) * len(fields))
 
 
-def learn_label_fills(x: Table) -> LabelFills:
+def learn_label_fills(x: Table, weights: Floats | None) -> LabelFills:
     """The mode of each factor and text column."""
     fields, labels = [], []
     for column in x.of_kind(LABELLED):
-        if (counts := column.level_counts()).any():
+        if (counts := np.bincount(column.values + 1, weights)[1:]).any():
             fields.append(column.field.without_dictionary())
             labels.append(column.levels[_commonest(column.values, counts)])
         else:
@@ -89,23 +89,32 @@ def learn_label_fills(x: Table) -> LabelFills:
     return LabelFills(tuple(fields), tuple(labels))
 
 
-def _commonest(codes: Ints, counts: Ints) -> int:
+def _commonest(codes: Ints, counts: Array) -> int:
     """As in rtemis, a tie goes to the code whose first appearance is latest."""
     tied = np.flatnonzero(counts == counts.max())
     return int(tied[0] if len(tied) == 1 else pd.unique(codes[np.isin(codes, tied)])[-1])
 
 
-def _mode(values: Floats) -> float:
+def _mode(values: Floats, weights: Floats | None) -> float:
     codes, distinct = pd.factorize(values)
-    return float(distinct[_commonest(codes, np.bincount(codes))])
+    return float(distinct[_commonest(codes, np.bincount(codes, weights))])
 
 
-STATISTICS: dict[str, Callable[[Floats], float]] = {
+def _median(values: Floats, weights: Floats | None) -> float:
+    if weights is None:
+        return float(np.median(values))
+    lower, upper = (
+        np.quantile(v, 0.5, method="inverted_cdf", weights=weights) for v in (values, -values)
+    )
+    return float(lower - upper) / 2
+
+
+STATISTICS: dict[str, Callable[[Floats, Floats | None], float]] = {
     "get_mode": _mode,
-    "mean": lambda values: values.sum() / len(values),
-    "median": np.median,
-    "min": np.min,
-    "max": np.max,
+    "mean": lambda values, weights: float(np.average(values, weights=weights)),
+    "median": _median,
+    "min": lambda values, _: values.min(),
+    "max": lambda values, _: values.max(),
 }
 
 
@@ -122,7 +131,9 @@ class NumberFills(NumbersStep):
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def learn_number_fills(x: Table, discrete: str, continuous: str) -> NumberFills:
+def learn_number_fills(
+    x: Table, weights: Floats | None, discrete: str, continuous: str
+) -> NumberFills:
     """A statistic of the finite values of each column of numbers or logicals."""
     statistics = {Kind.DOUBLE: continuous, Kind.INTEGER: discrete, Kind.LOGICAL: "get_mode"}
     fills = np.full(len(x.numbers), np.nan)
@@ -130,7 +141,8 @@ def learn_number_fills(x: Table, discrete: str, continuous: str) -> NumberFills:
         if field.kind in TIMES:
             continue
         if len(usable := finite(values)):
-            fill = STATISTICS[statistics[field.kind]](usable)
+            own = None if weights is None else weights[np.isfinite(values)]
+            fill = STATISTICS[statistics[field.kind]](usable, own)
             fills[row] = fill if field.kind is Kind.DOUBLE else np.round(fill)
         else:
             warn_of_empty(field.name)

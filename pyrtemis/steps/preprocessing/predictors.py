@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from typing import TypeAlias
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 
 from pyrtemis.core.arrays import Bools, Floats, Ints
 from pyrtemis.core.storage import stored
@@ -42,9 +42,12 @@ class Linear:
         return scores
 
 
-def fit_linear(design: Floats, targets: Iterable[Target]) -> Iterator[tuple[Linear, Floats]]:
+def fit_linear(
+    design: Floats, targets: Iterable[Target], weights: Floats | None
+) -> Iterator[tuple[Linear, Floats]]:
     """Regress each target on the rows most correlated with it. Yields models and fitted values."""
-    products, sums = design @ design.T, design.sum(axis=1)
+    weighed = design if weights is None else design * weights
+    products, sums = weighed @ design.T, weighed.sum(axis=1)
     for outputs, known in targets:
         n_known = int(known.sum())
         strength = np.abs(products[outputs]).max(axis=0)
@@ -53,9 +56,9 @@ def fit_linear(design: Floats, targets: Iterable[Target]) -> Iterator[tuple[Line
         inputs = ranked[: min(_MOST_TERMS, max(n_known // _CASES_PER_TERM, 1))]
         rows, k = np.concatenate([inputs, outputs]), len(inputs)
         # Taking the few unknown cases out of the products is quicker than summing the known.
-        unknown = design[np.ix_(rows, ~known)]
-        means = (sums[rows] - unknown.sum(axis=1)) / n_known
-        covariance = (products[np.ix_(rows, rows)] - unknown @ unknown.T) / n_known
+        unknown, mass = np.ix_(rows, ~known), n_known if weights is None else weights @ known
+        means = (sums[rows] - weighed[unknown].sum(axis=1)) / mass
+        covariance = (products[np.ix_(rows, rows)] - weighed[unknown] @ design[unknown].T) / mass
         covariance -= np.outer(means, means)
         slopes = np.linalg.solve(covariance[:k, :k] + _RIDGE * np.eye(k), covariance[:k, k:])
         model = Linear(inputs, means[k:] - means[:k] @ slopes, slopes)
@@ -83,11 +86,19 @@ class Forest:
 
 
 def fit_forests(
-    design: Floats, targets: Iterable[Target], n_trees: int, seed: int, n_threads: int
+    design: Floats,
+    targets: Iterable[Target],
+    weights: Floats | None,
+    n_trees: int,
+    seed: int,
+    n_threads: int,
 ) -> Iterator[tuple[Forest, Floats]]:
     """Grow a forest for each target. Yields it with its out-of-bag predictions."""
-    bagging = Bagging(n_trees=n_trees, node_size=_NODE_SIZE)
     for outputs, known in targets:
+        bagging = Bagging(n_trees=n_trees, node_size=_NODE_SIZE)
+        if weights is not None:
+            # Heavy rows must be out of the bag as often as others, or they are seldom donors.
+            bagging = evolve(bagging, replace=False, fraction=0.632, case_chances=weights[known])
         inputs = np.delete(np.arange(len(design)), outputs)
         x, y = design[np.ix_(inputs, known)], design[np.ix_(outputs, known)]
         if len(outputs) == 1:

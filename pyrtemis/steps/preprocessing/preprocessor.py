@@ -98,10 +98,11 @@ def learn_preprocessor(
     *,
     seed: Callable[[], int],
     n_threads: int,
+    weights: Floats | None = None,
 ) -> tuple[Preprocessor, Table]:
     """Learn from the columns that are neither excluded nor removed; transform the same rows.
 
-    `seed` is called only by an imputer that draws at random.
+    `seed` is called only by an imputer that draws at random, and only imputers read `weights`.
     """
     set_aside = (*excluded, *removed)
     kept = x.drop(set_aside) if set_aside else x
@@ -110,7 +111,7 @@ def learn_preprocessor(
             f"No column is left to preprocess after excluding or removing {quoted(set_aside)}. "
             "Check exclude and the remove_ options."
         )
-    steps, result = learn_steps(config, kept, removed, seed, n_threads)
+    steps, result = learn_steps(config, kept, removed, seed, n_threads, weights)
     known = [field for step in steps if isinstance(step, ToFactors) for field in step.fields]
     schema = with_known_labels(kept.schema, known) if known else kept.schema.without_dictionaries()
     preprocessor = Preprocessor(config, schema, excluded, removed, steps)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from pyrtemis.core.arrays import Floats
 from pyrtemis.core.errors import ConfigError, suggestion
 from pyrtemis.data.columns import NUMERIC, Kind
 from pyrtemis.data.limits import check_cells
@@ -67,6 +68,7 @@ def learn_steps(
     removed: Collection[str],
     seed: Callable[[], int],
     n_threads: int,
+    weights: Floats | None,
 ) -> tuple[tuple[Step, ...], Table]:
     """Learn each step from the rows as the steps before it leave them."""
     run = _Sequence(config, x, removed)
@@ -89,7 +91,7 @@ def learn_steps(
     if config.missingness:
         run.add(learn_indicators(run.x))
     if config.impute:
-        _impute(run, config, seed, n_threads)
+        _impute(run, seed, n_threads, weights)
     if config.scale or config.center:
         centers = run.given("scale_centers") or ({} if config.center else None)
         coefficients = run.given("scale_coefficients") or ({} if config.scale else None)
@@ -123,12 +125,17 @@ def _convert_types(run: _Sequence, config: ColumnOptions) -> None:
         run.add(ToDoubles(run.names({Kind.LOGICAL})))
 
 
-def _impute(run: _Sequence, config: ColumnOptions, seed: Callable[[], int], n_threads: int) -> None:
+def _impute(
+    run: _Sequence, seed: Callable[[], int], n_threads: int, weights: Floats | None
+) -> None:
     """The mean and mode come last in any case, for the columns that no model can predict."""
-    x = run.own_numbers()
+    x, config = run.own_numbers(), run.config
+    weights = weights / weights.mean() if weights is not None and np.ptp(weights) else None
     if config.impute_type == "missRanger":
-        run.add(learn_forest_imputer(x, config.impute_missRanger_params, seed(), n_threads))
+        run.add(
+            learn_forest_imputer(x, weights, config.impute_missRanger_params, seed(), n_threads)
+        )
     elif config.impute_type == "micePMM":
-        run.add(learn_linear_imputer(x, seed()))
-    run.add(learn_label_fills(x))
-    run.add(learn_number_fills(x, config.impute_discrete, config.impute_continuous))
+        run.add(learn_linear_imputer(x, weights, seed()))
+    run.add(learn_label_fills(x, weights))
+    run.add(learn_number_fills(x, weights, config.impute_discrete, config.impute_continuous))

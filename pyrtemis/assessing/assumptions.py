@@ -27,7 +27,7 @@ def overdispersion(model: Assessment) -> Iterator[Finding]:
         return
     message = f"The counts' variance is {figure(ratio)} times what the Poisson family assumes."
     if fits[0].sandwich is not None:
-        allowed = "The errors of summary() are by group, and allow for that; the AIC does not."
+        allowed = "The errors of summary() are robust, and allow for that; the AIC does not."
         yield Finding("OVERDISPERSION", NOTE, message, allowed, "")
         return
     yield Finding(

@@ -23,7 +23,7 @@ from pyrtemis.linear.cox import MAX_STEPS, CoxSolution, fit_cox
 from pyrtemis.linear.design import Design, Levels, LinearPredictor
 from pyrtemis.linear.inference import coefficient_table
 from pyrtemis.linear.risk_sets import RiskSets
-from pyrtemis.linear.scales import check_not_vanishing
+from pyrtemis.linear.scales import check_not_vanishing, may_count_cases
 from pyrtemis.metrics.concordance import harrell
 from pyrtemis.outcomes.cases import Cases
 from pyrtemis.outcomes.survival import SurvivalOutcome, SurvivalPrediction
@@ -144,8 +144,7 @@ def _inference(
     if groups is not None:
         ids, groups = np.unique(groups[sets.order], return_inverse=True)
         df = math.inf if len(ids) >= _MANY_GROUPS else len(ids) - 1
-    elif weights is not None and (weights % 1).any():
-        # As in R, whole weights count cases, and any others are those of a sample.
+    elif not may_count_cases(weights):
         groups = np.arange(len(y))
     scores = np.empty(len(y))
     scores[sets.order] = solution.likelihood.eta

@@ -22,6 +22,7 @@ from pyrtemis.linear.design import Design
 from pyrtemis.linear.family import FAMILIES, usual_family
 from pyrtemis.linear.inference import coefficient_table, smooth_test
 from pyrtemis.linear.least_squares import ordered_cholesky
+from pyrtemis.linear.scales import are_of_a_survey
 from pyrtemis.linear.smoothing import fit_smooth
 from pyrtemis.linear.splines import Spline
 from pyrtemis.outcomes.base import Prediction
@@ -187,12 +188,16 @@ class GAMHyperparameters(Hyperparameters):
         spreads[_aliased(basis, x, spreads)] = np.inf
         family, y = usual_family(cases.outcome), cases.outcome.values.astype(np.float64)
         origin, unit = (y.mean(), y.std() or 1) if family.is_linear else (0, 1)
-        groups = self.independent_units(cases) if context.is_shown else None
+        groups = self.independent_units(cases, family) if context.is_shown else None
+        weights = np.ones(cases.n_rows) if cases.weights is None else cases.weights
+        if are_of_a_survey(weights):
+            # They would pass for so many cases that nothing needs smoothing.
+            weights = weights / np.average(weights, weights=weights)
         fit = fit_smooth(
             np.vstack([np.ones(cases.n_rows), x / spreads[:, None]]),
             np.append(0, terms),
             (y - origin) / unit,
-            np.ones(cases.n_rows) if cases.weights is None else cases.weights,
+            weights,
             family,
             groups,
         )

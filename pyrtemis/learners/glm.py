@@ -70,7 +70,8 @@ class GLMHyperparameters(WithFamily):
             )
         y, weights, offset = cases.outcome.with_offset(cases.weights)
         family = self.given_family or usual_family(cases.outcome)
-        groups, errors = self.independent_units(cases), context.is_shown
+        errors = context.is_shown
+        groups = self.independent_units(cases, family) if errors else None
         # The solver looks for overflow itself, and says what to do.
         with np.errstate(over="ignore", invalid="ignore"):
             matrix, columns = design.with_intercept(cases.x, context.n_threads)

@@ -16,6 +16,8 @@ from pyrtemis.core.options import flag, option
 from pyrtemis.data.expectations import how_to_fill
 from pyrtemis.data.limits import check_levels
 from pyrtemis.learners.base import Learner, Model
+from pyrtemis.linear.family import Family
+from pyrtemis.linear.scales import may_count_cases
 from pyrtemis.outcomes.cases import Cases
 from pyrtemis.resampling.context import Context
 
@@ -101,9 +103,11 @@ class Hyperparameters(Learner, _Origin):
     def reserved(self) -> set[str]:
         return set()
 
-    def independent_units(self, cases: Cases) -> Ints | None:
-        """Those by which errors must be robust. The weights of `ifw` would pass for more cases."""
-        if self.balances_classes() and cases.outcome.levels:
+    def independent_units(self, cases: Cases, family: Family) -> Ints | None:
+        """Those by which errors must be robust, lest weights pass for more cases than there are."""
+        _, weights, _ = cases.outcome.with_offset(cases.weights)
+        is_sample = not (family.has_dispersion or may_count_cases(weights))
+        if is_sample or (self.balances_classes() and cases.outcome.levels):
             return np.arange(cases.n_rows) if cases.groups is None else cases.groups
         return cases.declared_groups
 

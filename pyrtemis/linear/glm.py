@@ -94,7 +94,7 @@ def fit_glm(
         pearson_sd = math.sqrt(np.square(w) @ (2 + 1 / mu))
     whitening = solver.whitening() if last.is_exact else np.empty((0, matrix.n_stored))
     root, sandwich = solver.in_design(whitening), None
-    if groups is not None and errors:
+    if groups is not None:
         scores = working * (y / mu - 1) if isinstance(family, LogLinear) else w * (y - mu)
         sandwich = Sandwich.of(solver.matrix, whitening, root, working, scores, groups)
     if divergence is None and family is BINOMIAL and last.is_exact:

@@ -7,7 +7,7 @@ from pyrtemis.core.errors import DataError
 from pyrtemis.data.limits import MAX_MAGNITUDE
 from pyrtemis.data.table import Table
 
-_LARGEST_MEAN_WEIGHT = 1e6
+_LARGEST_MEAN_WEIGHT, _LEAST_SURVEY_WEIGHT = 1e6, 10
 
 
 def weight_unit(weights: Floats, least: float = 0.1) -> float:
@@ -15,6 +15,18 @@ def weight_unit(weights: Floats, least: float = 0.1) -> float:
     largest = float(weights.max(initial=0))
     mean = largest and largest * float((weights / largest).mean())
     return mean if 0 < mean < least or mean > _LARGEST_MEAN_WEIGHT else 1.0
+
+
+def may_count_cases(weights: Floats | None) -> bool:
+    """As in R's `coxph`, whole weights count cases, and any others are those of a sample."""
+    # Weights that went through an exposure and back have lost their last digit.
+    return weights is None or np.allclose(weights, weights.round(), rtol=1e-14, atol=0)
+
+
+def are_of_a_survey(weights: Floats | None) -> bool:
+    """Whether they are a sample's, and add up to far more cases than it has."""
+    is_heavy = weights is not None and weights.mean() > _LEAST_SURVEY_WEIGHT
+    return bool(is_heavy and not may_count_cases(weights))
 
 
 def check_not_vanishing(x: Table, least: float = 1 / MAX_MAGNITUDE) -> None:

@@ -10,11 +10,13 @@ from pyrtemis.base_r.layout import width_of
 from pyrtemis.base_r.printing import escaped
 from pyrtemis.core.errors import quoted
 from pyrtemis.data.columns import DISCRETE, Kind
+from pyrtemis.data.expectations import empty_columns
 from pyrtemis.data.table import Table
 from pyrtemis.ensembles.stacking import StackModel
 from pyrtemis.learners.gam import GAMModel
 from pyrtemis.learners.lightgbm import LightGBMModel
 from pyrtemis.learners.svm import SVMClassifier
+from pyrtemis.linear.scales import are_of_a_survey
 from pyrtemis.metrics.results import ClassificationMetrics
 from pyrtemis.outcomes.cases import Cases
 from pyrtemis.outcomes.classes import THRESHOLD
@@ -31,6 +33,9 @@ def known_of_fit(model: Supervised, training: Cases, test: Cases | None) -> Iter
     imputes = model.preprocessor is not None and model.preprocessor.config.impute
     if imputes and training.weights is not None and np.ptp(training.weights):
         yield Known("Fills are learned under the case weights here, and not in R.", _LEARNING)
+    if imputes and (empty := empty_columns(training.x, training.x.unusable(missing=True))):
+        text = f"A column with no value to impute from ({quoted(empty)}) is left out here."
+        yield Known(text, (*_LEARNING, STOPPED))
     yield from _of_learner(model, training)
     yield from _of_trees(model, training.x, None if test is None else test.x)
     if test is not None:
@@ -91,6 +96,9 @@ def _of_learner(model: Supervised, training: Cases) -> Iterator[Known]:
             yield Known(text, ("coefficients",))
     if isinstance(gam := model.model, GAMModel) and not gam.coefficients[1:].all():
         text = "A GAM leaves out a constant or aliased term here. mgcv shares out its effect."
+        yield Known(text, ("predictions",))
+    if learner.algorithm == "GAM" and training.outcome.levels and are_of_a_survey(training.weights):
+        text = "A GAM smooths by the effective rows here. mgcv takes these weights for counts."
         yield Known(text, ("predictions",))
     if isinstance(svm := model.model, SVMClassifier) and any(not d.slope for d in svm.duels):
         text = (

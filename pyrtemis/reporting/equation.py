@@ -105,7 +105,10 @@ def _coefficients(study: Study, mod: Supervised, terms: Terms) -> Listing:
         groups = mod.config.group_column()
         caveats.append(f"Standard errors are robust{f', by {groups}' * bool(groups)}.")
     elif study.has_weights or study.is_balanced:
-        caveats.append("As in R, the intervals do not take case weights as sampling weights.")
+        caveats.append(
+            "As in R, the intervals take case weights for numbers of cases, or for precisions. For "
+            "sampling weights, give train() each case's id in groups."
+        )
     return Listing("Coefficients", table, listed_terms, " ".join(caveats))
 
 

@@ -25,10 +25,12 @@ def as_recorded(case, learner, groups=None, rows=None):
 
 
 @each_glm
+@pytest.mark.usefixtures("_weights_count_cases")
 def test_glm_matches_r(case):
     check_against_r(case, table("counts"))
 
 
+@pytest.mark.usefixtures("_weights_count_cases")
 def test_glm_matches_r_on_a_fresh_table(tmp_path):
     need_r("sandwich")
     cases, rows = recorded_now("counts", tmp_path)

@@ -14,6 +14,7 @@ def wave(n_rows=300):
 
 
 @pytest.mark.parametrize("case", read_fixture("rtemis/penalized")["gam"], ids=lambda c: c["id"])
+@pytest.mark.usefixtures("_weights_count_cases")
 def test_it_matches_mgcv(case):
     """Each side stops its search for the smoothness at its own tolerance."""
     x = table(case["data"])

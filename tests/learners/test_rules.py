@@ -22,7 +22,7 @@ def awkward(task):
 
 
 def matches(x, rules):
-    return np.array([np.broadcast_to(x.eval(rule), len(x)) for rule in rules])
+    return np.array([np.broadcast_to(x.eval(rule, engine="python"), len(x)) for rule in rules])
 
 
 @pytest.mark.parametrize("task", ["regression", "binary", "multiclass"])

@@ -71,3 +71,26 @@ def test_a_constant_has_no_row_and_units_change_no_test():
 def test_refusals_name_the_cause(learner, arguments, message):
     with pytest.raises(rt.PyrtemisError, match=message):
         summary(fit(planted("regression", 40), learner), **arguments)
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+def test_weights_that_cannot_be_counts_give_the_errors_of_a_survey(family):
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame({"a": rng.normal(size=400), "y": rng.poisson(0.7, 400)})
+    x["y"] = x["y"] > 0 if family == "binomial" else x["y"]
+    weights = rng.lognormal(8, 0.7, 400)
+    mod = fit(x, setup_GLM(family=family), weights=weights)
+    design, mu = np.column_stack([np.ones(400), x["a"]]), rt.predict(mod, x).to_numpy()
+    bread = np.linalg.inv(design.T * weights * mu * (1 - mu * (family == "binomial")) @ design)
+    influences = design * (weights * (x["y"].to_numpy() - mu))[:, None] @ bread
+    expected = np.sqrt(np.square(influences).sum(axis=0) * 400 / 398)
+    np.testing.assert_allclose(summary(mod)["Std. Error"], expected, rtol=1e-3)
+
+
+def test_a_surveys_weights_leave_a_gam_as_smooth_as_its_rows_warrant():
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame(rng.normal(size=(400, 6))).add_prefix("x").assign(y=rng.random(400) < 0.4)
+    smooths = summary(fit(x, setup_GAM(), weights=rng.lognormal(8, 0.7, 400)))[1:]
+    # All six are noise. Left unsmoothed, each would have 4 degrees of freedom.
+    assert smooths["edf"].mean() < 2.5
+    assert smooths["p-value"].min() > 0.001

@@ -228,3 +228,16 @@ def test_what_no_imputer_fills_is_sent_to_treatments(values, gap):
         rt.predict(rt.train(x, **imputed), gappy)
     treated = rt.train(gappy, treatment_config=rt.setup_Treatments(), **run)
     assert np.isfinite(rt.predict(treated, gappy)).all()
+
+
+@pytest.mark.parametrize("value", [1.5, "rare"])
+def test_a_fold_with_nothing_to_impute_from_does_without_the_column(value):
+    x = planted("regression")[["signal", "y"]]
+    rare = pd.Series([value, *[None] * (len(x) - 1)], dtype=type(value) if value == 1.5 else object)
+    imputed = rt.setup_SupervisedPreprocessor(impute=True)
+    with pytest.warns(rt.DataWarning, match="no value in 'rare' to impute from"):
+        mod = glm({"rare": rare, **x}, preprocessor_config=imputed, outer_resampling_config=FOLDS)
+    (blind,) = (each for each in mod.models if 0 in each.y_test.index)
+    training = x.loc[blind.y_training.index]
+    line = np.polyfit(training["signal"], training["y"], 1)
+    assert_numbers(blind.predicted_test, np.polyval(line, x["signal"][blind.y_test.index]), 1e-9)

@@ -14,7 +14,11 @@ from pyrtemis.data.table import Table
 from pyrtemis.outcomes.cases import Cases
 from pyrtemis.resampling.context import Context
 from pyrtemis.steps.base import Step, StepConfig
-from pyrtemis.steps.preprocessing.filters import constant_features, named_columns
+from pyrtemis.steps.preprocessing.filters import (
+    constant_features,
+    named_columns,
+    unfillable_features,
+)
 from pyrtemis.steps.preprocessing.options import IMPUTERS, ColumnOptions
 from pyrtemis.steps.preprocessing.preprocessor import Preprocessor, learn_preprocessor
 
@@ -82,6 +86,8 @@ class SupervisedPreprocessorConfig(ColumnOptions, StepConfig):
     def learn(self, cases: Cases, context: Context) -> tuple[Preprocessor, Table]:
         excluded, removed = named_columns(self, cases.x.names)
         removed += constant_features(self, cases.x, [*excluded, *removed])
+        if self.impute:
+            removed += unfillable_features(cases.x, [*excluded, *removed])
         seed = partial(context.seed_for, "impute")
         return learn_preprocessor(
             self,

@@ -5,11 +5,13 @@ from typing import Any, cast
 
 import numpy as np
 import pandas as pd
-from attrs import frozen
+from attrs import evolve, frozen
 
 from pyrtemis.core.arrays import Bools
 from pyrtemis.core.errors import ConfigError, counted, suggestion
+from pyrtemis.core.notices import DataWarning, warn
 from pyrtemis.core.storage import stored
+from pyrtemis.data.expectations import empty_columns
 from pyrtemis.data.table import Table
 from pyrtemis.steps.preprocessing.options import ColumnOptions
 
@@ -53,6 +55,17 @@ def constant_features(
         judged = config.remove_constants_skip_missing or not missing.any()
         if judged and (values == values[:1]).all() and column.name not in spared:
             names.append(column.name)
+    return tuple(names)
+
+
+def unfillable_features(x: Table, spared: Collection[str]) -> tuple[str, ...]:
+    """The columns that have no value to impute from, as a rare one may not in a fold."""
+    # A table of its own, so that a fold's numbers are not kept beside the preprocessor's copy.
+    x = evolve(x)
+    names = [name for name in empty_columns(x, x.unusable(missing=True)) if name not in spared]
+    if names:
+        message = "The training rows have no value in {} to impute from, so it is left out."
+        warn(DataWarning, message, map(repr, names))
     return tuple(names)
 
 

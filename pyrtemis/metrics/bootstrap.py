@@ -4,9 +4,17 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
+import pandas as pd
 
 from pyrtemis.core.arrays import Floats, Ints
-from pyrtemis.metrics.intervals import UNSET, Interval, t_quantile
+from pyrtemis.metrics.intervals import (
+    UNSET,
+    Interval,
+    n_independent,
+    t_quantile,
+    totals,
+    unseen_run,
+)
 from pyrtemis.metrics.scoring import Scoring, if_defined
 from pyrtemis.outcomes.classes import ClassPrediction
 
@@ -52,15 +60,30 @@ def _with_unseen(rows: Scoring, shifts: tuple[int, int], *, are_sure: bool = Fal
     return Scoring.joined(parts)
 
 
+def _unseen_runs(pools: Sequence[Scoring], groups: Ints) -> Ints:
+    """How many like rows each made-up case stands for, by how far groups differ in their ranks."""
+    n_seen, runs = len(groups), {}
+    usual, (seen, made_up) = n_seen / (groups.max() + 1), np.split(pools[0].y.values, [n_seen])
+    for code in np.unique(made_up).tolist():
+        own = np.flatnonzero(seen == code)
+        risks = np.transpose([pool.by_code.get(code, pool.by_code[1])[:n_seen] for pool in pools])
+        ranks = pd.DataFrame(risks).rank(pct=True).to_numpy()[own].T
+        gaps = np.array([totals(each - each.mean(), groups[own]) for each in ranks])
+        n_rows = usual * n_independent(len(own), groups[own])
+        runs[code] = max(round(unseen_run(gaps, len(own) / n_seen, n_rows, usual)), 1)
+    return np.array([runs[code] for code in made_up.tolist()], dtype=np.intp)
+
+
 def _draws(pools: Sequence[Scoring], n_seen: int) -> Iterator[list[Scoring]]:
-    """Draws of whole groups. Each row past `n_seen` stands for a group of the usual size."""
+    """Draws of whole groups. Each row past `n_seen` stands for a group of like rows."""
     random, groups = np.random.default_rng(0), pools[0].groups
     n_unseen = len(pools[0].y) - n_seen
     units = np.arange(n_seen) if groups is None else groups[:n_seen]
     sizes, order = np.bincount(units), units.argsort(kind="stable")
-    n_units, usual = len(sizes), round(sizes.mean())
-    order = np.append(order, np.arange(n_seen, n_seen + n_unseen).repeat(usual))
-    sizes = np.append(sizes, np.full(n_unseen, usual))
+    n_units = len(sizes)
+    runs = np.ones(n_unseen, np.intp) if groups is None else _unseen_runs(pools, units)
+    order = np.append(order, np.arange(n_seen, n_seen + n_unseen).repeat(runs))
+    sizes = np.append(sizes, runs)
     starts = sizes.cumsum() - sizes
     for _ in range(min(max(_ROWS_DRAWN // n_seen, _FEWEST_DRAWS), _MOST_DRAWS)):
         picked: Ints = random.integers(n_units, size=n_units)

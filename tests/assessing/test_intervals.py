@@ -96,3 +96,18 @@ def test_one_or_two_test_groups_show_nothing(name, ids):
     x = population(np.random.default_rng(0), OUTCOMES[name], 1, 108)
     review = reviewed(x[:100], x[100:].assign(id=ids), groups="id")
     assert not {"better", "worse"} & set(review.baseline["outcome"])
+
+
+def test_many_large_groups_that_are_alike_leave_a_weighted_interval_of_use():
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame({"site": np.arange(6000) // 100, "w": rng.uniform(1, 2, 6000)})
+    x["a"] = rng.normal(size=6000)
+    x["y"] = x["a"] + rng.normal(size=6000) > 1.8
+    glm = {"hyperparameters": rt.setup_GLM(), "verbosity": 0}
+    mod = rt.train(x[:3000], dat_test=x[3000:], groups="site", weights="w", **glm)
+    _, lower, upper, _ = rt.performance(mod, "auc").iloc[0]
+    plain = rt.train(x[["a", "y"]][:3000], dat_test=x[3000:], **glm)
+    _, low, high, _ = rt.performance(plain, "auc").iloc[0]
+    # The sites are made up, so DeLong's interval of the rows is the least that will do.
+    assert lower < low < high < upper
+    assert upper - lower < 3 * (high - low)

@@ -69,8 +69,9 @@ def _unseen_runs(pools: Sequence[Scoring], groups: Ints) -> Ints:
         risks = np.transpose([pool.by_code.get(code, pool.by_code[1])[:n_seen] for pool in pools])
         ranks = pd.DataFrame(risks).rank(pct=True).to_numpy()[own].T
         gaps = np.array([totals(each - each.mean(), groups[own]) for each in ranks])
-        n_rows = usual * n_independent(len(own), groups[own])
-        runs[code] = max(round(unseen_run(gaps, len(own) / n_seen, n_rows, usual)), 1)
+        # Its risks are the most extreme, so it weighs twice as much as a run of hits or misses.
+        n_groups = n_independent(len(own), groups[own])
+        runs[code] = max(round(unseen_run(gaps / 2, len(own), n_groups, usual)), 1)
     return np.array([runs[code] for code in made_up.tolist()], dtype=np.intp)
 
 

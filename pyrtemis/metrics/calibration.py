@@ -136,7 +136,7 @@ def _rate_interval(
     n, sizes = weights.sum(), totals(weights, groups)
     rate, size = min(float(weights @ positive / n), 1), sizes @ sizes / n
     residuals = totals(weights * (positive - fitted), groups)
-    run = size if groups is None else unseen_run(residuals, rate, n, size)
+    run = size if groups is None else unseen_run(residuals, n * min(rate, 1 - rate), n / size, size)
     n_trials = n * (n * rate * (1 - rate) + run) / (residuals @ residuals + run**2)
     n_trials *= (t_quantile(level, math.inf) / t_quantile(level, n / size - 1)) ** 2
     return beta_interval(rate, n_trials, level) if n_trials > 0 else UNSET

@@ -52,8 +52,7 @@ def rank_interval(ranked: Ranked, rows: Scoring, level: float) -> Interval:
     share, influences, fewest = ranked(rows)
     if fewest < 2 or math.isnan(share) or not np.ptp(rows.prediction.values):
         return UNSET
-    variance = float(influences @ influences)
-    return intervals.rank_interval(share, variance, fewest, rows.groups is None, level)
+    return intervals.rank_interval(share, influences, fewest, rows.groups is None, level)
 
 
 def paired_ranks(ranked: Ranked, first: Scoring, second: Scoring, level: float) -> Paired:

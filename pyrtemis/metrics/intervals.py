@@ -51,16 +51,25 @@ def n_independent(n_rows: int, groups: Ints | None) -> float:
     return n_rows**2 / float(np.square(np.bincount(groups)).sum())
 
 
-def unseen_run(residuals: Floats, share: float, n_rows: float, size: float) -> float:
+def unseen_run(residuals: Floats, n_rare: float, n_groups: float, size: float) -> float:
     """How many like rows an unseen group may hold, from each seen group's hits less those expected.
 
     It is all of a small group's `size`. But a hospital with nothing but events is not credible,
-    where the others had many events and none was far from its `share`.
+    where the others had many events (`n_rare` in all) and none was far from its share.
     """
-    if (n_groups := n_rows / size) < _FEWEST_ALIKE:
+    if n_groups < _FEWEST_ALIKE:
         return size
     reach = 2 * t_quantile(0.95, n_groups - 1) * float(np.abs(residuals).max())
-    return min(max(reach, size / (1 + n_rows * min(share, 1 - share))), size)
+    return min(max(reach, size / (1 + n_rare)), size)
+
+
+def unseen_total(values: Floats, groups: Ints | None, most: float, n_telling: float) -> float:
+    """How far off an unseen group's sum may be: the `most`, unless large groups were alike."""
+    if groups is None or not len(values):
+        return most
+    # A run moves a share by about half its length.
+    gaps = totals(values - values.mean(), groups) / 2
+    return unseen_run(gaps, n_telling, n_independent(len(values), groups), most)
 
 
 def n_effective(hits: Bools, groups: Ints | None) -> float:
@@ -70,8 +79,9 @@ def n_effective(hits: Bools, groups: Ints | None) -> float:
     """
     if groups is None:
         return len(hits)
-    size = len(hits) / n_independent(len(hits), groups)
-    run = unseen_run(totals(hits - hits.mean(), groups), hits.mean(), len(hits), size)
+    size = len(hits) / (n_groups := n_independent(len(hits), groups))
+    n_rare = min(hits.sum(), (~hits).sum())
+    run = unseen_run(totals(hits - hits.mean(), groups), n_rare, n_groups, size)
     share = (hits.sum() + run) / (len(hits) + 2 * run)
     squares = np.square(totals(hits - share, groups)).sum() + run**2 * (share**2 + (1 - share) ** 2)
     design_effect = squares / ((len(hits) + 2 * run) * share * (1 - share))
@@ -132,20 +142,23 @@ def auc_interval(positive: Bools, scores: Floats, groups: Ints | None, level: fl
     if not 2 <= np.count_nonzero(positive) <= len(positive) - 2 or scores.min() == scores.max():
         return UNSET
     auc, parts, fewest = placements(positive, scores, groups)
-    return rank_interval(auc, float(np.square(parts).sum()), fewest, groups is None, level)
+    return rank_interval(auc, parts, fewest, groups is None, level)
 
 
-def rank_interval(
-    auc: float, variance: float, fewest: float, by_row: bool, level: float
-) -> Interval:
-    """Of a share of pairs, which rests on the `fewest` cases of a class, or events."""
+def rank_interval(auc: float, parts: Floats, fewest: float, by_row: bool, level: float) -> Interval:
+    """Of a share of pairs, from each group's part in its error.
+
+    It rests on the `fewest` independent cases of a class, or events.
+    """
+    variance = float(np.square(parts).sum())
     n_trials = auc * (1 - auc) / variance if variance else 0
     misranked = n_trials * min(auc, 1 - auc)
     if by_row and fewest >= FEWEST_OF_A_CLASS and misranked >= _FEWEST_MISRANKED:
         return _normal_interval(auc, variance, level)
     # No AUC varies more than a proportion of the smaller class does. That bound gets the weight of
-    # two cases, since the variance of a few can be near 0 by chance.
-    spread = (fewest / n_trials if n_trials else 1) * (fewest - 1) + 2
+    # two cases, since the variance of a few can be near 0 by chance. By group, each is a run.
+    run = 1.0 if by_row else unseen_run(parts * fewest, misranked, fewest, 1)
+    spread = (fewest / n_trials if n_trials else 1) * (fewest - 1) + 2 * run**2
     return beta_interval(auc, fewest * max((fewest + 1) / spread, 1), level)
 
 
@@ -176,9 +189,14 @@ def loss_interval(errors: Floats, power: int, groups: Ints | None, level: float)
     (lower, upper), _ = mean_test(losses, groups, level)
     if power > 1 and len(losses) and (groups is not None or len(losses) < _FEWEST_SQUARES):
         # A sample often lacks the large errors that make up much of the mean square.
-        unseen = _UNSEEN_SQUARE * totals(losses, groups).max()
+        unseen = _UNSEEN_SQUARE * unseen_loss(losses, groups)
         (_, upper), _ = mean_test(losses, groups, level, unseen)
     return max(lower, 0.0), upper
+
+
+def unseen_loss(losses: Floats, groups: Ints | None) -> float:
+    """Up to that of the worst group."""
+    return unseen_total(losses, groups, totals(losses, groups).max(), len(losses))
 
 
 def _look_normal(errors: Floats) -> bool:
@@ -207,11 +225,13 @@ def gain_test(
         cases = true == rare
         if n_independent(int(cases.sum()), among(groups, cases)) < FEWEST_OF_A_CLASS:
             # The gain hangs on a few cases, and the next could have been any of these rows.
-            unseen = np.abs(totals(gains(rare), groups)).max()
+            most = np.abs(totals(gains(rare), groups)).max()
+            unseen = unseen_total(gains(true), groups, most, cases.sum())
     elif power > 1 and n_independent(len(true), groups) < (
         _FEWEST_ROWS if _look_normal(true - first) else 2 * _FEWEST_ROWS
     ):
-        unseen = np.abs(totals(gains(true), groups)).max()
+        most = np.abs(totals(gains(true), groups)).max()
+        unseen = unseen_total(gains(true), groups, most, len(true))
     return mean_test(gains(true), groups, level, unseen)
 
 

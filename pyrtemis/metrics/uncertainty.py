@@ -101,7 +101,8 @@ def of_loss(losses: _Losses, rows: Scoring, level: float) -> Interval | None:
     if rows.weights is not None:
         return None
     values = losses(rows)
-    return intervals.mean_test(values, rows.groups, level, totals(values, rows.groups).max())[0]
+    unseen = intervals.unseen_loss(values, rows.groups)
+    return intervals.mean_test(values, rows.groups, level, unseen)[0]
 
 
 def of_risks(method: Callable[..., Interval], rows: Scoring, level: float) -> Interval:

@@ -5,6 +5,7 @@ from scipy import stats
 
 import pyrtemis as rt
 from pyrtemis.metrics import intervals
+from tests.assessing import sites
 from tests.assessing.coverage import NOISE, OUTCOMES, population, simulate
 
 pytestmark = pytest.mark.filterwarnings("ignore::pyrtemis.PyrtemisWarning")
@@ -111,3 +112,17 @@ def test_many_large_groups_that_are_alike_leave_a_weighted_interval_of_use():
     # The sites are made up, so DeLong's interval of the rows is the least that will do.
     assert lower < low < high < upper
     assert upper - lower < 3 * (high - low)
+
+
+@pytest.mark.parametrize("outcome", sites.METRICS)
+def test_intervals_of_a_few_large_sites_cover_and_are_of_use(outcome):
+    coverage, excess = sites.simulate(outcome, 12, 100, 0.1, 80)
+    assert coverage.min() >= 0.9
+    assert excess.max() < 2.5
+
+
+def test_a_few_large_sites_can_show_that_a_model_beats_the_baseline():
+    x = sites.sites(np.random.default_rng(0), "Two classes", 20, 200, 0.1)
+    glm = {"hyperparameters": rt.setup_GLM(), "groups": "site", "verbosity": 0}
+    baseline = rt.review(rt.train(x[:2000], dat_test=x[2000:], **glm)).baseline.set_index("metric")
+    assert set(baseline.loc[["auc", "brier_score"], "outcome"]) == {"better"}

@@ -6,7 +6,6 @@ from statistics import NormalDist
 from typing import Any, ClassVar
 
 import numpy as np
-import pandas as pd
 from attrs import frozen
 
 from pyrtemis.core.arrays import Array, Floats, Ints, spans
@@ -39,6 +38,8 @@ _MARGIN = 1e-6
 """kknn keeps those shares this far from 0 and 1."""
 _SEARCH_ERROR = 1e-13
 """A bound on the error in scikit-learn's squared distances, as a share of a row's squared norm."""
+_TIE = 1e-12
+"""Distances that differ by less than this share are equal, but for rounding."""
 _CELLS_PER_BATCH, _CELLS_IN_CACHE = 2_000_000, 30_000
 _COMPARISONS_PER_BATCH = 500_000_000
 _SHORTEST_SEARCH = 256
@@ -47,7 +48,7 @@ _SHORTEST_SEARCH = 256
 @stored("KNNModel")
 @frozen(eq=False)
 class KNNModel(OneHotModel):
-    """The coded training rows. They are shuffled, since the first of equally near rows is taken."""
+    """The coded training rows, of which `k` vote. Of equally near rows, the first is taken."""
 
     holds_rows = True
 
@@ -138,23 +139,30 @@ class KNNModel(OneHotModel):
 @stored("WeightedKNNModel")
 @frozen(eq=False)
 class WeightedKNNModel(KNNModel):
-    """A row of weight w fills w of the `k` places, as its copies would.
+    """A row of weight w fills w of the `k` places, as its copies would. Equally near rows share.
 
     Weighing the votes of `k` rows would not do: light rows that fill every place outvote no one.
     """
 
     def _scores(self, rows: Floats) -> Floats:
         scores, waiting = np.empty((len(rows), self.target.width)), np.arange(len(rows))
-        depth = self.k
+        depth = self.k if self.weights.min() >= 1 else 2 * self.k + 1
         while len(waiting):
-            depth, is_done = min(2 * depth + 1, len(self.rows) - 1), np.empty(len(waiting), bool)
-            for some in spans(len(waiting), 1 + _CELLS_PER_BATCH // depth):
+            depth, is_done = min(depth, len(self.rows) - 1), np.empty(len(waiting), bool)
+            for some in spans(len(waiting), 1 + _CELLS_PER_BATCH // (depth + 1)):
                 distances, neighbours = self._nearest(rows[waiting[some]], depth, depth + 1)
-                filled = self.weights[neighbours].cumsum(axis=1)
-                scores[waiting[some]] = self._voted(self._votes(distances, filled), neighbours)
-                # The last of equally near rows may be any, so it must not be needed.
-                is_done[some] = (filled[:, -2] > self.k + 1) | (depth + 1 == len(self.rows))
-            waiting = waiting[~is_done]
+                filled = (weights := self.weights[neighbours]).cumsum(axis=1)
+                is_further = np.diff(distances, prepend=-1) > _TIE * distances
+                is_further[:, 0] = True
+                ties = is_further.cumsum() - 1
+                shared = np.bincount(ties, self._votes(distances, filled).ravel())
+                shared /= np.bincount(ties, weights.ravel())
+                votes = shared[ties].reshape(weights.shape) * weights
+                scores[waiting[some]] = self._voted(votes, neighbours)
+                # Other rows may be as near as the last, so those before its tie must be enough.
+                nearer = np.where(is_further[:, 1:], filled[:, :-1], 0).max(axis=1, initial=0)
+                is_done[some] = (nearer >= self.k) & (filled[:, -1] >= self.k + 0.5)
+            waiting, depth = waiting[~is_done & (depth + 1 < len(self.rows))], 2 * depth + 1
         return scores
 
     def _votes(self, distances: Floats, filled: Floats) -> Floats:
@@ -206,18 +214,17 @@ class KNNHyperparameters(Hyperparameters):
             )
         target = Target.learn(cases.outcome)
         coding, rows = OneHotCoding.learn(cases, center=True, scale=self.scale)
-        order = np.random.default_rng(context.seed_for("KNN")).permutation(cases.n_rows)
-        # Later copies of a row can never be among the nearest, and would only lengthen each search.
-        filled = pd.Series(weights[order].clip(max=1))
-        before = filled.groupby(_distinct(rows)[1][order]).cumsum() - filled
-        order = order[before.to_numpy() < self.k + 1]
-        y = target.encode(cases.outcome)[order]
-        return (WeightedKNNModel if np.ptp(weights) else KNNModel)(
+        # Copies always tie, so one row stands for them: for those of a class, or with their mean.
+        y = target.encode(cases.outcome)
+        first, copies = _distinct(np.column_stack([rows, y]) if target.n_classes else rows)
+        totals = np.asarray(np.bincount(copies, weights), dtype=np.float64)
+        y = y[first] if target.n_classes else np.bincount(copies, weights / totals[copies] * y)
+        return WeightedKNNModel(
             coding,
             target,
-            rows[order],
+            rows[first],
             y,
-            weights[order],
+            totals,
             self.k,
             self.kernel,
             self.distance,

@@ -1,5 +1,7 @@
 """What is particular to each wrapped learner."""
 
+from itertools import permutations
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -133,14 +135,36 @@ def test_knn_ties_follow_neither_the_batch_nor_the_order_of_rows():
     assert_allclose(alone, predict(model, x)[:25], rtol=1e-12)
     sorted_by_class = pd.DataFrame({"g": "u", "y": ["no"] * 200 + ["yes"] * 200})
     model = fit(sorted_by_class, rt.setup_KNN(k=101, kernel="rectangular"))
-    assert 0.35 < predict(model, sorted_by_class[:1]).item() < 0.65
+    assert predict(model, sorted_by_class[:1]).item() == pytest.approx(0.5)
 
 
-def test_knn_searches_only_the_copies_of_a_row_that_can_be_nearest():
+@pytest.mark.parametrize("kernel", ["optimal", "rectangular", "gaussian", "rank"])
+def test_knn_gives_each_large_cell_its_own_rate(kernel):
+    """The adults of the Titanic's first and third classes."""
+    cells = pd.DataFrame({"deck": ["1st", "1st", "3rd", "3rd"], "sex": ["m", "f", "m", "f"]})
+    saved, aboard = np.array([57, 140, 75, 76]), np.array([175, 144, 462, 165])
+    x = cells.loc[cells.index.repeat(aboard)].reset_index(drop=True)
+    x["y"] = np.concatenate([np.arange(n) < k for k, n in zip(saved, aboard, strict=True)])
+    assert_allclose(predict(fit(x, rt.setup_KNN(kernel=kernel)), cells), saved / aboard)
+
+
+@pytest.mark.parametrize("kernel", ["optimal", "rectangular", "triangular", "inv"])
+def test_knn_is_the_mean_over_all_ways_to_break_ties(kernel):
+    a, y = np.array([3.0, 2, 4, 4, 1, 5, 9]), 10.0 ** np.arange(7)
+    learner, new = rt.setup_KNN(k=3, kernel=kernel), pd.DataFrame({"a": [3.0]})
+    x = pd.DataFrame({"a": a / 10, "y": y})
+    untied = [
+        predict(fit(x.assign(a=(a + np.r_[0, nudges, 0, 0, 0] * 1e-10) / 10), learner), new / 10)
+        for nudges in np.array(list(permutations([1, 2, 3]))) * [-1, 1, 1]
+    ]
+    assert_allclose(predict(fit(x, learner), new / 10), np.mean(untied), rtol=1e-6)
+
+
+def test_knn_searches_one_copy_of_each_row():
     x = pd.DataFrame(np.random.default_rng(0).choice(["u", "v"], (20_000, 3))).add_prefix("x")
     x["y"] = (x == "u") @ [1.0, 2, 4]
     model = fit(x, rt.setup_KNN(k=7))
-    assert len(model.model.rows) == 2**3 * (7 + 1)
+    assert len(model.model.rows) == 2**3
     assert_allclose(model.predicted_training, x["y"])
 
 

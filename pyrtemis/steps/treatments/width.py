@@ -14,6 +14,8 @@ from pyrtemis.steps.treatments.sources import Candidate, ColumnCodes
 from pyrtemis.steps.treatments.variables import Lookup
 
 _CASES_PER_VARIABLE = 50
+_CASES_PER_ROW = 10
+"""The most that a row of counts stands for, so that a variable still has five rows."""
 _LEAST_CASES = 5
 """The cases that an indicator needs on each side."""
 _CLEAR = 10.83
@@ -79,14 +81,25 @@ def count_cases(cases: Cases) -> float:
     """The rows; for classes, the mean size of all but the largest. Weights add no evidence.
 
     Where most outcomes are 0, as with censoring or rare counts, only the others are cases.
+    A row with an exposure stands for many, so its events count, as far as they are independent.
     """
     y = cases.outcome
     values = y.values if cases.weights is None else y.values[cases.weights > 0]
     if not y.levels:
         n_events = int(np.count_nonzero(values))
-        return max(n_events if 2 * n_events < len(values) else len(values), 1)
+        n_rows = n_events if 2 * n_events < len(values) else len(values)
+        return max(n_rows, min(_independent_events(cases), _CASES_PER_ROW * n_rows), 1)
     sizes = np.sort(np.bincount(values))[:-1]
     return float(sizes[sizes > 0].mean()) if sizes.any() else 1
+
+
+def _independent_events(cases: Cases) -> float:
+    """The total count over Pearson's dispersion about one rate, or 0 if there is no exposure."""
+    counts, _, offset = cases.weighing().outcome.with_offset(None)
+    if offset is None or not (total := counts.sum()):
+        return 0
+    expected = (exposure := np.exp(offset)) * (total / exposure.sum())
+    return float(total / max(np.mean((counts - expected) ** 2 / expected), 1))
 
 
 def _evidence(candidate: Candidate, response: int) -> float:

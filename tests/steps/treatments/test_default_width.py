@@ -260,3 +260,16 @@ def test_a_code_does_not_come_to_stand_for_one_of_two_groups(n_each, n_levels, s
             verbosity=0,
         )
         assert np.mean((rt.predict(mod, x) - x["y"]) ** 2) < 1.01 * x["y"].var()
+
+
+@pytest.mark.parametrize("unit", [1, 365])
+def test_a_table_of_large_counts_is_coded_as_its_events_allow(unit):
+    """64 cells hold thousands of events, so the fit is that of a GLM on the factors themselves."""
+    rng = np.random.default_rng(0)
+    cells = pd.DataFrame(product(range(4), repeat=3), columns=["district", "car", "age"])
+    rates = np.exp(0.2 * (cells["district"] == 3) + 0.15 * (cells["car"] - cells["age"])) / 7
+    x = cells.astype(str).assign(years=rng.uniform(200, 500, 64))
+    x = x.assign(years=x["years"] * unit, y=rng.poisson(x["years"] * rates))
+    run = {"exposure": "years", "hyperparameters": rt.setup_GLM(family="poisson"), "verbosity": 0}
+    mod = train(x, treatment_config=setup_Treatments(seed=1), **run)
+    np.testing.assert_allclose(rt.predict(mod, x), rt.predict(train(x, **run), x), rtol=1e-6)

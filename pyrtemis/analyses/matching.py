@@ -1,11 +1,12 @@
 """`matchcases`: greedy matching of each case to its nearest controls."""
 
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pyrtemis.core.arrays import Floats, Ints
+from pyrtemis.core.arrays import Bools, Floats, Ints
 from pyrtemis.core.errors import ConfigError, DataError, DataTypeError, SizeError, counted, quoted
 from pyrtemis.core.notices import DataWarning, one_warning_per_cause, say, warn
 from pyrtemis.core.options import flag, integer, many, optional, text
@@ -45,7 +46,8 @@ def matchcases(
     - `exactmatch_factors`: whether `exactmatch_cols` defaults to the Categoricals.
     - `exactmatch_cols`: the columns in which a match must be equal. So it must in text.
     - `distmatch_cols`: those in which it should be near, by the mean squared difference in standard
-      deviations over both tables. By default, all the others that both have.
+      deviations over both tables. By default, all the others that both have. The levels of an
+      unordered Categorical are all equally far apart.
     - `norepeats`: use each row or id of `pool` only once.
     - `ignore_na`: compare a pair by the values that both have. Else a row with a gap has no match.
     - `verbosity`: 0 for silence.
@@ -75,12 +77,18 @@ def matchcases(
     check_magnitudes(near, values)
     units = np.arange(len(controls)) if pool_id is None else as_groups(controls, pool_id)
     options = flag("norepeats", norepeats), flag("ignore_na", ignore_na)
-    found = _nearest(keys, _standardized(values), units, n_matches, *options)
+    unordered = np.array([as_column(k, cases[k]).kind is Kind.FACTOR for k in near], dtype=bool)
+    found = _nearest(keys, *_placed(values, unordered), units, n_matches, *options)
     if n_short := int((found[:, -1] < 0).sum()):
+        helps = {
+            "match exactly on fewer columns": bool(exact),
+            "pass norepeats=False": norepeats,
+            "pass ignore_na=True": not ignore_na and np.isnan(keys.sum() + values.sum()),
+        }
+        fixes = ", or ".join(["Give a larger pool", *compress(helps, helps.values())])
         warn(
             DataWarning,
-            "Too few matches were found for {}. Match exactly on fewer columns, allow repeats or, "
-            "if rows have gaps, pass ignore_na=True.",
+            f"Too few matches were found for {{}}. {fixes}.",
             [counted(n_short, "target")],
         )
     names = ["match"] if n_matches == 1 else [f"match.{n + 1}" for n in range(n_matches)]
@@ -135,6 +143,23 @@ def _stacked(name: str, target: pd.DataFrame, pool: pd.DataFrame) -> Floats:
     return np.where(codes < 0, np.nan, codes + 1)
 
 
+def _placed(values: Floats, unordered: Bools) -> tuple[Floats, Floats]:
+    """The columns that vary, in standard deviations, and the most that a gap in each can be.
+
+    All levels without an order are equally far apart: so far that the mean squared gap between
+    two rows is 2, as it is for a number. For two levels, that is the gap between their codes.
+    """
+    varies = np.fmax.reduce(values, axis=1) > np.fmin.reduce(values, axis=1)
+    placed, most = _standardized(values := values[varies]), np.full((len(values), 1), np.inf)
+    for row in np.flatnonzero(unordered[varies]):
+        counts = np.unique_counts(values[row][~np.isnan(values[row])]).counts
+        if len(counts) > 2:
+            n = counts.sum()
+            most[row] = np.sqrt(2 * n * (n - 1) / (n * n - counts @ counts))
+            placed[row] = values[row] * 2 * most[row]
+    return placed, most
+
+
 def _standardized(values: Floats) -> Floats:
     """R's `scale`, with its long sums: rounding decides which of two equal gaps is the less."""
     # A power of 2 changes no digit, and keeps tiny numbers from squaring to 0.
@@ -145,13 +170,18 @@ def _standardized(values: Floats) -> Floats:
     centered = values - means.astype(np.float64)
     squares = np.nansum(centered**2, axis=1, dtype=np.longdouble, keepdims=True)
     sds = np.sqrt(squares.astype(np.float64) / np.maximum(counts - 1, 1))
-    varies = np.fmax.reduce(values, axis=1) > np.fmin.reduce(values, axis=1)
-    scaled: Floats = centered[varies] / sds[varies]
+    scaled: Floats = centered / sds
     return scaled
 
 
 def _nearest(
-    keys: Floats, values: Floats, units: Ints, n_matches: int, norepeats: bool, ignore_na: bool
+    keys: Floats,
+    values: Floats,
+    most: Floats,
+    units: Ints,
+    n_matches: int,
+    norepeats: bool,
+    ignore_na: bool,
 ) -> Ints:
     """Each target's rows of the pool, or -1. The last columns, one for each unit, are the pool."""
     n_targets = keys.shape[1] - len(units)
@@ -161,7 +191,9 @@ def _nearest(
     for i in np.flatnonzero(usable[:n_targets]):
         agree = (keys[:, n_targets:] == keys[:, i, None]) | unknown[:, n_targets:]
         rows = np.flatnonzero(free & agree[~unknown[:, i]].all(axis=0))
-        distances = _mean_squares(pool.take(rows, axis=1) - values[:, i, None])
+        distances = _mean_squares(
+            np.minimum(abs(pool.take(rows, axis=1) - values[:, i, None]), most)
+        )
         for match in range(min(n_matches, len(rows))):
             if distances[best := distances.argmin()] == np.inf:
                 break

@@ -1,3 +1,5 @@
+from itertools import permutations
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -52,9 +54,22 @@ def test_a_factor_of_ids_gives_labels_and_each_id_is_used_once():
 
 
 def test_a_factor_s_distance_is_by_shared_levels():
-    pool = {"grade": pd.Categorical(["low", "mid", "high"], ["low", "mid", "high"])}
-    target = {"grade": pd.Categorical(["high"])}
+    pool = {"grade": pd.Categorical(["low", "mid", "high"], ["low", "mid", "high"], True)}
+    target = {"grade": pd.Categorical(["high"], ordered=True)}
     assert matches(target, pool, exactmatch_factors=False, n_matches=3) == [2, 1, 0]
+
+
+@pytest.mark.parametrize("levels", list(permutations("abc")))
+@pytest.mark.parametrize(("other", "expected"), [(10, [0, 1, 3]), (30, [2, 0, 1])])
+def test_unordered_levels_are_equally_far_apart(levels, other, expected):
+    """Of 20 ordered pairs of rows, 16 differ in site, so another site counts 2 * 20 / 16 = 2.5.
+
+    The ages' variance is 80 or 200, so the same site, 20 years off, counts 5 or 2, and the last
+    row 2.5 + 100 / 80 or 2.5 + 900 / 200.
+    """
+    sites = pd.Categorical(["a", "b", "c", "a", "c"], levels)
+    x = pd.DataFrame({"sex": "f", "site": sites, "age": [0, 0, 0, 20, other]})
+    assert matches(x[:1], x[1:], exactmatch_cols="sex", n_matches=3) == expected
 
 
 def test_one_column_and_arrow_tables_are_taken():

@@ -23,7 +23,7 @@ from pyrtemis.data.frames import as_frame, to_table
 from pyrtemis.data.table import Schema
 from pyrtemis.explaining.methods import methods_of
 from pyrtemis.files.models.runs import run_and_save
-from pyrtemis.files.tables.read import new_rows, read
+from pyrtemis.files.tables.read import new_rows, read_argument
 from pyrtemis.learners.hyperparameters import Hyperparameters
 from pyrtemis.metrics.catalog import a_metric
 from pyrtemis.outcomes.classes import MulticlassOutcome
@@ -200,7 +200,7 @@ def _frames(config: SuperConfig, tables: dict[str, Any]) -> dict[str, pd.DataFra
             "Set one with attrs.evolve(config, dat_training_path=...)."
         )
     path = config.dat_training_path
-    x = read(path, verbosity=config.verbosity) if path else as_frame(tables["training"])
+    x = read_argument(path, config.verbosity) if path else as_frame(tables["training"])
     frames = {"training": x}
     for sample in (name for name in ("validation", "test") if name in tables):
         if config[f"dat_{sample}_path"] is None:

@@ -33,7 +33,7 @@ def new_frame(model: Supervised, newdata: Any, argument: str, *also: Field) -> p
     """The caller's new rows. Text is read by the types of the features, and of those in `also`."""
     schema, expected = model.predictor.schema, model.expected
     empty, known = (expected.empty, expected.closed + expected.odd) if expected else ((), ())
-    ids = model.samples["training"].truth.group_ids if model.samples else None
+    ids = next((sample.truth.group_ids for sample in model.samples.values()), None)
     if ids is not None and isinstance(ids[0], str):  # Or the id 1.10 would be read as 1.1.
         also = *also, Field(str(model.config.group_column()), Kind.CHARACTER)
     if empty or also or (known and not isinstance(newdata, pd.DataFrame)):

@@ -46,6 +46,11 @@ class Assessment:
         return bool(self.models[0].predictor.layers_of(CalibratedModel))
 
     @property
+    def lacks_threshold(self) -> bool:
+        """Whether it could have a threshold of its own, and has none."""
+        return len(self.classes) == 2 and self.mod.config.threshold is None
+
+    @property
     def classes(self) -> tuple[str, ...]:
         return self.mod.outcome.levels
 

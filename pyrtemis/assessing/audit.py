@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from pyrtemis.assessing.assessment import Assessment
-from pyrtemis.assessing.wording import NOTE, WARNING, Finding, joined
+from pyrtemis.assessing.wording import NOTE, THRESHOLD, WARNING, Finding, joined
 from pyrtemis.audit.copies import Copies
 from pyrtemis.audit.drift import Drift
 from pyrtemis.audit.estimates import GivenEstimates
@@ -87,14 +87,15 @@ def _given(given: GivenEstimates) -> Finding:
 def _duplicates(copies: Copies, model: Assessment) -> Finding:
     first, second = copies.example
     example = f", such as the rows at positions {first} and {second}" if model.is_resampled else ""
+    rare = f" To find more of a rare class, use {THRESHOLD} instead of copying rows."
     return Finding(
         "LEAK_DUPLICATE_CASES",
         WARNING,
         f"{copies.n_exposed:,} of {copies.n_tested:,} tested cases have an identical row, outcome "
         f"included, on the training side of a split{example}. Chance does not explain so many.",
         "The model was tested on cases that it had been shown, with their answers.",
-        "Remove the copies before splitting, with x.drop_duplicates(). To find more of a rare "
-        "class, use threshold=setup_Threshold() instead of copying rows.",
+        "Remove the copies before splitting, with x.drop_duplicates()."
+        + rare * model.lacks_threshold,
     )
 
 
@@ -102,7 +103,9 @@ def _groups(identifiers: tuple[Identifier, ...], model: Assessment) -> Finding:
     first, *others = identifiers
     also = f" The same holds for {quoted((other.name for other in others), 4)}." if others else ""
     remedy = f"Pass groups={first.name!r} to train()"
-    if not model.is_resampled:
+    if model.mod.config.time_column() and not model.is_resampled:
+        remedy += f", with {model.mod.config.how_to_resample()} in place of dat_test"
+    elif not model.is_resampled:
         remedy = f"Split by subject, with resample(x, setup_StratSub(id_strat={first.name!r})), "
         remedy += f"and pass groups={first.name!r} to train()"
     return Finding(

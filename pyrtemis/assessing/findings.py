@@ -24,8 +24,10 @@ from pyrtemis.assessing.wording import (
 )
 from pyrtemis.core.arrays import Array
 from pyrtemis.core.errors import counted, listed, quoted
+from pyrtemis.data.expectations import FILL_ANY
 from pyrtemis.metrics.catalog import metric_named
 from pyrtemis.metrics.results import ClassificationMetrics
+from pyrtemis.training.exposure import has_log_link
 from pyrtemis.training.results import Supervised
 
 _NOT_FOR_WIDE_TABLES = {"GLM", "Cox", "GAM", "KNN", "CART"}
@@ -51,16 +53,15 @@ _UNWEIGHTED: dict[str, list[object]] = {
     "scale_pos_weight": [None, 1],
 }
 """Estimators' parameters that weigh classes, each with the values at which it does not."""
-_RESAMPLE = "outer_resampling_config=setup_KFold()"
 
 
-def no_test_set() -> Finding:
+def no_test_set(model: Assessment) -> Finding:
     return Finding(
         "NO_TEST_SET",
         WARNING,
         "The model has no test set.",
         "Its results on the cases that it learned from say little about new cases.",
-        f"Give train() dat_test, or {_RESAMPLE}.",
+        f"Give train() dat_test, or {model.mod.config.how_to_resample()}.",
     )
 
 
@@ -71,9 +72,7 @@ def single_split(model: Assessment, row: Performance, sample: Sample) -> Iterato
         declared = scoring_of(evolve(test, truth=evolve(test.truth, times=None))).groups
         unit = "group" if declared is not None and declared.max() == groups.max() else "period"
         cases += f" in {counted(int(groups.max()) + 1, unit)}. Intervals and tests are by {unit}"
-    resample = _RESAMPLE
-    if time := model.mod.config.time_column():
-        resample = f"outer_resampling_config=setup_RollingOrigin(order_by={time!r})"
+    resample = model.mod.config.how_to_resample()
     yield Finding(
         "SINGLE_SPLIT",
         NOTE,
@@ -142,9 +141,7 @@ def dimensions(model: Assessment, sample: Sample, least: float) -> Iterator[Find
     per_column = np.divide(informative, widths).min()
     if max(widths) > sample.n_learner_columns:
         columns = f"{max(widths):,} columns ({sample.n_learner_columns:,} before factors are coded)"
-    penalize = "Use a penalized learner, such as setup_GLMNET(), or give"
-    verb = "Give" if algorithm == "GLMNET" else penalize
-    remedy = f"{verb} train() a selection_config or a decomposition_config."
+    remedy = _for_many_columns(model)
     if max(widths) > sample.n_training:
         unsuited = algorithm in _NOT_FOR_WIDE_TABLES
         yield Finding(
@@ -177,6 +174,19 @@ def dimensions(model: Assessment, sample: Sample, least: float) -> Iterator[Find
     )
 
 
+def _for_many_columns(model: Assessment) -> str:
+    config = model.mod.config
+    fewer = "give train() a selection_config or a decomposition_config."
+    if config.selection_config or config.decomposition_config:
+        step = "selection_config" if config.selection_config else "decomposition_config"
+        fewer = f"give {step} a lower k."
+    if model.mod.algorithm == "GLMNET":
+        return fewer.capitalize()
+    is_count = config.exposure or has_log_link(model.models[0].hyperparameters)
+    family = "family='poisson'" if is_count else ""
+    return f"Use a penalized learner, such as setup_GLMNET({family}), or {fewer}"
+
+
 def predictions(model: Assessment) -> Iterator[Finding]:
     tests = dict(zip(model.models.keys(), model.tests, strict=True))
     is_scored = np.concatenate([scored.prediction.is_scored for scored in model.samples("test")])
@@ -186,7 +196,7 @@ def predictions(model: Assessment) -> Iterator[Finding]:
             WARNING,
             f"{n_unscored:,} of {n_test:,} test predictions are missing, and enter no metric.",
             "The results hold only for the cases that the model could score.",
-            "Train with preprocessor_config=setup_SupervisedPreprocessor(impute=True).",
+            f"Train with {FILL_ANY}, which fills gaps of every kind.",
         )
     varied = [name for name, test in tests.items() if _varies(test.y.identities)]
     constant = [name for name in varied if not _varies(tests[name].prediction.values)]
@@ -209,7 +219,7 @@ def predictions(model: Assessment) -> Iterator[Finding]:
             WARNING,
             f"No test case was predicted as {quoted(never)}.",
             "The model misses every case of such a class, however high its accuracy.",
-            f"Use the predicted probabilities, or train with {_for_rare_classes(model)}.",
+            f"Use the predicted probabilities, or {_for_rare_classes(model)}.",
         )
     absent = np.array([~each.counts.any(axis=1) for each in tables])
     if model.tests_single_cases:
@@ -227,7 +237,15 @@ def predictions(model: Assessment) -> Iterator[Finding]:
 
 
 def _for_rare_classes(model: Assessment) -> str:
-    return THRESHOLD if len(model.classes) == 2 else "ifw=True in the learner's setup"
+    first = model.models[0]
+    if len(model.classes) == 2:
+        is_set = model.mod.config.threshold is not None
+        return "choose another threshold" if is_set else f"train with {THRESHOLD}"
+    is_weighted = "training" in model.weighted_samples or first.hyperparameters.balances_classes()
+    # Calibration would undo the weights.
+    if is_weighted or model.is_calibrated:
+        return "merge rare classes"
+    return "train with ifw=True in the learner's setup"
 
 
 def _varies(values: Array) -> bool:
@@ -294,13 +312,12 @@ def class_weights(model: Assessment) -> Iterator[Finding]:
         remedy = "For risks, train without weights, unless they restore a population's shares."
     else:
         return
-    is_binary = len(model.classes) == 2
     yield Finding(
         "CLASS_WEIGHTED",
         WARNING,
         f"The model was fitted with {cause}, so its probabilities are no risks.",
         "They overstate a favoured class for cases like these, though they can still rank them.",
-        remedy + (f" To find more of a rare class, use {THRESHOLD}." if is_binary else ""),
+        remedy + f" To find more of a rare class, use {THRESHOLD}." * model.lacks_threshold,
     )
 
 
@@ -325,5 +342,5 @@ def grid_edges(model: Assessment, rows: list[TunedOption]) -> Iterator[Finding]:
                 f"Tuning chose {row.hyperparameter} at an end of its grid, {row.min:g} to "
                 f"{row.max:g}, {where if model.is_resampled else f'with {row.selected:g}'}.",
                 "A better value may lie beyond those that were tried.",
-                "Extend tune_over(...) past that end.",
+                "Extend its tune_over(...) or tune_range(...) past that end.",
             )

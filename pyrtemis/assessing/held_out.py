@@ -41,7 +41,7 @@ def tested_model(mod: Supervised | SupervisedRes, verb: str) -> Supervised | Sup
         return mod
     raise ConfigError(
         f"{verb}() needs a test sample, and this model has none. Give train() dat_test or "
-        "outer_resampling_config=setup_KFold(), or use evaluate(mod, new)."
+        f"{mod.config.how_to_resample()}, or use evaluate(mod, new)."
     )
 
 

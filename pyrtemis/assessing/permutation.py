@@ -80,15 +80,15 @@ class PermutationTest(Record):
 
 def prepare_shuffles(config: SuperConfig, frames: dict[str, pd.DataFrame], weights: Any) -> Job:
     """As `prepare`, but the test rows need their groups too, as they will be shuffled."""
-    if config.outer_resampling_config is None and "test" not in frames:
-        raise ConfigError(
-            "permutation_test() compares test results. "
-            "Give it outer_resampling_config=setup_KFold(), or dat_test."
-        )
     if (name := config.time_column()) is not None:
         raise ConfigError(
             f"Rows in the order of {name!r} cannot be shuffled: neighbours in time are alike, so "
             "the p-value would be too small. Use review(), which compares with a baseline."
+        )
+    if config.outer_resampling_config is None and "test" not in frames:
+        raise ConfigError(
+            "permutation_test() compares test results. "
+            "Give it outer_resampling_config=setup_KFold(), or dat_test."
         )
     if config.outdir is not None:
         raise ConfigError("permutation_test() saves no model. Leave out outdir.")

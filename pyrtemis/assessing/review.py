@@ -101,7 +101,7 @@ def _test_findings(
     comparisons: dict[str, AgainstBaseline],
 ) -> Iterator[Finding]:
     if not model.is_tested:
-        yield findings.no_test_set()
+        yield findings.no_test_set(model)
         return
     yield from findings.predictions(model)
     yield from risk_findings(model)

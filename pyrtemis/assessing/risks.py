@@ -36,7 +36,8 @@ def risk_findings(model: Assessment) -> Iterator[Finding]:
 
 def _remedy(model: Assessment) -> str:
     if not model.classes:
-        return "Train on more cases or, if the risks are too extreme, with setup_GLMNET()."
+        penalize = " or, if the risks are too extreme, with setup_GLMNET()"
+        return f"Train on more cases{penalize * (model.mod.algorithm != 'GLMNET')}."
     if model.is_calibrated:
         return "It was calibrated already, so train on more cases, or on cases like those tested."
     return f"Train with {CALIBRATE}."

@@ -7,7 +7,7 @@ from attrs import evolve
 
 from pyrtemis.applying.models import new_frame
 from pyrtemis.audit.copies import Copies
-from pyrtemis.core.errors import ConfigTypeError, DataError, counted, quoted
+from pyrtemis.core.errors import DataError, counted, quoted
 from pyrtemis.core.notices import LeakageWarning, one_warning_per_cause, warn
 from pyrtemis.data.digests import Digests
 from pyrtemis.data.dtypes import label_of
@@ -20,7 +20,7 @@ from pyrtemis.resampling.overlap import TO_WARN, case_keys, n_copied
 from pyrtemis.training.data import Dataset, Truth, held_out_set, n_not_later
 from pyrtemis.training.resampled import SupervisedRes
 from pyrtemis.training.results import Scored, Supervised
-from pyrtemis.training.verbs import models_of
+from pyrtemis.training.verbs import one_model
 
 
 def cases_like(mod: Supervised) -> Cases:
@@ -69,9 +69,7 @@ def evaluate(mod: Supervised, new: Any) -> Supervised:
     - `mod`: one model, from `train()`, `refit()` or `load()`.
     - `new`: a table or a file's path, with the features, the outcome and any column of groups.
     """
-    if isinstance(mod, SupervisedRes):
-        raise ConfigTypeError("evaluate() takes one model. Fit it with refit(mod, x).")
-    [mod] = models_of(mod, "evaluate", with_rows=False)
+    mod = one_model(mod, "evaluate")
     like, config = cases_like(mod), mod.config
     frame = new_frame(mod, new, "new", *mod.outcome.sources)
     test = held_out_set(

@@ -19,6 +19,7 @@ from pyrtemis.core.records import Record
 from pyrtemis.core.storage import stored
 from pyrtemis.core.threads import check_cancelled
 from pyrtemis.data.columns import NUMERIC
+from pyrtemis.data.expectations import how_to_complete, how_to_encode
 from pyrtemis.data.fingerprint import DataFingerprint
 from pyrtemis.data.frames import to_table
 from pyrtemis.data.limits import MAX_MAGNITUDE, check_magnitudes
@@ -118,7 +119,7 @@ class ClusteringConfig(Config, ABC):
             raise DataTypeError(
                 f"{self.algorithm} takes numeric columns only, which {quoted(others)} is not. "
                 f"Name the columns to cluster on in {self.setup_name()}(features=[...]), or "
-                "encode it first with preprocess(one_hot=True)."
+                f"encode it first with a preprocessor's {how_to_encode(x.schema)}."
             )
         if not x.n_cells:
             raise DataError(
@@ -128,7 +129,7 @@ class ClusteringConfig(Config, ABC):
         if gaps := x.unusable(missing=True):
             raise DataError(
                 f"{self.algorithm} cannot use the missing or infinite values in {quoted(gaps)}. "
-                "Drop those rows, or fill missing values with preprocess(impute=True)."
+                + how_to_complete(x.numbers)
             )
         check_magnitudes(x.names, x.numbers)
         return x

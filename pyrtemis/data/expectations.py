@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from attrs import frozen
 
+from pyrtemis.core.arrays import Floats
 from pyrtemis.core.errors import DataError, counted, listed
 from pyrtemis.core.notices import UnscoredWarning, UnseenLevelWarning, gather_warnings, warn
 from pyrtemis.core.options import choice
@@ -21,6 +22,7 @@ from pyrtemis.data.table import Table
 
 _UNLIKELY = 0.01
 ON_UNSEEN = choice("warn", "error")
+FILL_ANY = "treatment_config=setup_Treatments()"
 
 
 @stored("Expectations")
@@ -66,10 +68,23 @@ def empty_columns(x: Table, gaps: dict[str, int]) -> tuple[str, ...]:
 
 def how_to_fill(x: Table, gaps: Iterable[str]) -> str:
     """The argument of `train()` that mends these columns' missing and infinite values."""
-    treatments = "treatment_config=setup_Treatments()"
     if any(x[name].kind in TIMES or np.isinf(x[name].values).any() for name in gaps):
-        return f"{treatments}, since no imputer fills dates or infinite values"
-    return f"preprocessor_config=setup_SupervisedPreprocessor(impute=True), or {treatments}"
+        return f"{FILL_ANY}, since no imputer fills dates or infinite values"
+    return f"preprocessor_config=setup_SupervisedPreprocessor(impute=True), or {FILL_ANY}"
+
+
+def how_to_encode(fields: Iterable[Field]) -> str:
+    """The preprocessor's options that turn these columns into numbers. None does so for dates."""
+    kinds = {field.kind for field in fields}
+    first = {Kind.CHARACTER: "character2factor=True, ", Kind.LOGICAL: "logical2factor=True, "}
+    options = "".join(option for kind, option in first.items() if kind in kinds) + "one_hot=True"
+    return options + ", with dates left out or made numbers" * bool(kinds & TIMES)
+
+
+def how_to_complete(values: Floats) -> str:
+    """The sentence for a method that runs outside `train()` too, and needs finite numbers."""
+    first = "make infinite values missing and " * bool(np.isinf(values).any())
+    return f"Drop those rows, or {first}fill the gaps with a preprocessor's impute=True."
 
 
 def blanked(frame: pd.DataFrame, names: Collection[str]) -> pd.DataFrame:

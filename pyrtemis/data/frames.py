@@ -23,6 +23,11 @@ from pyrtemis.data.dtypes import (
 from pyrtemis.data.table import Schema, Table
 
 _CELLS_PER_COPY = 250_000
+_TABLE_OF = {
+    "Preprocessor": "preprocessed({})",
+    "Treatments": "treated({})",
+    "Decomposition": "{}.transformed",
+}
 _NOT_DOUBLE = frozenset(Kind) - {Kind.DOUBLE}
 
 
@@ -41,9 +46,12 @@ def as_frame(x: object, argument: str = "x") -> pd.DataFrame:
             if type(series.dtype).__name__ == "Categorical":
                 frame[series.name] = from_polars(series)
     if not isinstance(x, pd.DataFrame):
+        kind = type(x).__name__
+        fix = "Build one with pd.DataFrame(...), or load a file with read(path)."
+        if kind in _TABLE_OF:
+            fix = f"Take its table, with {_TABLE_OF[kind].format(argument)}."
         raise DataTypeError(
-            f"{argument} must be a pandas, polars or Arrow table, not {type(x).__name__}. "
-            "Build one with pd.DataFrame(...), or load a file with read(path)."
+            f"{argument} must be a pandas, polars or Arrow table, not {kind}. {fix}"
         )
     if isinstance(x.columns, pd.MultiIndex):
         raise DataError(

@@ -63,7 +63,7 @@ def permutation_importance(
                 LeakageWarning,
                 "x holds the model's training rows, so a feature that it overfitted will look "
                 "important. Give other rows, or the whole training table to a model with "
-                "outer_resampling_config=setup_KFold().",
+                f"{mod.config.how_to_resample()}.",
             )
     given = mod.outcome.loss_metric if metric is None else a_metric("metric", metric)
     chosen = chosen_metric(given, mod.outcome, optional(flag)("maximize", maximize))

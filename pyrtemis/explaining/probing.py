@@ -16,6 +16,7 @@ from pyrtemis.core.errors import DataError
 from pyrtemis.core.notices import gather_warnings
 from pyrtemis.core.threads import check_cancelled
 from pyrtemis.data.digests import row_digests
+from pyrtemis.data.expectations import FILL_ANY
 from pyrtemis.data.frames import to_table_like
 from pyrtemis.data.table import Table
 from pyrtemis.learners.base import Model
@@ -65,7 +66,7 @@ class Probe:
         if not len(rows := np.concatenate(kept)):
             raise DataError(
                 f"{verb}() needs rows that the model can predict, and x has none. Give it some, "
-                "or train with setup_SupervisedPreprocessor(impute=True) if they have gaps."
+                f"or train with {FILL_ANY} if they have gaps."
             )
         owners = np.arange(len(kept)).repeat([len(own) for own in kept])
         inner = [model.predictor.model for model in models]

@@ -139,7 +139,7 @@ class Learner(Config, ABC):
                 "outcome to the last column with set_outcome()."
             )
             if isinstance(y, SurvivalOutcome):
-                fix = "Use setup_Cox(), setup_GLMNET(), setup_Ranger(), or a stack of them."
+                fix = "Use setup_Cox(), setup_GLMNET(), setup_Ranger() or setup_SuperLearner()."
             elif self.outcomes == (SurvivalOutcome,):
                 fix = "Name the column of times to the event or to censoring, with followup."
             raise DataError(

@@ -308,7 +308,8 @@ class RangerHyperparameters(Hyperparameters):
                 f"{counted(n_features, 'feature')}{rest}. Lower it, or leave it out."
             )
         if self.class_weights is not None and target.width == 2:
-            warn(FitWarning, "As in ranger, class_weights of two classes cancel out. Use ifw=True.")
+            fix = "Leave them out" + ", and use ifw=True" * (cases.weights is None)
+            warn(FitWarning, f"As in ranger, class_weights of two classes cancel out. {fix}.")
         fraction = self.sample_fraction or self._usual_fraction
         roomy = 0 if self.min_node_size else min(task.roomy_leaf, int(fraction * cases.n_rows / 10))
         bagging = Bagging(

@@ -210,9 +210,12 @@ class Gamma(LogLinear):
     def check(self, y: Outcome) -> None:
         super().check(y)
         if n_rows := int(np.count_nonzero(y.values <= 0)):
+            fix = (
+                "Leave family out." if y.values.min() < 0 else "family='quasipoisson' takes zeros."
+            )
             raise DataError(
                 f"The outcome {y.name!r} is zero or negative in {counted(n_rows, 'row')}, but "
-                "family='gamma' takes only positive numbers. family='quasipoisson' takes zeros."
+                f"family='gamma' takes only positive numbers. {fix}"
             )
 
     def start(self, y: Floats, w: Floats, unit: float) -> Floats:

@@ -126,10 +126,12 @@ def _check_complete(column: Column) -> None:
         )
     numeric = column.kind in NUMERIC
     if bad := int((~np.isfinite(column.values) if numeric else column.is_missing()).sum()):
+        drop = f"x.dropna(subset=[{column.name!r}])"
+        if numeric and np.isinf(column.values).any():
+            drop = f"x[np.isfinite(x[{column.name!r}])]"
         raise DataError(
             f"The outcome {column.name!r} is missing{' or infinite' if numeric else ''} in "
-            f"{counted(bad, 'row')}. "
-            f"Drop those rows first, for example with x.dropna(subset=[{column.name!r}])."
+            f"{counted(bad, 'row')}. Drop those rows first, for example with {drop}."
         )
 
 
@@ -160,7 +162,10 @@ def check_learnable(y: Outcome) -> None:
             f"The outcome {y.name!r} has {len(y.levels):,} classes; the limit is {MAX_CLASSES:,}. "
             f"If it holds numbers, convert it with pd.to_numeric(); if it is an id, {_MOVE}."
         )
-    if not y.levels and (low, high) == (0, 1) and not (y.values % 1).any():
+
+
+def warn_if_like_classes(y: Outcome) -> None:
+    if isinstance(y, NumericOutcome) and ((y.values == 0) | (y.values == 1)).all():
         warn(
             DataWarning,
             f"The outcome {y.name!r} holds only 0 and 1, but it is numeric, so this is a "

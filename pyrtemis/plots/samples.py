@@ -10,6 +10,7 @@ from pyrtemis.assessing.held_out import as_tested, scoring_of
 from pyrtemis.core.errors import ConfigError, DataError, counted, quoted
 from pyrtemis.core.options import choice, optional, text
 from pyrtemis.core.records import NamedList
+from pyrtemis.data.expectations import FILL_ANY
 from pyrtemis.metrics.scoring import Scoring
 from pyrtemis.plots import canvas
 from pyrtemis.training.resampled import SupervisedRes
@@ -45,7 +46,7 @@ class Plotted:
         if not len(pooled.y):
             raise DataError(
                 f"No {name} row could be scored, so there is nothing to plot. If features are "
-                "missing, train with setup_SupervisedPreprocessor(impute=True)."
+                f"missing, train with {FILL_ANY}."
             )
         return cls(mod, name, parts, pooled)
 

@@ -93,9 +93,10 @@ def folds_of(mod: SupervisedRes) -> UnseenRows:
 
 def stored_test_of(mod: Supervised) -> UnseenRows:
     if "test" not in mod.samples:
+        folds = "" if mod.config.time_column() else f" or {mod.config.how_to_resample()}"
         raise ConfigError(
             "conformal() needs rows that the model never saw, and this one keeps none. Pass such "
-            "a table as calibration, or train with dat_test or outer_resampling_config."
+            f"a table as calibration, or train with dat_test{folds}."
         )
     test = mod.samples["test"]
     _check_grouped(mod.config.group_column(), test.truth, "The test sample")

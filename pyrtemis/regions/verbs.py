@@ -93,7 +93,7 @@ def _method(
     if resampled != isinstance(config, CVPlusConfig):
         raise ConfigError(
             f"{config.setup_name()}() is for one model, but this one is resampled. Use "
-            "setup_CVPlus(), or refit() it."
+            "setup_CVPlus(), or refit() it and pass new rows as calibration."
             if resampled
             else "setup_CVPlus() needs a model with outer_resampling_config=setup_KFold(). For "
             "one model, use setup_SplitConformal()."
@@ -203,9 +203,11 @@ def _from_predictions(new: _NewRows, calibration: Any, config: ScoredConfig) -> 
 def _from_quantiles(new: _NewRows, calibration: Any, config: ConformalConfig) -> PredictionInterval:
     [mod] = new.models
     if not getattr(mod.hyperparameters, "quantreg", False) or mod.outcome.levels:
+        can = not mod.outcome.levels and mod.config.exposure is None
+        fix = "Train with setup_Ranger(quantreg=True), or use" if can else "Use"
         raise ConfigError(
             f"setup_CQR() needs a regression that predicts quantiles, which this {mod.algorithm} "
-            "model does not. Train with setup_Ranger(quantreg=True), or use setup_SplitConformal()."
+            f"model does not. {fix} setup_SplitConformal()."
         )
     if calibration is None:
         raise ConfigError(

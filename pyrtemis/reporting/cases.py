@@ -44,9 +44,9 @@ def _samples(study: Study) -> dict[str, tuple[Outcome, Ints | None]]:
     """Each table's outcome and groups. Resamples have one table between them."""
     own = first_of(study.tested).samples
     truths = {name.title(): scored.truth for name, scored in own.items()}
-    if own and own["training"].rows is not None:
+    if "training" in own and own["training"].rows is not None:
         truths = {"Training and resampling": truths["Training"]}
-    if study.window is not None and study.first.samples:
+    if study.window is not None and "training" in study.first.samples:
         truths["Final model"] = study.first.samples["training"].truth
     truths |= {name: each.mod.samples["test"].truth for name, each in _externals(study).items()}
     return {name: (truth.y, truth.groups) for name, truth in truths.items()}

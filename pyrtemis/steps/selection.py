@@ -184,7 +184,8 @@ class FeatureSelectionConfig(StepConfig):
         if not len(passing):
             warn(
                 DataWarning,
-                "No feature met p_limit, so only the best was kept. Raise p_limit, or set k.",
+                "No feature met p_limit, so only the best was kept. Raise p_limit, or set k in "
+                "its place.",
             )
             return ranked[:1]
         return passing[: self.k]

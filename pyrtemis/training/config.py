@@ -240,6 +240,12 @@ class SuperConfig(Config):
         """`order_by`, which that of a resampler implies."""
         return next(iter(self._time_columns()), None)
 
+    def how_to_resample(self) -> str:
+        """The argument of `train()` that would test this procedure on resamples."""
+        name = self.time_column()
+        setup = "setup_KFold()" if name is None else f"setup_RollingOrigin(order_by={name!r})"
+        return f"outer_resampling_config={setup}"
+
     def with_exclusions_named(self, columns: Sequence[str]) -> "SuperConfig":
         """Positions in `exclude` count the table's columns, but steps see no groups or weights."""
         step = self.preprocessor_config

@@ -161,5 +161,6 @@ def check_groups_apart(frames: dict[str, pd.DataFrame], name: str) -> None:
             raise DataError(
                 f"Column {name!r} has {counted(len(shared), 'group')} in both {first} and {second} "
                 f"({quoted(shared, 3)}), so the model would be tested on subjects that shaped it. "
-                f"Split by group, with resample(x, setup_StratSub(id_strat={name!r}))."
+                f"Drop those groups from {second}, or split by group, with "
+                f"resample(x, setup_StratSub(id_strat={name!r}))."
             )

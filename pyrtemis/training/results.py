@@ -220,9 +220,11 @@ class Supervised(Record):
 
     def check_has_rows(self, user: str) -> None:
         if not self.samples:
+            one = "mod" if self.config.outer_resampling_config is None else "mod.models[0]"
             raise DataError(
                 f"{user} needs a model's outcomes and predictions, but this one was saved with "
-                "rows=False. Use the file that has them, or score a table with evaluate(mod, new)."
+                "rows=False. Use the file that has them, or score a table with "
+                f"evaluate({one}, new)."
             )
 
     def procedure(self) -> list[str]:

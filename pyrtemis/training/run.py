@@ -29,6 +29,7 @@ from pyrtemis.learners.base import Fitted, Learner
 from pyrtemis.metrics.results import Metrics, measure
 from pyrtemis.outcomes.base import Prediction
 from pyrtemis.outcomes.cases import Cases
+from pyrtemis.outcomes.reading import warn_if_like_classes
 from pyrtemis.resampling.configs import LOOCVConfig, ResamplerConfig
 from pyrtemis.resampling.context import Context
 from pyrtemis.resampling.resampler import Resampler
@@ -43,7 +44,7 @@ from pyrtemis.training.data import (
     n_not_later,
     training_set,
 )
-from pyrtemis.training.exposure import as_rates
+from pyrtemis.training.exposure import algorithms_in, as_rates, has_log_link
 from pyrtemis.training.predictor import Predictor
 from pyrtemis.training.resampled import SupervisedRes
 from pyrtemis.training.results import Scored, Supervised
@@ -87,6 +88,9 @@ def prepare(
     )
     learner = config.procedure()
     learner.check(training.cases)
+    # An exposure or a log link says that 0 and 1 are meant as counts.
+    if config.exposure is None and not any(map(has_log_link, algorithms_in(learner))):
+        warn_if_like_classes(training.cases.outcome)
     others = {
         k: held_out_set(v, training.cases, groups, f"dat_{k}", config.weights, order_by=order_by)
         for k, v in held_out.items()

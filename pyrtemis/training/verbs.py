@@ -32,17 +32,23 @@ def models_of(mod: object, verb: str, *, with_rows: bool = True) -> NamedList[Su
     return models
 
 
-def learner_method(mod: object, verb: str, has_it: str, instead: str = "get_varimp") -> Any:
-    """The fitted learner's method for a verb. `mod` is that learner, or holds it."""
+def one_model(mod: object, verb: str) -> Supervised:
+    """`mod`, which may have been saved without its rows, unless it is resampled."""
+    first = models_of(mod, verb, with_rows=False)[0]
     if isinstance(mod, SupervisedRes):
-        raise ConfigTypeError(
-            f"{verb}() takes one model. Fit it with refit(mod, x), or pick a resample's: "
-            "mod.models[0]."
-        )
+        fix = "Fit it with refit(mod, x), or pick" if first.samples else "Pick"
+        raise ConfigTypeError(f"{verb}() takes one model. {fix} a resample's: mod.models[0].")
+    return first
+
+
+def learner_method(mod: object, verb: str, has_it: str, instead: str | None = None) -> Any:
+    """The fitted learner's method for a verb. `mod` is that learner, or holds it."""
     model = mod if isinstance(mod, Model) else models_of(mod, verb, with_rows=False)[0].model
     if not hasattr(model, name := verb.removeprefix("predict_")):
+        ranking = "permutation_importance" if model.varimp() is None else "get_varimp"
+        instead = instead or ("coef" if hasattr(model, "coef") else ranking)
         raise ConfigTypeError(f"{verb}() is for {has_it}. See also {instead}().")
-    return getattr(model, name)
+    return getattr(mod if isinstance(mod, Model) else one_model(mod, verb).model, name)
 
 
 def _side_by_side(each: dict[str, Any]) -> pd.DataFrame:

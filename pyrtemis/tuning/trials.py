@@ -176,7 +176,10 @@ class Trials:
     def any_trial(self) -> Trial:
         for trial in (trial for own in self._results for trial in own.values() if trial):
             return trial
-        raise FitError('Every candidate failed in tuning. Run with on_error="stop" to see why.')
+        raise FitError(
+            "Every candidate failed in tuning. To see why, pass "
+            'execution_config=setup_SerialExecution(on_error="stop").'
+        )
 
     def scores(self) -> dict[str, Floats]:
         """Each candidate's metrics. One that lacks a metric on some split has no value for it."""

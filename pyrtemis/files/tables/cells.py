@@ -20,7 +20,7 @@ from pyrtemis.files.tables.casts import TEXT, cast_in_stacks, cast_numbers, is_p
 from pyrtemis.files.tables.notation import CODE, NO_VALUE, match_date, match_number
 from pyrtemis.files.tables.options import ReadOptions
 
-DATE_ADVICE = "Say how dates are written, as in date_format='%d/%m/%Y' or '%m/%d/%y'"
+DATE_ADVICE = "Say how dates are written, as in read(path, date_format='%d/%m/%Y') or '%m/%d/%y'"
 
 _SAMPLE = 32
 _HABIT_CELLS = 1_000

@@ -1,7 +1,8 @@
 """`read()`: a table from a file of any common format. `new_rows()`: the same, for a model."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -111,12 +112,25 @@ def new_rows(source: object, trained: Schema, argument: str) -> pd.DataFrame:
     if not isinstance(source, str | PathLike):
         return as_frame(source, argument)
     options = ReadOptions(trained=trained, header=True)
-    try:
+    texts = [name for name in trained.names if options.kind_of(name) is Kind.CHARACTER]
+    with _for_another_verb(argument, texts):
         return _read(a_path(argument, source), options)
+
+
+def read_argument(path: str, verbosity: int) -> pd.DataFrame:
+    """`read`, for a verb that was given a path as its `x`."""
+    with _for_another_verb("x", []):
+        return read(path, verbosity=verbosity)
+
+
+@contextmanager
+def _for_another_verb(argument: str, texts: list[str]) -> Iterator[None]:
+    """Say whose arguments an error advises."""
+    try:
+        yield
     except FileError as error:
         if "=" not in str(error):
             raise
-        texts = [name for name in trained.names if options.kind_of(name) is Kind.CHARACTER]
         kept = f", with character={texts!r} to keep text as it is written" * bool(texts)
         raise FileError(
             f"{error} Those are arguments of read(): call it{kept}, and pass its table as "

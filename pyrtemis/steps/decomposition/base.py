@@ -16,6 +16,7 @@ from pyrtemis.core.options import Rule, instance, integer, many, option, optiona
 from pyrtemis.core.records import Record, Telling
 from pyrtemis.core.storage import stored
 from pyrtemis.data.columns import NUMERIC, Field
+from pyrtemis.data.expectations import how_to_complete, how_to_encode
 from pyrtemis.data.fingerprint import DataFingerprint
 from pyrtemis.data.limits import MAX_MAGNITUDE, check_magnitudes
 from pyrtemis.data.table import Schema, Table
@@ -149,12 +150,13 @@ class DecompositionConfig(StepConfig, ABC):
             raise DataTypeError(
                 f"{self.algorithm} takes numeric columns only, which {quoted(others)} is not. "
                 f"Name the columns to decompose in {self.setup_name()}(features=[...]), or "
-                "encode it first with setup_Preprocessor(one_hot=True)."
+                f"encode it first with a preprocessor's {how_to_encode(x.schema)}."
             )
         if len(features) < 2:
             raise DataError(
                 f"{self.algorithm} needs at least 2 numeric features, but has {len(features)}. "
-                "Leave the decomposition out, or encode factors first with one_hot=True."
+                "Leave the decomposition out, or encode other columns first with a "
+                f"preprocessor's {how_to_encode(x.schema)}."
             )
         return features
 
@@ -165,8 +167,7 @@ class DecompositionConfig(StepConfig, ABC):
             if names := [features[row] for row in np.flatnonzero(~np.isfinite(block).all(axis=1))]:
                 raise DataError(
                     f"{self.algorithm} cannot use the missing or infinite values in "
-                    f"{quoted(names)}. Drop those rows, or fill missing values with a "
-                    "preprocessor's impute=True."
+                    f"{quoted(names)}. {how_to_complete(block)}"
                 )
             check_magnitudes(features, block)
         if not any((row[1:] != row[:-1]).any() for row in block):

@@ -138,8 +138,8 @@ class NMFConfig(DecompositionConfig):
     ) -> tuple[NonNegativeComponents, Floats]:
         if negative := [features[row] for row in np.flatnonzero(block.min(axis=1) < 0)]:
             raise DataError(
-                f"NMF cannot use the negative values in {quoted(negative)}. Do not center the "
-                "features before it, or use setup_PCA()."
+                f"NMF cannot use the negative values in {quoted(negative)}. Shift them, leave "
+                "them uncentered, or use setup_PCA()."
             )
         self._check_rank(min(block.shape))
         draws = stream(seed)

@@ -156,8 +156,8 @@ class WeightedKNNModel(KNNModel):
                 is_further[:, 0] = True
                 ties = is_further.cumsum() - 1
                 shared = np.bincount(ties, self._votes(distances, filled).ravel())
-                shared /= np.bincount(ties, weights.ravel())
-                votes = shared[ties].reshape(weights.shape) * weights
+                each = shared / np.bincount(ties, weights.ravel())
+                votes = each[ties].reshape(weights.shape) * weights
                 scores[waiting[some]] = self._voted(votes, neighbours)
                 # Other rows may be as near as the last, so those before its tie must be enough.
                 nearer = np.where(is_further[:, 1:], filled[:, :-1], 0).max(axis=1, initial=0)

@@ -129,7 +129,7 @@ def test_a_file_without_rows_predicts_and_keeps_its_metrics(tmp_path):
 @pytest.mark.parametrize(
     ("learner", "arguments", "cause"),
     [
-        (rt.setup_KNN(), {}, "its KNNModel is made of training rows"),
+        (rt.setup_KNN(), {}, "KNNModel is made of training rows"),
         (rt.setup_RadialSVM(), {}, "its SVMMachine"),
         (rt.setup_Sklearn(make_pipeline(StandardScaler(), KNeighborsClassifier())), {}, "Sklearn"),
         (

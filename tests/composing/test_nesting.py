@@ -127,7 +127,10 @@ def test_out_of_fold_predicts_each_row_without_its_group():
             seen["apart"] = out_of_fold(knn, cases, context)
             return knn.fit(cases, context)
 
-    x = visits().assign(a=lambda x: x["patient"] + x.index / 1e4, b=0.0, y=lambda x: x["patient"])
+    # Squares, so that no row lies just between the patients on its two sides.
+    x = visits().assign(
+        a=lambda x: x["patient"] + x.index**2 / 1e7, b=0.0, y=lambda x: x["patient"]
+    )
     rt.train(x, hyperparameters=Watcher(), groups="patient", verbosity=0)
     assert_allclose(seen["own"].values, seen["y"])
     gaps = np.abs(seen["apart"].values - seen["y"])

@@ -32,7 +32,6 @@ from pyrtemis.training.config import SuperConfig, TrainOptions
 from pyrtemis.training.resampled import SupervisedRes
 from pyrtemis.training.results import Supervised
 from pyrtemis.training.run import prepare, run
-from pyrtemis.training.verbs import models_of
 
 _TABLES = {"training": "x", "validation": "dat_validation", "test": "dat_test"}
 _OPTIONS = {spec.name: spec for spec in fields(SuperConfig) if not spec.name.endswith("_path")}
@@ -118,7 +117,8 @@ def refit(mod: SupervisedRes, x: Any, verbosity: int | None = None) -> Supervise
             "refit() takes a model from train(outer_resampling_config=...). Any other is one "
             "model already."
         )
-    truth = models_of(mod, "refit")[0].samples["training"].truth
+    mod.models[0].check_has_rows("refit()", of_training=True)
+    truth = mod.models[0].samples["training"].truth
     # The resampler's id_strat and order_by may be what declared the groups and the order.
     changes = {"outer_resampling_config": None, "outdir": None, "groups": mod.config.group_column()}
     changes["order_by"] = mod.config.time_column()

@@ -176,21 +176,22 @@ def test_a_resampled_model_without_rows_is_not_sent_in_a_circle(tmp_path):
     assert "evaluate(mod.models[0], new)" in refusal(rt.performance, mod)
     for text in refusal(rt.evaluate, mod, NUMBERS[60:]), refusal(rt.summary, mod):
         assert "refit" not in text
+    assert "evaluate" not in refusal(rt.refit, mod, NUMBERS[:60])
     assert len(rt.performance(rt.evaluate(mod.models[0], NUMBERS[60:]), ["mse"]))
 
 
-def test_a_model_without_rows_serves_every_verb_once_it_is_evaluated(tmp_path):
+def test_a_model_without_rows_serves_other_verbs_once_it_is_evaluated(tmp_path):
     whole, test, other = train(CLASSES[:40]), CLASSES[40:65], CLASSES[65:]
     bare = without_rows(whole, tmp_path)
     assert "evaluate(mod, new)" in refusal(rt.performance, bare)
-    full, mod = rt.evaluate(whole, test), rt.evaluate(bare, test)
+    mod = rt.evaluate(bare, test)
     pd.testing.assert_series_equal(risks := rt.predict(mod, other), rt.predict(whole, other))
     rt.evaluate(mod, other)
     rt.permutation_importance(mod, other)
     rt.conformal(mod, other, verbosity=0)
     rt.report(mod, tmp_path / "report.html")
-    expected, found = (rt.calibrate(each, risks, other["y"]) for each in (full, mod))
-    pd.testing.assert_series_equal(rt.predict(found, X), rt.predict(expected, X))
+    for each in bare, mod:
+        assert refusal(rt.calibrate, each, risks, other["y"]).endswith("the file that has them.")
 
 
 def test_a_verb_that_a_learner_lacks_points_to_one_that_it_has():

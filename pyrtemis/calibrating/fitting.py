@@ -99,5 +99,4 @@ def calibrated(
         samples[name] = evolve(scored, prediction=prediction, metrics=metrics)
     each = {name: scored.metrics for name, scored in samples.items()}
     predictor = evolve(model.predictor, model=top)
-    parts = model.expected, samples, model.evidence
-    return Classification(model.config, predictor, each, *parts, census=model.census)
+    return Classification(model.config, predictor, each, model.expected, samples, model.evidence)

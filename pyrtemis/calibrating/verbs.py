@@ -46,7 +46,7 @@ def calibrate(
     - `train_verbosity`: 1 shows the calibrators' progress.
     - `verbosity`: 0 for silence; 1 for the summary.
     """
-    models_of(x, "calibrate")
+    models_of(x, "calibrate", with_rows=False)[0].check_has_rows("calibrate()", of_training=True)
     if not isinstance(y := x.outcome, BinaryOutcome):
         other = (
             " For more, train() with calibration_config=setup_Calibration()." if y.levels else ""

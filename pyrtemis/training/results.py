@@ -218,13 +218,14 @@ class Supervised(Record):
         """What answers for its test results: itself or, after `refit()`, its assessment."""
         return self if "test" in self.samples or self.assessment is None else self.assessment
 
-    def check_has_rows(self, user: str) -> None:
-        if not self.samples:
+    def check_has_rows(self, user: str, *, of_training: bool = False) -> None:
+        """`evaluate()` gives a model test rows, but cannot bring back those of its training."""
+        if not ("training" in self.samples if of_training else self.samples):
             one = "mod" if self.config.outer_resampling_config is None else "mod.models[0]"
+            other = "" if of_training else f", or score a table with evaluate({one}, new)"
             raise DataError(
                 f"{user} needs a model's outcomes and predictions, but this one was saved with "
-                "rows=False. Use the file that has them, or score a table with "
-                f"evaluate({one}, new)."
+                f"rows=False. Use the file that has them{other}."
             )
 
     def procedure(self) -> list[str]:

@@ -157,7 +157,7 @@ def rank_interval(auc: float, parts: Floats, fewest: float, by_row: bool, level:
         return _normal_interval(auc, variance, level)
     # No AUC varies more than a proportion of the smaller class does. That bound gets the weight of
     # two cases, since the variance of a few can be near 0 by chance. By group, each is a run.
-    run = 1.0 if by_row else unseen_run(parts * fewest, misranked, fewest, 1)
+    run = 1.0 if by_row else unseen_run(parts * fewest, fewest * min(auc, 1 - auc), fewest, 1)
     spread = (fewest / n_trials if n_trials else 1) * (fewest - 1) + 2 * run**2
     return beta_interval(auc, fewest * max((fewest + 1) / spread, 1), level)
 

@@ -26,6 +26,8 @@ from pyrtemis.steps.preprocessing.options import ColumnOptions
 
 _SAMPLE_PER_ROOT = 20
 """A sample of 20 sqrt(n) rows holds both rows of about 200 subjects who have two, whatever n is."""
+_MINORITY = 0.45
+"""Weights that were meant to balance two classes may miss a half by rounding."""
 _UNEVEN_WEIGHTS = 1.5
 
 
@@ -118,9 +120,14 @@ def _gather(
 
 
 def _favour_a_class(cases: Cases) -> bool:
-    """Whether one class's rows weigh clearly more than another's. Rows of weight 0 are absent."""
+    """Whether one class's rows weigh clearly more than another's. Rows of weight 0 are absent.
+
+    Heavy controls that leave the events in the minority undo a case-control design.
+    """
     if cases.weights is None or not cases.outcome.levels:
         return False
     y = cases.outcome.values
     means = np.bincount(y, cases.weights) / np.bincount(y, cases.weights > 0)
+    if len(means) == 2 and means[0] > means[1] and np.average(y, weights=cases.weights) < _MINORITY:
+        return False
     return bool(np.nanmax(means) > _UNEVEN_WEIGHTS * np.nanmin(means))

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from attrs import evolve, frozen
 
-from pyrtemis.composing.cells import are_cells, cases_out_of_fold
+from pyrtemis.composing.cells import cases_out_of_fold
 from pyrtemis.composing.out_of_fold import N_FOLDS, out_of_fold
 from pyrtemis.composing.wrapper import Wrapper, WrapperModel
 from pyrtemis.core.arrays import Floats
@@ -17,6 +17,7 @@ from pyrtemis.learners.base import Fitted, Learner, Model
 from pyrtemis.learners.sweep import Sweep
 from pyrtemis.metrics.scoring import Scoring
 from pyrtemis.outcomes.cases import Cases
+from pyrtemis.outcomes.weighting import are_cells
 from pyrtemis.resampling.context import Context
 from pyrtemis.resampling.splits import Splits
 

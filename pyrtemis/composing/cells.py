@@ -5,34 +5,16 @@ are dealt out to the folds.
 """
 
 import numpy as np
-import pandas as pd
 from attrs import evolve
 
 from pyrtemis.composing.out_of_fold import N_FOLDS, out_of_fold
-from pyrtemis.data.digests import row_digests
 from pyrtemis.learners.base import Learner
 from pyrtemis.metrics.scoring import Scoring
 from pyrtemis.outcomes.cases import Cases
 from pyrtemis.resampling.context import Context
 from pyrtemis.resampling.splits import Split, Splits
 
-_IN_CELLS = 2 / 3
-"""Of independent cases of two classes, at most half are expected to pair up so."""
-_MOST_ROWS, _MOST_CASES = 100_000, 2.0**53
-
-
-def are_cells(cases: Cases) -> bool:
-    """Whether weights are whole, and mostly where equal features have as many rows per class."""
-    weights = cases.weights
-    if weights is None or cases.groups is not None or cases.times is not None:
-        return False
-    if (weights % 1).any() or not 1 < weights.max() < _MOST_CASES:
-        return False
-    cells, distinct = pd.factorize(row_digests(cases.x))
-    k = len(cases.outcome.levels)
-    rows = np.bincount(cells * k + cases.outcome.values, None, len(distinct) * k).reshape(-1, k)
-    is_even = rows.min(axis=1) == rows.max(axis=1)
-    return bool(np.average(is_even[cells], weights=weights) > _IN_CELLS)
+_MOST_ROWS = 100_000
 
 
 def cases_out_of_fold(learner: Learner, cells: Cases, context: Context) -> Scoring:

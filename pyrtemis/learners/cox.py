@@ -23,10 +23,12 @@ from pyrtemis.linear.cox import MAX_STEPS, CoxSolution, fit_cox
 from pyrtemis.linear.design import Design, Levels, LinearPredictor
 from pyrtemis.linear.inference import coefficient_table
 from pyrtemis.linear.risk_sets import RiskSets
+from pyrtemis.linear.sandwich import FEW_COEFFICIENTS
 from pyrtemis.linear.scales import check_not_vanishing, may_count_cases
 from pyrtemis.metrics.concordance import harrell
 from pyrtemis.outcomes.cases import Cases
 from pyrtemis.outcomes.survival import SurvivalOutcome, SurvivalPrediction
+from pyrtemis.outcomes.weighting import are_set_by_outcome
 from pyrtemis.resampling.context import Context
 
 _MANY_GROUPS = 50
@@ -144,14 +146,15 @@ def _inference(
     if groups is not None:
         ids, groups = np.unique(groups[sets.order], return_inverse=True)
         df = math.inf if len(ids) >= _MANY_GROUPS else len(ids) - 1
-    elif not may_count_cases(weights):
+    elif not may_count_cases(weights) or are_set_by_outcome(cases):
         groups = np.arange(len(y))
     scores = np.empty(len(y))
     scores[sets.order] = solution.likelihood.eta
     covariance = np.full((design.n_columns,) * 2, 0.0 if is_shown else math.nan)
     trends = np.full((len(design.features) + 1, 2), [math.nan, 0])
     if is_shown and len(solution.kept):
-        covariance = solution.covariance(groups)
+        are_few = 0 < df < math.inf and len(solution.kept) <= FEW_COEFFICIENTS
+        covariance = solution.covariance(groups, are_few=are_few)
         # As in R's `cox.zph`, time is measured by the events so far. A shift changes no test.
         g = 2 - y.follow_up.table().survival[y.follow_up.steps[sets.order[sets.events]]]
         _test_trends(trends, *solution.trend(g, groups), design, solution.kept)

@@ -9,7 +9,6 @@ from typing import Any, ClassVar
 import numpy as np
 from attrs import evolve, fields, frozen
 
-from pyrtemis.core.arrays import Ints
 from pyrtemis.core.errors import ConfigError, DataError, FitError, counted, in_words, listed
 from pyrtemis.core.listing import listing
 from pyrtemis.core.options import flag, option
@@ -17,8 +16,10 @@ from pyrtemis.data.expectations import how_to_fill
 from pyrtemis.data.limits import check_levels
 from pyrtemis.learners.base import Learner, Model
 from pyrtemis.linear.family import Family
+from pyrtemis.linear.sandwich import Dependence, Succession
 from pyrtemis.linear.scales import may_count_cases
 from pyrtemis.outcomes.cases import Cases
+from pyrtemis.outcomes.weighting import are_set_by_outcome
 from pyrtemis.resampling.context import Context
 
 
@@ -103,12 +104,15 @@ class Hyperparameters(Learner, _Origin):
     def reserved(self) -> set[str]:
         return set()
 
-    def independent_units(self, cases: Cases, family: Family) -> Ints | None:
-        """Those by which errors must be robust, lest weights pass for more cases than there are."""
+    def independent_units(self, cases: Cases, family: Family) -> Dependence | None:
+        """Those by which errors must be robust, lest rows pass for more cases than they are."""
         _, weights, _ = cases.outcome.with_offset(cases.weights)
         is_sample = not (family.has_dispersion or may_count_cases(weights))
-        if is_sample or (self.balances_classes() and cases.outcome.levels):
+        is_balanced = self.balances_classes() and cases.outcome.levels
+        if is_sample or is_balanced or are_set_by_outcome(cases):
             return np.arange(cases.n_rows) if cases.groups is None else cases.groups
+        if cases.declared_groups is None and cases.times is not None:
+            return Succession.of(cases.times.values, is_binary=bool(cases.outcome.levels))
         return cases.declared_groups
 
     def balances_classes(self) -> bool:

@@ -121,12 +121,34 @@ class CoxSolution:
     next_step: Floats
     """Near 0, unless coefficients grow without end."""
 
-    def covariance(self, groups: Ints | None) -> Floats:
+    def covariance(self, groups: Ints | None, *, are_few: bool = False) -> Floats:
         """With `groups`, in the order of the risk sets, that of Lin and Wei (1989)."""
         inverse = self.inverse
         if groups is not None:
-            inverse = inverse @ _squares(self.likelihood.influences(), groups) @ inverse
+            parts = self.likelihood.influences()
+            squares = self._jackknifed(parts, groups) if are_few else _squares(parts, groups)
+            inverse = inverse @ squares @ inverse
         return self.root.T @ inverse @ self.root
+
+    def _jackknifed(self, parts: Floats, groups: Ints) -> Floats:
+        """A fit leans towards each of a few groups, and so shrinks its part of the score.
+
+        That is undone by the share of the information that the other groups hold, as in the
+        Poisson model of the same expected events (Mancl and DeRouen, 2001).
+        """
+        fit, n = self.likelihood, groups.max() + 1
+        expected = fit.risks * fit.sets.shares(fit.steps[None])[0]
+        z = np.vstack([np.ones(len(groups)), fit.z])
+        members = (groups == k for k in range(n))
+        own = np.array([z[:, rows] * expected[rows] @ z[:, rows].T for rows in members])
+        # The first is of all the groups, and each other one lacks a group.
+        grams = own.sum(axis=0) - np.insert(own, 0, 0, axis=0)
+        means = grams[:, :1, 1:] / np.where(grams[:, :1, :1], grams[:, :1, :1], 1)
+        grams = grams[:, 1:, 1:] - grams[:, 1:, :1] * means
+        totals = np.transpose([np.bincount(groups, each) for each in parts])[..., None]
+        steps = (grams[0] @ np.linalg.pinv(grams[1:], 1e-9, hermitian=True) @ totals)[..., 0]
+        squares: Floats = steps.T @ steps * (n - 1) / n
+        return squares
 
     def trend(self, g: Floats, groups: Ints | None) -> tuple[Floats, Floats]:
         """The score for slopes of the `kept` coefficients on `g`, and its variance.

@@ -11,7 +11,7 @@ from pyrtemis.linear.family import BINOMIAL, FAMILIES, Family, LogLinear
 from pyrtemis.linear.irls import iterate
 from pyrtemis.linear.least_squares import R_TOLERANCE, LeastSquares
 from pyrtemis.linear.matrix import BlockMatrix
-from pyrtemis.linear.sandwich import Sandwich
+from pyrtemis.linear.sandwich import Dependence, Sandwich
 from pyrtemis.linear.scales import weight_unit
 
 _LEAST_MEAN_WEIGHT = 1e-4
@@ -40,7 +40,7 @@ class GLMFit:
     spreads: Floats | None = None
     """Each column's standard deviation."""
     sandwich: Sandwich | None = None
-    """If the rows are in groups, the covariance that allows for it."""
+    """If the rows are in groups or in time order, the covariance that allows for it."""
     pearson: float = math.nan
     """Under a log link, the sum of squared Pearson residuals."""
     pearson_sd: float = math.nan
@@ -67,7 +67,7 @@ def fit_glm(
     y: Floats,
     weights: Floats | None,
     family: Family,
-    groups: Ints | None = None,
+    groups: Dependence | None = None,
     offset: Floats | None = None,
     *,
     errors: bool = True,

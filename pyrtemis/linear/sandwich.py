@@ -1,9 +1,11 @@
-"""Cluster-robust covariance, for rows that are independent only between groups.
+"""Robust covariance, for rows that are independent only between groups, or that form a series.
 
 Few groups get the bias reduction (CR2) and degrees of freedom of Bell and McCaffrey (2002), Survey
 Methodology 28(2). Those cost an eigendecomposition per group, and matter less as groups are added,
 so many groups get the plain correction (CR1).
 """
+
+from typing import TypeAlias
 
 import numpy as np
 from attrs import frozen
@@ -12,9 +14,31 @@ from pyrtemis.core.arrays import Floats, Ints
 from pyrtemis.core.storage import stored
 from pyrtemis.linear.matrix import BlockMatrix
 
-_FEW_GROUPS, _FEW_COEFFICIENTS = 100, 200
+_FEW_GROUPS, FEW_COEFFICIENTS = 100, 200
 _FITTED_EXACTLY = 1e-6
 """With a leverage this near 1, a group has no residual left in that direction."""
+_LEAST_WEIGHT = 1e-300
+_FIRST_BAND = 10
+"""The degrees of freedom from which the variance of the slowest waves is estimated."""
+
+
+@frozen(eq=False)
+class Succession:
+    """Rows whose neighbours in time may share their errors. `steps` number the times from 0."""
+
+    steps: Ints
+    is_binary: bool
+    """Such a row's variance follows from its risk, and one surprise would swamp an estimate."""
+
+    @classmethod
+    def of(cls, times: Floats, *, is_binary: bool) -> "Succession | None":
+        """None for times too few to tell, so that errors speak of those times alone."""
+        distinct, steps = np.unique(times, return_inverse=True)
+        return None if len(distinct) < _FIRST_BAND else cls(steps, is_binary)
+
+
+Dependence: TypeAlias = Ints | Succession
+"""Each row's group, or its place in time."""
 
 
 @stored("Sandwich")
@@ -34,7 +58,7 @@ class Sandwich:
         root: Floats,
         weights: Floats,
         scores: Floats,
-        groups: Ints,
+        groups: Dependence,
         *,
         jackknife: bool = False,
     ) -> "Sandwich":
@@ -43,13 +67,18 @@ class Sandwich:
         `weights` is W, and `scores` is each row's weighted residual. With `jackknife`, few groups
         get the larger errors of leaving each one out (CR3).
         """
+        n_rows, rank = np.count_nonzero(weights), len(root)
+        unknown = cls(np.full((rank, rank), np.nan), np.full(root.shape[1], np.nan))
+        if n_rows <= rank:
+            return unknown
+        if isinstance(groups, Succession):
+            return _of_series(matrix, whitening, root, weights, scores, groups)
         counts = np.bincount(groups, weights) > 0
-        n_groups, n_rows, rank = int(counts.sum()), np.count_nonzero(weights), len(root)
         # A group of no weight adds nothing to the one that it joins.
         groups = (counts.cumsum() - 1).clip(0).take(groups)
-        if n_groups < 2 or n_rows <= rank:
-            return cls(np.full((rank, rank), np.nan), np.full(root.shape[1], np.nan))
-        if n_groups <= _FEW_GROUPS and rank <= _FEW_COEFFICIENTS:
+        if (n_groups := int(counts.sum())) < 2:
+            return unknown
+        if n_groups <= _FEW_GROUPS and rank <= FEW_COEFFICIENTS:
             z = matrix.combine(whitening)
             return _bias_reduced(z, root, weights, scores, groups, jackknife)
         squares = matrix.totals(scores, groups).gram(np.ones(n_groups))
@@ -61,6 +90,45 @@ class Sandwich:
         """The variance of each combination c of the coefficients, given Rc as a column."""
         variances: Floats = (self.meat @ spread * spread).sum(axis=0).clip(0)
         return variances
+
+
+def _of_series(
+    matrix: BlockMatrix,
+    whitening: Floats,
+    root: Floats,
+    weights: Floats,
+    scores: Floats,
+    series: Succession,
+) -> Sandwich:
+    """The cosine waves of a series' errors are nearly independent, each with its own variance.
+
+    That is estimated in bands of frequencies, each twice as wide as the last, and in one more for
+    the differences within a time. Periods taken as groups would leave a feature that changes in
+    one or two of them, such as a new law, with no degrees of freedom.
+    """
+    from scipy.fft import dct
+
+    steps = series.steps
+    sizes = np.sqrt(np.bincount(steps, weights).clip(_LEAST_WEIGHT))
+    z = dct(matrix.totals(weights, steps).combine(whitening) / sizes, norm="ortho")
+    squares = np.square(dct(np.bincount(steps, scores) / sizes, norm="ortho"))
+    free = (1 - np.square(z).sum(axis=0)).clip(0)
+    bands = np.ceil(np.log2(1 + free.cumsum() / _FIRST_BAND)).clip(1)
+    starts = np.unique(bands, return_index=True)[1]
+    grams = [part @ part.T for part in np.split(z, starts[1:], axis=1)]
+    grams.append(within := whitening @ matrix.gram(weights) @ whitening.T - sum(grams))
+    n_within = np.count_nonzero(weights) - len(sizes) - within.trace()
+    pearson = scores @ (scores / weights.clip(_LEAST_WEIGHT))
+    df = np.append(np.add.reduceat(free, starts), n_within)
+    total = df.sum()
+    df[df < _FITTED_EXACTLY] = np.inf
+    variances = np.append(np.add.reduceat(squares, starts), max(pearson - squares.sum(), 0)) / df
+    with np.errstate(invalid="ignore", divide="ignore"):
+        variances *= total / pearson if series.is_binary else 1
+        unit = root / np.abs(root).max(axis=0)
+        shares = variances[:, None] * [(gram @ unit * unit).sum(axis=0) for gram in grams]
+        shares /= shares.sum(axis=0)
+        return Sandwich(np.tensordot(variances, grams, 1), 1 / ((1 / df) @ np.square(shares)))
 
 
 def _bias_reduced(

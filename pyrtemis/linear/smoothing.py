@@ -13,7 +13,7 @@ from pyrtemis.core.arrays import Bools, Floats, Ints
 from pyrtemis.core.threads import check_cancelled
 from pyrtemis.linear.family import BINOMIAL, Family
 from pyrtemis.linear.matrix import BlockMatrix
-from pyrtemis.linear.sandwich import Sandwich
+from pyrtemis.linear.sandwich import Dependence, Sandwich
 
 _RIDGE = 1e-8
 """A slight penalty on every column, which keeps aliased and separating ones finite."""
@@ -45,12 +45,12 @@ class SmoothFit:
 
 
 def fit_smooth(
-    x: Floats, terms: Ints, y: Floats, weights: Floats, family: Family, groups: Ints | None
+    x: Floats, terms: Ints, y: Floats, weights: Floats, family: Family, groups: Dependence | None
 ) -> SmoothFit:
     """Fit columns `x` (one per row, of a size near 1), with one penalty per smooth term.
 
     `terms` numbers each column's smooth term from 1, in order, after the free columns' 0s.
-    With `groups`, the covariance is cluster-robust.
+    With `groups`, the covariance is robust.
     """
     problem = _Problem(x, terms, y, weights, family)
     current = problem.fit(np.full(terms.max(), _FIRST_LOG_PENALTY), np.zeros(len(x)))
@@ -190,8 +190,8 @@ class _PenalizedFit:
     def _pull(self) -> Floats:
         return self.problem.penalties(self.log_penalties) * self.coefficients
 
-    def sampling_covariance(self, groups: Ints) -> tuple[Floats, Floats]:
-        """The cluster-robust covariance at these penalties, and its degrees of freedom."""
+    def sampling_covariance(self, groups: Dependence) -> tuple[Floats, Floats]:
+        """The robust covariance at these penalties, and its degrees of freedom."""
         problem = self.problem
         mean = problem.family.mean(self.coefficients @ problem.x)
         working = problem.family.working_weights(mean, problem.weights)

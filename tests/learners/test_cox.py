@@ -107,7 +107,7 @@ def test_a_held_out_case_is_judged_against_the_training_rows_at_risk():
 
 def test_whole_weights_count_as_copies_of_censored_rows():
     x = planted_survival()
-    weights = np.where(x["y"], 1, 3)
+    weights = np.where(x["y"], 1, 2 + x.index % 2)
     copied = fit(x.loc[x.index.repeat(weights)], COX, followup="days")
     assert_allclose(rt.summary(fit(x, COX, followup="days", weights=weights)), rt.summary(copied))
 

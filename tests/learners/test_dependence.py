@@ -1,0 +1,82 @@
+"""Coefficients' intervals under time order, case-control weights and a few centres."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.signal import lfilter
+
+import pyrtemis as rt
+from tests.learners.fitting import fit
+
+GLM, COX = rt.setup_GLM(), rt.setup_Cox()
+
+
+def wandering(rng, n, memory):
+    return lfilter([np.sqrt(1 - memory**2)], [1, -memory], rng.normal(size=n + 100))[100:]
+
+
+def check_intervals(make, terms, learner, **arguments):
+    """No term has an effect. Its interval must cover, at about the width that its spread needs."""
+    rng = np.random.default_rng(1)
+    fits = (fit(make(rng), learner, **arguments) for _ in range(200))
+    tables = [rt.summary(mod, confidence_level=0.95).loc[terms] for mod in fits]
+    estimates, lower, upper = np.transpose([t[["Estimate", "lower", "upper"]] for t in tables])
+    assert ((lower < 0) & (upper > 0)).mean(axis=1).min() > 0.89
+    assert (np.median(upper - lower, axis=1) / (3.92 * estimates.std(axis=1))).max() < 1.35
+
+
+@pytest.mark.parametrize("memory", [0, 0.7])
+@pytest.mark.parametrize("is_binary", [False, True])
+def test_a_trend_and_a_late_change_allow_for_errors_that_neighbours_share(memory, is_binary):
+    def make(rng):
+        day = rng.integers(200, size=1500) if is_binary else rng.permutation(200)
+        level = wandering(rng, 200, memory)[day]
+        x = pd.DataFrame({"day": day, "trend": day / 200, "law": (day > 175) * 1.0})
+        x["price"] = wandering(rng, 200, memory)[day]
+        return x.assign(y=rng.logistic(size=len(x)) < level if is_binary else level)
+
+    check_intervals(make, ["trend", "law", "price"], GLM, order_by="day")
+
+
+def test_one_surprising_row_of_a_series_does_not_swamp_the_errors():
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame({"dose": np.append(rng.normal(size=999), 5)})
+    x["y"] = np.append(rng.logistic(size=999) < 4 * x["dose"][:-1], False)
+    ordered = rt.summary(fit(x.reset_index(), GLM, order_by="index"))
+    # The slowest waves weigh the last row twice.
+    assert (ordered["Std. Error"] / rt.summary(fit(x, GLM))["Std. Error"]).between(0.7, 1.5).all()
+
+
+@pytest.mark.parametrize("learner", [GLM, COX], ids=["case-control", "case-cohort"])
+def test_whole_weights_that_the_outcome_sets_are_a_sample_s(learner):
+    def make(rng):
+        had = np.arange(300) < 150
+        x = pd.DataFrame({"dose": rng.normal(size=300), "weight": np.where(had, 1, 20)})
+        days = {"days": np.where(had, rng.random(300), 1)} if learner is COX else {}
+        return x.assign(**days, y=had)
+
+    followup = "days" if learner is COX else None
+    check_intervals(make, ["dose"], learner, weights="weight", followup=followup)
+
+
+def test_a_table_of_counts_with_equal_arms_keeps_woolf_s_error():
+    x = pd.DataFrame({"arm": [0, 0, 1, 1], "n": [10, 90, 10, 90], "y": [True, False] * 2})
+    error = rt.summary(fit(x, GLM, weights="n")).loc["arm", "Std. Error"]
+    assert error == pytest.approx(np.sqrt(2 / 10 + 2 / 90), rel=1e-4)
+
+
+@pytest.mark.parametrize(("of_cases", "of_controls"), [(1, 20), (3, 1)])
+def test_review_warns_of_weights_that_favour_the_events_only(of_cases, of_controls):
+    had = np.arange(200) < 100
+    x = pd.DataFrame({"dose": np.random.default_rng(0).normal(size=200) + had, "y": had})
+    mod = fit(x, GLM, weights=np.where(had, of_cases, of_controls))
+    assert ("CLASS_WEIGHTED" in set(rt.review(mod).findings["code"])) == (of_cases > 1)
+
+
+def test_a_hazard_ratio_between_a_few_centres_covers():
+    def make(rng):
+        centre, days = rng.integers(6, size=240), rng.exponential(size=240)
+        x = pd.DataFrame({"centre": centre, "volume": rng.normal(size=6)[centre]})
+        return x.assign(days=days.clip(max=1), y=days < 1)
+
+    check_intervals(make, ["volume"], COX, groups="centre", followup="days")

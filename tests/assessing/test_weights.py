@@ -52,7 +52,7 @@ def test_resamples_get_the_same_weighted_score_from_every_verb(outer):
     run = RUN | {"weights": "w", "outer_resampling_config": outer}
     mod = rt.train(x, **run)
     each = mod.out_of_fold
-    parts = each.groupby("resample") if outer is FOLDS else [("all", each)]
+    parts = each.groupby("resample", observed=True) if outer is FOLDS else [("all", each)]
     expected = np.mean([brier(own["prob_TRUE"], x.loc[own.index]) for _, own in parts])
     found = [
         rt.performance(mod, "brier_score").iloc[0, 0],

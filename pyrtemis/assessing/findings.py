@@ -118,10 +118,12 @@ def fold_variation(model: Assessment, row: Performance, versus: AgainstBaseline)
     elif not len(defined):
         message = f"Test {name} is NA in every resample."
     else:
+        about = f"(mean {figure(row.test)}, SD {figure(row.test_sd)})"
+        about = about if len(defined) == n else f"with a value, out of {n:,}"
         message = (
             f"Test {name} runs from {span(defined.min(), defined.max())} over "
-            f"{counted(len(defined), 'resample')} (mean {figure(row.test)}, SD "
-            f"{figure(row.test_sd)}), and beats the baseline in {versus.resamples_better:,}."
+            f"{counted(len(defined), 'resample')} {about}, and beats the baseline in "
+            f"{versus.resamples_better:,}."
         )
     return Finding(
         "FOLD_VARIATION",

@@ -23,18 +23,21 @@ def undefined_metrics(model: Assessment) -> Iterator[Finding]:
         is_mean = model.is_resampled
         if sample == "test" and model.tests_single_cases:
             each, is_mean = {"": model.pooled(sample)}, False
-        found: dict[str, tuple[dict[str, None], dict[str, None]]] = {}
+        found: dict[str, tuple[dict[str, None], dict[str, None], dict[str, None]]] = {}
         for name, metrics in each.items():
-            for metric, cause in _causes(metrics):
-                names, resamples = found.setdefault(cause, ({}, {}))
+            for metric, cause, *classes in _causes(metrics):
+                names, resamples, lacking = found.setdefault(cause, ({}, {}, {}))
                 names[metric] = resamples[name] = None
+                lacking |= dict.fromkeys(classes)
         pooled = model.pooled(sample).scores if found and is_mean else None
-        for cause, (names, resamples) in found.items():
+        for kind, (names, resamples, lacking) in found.items():
+            some = "one or more of " * (len(resamples) > 1 and len(lacking) > 1)
+            cause = kind.format(some + quoted(list(lacking)))
             yield _finding(sample, list(names), cause, list(resamples), pooled)
 
 
-def _causes(metrics: Metrics) -> Iterator[tuple[str, str]]:
-    """Each metric that is NA, with each of its causes."""
+def _causes(metrics: Metrics) -> Iterator[tuple[str, ...]]:
+    """Each metric that is NA, with each of its causes, and then any classes that this names."""
     undefined = [name for name, value in metrics.scores.items() if math.isnan(value)]
     if isinstance(metrics, SurvivalMetrics):
         yield from ((name, _UNSEEN.get(name, _UNFOLLOWED)) for name in undefined)
@@ -44,28 +47,28 @@ def _causes(metrics: Metrics) -> Iterator[tuple[str, str]]:
         yield from ((name, "the outcome does not vary") for name in undefined)
     elif undefined:
         for cause, names in _class_causes(metrics).items():
-            yield from ((name, cause) for name in undefined if name in names)
+            yield from ((name, *cause) for name in undefined if name in names)
 
 
-def _class_causes(metrics: ClassificationMetrics) -> dict[str, list[str]]:
+def _class_causes(metrics: ClassificationMetrics) -> dict[tuple[str, ...], list[str]]:
     """What is amiss in a confusion matrix, with the metrics that each fault can undo."""
     actual, called = metrics.counts.sum(axis=1), metrics.counts.sum(axis=0)
     if metrics.positive_class is None:
         absent = [level for level, n in zip(metrics.levels, actual, strict=True) if not n]
         unused = [level for level, n in zip(metrics.levels, called, strict=True) if not n]
-        faults = [
-            (bool(absent), f"no case is of class {quoted(absent)}", ["balanced_accuracy", "f1"]),
-            (bool(unused), f"no case was predicted as {quoted(unused)}", ["f1"]),
-        ]
-    else:
-        of_both = ["balanced_accuracy", "auc"]
-        faults = [
-            (not actual[0], "no case is positive", ["sensitivity", "f1", *of_both]),
-            (not actual[1], "no case is negative", ["specificity", *of_both]),
-            (not called[0], "no case was predicted positive", ["ppv", "f1"]),
-            (not called[1], "no case was predicted negative", ["npv"]),
-        ]
-    return {cause: names for holds, cause, names in faults if holds}
+        causes = {
+            ("no case is of class {}", *absent): ["balanced_accuracy", "f1"],
+            ("no case was predicted as {}", *unused): ["f1"],
+        }
+        return {cause: names for cause, names in causes.items() if cause[1:]}
+    of_both = ["balanced_accuracy", "auc"]
+    faults = [
+        (not actual[0], "no case is positive", ["sensitivity", "f1", *of_both]),
+        (not actual[1], "no case is negative", ["specificity", *of_both]),
+        (not called[0], "no case was predicted positive", ["ppv", "f1"]),
+        (not called[1], "no case was predicted negative", ["npv"]),
+    ]
+    return {(cause,): names for holds, cause, names in faults if holds}
 
 
 def _finding(

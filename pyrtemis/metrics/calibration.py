@@ -21,13 +21,14 @@ from pyrtemis.metrics.intervals import (
     n_independent,
     t_quantile,
     totals,
-    unseen_run,
 )
 
 LEAST_PROBABILITY = 2.0**-52
 """How near to 0 or 1 a probability is taken to be, at most, before its logarithm is."""
 _SPAN, _STEP = 2 / 3, 0.01
 """As in R's `lowess`: the share of rows in a window, and of the range between two windows."""
+_FURTHER = 1.5
+"""An unseen group may be this many times as far from its risks as any that was seen."""
 _LEAST_RADIUS = 1e-300
 _CELLS_IN_CACHE = 16_000
 
@@ -136,7 +137,8 @@ def _rate_interval(
     n, sizes = weights.sum(), totals(weights, groups)
     rate, size = min(float(weights @ positive / n), 1), sizes @ sizes / n
     residuals = totals(weights * (positive - fitted), groups)
-    run = size if groups is None else unseen_run(residuals, n * min(rate, 1 - rate), n / size, size)
+    least = size / (1 + n * min(rate, 1 - rate))
+    run = size if groups is None else min(max(_FURTHER * np.abs(residuals).max(), least), size)
     n_trials = n * (n * rate * (1 - rate) + run) / (residuals @ residuals + run**2)
     n_trials *= (t_quantile(level, math.inf) / t_quantile(level, n / size - 1)) ** 2
     return beta_interval(rate, n_trials, level) if n_trials > 0 else UNSET

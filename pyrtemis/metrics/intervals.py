@@ -125,11 +125,14 @@ def balanced_accuracy_interval(
         return _normal_interval(shares.mean(), variance, level)
     classes = np.split(np.argsort(true, kind="stable"), sizes.cumsum()[:-1])
     ends = np.array([proportion_interval(hits[rows], groups[rows], level) for rows in classes])
-    # A group can hold several classes, whose shares then move together.
+    # A group can hold several classes, whose shares then move together or, if its risks are all
+    # too high or too low, apart. It is never shorter than for independent rows.
     parts = (hits - shares[true]) / sizes[true]
     apart = sum(np.square(totals(parts[rows], groups[rows])).sum() for rows in classes)
-    inflation = max(np.square(totals(parts, groups)).sum() / apart, 1) if apart else 1
-    below, above = np.sqrt(np.square(ends.T - shares).sum(axis=1) * inflation) / n_classes
+    inflation = np.square(totals(parts, groups)).sum() / apart if apart else 1
+    by_row = np.array([beta_interval(*each, level) for each in zip(shares, sizes, strict=True)])
+    squares = np.square(np.array([ends.T, by_row.T]) - shares).sum(axis=2)
+    below, above = np.sqrt(np.maximum(squares[0] * inflation, squares[1])) / n_classes
     return max(shares.mean() - below, 0.0), min(shares.mean() + above, 1.0)
 
 

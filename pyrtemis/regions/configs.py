@@ -36,7 +36,8 @@ class ScoredConfig(ConformalConfig):
     score: str | None = option(
         None,
         'How far an outcome is from its prediction: by default "absolute" for numbers and "APS" '
-        'for classes. "LAC" gives smaller sets, which adapt less to hard cases.',
+        'for classes. "LAC" gives smaller sets, which adapt less to hard cases. Counts are by '
+        "default compared by their roots.",
         optional(choice(*SCORES)),
     )
     seed: int | None = option(

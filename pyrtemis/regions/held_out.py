@@ -57,11 +57,12 @@ class UnseenRows:
         if unscored := len(np.unique(self.rows[~counts])):
             text = "Rows with no prediction were left out of the calibration: {}."
             warn(DataWarning, text, {self.truth.y.name: unscored})
-        if self.truth.weights is not None:
-            counts &= self.truth.weights[self.rows] > 0
+        if (weights := self.truth.weights) is not None:
+            counts &= weights[self.rows] > 0
+            weights = weights[self.rows[counts]]
         noun = "row" if self.truth.groups is None else "group"
         yardstick = Yardstick.of(
-            scores[counts], self.models[counts], self.units[counts], noun, alpha
+            scores[counts], self.models[counts], self.units[counts], noun, alpha, weights
         )
         return yardstick, int(np.count_nonzero(np.bincount(self.rows[counts])))
 

@@ -38,6 +38,8 @@ from pyrtemis.training.verbs import learner_method, models_of
 _CONFIG = optional(instance(ConformalConfig, "a conformal config, such as setup_SplitConformal(),"))
 _REGION = instance(PredictionRegion, "the result of conformal()")
 _PREDICTIONS_AT_ONCE = 4_000_000
+_ANSCOMBE = 3 / 8
+"""Without it, a root would put 0 too far from the means at which it is a usual count."""
 
 
 @one_warning_per_cause()
@@ -149,13 +151,15 @@ class _NewRows:
             return "CrossConformal"
         return "JackknifePlus" if self.mod.outer_resampler.type == "LOOCV" else "CVPlus"
 
+    @property
+    def are_counts(self) -> bool:
+        """Whether the model refuses a negative outcome, and expects larger ones to vary more."""
+        learners = algorithms_in(self.models[0].hyperparameters)
+        return self.mod.config.exposure is not None or all(map(has_log_link, learners))
+
     def interval(
         self, about: dict[str, Any], predicted: Floats, *ends: Floats
     ) -> PredictionInterval:
-        learners = algorithms_in(self.models[0].hyperparameters)
-        if self.mod.config.exposure is not None or all(map(has_log_link, learners)):
-            # Such a model refuses a negative outcome, so no coverage is lost.
-            ends = tuple(np.maximum(end, 0) for end in ends)
         named = zip(("predicted", "lower", "upper"), (predicted, *ends), strict=True)
         series: Any = {
             name: pd.Series(values, self.index.view(), name=name) for name, values in named
@@ -174,16 +178,26 @@ def _held_out_predictions(new: _NewRows, calibration: Any) -> tuple[UnseenRows, 
     return held_out, Prediction.joined([model.samples["test"].prediction for model in new.models])
 
 
+def _root(counts: Floats) -> Floats:
+    return np.asarray(np.sqrt(counts.clip(0) + _ANSCOMBE))
+
+
 def _from_predictions(new: _NewRows, calibration: Any, config: ScoredConfig) -> PredictionRegion:
     conformity = conformity_for(new.mod.outcome, config.score)
     held_out, prediction = _held_out_predictions(new, calibration)
     y, parts = held_out.truth.y.values[held_out.rows], []
     if (of_classes := conformity.of_classes) is None:
-        errors = np.abs(y - prediction.values)
-        yardstick, about = new.calibrated(held_out, errors, config, conformity.name)
+        # A count's root varies about as much whatever its mean.
+        by_root = new.are_counts and config.score is None
+        scale = _root if by_root else np.asarray
+        errors = np.abs(scale(y) - scale(prediction.values))
+        name = "root" if by_root else conformity.name
+        yardstick, about = new.calibrated(held_out, errors, config, name)
         for _, each in new.blocks():
-            centers = np.column_stack([prediction.values for prediction in each])
-            ends = -yardstick.upper_ends(-centers), yardstick.upper_ends(centers)
+            centers = scale(np.column_stack([prediction.values for prediction in each]))
+            ends = np.array([-yardstick.upper_ends(-centers), yardstick.upper_ends(centers)])
+            ends = np.square(ends.clip(0)) - _ANSCOMBE if by_root else ends
+            ends = ends.clip(0) if new.are_counts else ends
             parts.append([Prediction.mean(each).values, *ends])
         return new.interval(about, *map(np.concatenate, zip(*parts, strict=True)))
     digests, seed = held_out.digests, config.seed or 0

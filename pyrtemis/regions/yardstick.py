@@ -12,6 +12,8 @@ from pyrtemis.core.threads import check_cancelled
 
 _ROUNDING = 1e-12
 """Numbers this close are equal, so that no rank or tie hangs on a last digit."""
+_SUMMING = 1e-9
+"""Sums of the same weights, in another order, differ by less than this share."""
 _CELLS_PER_BLOCK = 250_000
 
 
@@ -31,12 +33,21 @@ class Yardstick:
     weighings: list[_Weighing]
 
     @classmethod
-    def of(cls, scores: Floats, models: Ints, units: Ints, noun: str, alpha: float) -> "Yardstick":
+    def of(
+        cls,
+        scores: Floats,
+        models: Ints,
+        units: Ints,
+        noun: str,
+        alpha: float,
+        weights: Floats | None = None,
+    ) -> "Yardstick":
         """`units` number what is exchangeable: rows or, as `noun` then says, groups.
 
         A new unit counts as one more, whose scores may be the worst (Lee, Barber and Willett,
         2023). If units differ in size, regions must cover with each unit counted once, which is
         the guarantee, and with each row counted once, which is what a user will measure.
+        They must also cover the population that any case `weights` stand for.
         """
         order = np.argsort(scores)
         _, units, sizes = np.unique(units[order], return_inverse=True, return_counts=True)
@@ -50,6 +61,11 @@ class Yardstick:
         weighings = [_Weighing(np.ones(n), min(share * (n + new_unit), n))]
         if sizes.min() < sizes.max():
             weighings.append(_Weighing(1 / sizes[units], share * (len(sizes) + 1)))
+        if weights is not None and np.ptp(weights):
+            masses = np.bincount(units, weights := weights[order] / weights.max())
+            total = masses.sum()
+            needed = min(share * (total + masses @ masses / total), total * (1 - _SUMMING))
+            weighings.append(_Weighing(weights, needed))
         return cls(scores[order], models[order], weighings)
 
     @property

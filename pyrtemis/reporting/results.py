@@ -14,9 +14,11 @@ from pyrtemis.assessing.performance import on_rows, performance
 from pyrtemis.assessing.review import review
 from pyrtemis.assessing.wording import figure, metric_name
 from pyrtemis.core.arrays import Ints
+from pyrtemis.core.errors import counted
 from pyrtemis.core.records import NamedList
 from pyrtemis.data.dtypes import label_of
 from pyrtemis.metrics.catalog import label
+from pyrtemis.metrics.intervals import n_independent
 from pyrtemis.outcomes.base import Outcome
 from pyrtemis.outcomes.survival import SurvivalOutcome
 from pyrtemis.plots import predictions
@@ -87,12 +89,28 @@ def performance_section(study: Study) -> Iterator[Block]:
         return
     note = "Calibration is right where O/E and the slope are 1, and the intercept is 0."
     table = performance(tested, _metrics(study))
-    yield _estimates("Performance", table, note=note * _is_one_risk(y))
+    yield _estimates("Performance", table, note=(note * _is_one_risk(y) + _units(tested)).strip())
     counts = getattr(tested.metrics_test, "confusion_matrix", None)
     if counts is not None and len(counts) <= _MOST_CLASSES:
         shown = counts.map("{:,}".format).add_prefix("Predicted ").reset_index(names="True class")
         yield Listing("Test predictions by class", counts, shown)
     yield from _pictures(tested, "")
+
+
+def _units(mod: _Tested) -> str:
+    """What the intervals rest on, if not on the cases. That may be why they are wide."""
+    tested = HeldOut.of(mod)
+    if (groups := tested.scoring.groups) is None or (n := len(np.unique(groups))) == tested.n_cases:
+        return ""
+    if (name := mod.config.group_column()) is None:
+        return f" The intervals take {counted(n, 'period')} as independent, and not each case."
+    if mod.config.time_column() is not None:
+        return f" The intervals go by {name}, and by the period in which each starts."
+    worth = n_independent(len(groups), groups)
+    return (
+        f" The intervals go by {name}, and so rest on {counted(n, 'group')}, "
+        f"worth {worth:,.{int(worth < 10)}f} of equal size."
+    )
 
 
 def _pictures(mod: _Tested, of: str) -> Iterator[Picture]:

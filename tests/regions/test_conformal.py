@@ -228,8 +228,32 @@ def test_groups_count_once_each():
         regions(mod, rows, rows.assign(id=ids - 82))
 
 
-def test_weights_shape_the_fit_and_rows_of_weight_0_do_not_calibrate():
-    x, weights = numbers(60), np.resize([0, 1, 5.0], 60)
+def test_regions_cover_the_population_that_sampling_weights_stand_for():
+    def sample(n, share):
+        is_hard = rng.random(n) < share
+        x = pd.DataFrame({"a": rng.normal(size=n), "w": np.where(is_hard, 9, 1)})
+        return x.assign(y=x["a"] + rng.normal(size=n) * np.where(is_hard, 2, 0.7))
+
+    rng = np.random.default_rng(0)
+    mod, new = (
+        fit(sample(3000, 0.2), weights="w", outer_resampling_config=FOLDS),
+        sample(3000, 9 / 13),
+    )
+    assert coverage(regions(mod, new), new) == pytest.approx(0.9, abs=0.03)
+
+
+def test_counts_are_covered_at_short_and_long_exposures_alike():
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame({"a": rng.normal(size=4000), "years": np.resize([5, 200], 4000)})
+    x["y"] = rng.poisson(x["years"] * np.exp(x["a"] / 4))
+    learner = rt.setup_GLM(family="poisson")
+    mod = fit(x[:2000], learner, exposure="years", outer_resampling_config=FOLDS)
+    for _, new in x[2000:].groupby("years"):
+        assert coverage(regions(mod, new), new) == pytest.approx(0.9, abs=0.04)
+
+
+def test_rows_of_weight_0_do_not_calibrate():
+    x, weights = numbers(60), np.resize([0, 5, 5.0], 60)
     mod = fit(x, weights=weights, outer_resampling_config=FOLDS)
     region, every = regions(mod, x[:1]), mod.out_of_fold[weights > 0]
     centers = rt.predict(mod, x[:1], type="all").iloc[0][every["resample"]].to_numpy()
@@ -239,7 +263,7 @@ def test_weights_shape_the_fit_and_rows_of_weight_0_do_not_calibrate():
 
 
 def test_rows_of_weight_0_in_a_calibration_table_are_left_out():
-    x, aside = (numbers(60, k).assign(w=np.resize([0, 1, 5], 60))[[*"abwy"]] for k in (0, 1))
+    x, aside = (numbers(60, k).assign(w=np.resize([0, 5, 5], 60))[[*"abwy"]] for k in (0, 1))
     mod, kept = fit(x, weights="w"), aside[aside["w"] > 0]
     errors = np.sort(abs(kept["y"] - rt.predict(mod, kept)))
     assert regions(mod, x[:1], aside).q == pytest.approx(errors[math.ceil(41 * 0.9) - 1])
@@ -355,5 +379,9 @@ def test_intervals_of_counts_stop_at_0(learner, exposure):
     x["y"] = rng.poisson(x["years"] * np.exp(x["a"] - 1))
     mod = fit(x[:200], learner, exposure=exposure, dat_test=x[200:])
     region = regions(mod, x)
+    roots = (rt.predict(mod, x) + 3 / 8) ** 0.5
+    assert_allclose(region.upper, (roots + region.q) ** 2 - 3 / 8)
+    assert region.lower.min() == 0
+    region = regions(mod, x, config=rt.setup_SplitConformal(score="absolute"))
     assert_allclose(region.lower, (rt.predict(mod, x) - region.q).clip(0), atol=1e-12)
     assert region.lower.min() == 0

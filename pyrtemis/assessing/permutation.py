@@ -9,10 +9,11 @@ from attrs import evolve, frozen
 
 from pyrtemis.assessing.held_out import over_resamples
 from pyrtemis.assessing.wording import figure, metric_name, span
-from pyrtemis.core.arrays import Floats, Ints
+from pyrtemis.core.arrays import Array, Floats, Ints
 from pyrtemis.core.errors import ConfigError, DataError, counted
 from pyrtemis.core.notices import gather_warnings
 from pyrtemis.core.records import Record
+from pyrtemis.data.digests import row_digests
 from pyrtemis.data.frames import positions_of
 from pyrtemis.execution.blas import one_blas_thread
 from pyrtemis.execution.splits import context_within, execution_of, run_splits
@@ -179,8 +180,20 @@ def _unit(cases: Cases) -> str:
     """What can be exchanged when features and outcome are unrelated."""
     if cases.groups is None:
         return "rows"
-    groups, y = Groups.of(cases.groups), cases.outcome.identities
-    return "groups" if (y == y[groups.first_rows][groups.of_row]).all() else "within groups"
+    is_of_groups = _is_constant(cases.outcome.identities, cases) or _moves_features(cases)
+    return "groups" if is_of_groups else "within groups"
+
+
+def _is_constant(values: Array, cases: Cases) -> bool:
+    groups = Groups.of(np.asarray(cases.groups))
+    return bool((values == values[groups.first_rows][groups.of_row]).all())
+
+
+def _moves_features(cases: Cases) -> bool:
+    """If only the outcome varies within groups, shuffling there would change nothing to learn."""
+    if cases.groups is None or _is_constant(cases.outcome.identities, cases):
+        return False
+    return _is_constant(row_digests(cases.x), cases)
 
 
 def _shuffled(dataset: Dataset, random: np.random.Generator) -> Dataset:
@@ -188,8 +201,11 @@ def _shuffled(dataset: Dataset, random: np.random.Generator) -> Dataset:
     # A row of weight 0 keeps its outcome, which must shape nothing.
     rows = donors.copy() if cases.weights is None else np.flatnonzero(cases.weights)
     donors[rows] = rows[_donors(cases.weighing(), random)]
-    y, weights = cases.outcome.take(donors), _reweighed(cases, donors)
-    shuffled = evolve(cases, x=y.placed_in(cases.x), y=y, weights=weights)
+    if _moves_features(cases.weighing()):
+        x, y, weights = cases.x.take(donors), cases.outcome, cases.weights
+    else:
+        x, y, weights = cases.x, cases.outcome.take(donors), _reweighed(cases, donors)
+    shuffled = evolve(cases, x=y.placed_in(x), y=y, weights=weights)
     return Dataset(shuffled, evolve(dataset.truth, y=y, weights=weights))
 
 
@@ -209,7 +225,7 @@ def _reweighed(cases: Cases, donors: Ints) -> Floats | None:
 
 
 def _donors(cases: Cases, random: np.random.Generator) -> Ints:
-    """For each row, the row whose outcome it gets."""
+    """For each row, the row whose outcome, or features, it gets."""
     if cases.groups is None:
         return random.permutation(cases.n_rows)
     groups = Groups.of(cases.groups)

@@ -190,7 +190,7 @@ class GAMHyperparameters(Hyperparameters):
         origin, unit = (y.mean(), y.std() or 1) if family.is_linear else (0, 1)
         groups = self.independent_units(cases, family) if context.is_shown else None
         weights = np.ones(cases.n_rows) if cases.weights is None else cases.weights
-        if are_of_a_survey(weights):
+        if are_of_a_survey(cases):
             # They would pass for so many cases that nothing needs smoothing.
             weights = weights / np.average(weights, weights=weights)
         fit = fit_smooth(

@@ -6,6 +6,8 @@ from pyrtemis.core.arrays import Floats
 from pyrtemis.core.errors import DataError
 from pyrtemis.data.limits import MAX_MAGNITUDE
 from pyrtemis.data.table import Table
+from pyrtemis.outcomes.cases import Cases
+from pyrtemis.outcomes.weighting import are_set_by_outcome
 
 _LARGEST_MEAN_WEIGHT, _LEAST_SURVEY_WEIGHT = 1e6, 10
 
@@ -23,10 +25,11 @@ def may_count_cases(weights: Floats | None) -> bool:
     return weights is None or np.allclose(weights, weights.round(), rtol=1e-14, atol=0)
 
 
-def are_of_a_survey(weights: Floats | None) -> bool:
+def are_of_a_survey(cases: Cases) -> bool:
     """Whether they are a sample's, and add up to far more cases than it has."""
-    is_heavy = weights is not None and weights.mean() > _LEAST_SURVEY_WEIGHT
-    return bool(is_heavy and not may_count_cases(weights))
+    if cases.weights is None or cases.weights.mean() <= _LEAST_SURVEY_WEIGHT:
+        return False
+    return not may_count_cases(cases.weights) or are_set_by_outcome(cases)
 
 
 def check_not_vanishing(x: Table, least: float = 1 / MAX_MAGNITUDE) -> None:

@@ -97,7 +97,7 @@ def _of_learner(model: Supervised, training: Cases) -> Iterator[Known]:
     if isinstance(gam := model.model, GAMModel) and not gam.coefficients[1:].all():
         text = "A GAM leaves out a constant or aliased term here. mgcv shares out its effect."
         yield Known(text, ("predictions",))
-    if learner.algorithm == "GAM" and training.outcome.levels and are_of_a_survey(training.weights):
+    if learner.algorithm == "GAM" and training.outcome.levels and are_of_a_survey(training):
         text = "A GAM smooths by the effective rows here. mgcv takes these weights for counts."
         yield Known(text, ("predictions",))
     if isinstance(svm := model.model, SVMClassifier) and any(not d.slope for d in svm.duels):

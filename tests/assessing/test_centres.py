@@ -36,3 +36,23 @@ def test_the_report_says_how_few_groups_its_intervals_rest_on(tmp_path):
         rt.train(x, hyperparameters=rt.setup_GLM(), groups="site", **run), tmp_path / "a.html"
     )
     assert "3 groups, worth 1.9 of equal size" in (tmp_path / "a.html").read_text("utf-8")
+
+
+def test_a_permutation_test_can_find_a_feature_of_whole_centres():
+    def p_value(seed, effect):
+        rng = np.random.default_rng(seed)
+        centre = np.arange(24).repeat(rng.integers(5, 20, 24))
+        x = pd.DataFrame({"centre": centre, "arm": centre % 2})
+        x["y"] = effect * x["arm"] + rng.normal(size=24)[centre] + rng.normal(size=len(x))
+        return rt.permutation_test(
+            x,
+            n_permutations=19,
+            groups="centre",
+            hyperparameters=rt.setup_GLM(),
+            outer_resampling_config=rt.setup_KFold(n_resamples=3, seed=1),
+            execution_config=rt.setup_SerialExecution(seed=seed),
+            verbosity=0,
+        ).p_value
+
+    assert np.mean([p_value(seed, 2) <= 0.05 for seed in range(10)]) >= 0.8
+    assert np.mean([p_value(seed, 0) <= 0.05 for seed in range(40)]) <= 0.125

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from numpy.testing import assert_allclose
 from scipy.signal import lfilter
 
 import pyrtemis as rt
@@ -80,3 +81,10 @@ def test_a_hazard_ratio_between_a_few_centres_covers():
         return x.assign(days=days.clip(max=1), y=days < 1)
 
     check_intervals(make, ["volume"], COX, groups="centre", followup="days")
+
+
+def test_a_gam_smooths_a_case_control_sample_alike_under_whole_weights():
+    had = np.arange(400) < 200
+    x = pd.DataFrame({"dose": np.random.default_rng(0).normal(size=400) + had, "y": had})
+    whole, other = (fit(x, rt.setup_GAM(), weights=np.where(had, 1, w)) for w in (50, 50.001))
+    assert_allclose(rt.predict(whole, x), rt.predict(other, x), rtol=1e-2)

@@ -17,7 +17,7 @@ from pyrtemis.data.limits import check_levels
 from pyrtemis.learners.base import Learner, Model
 from pyrtemis.linear.family import Family
 from pyrtemis.linear.sandwich import Dependence, Succession
-from pyrtemis.linear.scales import may_count_cases
+from pyrtemis.linear.scales import are_of_a_survey, may_count_cases
 from pyrtemis.outcomes.cases import Cases
 from pyrtemis.outcomes.weighting import are_set_by_outcome
 from pyrtemis.resampling.context import Context
@@ -109,7 +109,7 @@ class Hyperparameters(Learner, _Origin):
         _, weights, _ = cases.outcome.with_offset(cases.weights)
         is_sample = not (family.has_dispersion or may_count_cases(weights))
         is_balanced = self.balances_classes() and cases.outcome.levels
-        if is_sample or is_balanced or are_set_by_outcome(cases):
+        if is_sample or is_balanced or are_set_by_outcome(cases) or are_of_a_survey(cases):
             return np.arange(cases.n_rows) if cases.groups is None else cases.groups
         if cases.declared_groups is None and cases.times is not None:
             return Succession.of(cases.times.values, is_binary=bool(cases.outcome.levels))

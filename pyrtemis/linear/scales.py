@@ -7,7 +7,7 @@ from pyrtemis.core.errors import DataError
 from pyrtemis.data.limits import MAX_MAGNITUDE
 from pyrtemis.data.table import Table
 from pyrtemis.outcomes.cases import Cases
-from pyrtemis.outcomes.weighting import are_set_by_outcome
+from pyrtemis.outcomes.weighting import are_cells, are_set_by_outcome
 
 _LARGEST_MEAN_WEIGHT, _LEAST_SURVEY_WEIGHT = 1e6, 10
 
@@ -29,7 +29,11 @@ def are_of_a_survey(cases: Cases) -> bool:
     """Whether they are a sample's, and add up to far more cases than it has."""
     if cases.weights is None or cases.weights.mean() <= _LEAST_SURVEY_WEIGHT:
         return False
-    return not may_count_cases(cases.weights) or are_set_by_outcome(cases)
+    if not may_count_cases(cases.weights) or are_set_by_outcome(cases):
+        return True
+    # A table of counts with none small has every class in its cells.
+    are_all_heavy = cases.weights.min() > _LEAST_SURVEY_WEIGHT and np.ptp(cases.weights) > 0
+    return bool(cases.outcome.levels and are_all_heavy and not are_cells(cases))
 
 
 def check_not_vanishing(x: Table, least: float = 1 / MAX_MAGNITUDE) -> None:

@@ -88,3 +88,19 @@ def test_a_gam_smooths_a_case_control_sample_alike_under_whole_weights():
     x = pd.DataFrame({"dose": np.random.default_rng(0).normal(size=400) + had, "y": had})
     whole, other = (fit(x, rt.setup_GAM(), weights=np.where(had, 1, w)) for w in (50, 50.001))
     assert_allclose(rt.predict(whole, x), rt.predict(other, x), rtol=1e-2)
+
+
+@pytest.mark.parametrize(("is_binary", "digits"), [(True, 0), (False, 2)])
+def test_a_survey_s_heavy_weights_are_no_counts_and_no_precisions(is_binary, digits):
+    def make(rng):
+        x = pd.DataFrame({"dose": rng.normal(size=300)})
+        x["w"] = rng.lognormal(8, 0.9, 300).round(digits)
+        return x.assign(y=rng.random(300) < 0.3 if is_binary else rng.normal(size=300))
+
+    check_intervals(make, ["dose"], GLM, weights="w")
+
+
+def test_a_table_of_large_counts_keeps_woolf_s_error():
+    x = pd.DataFrame({"arm": [0, 0, 1, 1], "n": [120, 900, 80, 950], "y": [True, False] * 2})
+    error = rt.summary(fit(x, GLM, weights="n")).loc["arm", "Std. Error"]
+    assert error == pytest.approx(np.sqrt((1 / x["n"]).sum()), rel=1e-4)

@@ -18,6 +18,8 @@ _FEW_GROUPS, FEW_COEFFICIENTS = 100, 200
 _FITTED_EXACTLY = 1e-6
 """With a leverage this near 1, a group has no residual left in that direction."""
 _LEAST_WEIGHT = 1e-300
+_MOST_CELLS = 4_000_000
+"""Past this many times by columns, neighbouring times are taken as one."""
 _FIRST_BAND = 10
 """The degrees of freedom from which the variance of the slowest waves is estimated."""
 
@@ -108,7 +110,8 @@ def _of_series(
     """
     from scipy.fft import dct
 
-    steps = series.steps
+    n_steps = series.steps.max() + 1
+    steps = series.steps * min(n_steps, _MOST_CELLS // matrix.n_stored) // n_steps
     sizes = np.sqrt(np.bincount(steps, weights).clip(_LEAST_WEIGHT))
     z = dct(matrix.totals(weights, steps).combine(whitening) / sizes, norm="ortho")
     squares = np.square(dct(np.bincount(steps, scores) / sizes, norm="ortho"))

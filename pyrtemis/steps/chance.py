@@ -1,6 +1,6 @@
 """What chance can do to a test of association, where the textbook's assumptions fail.
 
-Selection ranks by p-value, so a kind of noise whose p-values are too small displaces the signal.
+Selection and pruning go by p-value, so a kind of noise whose p-values are too small stays in.
 """
 
 from collections.abc import Iterator
@@ -55,6 +55,16 @@ class Chance:
             effects *= self._design_effects(block, is_factor)
         raised = chdtrc(degrees, (evidence + degrees).clip(0) / effects) * (effects > 1)
         return Association(result.statistic, p_value, evidence), np.maximum(p_value, raised)
+
+    @property
+    def is_clustered(self) -> bool:
+        return bool(self._clusterings)
+
+    @np.errstate(all="ignore")
+    def cluster_effects(self, block: Any) -> Floats:
+        """The part of each feature's design effect that groups or periods add to the weights'."""
+        alone, clustered = self._loads(block, block.dtype.kind == "i")
+        return np.asarray(np.fmax(clustered / alone, 1))
 
     @cached_property
     def _shares(self) -> Floats:
@@ -133,21 +143,25 @@ class Chance:
 
     @np.errstate(all="ignore")
     def _design_effects(self, block: Any, is_factor: bool) -> Floats:
-        """The variance of each feature's score over what independent, equal rows would give it.
-
-        It is Moulton's factor, and for a categorical feature Rao and Scott's mean of its levels'.
-        A sandwich estimate would need many clusters, even for a feature that varies within them.
-        """
+        """The variance of each feature's score over what independent, equal rows would give it."""
         w, squares = self.weights, np.square(self._responses).sum(axis=0)
-        loads = _loads_of_levels if is_factor else _loads_of_numbers
-        alone, *clustered = loads(block, w, self._clusterings)
-        pairs = zip(self._variances, clustered, strict=True)
-        mixed = [within * alone + between * load for (within, between), load in pairs]
         known = block >= 0 if is_factor else ~np.isnan(block)
         # Heavy rows may vary less, as rates over a long exposure do.
         of_heavy_rows = np.average(squares, weights=w**2) / np.average(squares, weights=w)
-        effects = np.max([alone, *mixed], axis=0) * of_heavy_rows * known.sum(axis=1) / (known @ w)
+        effects = self._loads(block, is_factor)[1] * of_heavy_rows * known.sum(axis=1) / (known @ w)
         return np.asarray(np.fmax(effects, 1))
+
+    def _loads(self, block: Any, is_factor: bool) -> tuple[Floats, Floats]:
+        """Each score's variance if rows were independent, and under the clusters that add most.
+
+        Their ratio is Moulton's factor; for a factor, Rao and Scott's mean of its levels'.
+        A sandwich estimate would need many clusters, even for a feature that varies within them.
+        """
+        loads = _loads_of_levels if is_factor else _loads_of_numbers
+        alone, *clustered = loads(block, self.weights, self._clusterings)
+        pairs = zip(self._variances, clustered, strict=True)
+        mixed = [within * alone + between * load for (within, between), load in pairs]
+        return alone, np.max([alone, *mixed], axis=0)
 
 
 def _tail_effect(z: Floats, skews: Floats) -> Floats:

@@ -16,6 +16,7 @@ from pyrtemis.linear.one_variable import Points, finite_logistic, least_squares
 from pyrtemis.outcomes.cases import Cases
 from pyrtemis.resampling.plans import MAX_FOLD_CELLS
 from pyrtemis.resampling.splits import Splits
+from pyrtemis.steps.chance import Chance
 from pyrtemis.steps.treatments.curves import CurveFit, CurveKey, learn_curve
 from pyrtemis.steps.treatments.levels import BucketSource, LevelSource
 from pyrtemis.steps.treatments.names import distinct, r_name
@@ -90,7 +91,7 @@ class DesignRows:
             earliest = FitRows.of(self.cases, self.classes, np.flatnonzero(fit_of_row == 0))
             samples.append(evolve(earliest, responses=np.zeros_like(earliest.responses)))
             fit_of_row[fit_of_row == 0] = len(samples)
-        fitting = Fitting(self.recipe, [self.whole, *samples], fit_of_row)
+        fitting = Fitting(self.recipe, [self.whole, *samples], fit_of_row, self._chance)
         # Coders may draw random numbers, so they run in R's order: fit by fit, column by column.
         curves = {at: {key: [fit] for key, fit in own.items()} for at, own in self._curves.items()}
         for sample, own in product(samples, curves.values()):
@@ -112,6 +113,11 @@ class DesignRows:
             if name != variables[at].name:
                 candidates[at] = candidates[at].changed(name=name)
         return Draft(self, fitting, candidates)
+
+    @cached_property
+    def _chance(self) -> Chance | None:
+        chance = Chance(self.cases.weighing(), self.whole.weights)
+        return chance if len(self.whole.responses) and chance.is_clustered else None
 
     @cached_property
     def _curves(self) -> dict[int, dict[CurveKey, CurveFit]]:

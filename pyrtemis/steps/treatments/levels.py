@@ -295,8 +295,10 @@ class LevelSource(SlotSource):
             return [levels.weight > 0 for levels in self._moments]
         n_rows = np.array([[len(sample.rows)] for sample in self.fitting.samples])
         are_counts, usable = self.fitting.recipe.weights_are_counts, []
+        chance, slots = self.fitting.chance, self.fitting.samples[0].pick(self.values)
+        effect = chance.cluster_effects(slots[None])[0] if chance else 1.0
         for response, levels in enumerate(self._moments):
-            unit = self.fitting.unit(response)
+            unit = self.fitting.unit(response) * effect
             p_values = level_p_values(
                 levels, n_rows if are_counts else self._all_weight / unit, unit
             )

@@ -5,13 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 from attrs import frozen
 
-from pyrtemis.core.arrays import Bools, Floats, Ints
+from pyrtemis.core.arrays import Bools, Floats, Ints, spans
 from pyrtemis.core.storage import stored
 from pyrtemis.linear.one_variable import Points, least_squares, logistic
 from pyrtemis.steps.treatments.impacts import ratio
 from pyrtemis.steps.treatments.recipe import IMPACT_CODES
 from pyrtemis.steps.treatments.samples import FitRows
 from pyrtemis.steps.treatments.sources import Candidate, Fitting
+
+_CELLS_AT_ONCE = 1_000_000
 
 
 @stored("TreatmentScores")
@@ -54,6 +56,7 @@ def score(
     splits = np.array([c.variable.n_levels > 0 for c in candidates], dtype=bool)
     rsq, sig = np.zeros(shape), np.full(shape, np.nan if len(whole.responses) else 1.0)
     opposed = np.zeros(len(candidates), dtype=bool)
+    effects = _cluster_effects(candidates, held_out, fitting)
     for response in range(len(whole.responses)):
         rows = [i for i, c in enumerate(candidates) if c.variable.response in (None, response)]
         points = [_points(candidates[i], response, held_out[i]) for i in rows]
@@ -68,8 +71,27 @@ def score(
                 degrees[at] = variable.n_levels - 1 if is_impact else 1
                 explained[at], null[at] = _between_levels(table, is_impact, whole, response)
         rsq[rows, response] = np.minimum(ratio(explained, null), 1)
-        sig[rows, response] = _p_values(explained, null, degrees, whole, fitting.unit(response))
+        units = fitting.unit(response) * effects[rows]
+        sig[rows, response] = _p_values(explained, null, degrees, whole, units)
     return Scores(rsq, sig, opposed, splits | np.array(held_out, dtype=bool))
+
+
+def _cluster_effects(
+    candidates: Sequence[Candidate], held_out: Sequence[bool], fitting: Fitting
+) -> Floats:
+    """For each variable, how many rows that share a group or a period are worth one."""
+    effects, whole = np.ones(len(candidates)), fitting.samples[0]
+    if fitting.chance is None:
+        return effects
+    folds = whole.pick(fitting.fold_of_row)
+    for span in spans(len(candidates), _CELLS_AT_ONCE // len(folds) + 1):
+        block = np.empty((len(candidates[span]), len(folds)))
+        for out, own, held in zip(block, candidates[span], held_out[span], strict=True):
+            own.variable.coder.write(
+                whole.pick(own.source.values), folds if held else 0, False, out
+            )
+        effects[span] = fitting.chance.cluster_effects(block)
+    return effects
 
 
 def _points(candidate: Candidate, response: int, held_out: bool) -> Points:
@@ -95,7 +117,7 @@ def _between_levels(
 
 
 def _p_values(
-    explained: Floats, null: Floats, degrees: Floats, whole: FitRows, unit: float
+    explained: Floats, null: Floats, degrees: Floats, whole: FitRows, unit: Floats
 ) -> Floats:
     """Chi-squared for a class and F for numbers. A weight of `unit` counts as one row."""
     from scipy.special import chdtrc, fdtrc

@@ -8,6 +8,7 @@ from attrs import evolve, frozen
 
 from pyrtemis.core.arrays import Array, Bools, Ints
 from pyrtemis.linear.one_variable import Points
+from pyrtemis.steps.chance import Chance
 from pyrtemis.steps.treatments.names import r_name
 from pyrtemis.steps.treatments.recipe import CodingRules
 from pyrtemis.steps.treatments.samples import FitRows
@@ -21,6 +22,8 @@ class Fitting:
     recipe: CodingRules
     samples: list[FitRows]
     fold_of_row: Ints
+    chance: Chance | None
+    """That of fit 0's rows, if they come in groups or in time order."""
 
     def unit(self, response: int) -> float:
         """The weight that tests take for one row."""

@@ -344,3 +344,27 @@ def test_any_small_table_becomes_finite_numbers(rows, classes, options):
     assert np.isfinite(treated(plan).iloc[:, :-1].to_numpy(float)).all()
     assert np.isfinite(apply_treatments(plan, new).to_numpy(float)).all()
     assert plan.score_frame[["rsq", "sig"]].stack().between(0, 1).all()
+
+
+def test_a_feature_of_whole_groups_is_tested_on_as_many_rows_as_groups():
+    """Ten identical visits say no more than one. By chance R^2 is 1 / 59, as of 59 rows."""
+    rng = np.random.default_rng(0)
+    patients = pd.DataFrame({"id": range(60), "age": rng.normal(size=60)})
+    patients["y"] = 0.3 * patients["age"] + rng.normal(size=60)
+    visits = patients.loc[patients.index.repeat(10)]
+    sig = treat(visits, groups="id", seed=1).score_frame["sig"].item()
+    rsq = patients["age"].corr(patients["y"]) ** 2
+    assert sig == pytest.approx(stats.f.sf(57 * rsq / (1 - rsq), 1, 57))
+
+
+@pytest.mark.parametrize("option", ["prune_sig", "rare_sig"])
+def test_noise_that_groups_share_passes_a_test_no_more_often_than_its_level(option):
+    rng, site, kept = np.random.default_rng(0), np.repeat(np.arange(30), 20), []
+    for _ in range(100):
+        x = pd.DataFrame({"site": site, "dose": rng.normal(size=600)})
+        x["kind"] = rng.choice(["a", "b"], 30)[site]
+        x["y"] = x["dose"] + rng.normal(size=30)[site] + rng.normal(size=600) > 0
+        plan = treat(x, groups="site", codes=["clean", "level"], seed=1, **{option: 0.05})
+        kept.append({name: name in plan.sources.values() for name in ("dose", "kind")})
+    assert pd.DataFrame(kept)["dose"].all()
+    assert pd.DataFrame(kept)["kind"].mean() < 0.12

@@ -10,6 +10,7 @@ from attrs import evolve, frozen
 
 from pyrtemis.core.arrays import Bools, Floats, Ints
 from pyrtemis.core.errors import ConfigError
+from pyrtemis.linear.sandwich import steps_of
 from pyrtemis.metrics.intervals import UNSET, Interval
 from pyrtemis.metrics.metric import Metric
 from pyrtemis.metrics.scoring import Scoring, if_defined
@@ -27,7 +28,7 @@ from pyrtemis.training.results import Scored, Supervised
 from pyrtemis.training.verbs import models_of
 
 _MODELS_COMPARED = 50
-_N_PERIODS, _FEWEST_TIMES = 15, 10
+_N_PERIODS = 15
 
 
 def as_tested(mod: Supervised | SupervisedRes) -> Supervised | SupervisedRes:
@@ -195,12 +196,9 @@ def over_resamples(metric: Metric, folds: list[Scoring], pooled: Callable[[], Sc
 
 
 def _periods(times: Floats, otherwise: Ints | None) -> Ints | None:
-    """Neighbours in time share their errors, but long periods hardly do: the method of batch means.
-
-    A few times are too few to tell, so an interval then speaks of those times alone.
-    """
-    distinct, ranks = np.unique(times, return_inverse=True)
-    return otherwise if len(distinct) < _FEWEST_TIMES else ranks * _N_PERIODS // len(distinct)
+    """Neighbours in time share their errors, but long periods hardly do: batch means."""
+    steps = steps_of(times)
+    return otherwise if steps is None else steps * _N_PERIODS // (steps.max() + 1)
 
 
 def _leaving_one_out(tested: HeldOut, mod: SupervisedRes) -> HeldOut:

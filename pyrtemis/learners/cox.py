@@ -23,7 +23,7 @@ from pyrtemis.linear.cox import MAX_STEPS, CoxSolution, fit_cox
 from pyrtemis.linear.design import Design, Levels, LinearPredictor
 from pyrtemis.linear.inference import coefficient_table
 from pyrtemis.linear.risk_sets import RiskSets
-from pyrtemis.linear.sandwich import FEW_COEFFICIENTS
+from pyrtemis.linear.sandwich import FEW_COEFFICIENTS, steps_of
 from pyrtemis.linear.scales import check_not_vanishing, may_count_cases
 from pyrtemis.metrics.concordance import harrell
 from pyrtemis.outcomes.cases import Cases
@@ -142,25 +142,34 @@ def _inference(
 ) -> "CoxFit":
     """Unless it `is_shown`, the errors, the tests and the concordance are NaN."""
     y, sets, weights = cast(SurvivalOutcome, cases.outcome), solution.likelihood.sets, cases.weights
-    groups, df = cases.declared_groups, math.inf
-    if groups is not None:
-        ids, groups = np.unique(groups[sets.order], return_inverse=True)
+    is_sample = not may_count_cases(weights) or are_set_by_outcome(cases)
+    groups = singly = np.arange(len(y)) if is_sample else None
+    df: Floats | float = math.inf
+    are_few = False
+    if cases.declared_groups is not None:
+        ids, groups = np.unique(cases.declared_groups[sets.order], return_inverse=True)
         df = math.inf if len(ids) >= _MANY_GROUPS else len(ids) - 1
-    elif not may_count_cases(weights) or are_set_by_outcome(cases):
-        groups = np.arange(len(y))
+        are_few = 1 < len(ids) < _MANY_GROUPS and len(solution.kept) <= FEW_COEFFICIENTS
+    steps = None if cases.times is None else steps_of(cases.times.values[sets.order])
     scores = np.empty(len(y))
     scores[sets.order] = solution.likelihood.eta
     covariance = np.full((design.n_columns,) * 2, 0.0 if is_shown else math.nan)
     trends = np.full((len(design.features) + 1, 2), [math.nan, 0])
     if is_shown and len(solution.kept):
-        are_few = 0 < df < math.inf and len(solution.kept) <= FEW_COEFFICIENTS
         covariance = solution.covariance(groups, are_few=are_few)
+        if steps is not None:
+            with np.errstate(invalid="ignore", divide="ignore"):  # For aliased columns.
+                growth, of_time = solution.growth(steps)
+                if groups is not singly:  # The larger error holds: by time, or by group.
+                    shares = solution.covariance(singly).diagonal() / covariance.diagonal()
+                    growth = np.fmax(growth * np.sqrt(shares), 1)
+            covariance, df = covariance * np.outer(growth, growth), np.minimum(df, of_time)
         # As in R's `cox.zph`, time is measured by the events so far. A shift changes no test.
         g = 2 - y.follow_up.table().survival[y.follow_up.steps[sets.order[sets.events]]]
         _test_trends(trends, *solution.trend(g, groups), design, solution.kept)
     return CoxFit(
         covariance=covariance,
-        is_robust=groups is not None,
+        is_robust=groups is not None or steps is not None,
         df=df,
         spreads=solution.spreads,
         log_likelihood=solution.likelihood.value,
@@ -193,7 +202,7 @@ class CoxFit:
 
     covariance: Floats
     is_robust: bool
-    df: float
+    df: Floats | float
     spreads: Floats
     log_likelihood: float
     null_log_likelihood: float
@@ -224,14 +233,14 @@ class CoxModel(ProportionalModel):
         return (self.coef() * self.fit.spreads).rename(STANDARDIZED)
 
     def summary(self, exponentiate: bool = False, level: float | None = None) -> pd.DataFrame:
-        """The coefficients, less those aliased. Under 50 groups add a column `df`."""
+        """The coefficients, less those aliased. Time order, or under 50 groups, add `df`."""
         table = coefficient_table(
             self.coef(),
             np.sqrt(self.fit.covariance.diagonal()),
             self.fit.df,
             exponentiate=exponentiate,
             level=level,
-            shows_df=math.isfinite(self.fit.df),
+            shows_df=bool(np.isfinite(self.fit.df).any()),
         )
         return table[~np.isnan(self.coefficients)]
 

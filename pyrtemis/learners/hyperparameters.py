@@ -16,7 +16,7 @@ from pyrtemis.data.expectations import how_to_fill
 from pyrtemis.data.limits import check_levels
 from pyrtemis.learners.base import Learner, Model
 from pyrtemis.linear.family import Family
-from pyrtemis.linear.sandwich import Dependence, Succession
+from pyrtemis.linear.sandwich import Dependence, Succession, steps_of
 from pyrtemis.linear.scales import are_of_a_survey, may_count_cases
 from pyrtemis.outcomes.cases import Cases
 from pyrtemis.outcomes.weighting import are_set_by_outcome
@@ -107,12 +107,17 @@ class Hyperparameters(Learner, _Origin):
     def independent_units(self, cases: Cases, family: Family) -> Dependence | None:
         """Those by which errors must be robust, lest rows pass for more cases than they are."""
         _, weights, _ = cases.outcome.with_offset(cases.weights)
-        is_sample = not (family.has_dispersion or may_count_cases(weights))
-        is_balanced = self.balances_classes() and cases.outcome.levels
-        if is_sample or is_balanced or are_set_by_outcome(cases) or are_of_a_survey(cases):
+        has_classes = bool(cases.outcome.levels)
+        is_sample = (
+            not (family.has_dispersion or may_count_cases(weights))
+            or (has_classes and self.balances_classes())
+            or are_set_by_outcome(cases)
+            or are_of_a_survey(cases)
+        )
+        if cases.times is not None and (steps := steps_of(cases.times.values)) is not None:
+            return Succession(steps, has_classes, is_sample, cases.declared_groups)
+        if is_sample:
             return np.arange(cases.n_rows) if cases.groups is None else cases.groups
-        if cases.declared_groups is None and cases.times is not None:
-            return Succession.of(cases.times.values, is_binary=bool(cases.outcome.levels))
         return cases.declared_groups
 
     def balances_classes(self) -> bool:

@@ -12,6 +12,7 @@ from pyrtemis.core.threads import check_cancelled
 from pyrtemis.linear.least_squares import R_TOLERANCE, LeastSquares, ordered_cholesky
 from pyrtemis.linear.matrix import BlockMatrix
 from pyrtemis.linear.risk_sets import RiskSets
+from pyrtemis.linear.sandwich import growth_in_time
 
 MAX_STEPS = 40
 _TOLERANCE = 1e-9
@@ -83,6 +84,10 @@ class PartialLikelihood:
         means /= self._totals
         return means
 
+    def residuals(self) -> Floats:
+        """Each case's weighted events, less those expected."""
+        return self.sets.residuals(self._ratios)[0]
+
     def derivatives(self, g: Floats | None = None) -> tuple[Floats, Floats]:
         """The score and the information, with each event's part times `g`, which is positive."""
         residuals, expected = self.sets.residuals(self._ratios, g)
@@ -129,6 +134,18 @@ class CoxSolution:
             squares = self._jackknifed(parts, groups) if are_few else _squares(parts, groups)
             inverse = inverse @ squares @ inverse
         return self.root.T @ inverse @ self.root
+
+    def growth(self, steps: Ints) -> tuple[Floats, Floats]:
+        """How far each error grows by what neighbours in time share, and its degrees of freedom.
+
+        It is that of a linear model of the martingale residuals, in the order of the risk sets.
+        """
+        fit = self.likelihood
+        matrix = BlockMatrix((np.ones((1, len(fit.eta))), fit.z))
+        whitening = np.linalg.inv(np.linalg.cholesky(matrix.gram(np.ones(len(fit.eta)))))
+        root = whitening[:, 1:] @ self.root
+        growth, df = growth_in_time(matrix, whitening, root, fit.residuals(), steps)
+        return np.linalg.norm(growth.T @ root, axis=0) / np.linalg.norm(root, axis=0), df
 
     def _jackknifed(self, parts: Floats, groups: Ints) -> Floats:
         """A fit leans towards each of a few groups, and so shrinks its part of the score.

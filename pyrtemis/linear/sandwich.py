@@ -5,6 +5,7 @@ Methodology 28(2). Those cost an eigendecomposition per group, and matter less a
 so many groups get the plain correction (CR1).
 """
 
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -29,14 +30,18 @@ class Succession:
     """Rows whose neighbours in time may share their errors. `steps` number the times from 0."""
 
     steps: Ints
-    is_binary: bool
+    is_binary: bool = False
     """Such a row's variance follows from its risk, and one surprise would swamp an estimate."""
+    is_sample: bool = False
+    """Whether the weights say nothing of a row's variance."""
+    groups: Ints | None = None
+    """Rows of one group may share their errors too."""
 
-    @classmethod
-    def of(cls, times: Floats, *, is_binary: bool) -> "Succession | None":
-        """None for times too few to tell, so that errors speak of those times alone."""
-        distinct, steps = np.unique(times, return_inverse=True)
-        return None if len(distinct) < _FIRST_BAND else cls(steps, is_binary)
+
+def steps_of(times: Floats) -> Ints | None:
+    """None for times too few to tell, so that errors speak of those times alone."""
+    distinct, steps = np.unique(times, return_inverse=True)
+    return None if len(distinct) < _FIRST_BAND else steps
 
 
 Dependence: TypeAlias = Ints | Succession
@@ -73,8 +78,18 @@ class Sandwich:
         unknown = cls(np.full((rank, rank), np.nan), np.full(root.shape[1], np.nan))
         if n_rows <= rank:
             return unknown
-        if isinstance(groups, Succession):
-            return _of_series(matrix, whitening, root, weights, scores, groups)
+        if isinstance(series := groups, Succession):
+            by = partial(cls.of, matrix, whitening, root, weights, scores)
+            if series.is_sample:
+                growth, df = growth_in_time(matrix, whitening, root, scores, series.steps)
+                alone = by(np.arange(len(scores)))
+                own = cls(growth @ alone.meat @ growth.T, np.minimum(df, alone.df))
+            else:
+                own = _of_series(matrix, whitening, root, weights, scores, series)
+            if series.groups is None:
+                return own
+            return by(series.groups, jackknife=jackknife).at_least(own)
+        assert not isinstance(groups, Succession)
         counts = np.bincount(groups, weights) > 0
         # A group of no weight adds nothing to the one that it joins.
         groups = (counts.cumsum() - 1).clip(0).take(groups)
@@ -87,6 +102,12 @@ class Sandwich:
         correction = n_groups / (n_groups - 1) * (n_rows - 1) / (n_rows - rank)
         meat = correction * whitening @ squares @ whitening.T
         return cls(meat, np.full(root.shape[1], n_groups - 1.0))
+
+    def at_least(self, other: "Sandwich") -> "Sandwich":
+        """With what `other` has more, in any direction: the larger of two ways to cluster."""
+        if not np.isfinite(excess := other.meat - self.meat).all():
+            return self
+        return Sandwich(self.meat + _power(excess, 1), np.minimum(self.df, other.df))
 
     def variances(self, spread: Floats) -> Floats:
         """The variance of each combination c of the coefficients, given Rc as a column."""
@@ -132,6 +153,28 @@ def _of_series(
         shares = variances[:, None] * [(gram @ unit * unit).sum(axis=0) for gram in grams]
         shares /= shares.sum(axis=0)
         return Sandwich(np.tensordot(variances, grams, 1), 1 / ((1 / df) @ np.square(shares)))
+
+
+def growth_in_time(
+    matrix: BlockMatrix, whitening: Floats, root: Floats, scores: Floats, steps: Ints
+) -> tuple[Floats, Floats]:
+    """G, such that a meat M of independent rows becomes G M G', and the degrees of freedom.
+
+    Only the correlation of the scores is used. Their rows count alike, as weights that follow the
+    outcome would make a false slow wave.
+    """
+    alike = np.ones(len(scores))
+    gram = whitening @ matrix.gram(alike) @ whitening.T
+    outward, inward = _power(gram, 0.5), _power(gram, -0.5)
+    relative = Succession(steps, is_binary=True)
+    own = _of_series(matrix, inward @ whitening, outward @ root, alike, scores, relative)
+    return outward @ _power(np.nan_to_num(own.meat), 0.5) @ inward, own.df
+
+
+def _power(covariance: Floats, exponent: float) -> Floats:
+    variances, axes = np.linalg.eigh(covariance)
+    least = abs(variances[-1]) * np.finfo(float).eps
+    return np.asarray(axes * variances.clip(least) ** exponent @ axes.T)
 
 
 def _bias_reduced(

@@ -39,6 +39,31 @@ def test_a_trend_and_a_late_change_allow_for_errors_that_neighbours_share(memory
     check_intervals(make, ["trend", "law", "price"], GLM, order_by="day")
 
 
+@pytest.mark.parametrize(
+    ("learner", "arguments"),
+    [
+        (COX, {"followup": "days"}),
+        (COX, {"followup": "days", "groups": "patient"}),
+        (GLM, {"groups": "patient"}),
+        (GLM, {"weights": "w"}),
+        (rt.setup_GLM(ifw=True), {}),
+    ],
+    ids=["Cox", "grouped Cox", "grouped", "weighted", "balanced"],
+)
+def test_time_order_holds_beside_groups_weights_and_censoring(learner, arguments):
+    def make(rng):
+        patient, day = np.divmod(np.arange(2000), 80)
+        x = pd.DataFrame({"day": day, "trend": day / 80, "age": rng.normal(size=25)[patient]})
+        level = wandering(rng, 80, 0.5)[day] / 2
+        if "groups" in arguments:
+            level += rng.normal(size=25)[patient] / 2
+        days = rng.exponential(np.exp(-level))
+        extras = {"patient": patient, "w": rng.lognormal(0, 0.5, 2000), "days": days.clip(max=0.2)}
+        return x.assign(**{name: extras[name] for name in arguments.values()}, y=days < 0.2)
+
+    check_intervals(make, ["trend", "age"], learner, order_by="day", **arguments)
+
+
 def test_one_surprising_row_of_a_series_does_not_swamp_the_errors():
     rng = np.random.default_rng(0)
     x = pd.DataFrame({"dose": np.append(rng.normal(size=999), 5)})

@@ -63,7 +63,8 @@ class AdditiveExplainer(Explainer):
     """A row for each output, which starts with the intercept."""
 
     def __call__(self, x: Table, background: Cases) -> Shares:
-        means = np.average(self.matrix(background.x), axis=1, weights=background.weights)
+        weights = np.ones(background.n_rows) if background.weights is None else background.weights
+        means = self.matrix(background.x) @ weights / weights.sum()
         slopes = self.coefficients[:, 1:]
         values = (self.matrix(x).T - means)[:, :, None] * slopes.T
         return values, self.coefficients[:, 0] + slopes @ means

@@ -42,7 +42,7 @@ class _Position:
 
 
 @frozen(eq=False)
-class _Problem:
+class _Reweighting:
     y: Floats
     w: Floats
     unit: float
@@ -97,7 +97,7 @@ def iterate(
     exact: bool,
 ) -> LastStep:
     """A case of weight `unit` counts as one. With `exact`, the last step gives R's covariance."""
-    problem, coefficients = _Problem(y, w, unit, family), np.zeros(len(solver.original))
+    problem, coefficients = _Reweighting(y, w, unit, family), np.zeros(len(solver.original))
     is_large = family.is_reweighted and is_worth_roughness(solver.matrix)
     rough = rough_solver(solver.matrix, solver.original) if is_large else None
     # Only the covariance depends on R's path. From the null model, a weak fit has half the way.

@@ -255,3 +255,10 @@ def test_a_sample_of_the_background_is_drawn_by_weight():
     background = X.assign(w=np.where(np.arange(len(X)) == 7, 1e12, 1))
     e = rt.explain(named, X[:1], background, rt.setup_SHAP(background_n=5, seed=1))
     assert_allclose(e.baseline, rt.predict(named, X[7:8]).item())
+
+
+def test_a_model_with_only_an_intercept_is_all_baseline():
+    x = X.iloc[:4, :0].assign(site="north", y=[1.0, 2, 3, 6])
+    explained = rt.explain(fit(x, rt.setup_GLM()), x[:2], background=x)
+    assert_allclose(explained.baseline, 3)
+    assert not explained.phi["outcome"].to_numpy().any()

@@ -137,39 +137,63 @@ def _warn_of_runaways(solution: CoxSolution, design: Design, x: Table) -> None:
         )
 
 
+@frozen(eq=False)
+class _Sharing:
+    """Which rows may share their errors, in the order of the risk sets."""
+
+    singly: Ints | None
+    """A group for each row, if the weights are a sample's."""
+    groups: Ints | None
+    """Those that were declared, or else `singly`."""
+    df: float
+    steps: Ints | None
+
+    @classmethod
+    def of(cls, cases: Cases, order: Ints) -> "_Sharing":
+        is_sample = not may_count_cases(cases.weights) or are_set_by_outcome(cases)
+        singly = np.arange(cases.n_rows) if is_sample else None
+        steps = None if cases.times is None else steps_of(cases.times.values[order])
+        if cases.declared_groups is None:
+            return cls(singly, singly, math.inf, steps)
+        ids, groups = np.unique(cases.declared_groups[order], return_inverse=True)
+        return cls(singly, groups, math.inf if len(ids) >= _MANY_GROUPS else len(ids) - 1, steps)
+
+    @np.errstate(invalid="ignore", divide="ignore")
+    def errors(self, solution: CoxSolution) -> tuple[Floats, Floats | float]:
+        """The covariance, with NaN for what cannot be known, and the degrees of freedom."""
+        are_few = 0 < self.df < math.inf and len(solution.kept) <= FEW_COEFFICIENTS
+        covariance = solution.covariance(self.groups, are_few=are_few)
+        # One group has no residual. Where a coefficient runs away, rounding can leave none either.
+        scales = np.where((covariance.diagonal() >= 0) & (self.df > 0), 1, math.nan)
+        df: Floats | float = self.df
+        if self.steps is not None:
+            growth, of_time = solution.growth(self.steps)
+            if self.groups is not self.singly:  # The larger error holds: by time, or by group.
+                shares = solution.covariance(self.singly).diagonal() / covariance.diagonal()
+                growth = np.fmax(growth * np.sqrt(shares), 1)
+            scales, df = scales * growth, np.minimum(df, of_time)
+        return covariance * np.outer(scales, scales), df
+
+
 def _inference(
     solution: CoxSolution, design: Design, cases: Cases, strata: Ints | None, is_shown: bool
 ) -> "CoxFit":
     """Unless it `is_shown`, the errors, the tests and the concordance are NaN."""
     y, sets, weights = cast(SurvivalOutcome, cases.outcome), solution.likelihood.sets, cases.weights
-    is_sample = not may_count_cases(weights) or are_set_by_outcome(cases)
-    groups = singly = np.arange(len(y)) if is_sample else None
-    df: Floats | float = math.inf
-    are_few = False
-    if cases.declared_groups is not None:
-        ids, groups = np.unique(cases.declared_groups[sets.order], return_inverse=True)
-        df = math.inf if len(ids) >= _MANY_GROUPS else len(ids) - 1
-        are_few = 1 < len(ids) < _MANY_GROUPS and len(solution.kept) <= FEW_COEFFICIENTS
-    steps = None if cases.times is None else steps_of(cases.times.values[sets.order])
+    sharing = _Sharing.of(cases, sets.order)
     scores = np.empty(len(y))
     scores[sets.order] = solution.likelihood.eta
     covariance = np.full((design.n_columns,) * 2, 0.0 if is_shown else math.nan)
+    df: Floats | float = sharing.df
     trends = np.full((len(design.features) + 1, 2), [math.nan, 0])
     if is_shown and len(solution.kept):
-        covariance = solution.covariance(groups, are_few=are_few)
-        if steps is not None:
-            with np.errstate(invalid="ignore", divide="ignore"):  # For aliased columns.
-                growth, of_time = solution.growth(steps)
-                if groups is not singly:  # The larger error holds: by time, or by group.
-                    shares = solution.covariance(singly).diagonal() / covariance.diagonal()
-                    growth = np.fmax(growth * np.sqrt(shares), 1)
-            covariance, df = covariance * np.outer(growth, growth), np.minimum(df, of_time)
+        covariance, df = sharing.errors(solution)
         # As in R's `cox.zph`, time is measured by the events so far. A shift changes no test.
         g = 2 - y.follow_up.table().survival[y.follow_up.steps[sets.order[sets.events]]]
-        _test_trends(trends, *solution.trend(g, groups), design, solution.kept)
+        _test_trends(trends, *solution.trend(g, sharing.groups), design, solution.kept)
     return CoxFit(
         covariance=covariance,
-        is_robust=groups is not None or steps is not None,
+        is_robust=sharing.groups is not None or sharing.steps is not None,
         df=df,
         spreads=solution.spreads,
         log_likelihood=solution.likelihood.value,

@@ -64,7 +64,7 @@ class Chance:
     def cluster_effects(self, block: Any) -> Floats:
         """The part of each feature's design effect that groups or periods add to the weights'."""
         alone, clustered = self._loads(block, block.dtype.kind == "i")
-        return np.asarray(np.fmax(clustered / alone, 1))
+        return np.where(alone > 0, np.fmax(clustered / alone, 1), 1)
 
     @cached_property
     def _shares(self) -> Floats:

@@ -108,6 +108,13 @@ def test_a_hazard_ratio_between_a_few_centres_covers():
     check_intervals(make, ["volume"], COX, groups="centre", followup="days")
 
 
+def test_one_centre_gives_a_hazard_ratio_no_error():
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame({"centre": 1, "dose": rng.normal(size=50), "days": rng.exponential(size=50)})
+    table = rt.summary(fit(x.assign(y=x["days"] < 1), COX, groups="centre", followup="days"))
+    assert table["Std. Error"].isna().all()
+
+
 def test_a_gam_smooths_a_case_control_sample_alike_under_whole_weights():
     had = np.arange(400) < 200
     x = pd.DataFrame({"dose": np.random.default_rng(0).normal(size=400) + had, "y": had})

@@ -6,6 +6,7 @@ import numpy as np
 from attrs import evolve, frozen
 
 from pyrtemis.assessing.assessment import Assessment
+from pyrtemis.assessing.held_out import scoring_of
 from pyrtemis.assessing.sections import Performance
 from pyrtemis.core.arrays import Floats
 from pyrtemis.metrics.catalog import metric_named
@@ -13,7 +14,8 @@ from pyrtemis.metrics.intervals import Interval, gain_test, mcnemar_p
 from pyrtemis.metrics.results import measured
 from pyrtemis.metrics.scoring import Scoring
 from pyrtemis.metrics.uncertainty import difference_of
-from pyrtemis.outcomes.base import Outcome
+from pyrtemis.outcomes.base import Outcome, Prediction
+from pyrtemis.training.results import Scored
 
 _REFERENCES = {
     "accuracy": "majority class",
@@ -65,7 +67,10 @@ def baselines(model: Assessment, performance: dict[str, Performance]) -> dict[st
     each = [measured(guess, names, None).scores for guess in guesses]
     pooled = {}
     if model.tests_single_cases:
-        pooled = measured(evolve(Scoring.joined(guesses), groups=None), names, None).scores
+        # A fold whose weights are equal has none, so they must come from all the folds together.
+        rows_tested = scoring_of(Scored.pooled(model.samples("test")))
+        joined = Prediction.joined([guess.prediction for guess in guesses])
+        pooled = measured(evolve(rows_tested, prediction=joined), names, None).scores
     rows = {}
     for metric in (name for name in _REFERENCES if name in performance):
         theirs = np.array([scores[metric] for scores in each])

@@ -140,7 +140,7 @@ def draw_volcano(
         )
         entries.append((dots, f"{label} ({rows.sum():,})"))
     ax.axvline(x_thresh, color=GREY, linewidth=0.8)
-    _finish(ax, tests, entries, main or "", ylab)
+    _finish(ax, tests, entries, "" if main is None else main, ylab)
     canvas.labelled(ax, None, canvas.axis_label(xlab, x, "Estimate"))
     if n_named and tests.sides.any():
         ax.margins(x=0.3)

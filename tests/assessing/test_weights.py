@@ -46,6 +46,14 @@ def test_one_test_set_gets_the_same_weighted_score_from_every_verb():
     assert "weight" not in str(plain)
 
 
+def test_the_baseline_of_leave_one_out_is_under_the_weights_too():
+    # The weighted means of the other rows are 3, 2.6, 3 and 1.25.
+    x = pd.DataFrame({"a": [0.0, 2, 1, 3], "w": [1, 1, 2, 2], "y": [0.0, 2, 1.5, 5]})
+    mod = rt.train(x, weights="w", outer_resampling_config=rt.setup_LOOCV(), **RUN)
+    baseline = rt.review(mod).baseline.set_index("metric").loc["mae", "baseline"]
+    assert baseline == pytest.approx((3 + 0.6 + 2 * 1.5 + 2 * 3.75) / 6)
+
+
 @pytest.mark.parametrize("outer", [FOLDS, rt.setup_LOOCV()], ids=["folds", "one_out"])
 def test_resamples_get_the_same_weighted_score_from_every_verb(outer):
     x = X[:60].assign(w=np.resize([0, 1, 5, 2.5], 60) * X["w"][:60])

@@ -134,7 +134,12 @@ def _classical_scaling(distances: Floats, k: int) -> Floats:
     products -= (means - means.mean())[:, None]
     products /= -2
     start = np.random.default_rng(0).normal(size=n)
-    values, vectors = eigsh(products, min(k, n - 1), which="LA", v0=start)
+    # ARPACK's tolerance is relative to each eigenvalue, so one of nearly 0 might never meet it.
+    # Many of them lie close together, and take more vectors than its default to tell apart.
+    products.flat[:: n + 1] += 1
+    room = min(4 * k + 12, n)
+    values, vectors = eigsh(products, min(k, n - 1), which="LA", v0=start, ncv=room, tol=1e-13)
+    values -= 1
     order = np.argsort(-values)[: (values > 1e-12 * values.max()).sum()]
     scores: Floats = (vectors[:, order] * np.sqrt(values[order]) * unit).T
     return scores

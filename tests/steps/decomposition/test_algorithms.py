@@ -73,6 +73,14 @@ def test_isomap_unrolls_a_bent_line_with_copies(path):
     )
 
 
+@pytest.mark.parametrize("step", [1e3, 1e4, 1e5, 1e6, 1e7, 1e8])
+def test_isomap_finds_a_line_when_asked_for_far_more_dimensions(step):
+    for rng in map(np.random.default_rng, range(10)):
+        x = pd.DataFrame({"a": rng.normal(size=60), "b": rng.integers(4, size=60) * step})
+        first = decomp(x, config=setup_Isomap(k=12, nsd=30), verbosity=0).transformed["Dim1"]
+        np.testing.assert_allclose(first.abs(), (x["b"] - x["b"].mean()).abs(), atol=10)
+
+
 def test_tsne_keeps_groups_together_and_follows_the_seed(x):
     def scores(seed, table=x, **options):
         r.set_seed(seed)

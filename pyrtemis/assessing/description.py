@@ -1,6 +1,6 @@
 """`describe()`: a model in a few sentences."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
@@ -42,16 +42,11 @@ def describe(
         text = ranking(mod, metric, decimal_places)
     else:
         first = models_of(mod, "describe", with_rows=False)[0]
-        text = " ".join([*_procedure(first), _results(mod)])
+        use = f"{first.hyperparameters.description} was used for {first.type.lower()}."
+        text = " ".join([use, *first.outcome.told(), *mod.sentences(), _results(mod)])
     if integer()("verbosity", verbosity) > 0:
         write_line(f"{text} ")
     return text
-
-
-def _procedure(model: Supervised) -> Iterator[str]:
-    yield f"{model.hyperparameters.description} was used for {model.type.lower()}."
-    yield from model.outcome.told()
-    yield from (telling.sentence for telling in model.predictor.told())
 
 
 def _results(mod: Supervised | SupervisedRes) -> str:

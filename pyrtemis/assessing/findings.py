@@ -156,11 +156,12 @@ def dimensions(model: Assessment, sample: Sample, least: float) -> Iterator[Find
         )
     elif per_column < least:
         cases = model.mod.outcome.informative
+        where = " in the least favourable resample" * model.is_resampled
         yield Finding(
             "FEW_CASES_PER_PREDICTOR",
             NOTE,
             f"The learner got {columns}, with {per_column:.3g} training "
-            f"{cases} for each, which is under {least:g}.",
+            f"{cases} for each{where}, which is under {least:g}.",
             "With few cases for each predictor, the fit depends much on which cases were drawn.",
             remedy,
         )

@@ -79,9 +79,8 @@ class LogisticCalibrator(Calibrator):
         return shares[1] if probabilities.ndim == 1 else np.ascontiguousarray(shares.T)
 
     def told(self) -> Telling:
-        return _telling(
-            "logistic regression" if len(self.intercepts) == 2 else "temperature scaling"
-        )
+        several = "temperature scaling with class intercepts"
+        return _telling("logistic regression" if len(self.intercepts) == 2 else several)
 
 
 def _doubts(classes: Ints, weights: Floats) -> Floats:

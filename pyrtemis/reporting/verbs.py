@@ -112,6 +112,9 @@ def _sections(study: Study, paragraph: str) -> dict[str, list[Block]]:
             every[name] = every.pop(name)
     sections = {name: blocks for name, each in every.items() if (blocks := list(each))}
     titles = {each.title for own in sections.values() for each in own if isinstance(each, Listing)}
+    # These two may be of external cases alone, which is not what the checklist asks for.
+    titles -= {"The cases of each table"} if study.cases is None else set()
+    titles -= set() if study.has_rows else {"Cases in each sample"}
     # The section on performance counts only if it has the table with intervals.
     return sections | {"Checklist": list(checklist_section(titles | {*sections} - {"Performance"}))}
 

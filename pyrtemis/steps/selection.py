@@ -148,8 +148,10 @@ class FeatureSelectionConfig(StepConfig):
             words += f" with {adjusted}p <= {_in_words(self.p_limit)}"
         return f"{words} by {_in_words(self.method)}"
 
-    def told(self, step: Step) -> Telling:
-        return Telling(f"▽ Selected {self.describe()}.", f"Selection kept {self.describe()}.")
+    def told(self, step: Any) -> Telling:
+        # There may have been fewer than k to choose from.
+        words = (evolve(self, k=len(step.selected)) if self.p_limit is None else self).describe()
+        return Telling(f"▽ Selected {words}.", f"Selection kept {words}.")
 
     def learn(self, cases: Cases, context: Context) -> tuple[Selection, Table]:
         x, cases = cases.x, evolve(cases, y=cases.outcome.response).weighing()

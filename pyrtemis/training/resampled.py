@@ -152,12 +152,13 @@ class SupervisedRes(Record):
         shares = pd.Series(dict(counts.most_common()), dtype=float, name="frequency")
         return shares / len(self.models)
 
+    def sentences(self) -> list[str]:
+        """One for each step, and each thing that was done around them."""
+        return _commonest([model.sentences() for model in self.models])
+
     def procedure(self) -> list[str]:
-        """The summary's lines that say what was done. Tuning can make the resamples differ."""
-        lines, n_models = [], len(self.models)
-        for variants in zip(*(model.stages() for model in self.models), strict=True):
-            [(line, n)] = Counter(variants).most_common(1)
-            lines.append(line if n == n_models else f"{line[:-1]} in {n} of {n_models} resamples.")
+        """The summary's lines that say what was done."""
+        lines = _commonest([model.stages() for model in self.models])
         lines += chosen_cuts([model.predictor.layers for model in self.models])
         tested = f"⟳ Tested using {self.outer_resampler.describe()}"
         if lost := sorted({*self.outer_resampler.names} - {*self.models.keys()}):
@@ -176,6 +177,15 @@ class SupervisedRes(Record):
             scores |= {f"{name}, pooled": each.mean_metrics} if each.pooled else spread
         tables = metrics_tables(scores, metrics)
         return html_report(f"Resampled {self.type} Model", self.procedure(), tables)
+
+
+def _commonest(told: list[list[str]]) -> list[str]:
+    """What most resamples tell of each stage. Tuning can make them differ."""
+    found = (Counter(variants).most_common(1)[0] for variants in zip(*told, strict=True))
+    return [
+        text if n == len(told) else f"{text[:-1]} in {n} of {len(told)} resamples."
+        for text, n in found
+    ]
 
 
 @stored("RegressionRes", observed=("evidence",))

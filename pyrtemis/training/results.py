@@ -232,6 +232,10 @@ class Supervised(Record):
         """The summary's lines that say what was done, and any threshold that came of it."""
         return [*self.stages(), *chosen_cuts([self.predictor.layers])]
 
+    def sentences(self) -> list[str]:
+        """One for each step, and each thing that was done around them."""
+        return [each.sentence for each in self.predictor.told()]
+
     def stages(self) -> list[str]:
         """A line for the learner, each step, and each thing that was done around them."""
         learner = f"{self.algorithm} ({self.hyperparameters.description})"

@@ -246,3 +246,49 @@ def test_importance_and_effects_follow_the_weights(written, n_rows, tolerance, i
     assert importance.to_dict() == pytest.approx({"dose": 1, "child": 0.18}, rel=tolerance)
     curve = made.figures["Effect of dose"].axes[0].lines[0].get_ydata()
     assert list(curve) == pytest.approx([0.1, 2.1], rel=tolerance)
+
+
+def test_a_selection_tells_how_many_it_kept():
+    mod = fit(planted("binary"), GLM, selection_config=rt.setup_FeatureSelection(k=10))
+    assert "Selection kept the top 5 features" in rt.describe(mod, 0)
+
+
+def test_a_step_is_described_by_all_the_resamples():
+    """x0 is constant in the first resample, which leaves out its one other value."""
+    x = pd.DataFrame(np.random.default_rng(0).normal(size=(20, 4))).add_prefix("x")
+    x["x0"] = np.eye(20)[0]
+    step = rt.setup_FeatureSelection()
+    mod = fit(x, rt.setup_CART(), selection_config=step, outer_resampling_config=rt.setup_LOOCV())
+    assert re.search(r"top 3 features [\w ]* in 19 of 20 resamples\.", rt.describe(mod, 0))
+
+
+def test_few_cases_are_said_to_be_those_of_a_resample():
+    """A resample has 39 rows for 5 columns, and the final model 40."""
+    x = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 6))).add_prefix("x")
+    mod = fit(x, GLM, outer_resampling_config=rt.setup_LOOCV())
+    said = " ".join(rt.review(rt.refit(mod, x)).findings["message"])
+    assert "7.8 training cases for each in the least favourable resample" in said
+
+
+def test_a_calibration_of_several_classes_names_its_intercepts():
+    mod = fit(planted("multiclass"), rt.setup_CART(), calibration_config=rt.setup_Calibration())
+    assert "temperature scaling with class intercepts" in rt.describe(mod, 0)
+
+
+def test_another_model_is_not_said_to_impute_by_forests(written):
+    x = planted("binary")[["signal", "y"]]
+    step = rt.setup_SupervisedPreprocessor(impute=True, impute_type="meanMode")
+    mod, other = (
+        fit(x, GLM, preprocessor_config=each, outer_resampling_config=FOLDS)
+        for each in (None, step)
+    )
+    assert "missRanger" not in written(mod, compare={"Other": other})[1]
+
+
+def test_external_cases_alone_do_not_cover_the_development_data(written, tmp_path):
+    mod = fit(planted("binary"), GLM)
+    rt.save(mod, tmp_path / "a.pyrtemis", rows=False)
+    for model, counts in (mod, "covered"), (rt.load(tmp_path / "a.pyrtemis"), "to write"):
+        made, _ = written(model, external=planted("binary", seed=1))
+        status = made.tables["TRIPOD+AI"].set_index("Item")["Status"]
+        assert list(status[["20c", "21"]]) == ["to write", counts]

@@ -31,7 +31,7 @@ from pyrtemis.steps.preprocessing.holidays import HOLIDAY_NAMES
 MAX_BINS = 10_000
 IMPUTERS = choice("missRanger", "micePMM", "meanMode")
 
-_FOREST_DEFAULTS = {"pmm.k": 3, "maxiter": 10, "num.trees": 500}
+_FOREST_DEFAULTS = {"pmm.k": 3.0, "maxiter": 10.0, "num.trees": 500.0}
 _DESCRIPTIONS = {
     "complete-case filtering": "complete_cases",
     "high-missingness feature removal": "remove_features_thres",

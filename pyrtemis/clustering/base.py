@@ -24,6 +24,7 @@ from pyrtemis.data.fingerprint import DataFingerprint
 from pyrtemis.data.frames import to_table
 from pyrtemis.data.limits import MAX_MAGNITUDE, check_magnitudes
 from pyrtemis.data.table import Table
+from pyrtemis.outcomes.cases import as_weights
 
 
 def spans(n_rows: int, size: int) -> Iterator[tuple[int, int]]:
@@ -34,12 +35,24 @@ def spans(n_rows: int, size: int) -> Iterator[tuple[int, int]]:
         yield start, min(start + size, n_rows)
 
 
+class _FromSeries(tuple[float, ...]):
+    """Weights that remember their index, which the table must have too."""
+
+    rows: "pd.Index[Any]"
+
+
 def _parse_weights(value: object) -> float | tuple[float, ...]:
+    if isinstance(value, _FromSeries):
+        return value
     weights = np.asarray(value)
     if weights.dtype.kind not in "iuf" or weights.ndim > 1:
         raise TypeError
     if not (((weights >= 0) & (weights <= MAX_MAGNITUDE)).all() and weights.any()):
         raise ValueError
+    if isinstance(value, pd.Series):
+        own = _FromSeries(weights.astype(float).tolist())
+        own.rows = value.index
+        return own
     return tuple(weights.astype(float).tolist()) if weights.ndim else float(weights)
 
 
@@ -114,6 +127,8 @@ class ClusteringConfig(Config, ABC):
 
     def read(self, frame: pd.DataFrame) -> Table:
         """The columns to cluster on, once they are known to be fit for it."""
+        if isinstance(weights := getattr(self, "weights", None), _FromSeries):
+            as_weights(pd.Series(weights, weights.rows), frame)
         x = to_table(frame, self.features and list(dict.fromkeys(self.features)))
         if others := [field.name for field in x.schema if field.kind not in NUMERIC]:
             raise DataTypeError(

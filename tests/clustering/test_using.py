@@ -160,3 +160,16 @@ def test_r_is_asked_only_with_the_same_table_and_seed(iris, tmp_path):
         write_for_r(result, iris[::-1], tmp_path, seed=1)
     write_for_r(fit(iris, rt.setup_DBSCAN()), iris, tmp_path)
     assert json.loads((tmp_path / "request.json").read_text())["job"] == "cluster"
+
+
+@pytest.mark.parametrize("setup", [rt.setup_DBSCAN, rt.setup_CMeans])
+def test_weights_in_a_series_must_be_on_the_table_s_index(iris, setup, tmp_path):
+    weights = pd.Series(np.arange(150) % 3, iris.index)
+    with pytest.raises(rt.DataError, match="another index"):
+        fit(iris, setup(weights=weights[::-1]))
+    result = fit(iris, setup(weights=weights))
+    assert result.clusters.equals(fit(iris, setup(weights=weights.to_numpy())).clusters)
+    rt.save(result, tmp_path / "clusters.pyrtemis")
+    rt.write_config(result.config, tmp_path / "config.json")
+    assert rt.load(tmp_path / "clusters.pyrtemis").config.weights == tuple(weights)
+    assert rt.read_config(tmp_path / "config.json") == result.config

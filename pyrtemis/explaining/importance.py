@@ -72,7 +72,9 @@ def permutation_importance(
         raise DataError("permutation_importance() needs two rows or more to shuffle. Give more.")
     # A resample that holds out one case, or one group, has nothing to exchange within itself.
     by_fold = isinstance(mod, SupervisedRes) and not mod.is_pooled
-    pools = probe.parts if by_fold else [np.arange(cases.n_rows)]
+    # Nor do a few groups, or one period, show the range of a feature that they share.
+    is_clustered = cases.declared_groups is not None or mod.config.time_column() is not None
+    pools = probe.parts if by_fold and not is_clustered else [np.arange(cases.n_rows)]
     shuffles = _Shuffles(probe, pools, n_repeats, seed)
     truth = Truth(cases.outcome, pd.RangeIndex(cases.n_rows), (), cases.declared_groups)
     folds = probe.owners if by_fold else None

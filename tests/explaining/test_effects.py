@@ -184,3 +184,18 @@ def test_bad_requests_are_refused(arguments, message):
     x = planted("regression")
     with pytest.raises((rt.ConfigError, rt.DataError), match=message):
         effects(fit(x, GLM), x, **arguments)
+
+
+@pytest.mark.parametrize("is_timed", [False, True])
+def test_a_feature_that_is_constant_in_each_resample_keeps_its_importance(is_timed):
+    block = np.arange(400) // 100
+    x = line(400).assign(a=block % 2 * 2.0, unit=block)[["unit", "a", "b"]]
+    x = x.assign(y=3 * x["a"] - x["b"])
+    run = {"groups": "unit", "outer_resampling_config": rt.setup_KFold(n_resamples=4, seed=1)}
+    if is_timed:
+        early, late = np.arange(200), np.arange(200, 400).reshape(2, -1)
+        splits = {str(k): {"train": early, "test": rows} for k, rows in enumerate(late)}
+        run = {"order_by": "unit", "outer_resampling_config": rt.setup_Custom(splits)}
+    found = permutation_importance(fit(x, GLM, **run), x, features="a", n_repeats=300)
+    # The other value is off by 3 * 2. Two of the three other groups have it, and half of the rows.
+    assert found.loc["a", "importance"] == pytest.approx(36 * (1 / 2 if is_timed else 2 / 3), 0.1)

@@ -7,7 +7,7 @@ from pyrtemis.core.errors import DataError
 from pyrtemis.data.limits import MAX_MAGNITUDE
 from pyrtemis.data.table import Table
 from pyrtemis.outcomes.cases import Cases
-from pyrtemis.outcomes.weighting import are_cells, are_set_by_outcome
+from pyrtemis.outcomes.weighting import are_cells, are_set_by_outcome, are_tabulated
 
 _LARGEST_MEAN_WEIGHT, _LEAST_SURVEY_WEIGHT = 1e6, 10
 
@@ -31,9 +31,10 @@ def are_of_a_survey(cases: Cases) -> bool:
         return False
     if not may_count_cases(cases.weights) or are_set_by_outcome(cases):
         return True
+    if cases.weights.min() <= _LEAST_SURVEY_WEIGHT or not np.ptp(cases.weights):
+        return False
     # A table of counts with none small has every class in its cells.
-    are_all_heavy = cases.weights.min() > _LEAST_SURVEY_WEIGHT and np.ptp(cases.weights) > 0
-    return bool(cases.outcome.levels and are_all_heavy and not are_cells(cases))
+    return not (are_cells if cases.outcome.levels else are_tabulated)(cases)
 
 
 def check_not_vanishing(x: Table, least: float = 1 / MAX_MAGNITUDE) -> None:

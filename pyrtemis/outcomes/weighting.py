@@ -26,6 +26,13 @@ def are_cells(cases: Cases) -> bool:
     return bool(np.average(is_even[cells], weights=weights) > _IN_CELLS)
 
 
+def are_tabulated(cases: Cases) -> bool:
+    """Whether features and outcomes both mostly recur, but never together, as in a life table."""
+    pairs = pd.DataFrame({"x": row_digests(cases.x), "y": cases.outcome.identities})
+    recurring = (pairs[name].duplicated(keep=False).mean() for name in pairs)
+    return min(recurring) > _IN_CELLS and not pairs.duplicated().any()
+
+
 def are_set_by_outcome(cases: Cases) -> bool:
     """Whether each of two outcomes has one weight of its own, as in a case-control sample."""
     if (weights := cases.weights) is None or len(cases.outcome.tally()) != 2:

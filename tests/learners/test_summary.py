@@ -94,3 +94,22 @@ def test_a_surveys_weights_leave_a_gam_as_smooth_as_its_rows_warrant():
     # All six are noise. Left unsmoothed, each would have 4 degrees of freedom.
     assert smooths["edf"].mean() < 2.5
     assert smooths["p-value"].min() > 0.001
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_a_surveys_whole_weights_give_robust_errors_for_numbers(family):
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame({"arm": np.arange(400) % 2, "y": rng.poisson(2, 400)})
+    w = rng.lognormal(8, 0.7, 400).round()
+    y, own = x["y"].to_numpy()[::2], w[::2]
+    mean = np.average(y, weights=own)
+    error = np.linalg.norm(own * (y - mean)) / own.sum() * (400 / 398) ** 0.5
+    table = summary(fit(x, setup_GLM(family=family), weights=w))
+    expected = error / mean if family == "poisson" else error
+    assert table.loc["(Intercept)", "Std. Error"] == pytest.approx(expected, rel=1e-3)
+
+
+def test_a_table_of_large_counts_keeps_poissons_error():
+    x = pd.DataFrame({"arm": [0, 0, 0, 1, 1, 1], "n": [90, 40, 20, 70, 50, 30], "y": [0, 1, 2] * 2})
+    error = summary(fit(x, setup_GLM(family="poisson"), weights="n")).loc["arm", "Std. Error"]
+    assert error == pytest.approx((1 / 80 + 1 / 110) ** 0.5, rel=1e-4)

@@ -1,6 +1,7 @@
 """Whether what a model assumes holds: a Poisson variance, or proportional hazards."""
 
 from collections.abc import Iterator
+from itertools import starmap
 from statistics import median
 
 import pandas as pd
@@ -10,6 +11,8 @@ from pyrtemis.assessing.wording import NOTE, WARNING, Finding, figure
 from pyrtemis.core.errors import listed
 from pyrtemis.learners.cox import CoxModel
 from pyrtemis.learners.glm import GLM
+from pyrtemis.linear.glm import GLMFit
+from pyrtemis.training.results import Supervised
 
 _NOTABLE_RATIO = 1.25
 """From this dispersion up, standard errors are over a tenth too small."""
@@ -18,15 +21,14 @@ _FALSE_ALARMS = 0.01
 
 
 def overdispersion(model: Assessment) -> Iterator[Finding]:
-    fits = [each.model.fit for each in model.models if isinstance(each.model, GLM)]
-    if not (fits := [fit for fit in fits if fit.family == "poisson" and fit.df_residual]):
+    glms = ((each, each.model.fit) for each in model.models if isinstance(each.model, GLM))
+    if not (fits := [(m, fit) for m, fit in glms if fit.family == "poisson" and fit.df_residual]):
         return
-    ratio = median(fit.pearson / fit.df_residual for fit in fits)
-    excess = median((fit.pearson - fit.df_residual) / fit.pearson_sd for fit in fits)
+    ratio, excess = map(median, zip(*starmap(_dispersion, fits), strict=True))
     if ratio < _NOTABLE_RATIO or excess < _BEYOND_CHANCE:
         return
     message = f"The counts' variance is {figure(ratio)} times what the Poisson family assumes."
-    if fits[0].sandwich is not None:
+    if fits[0][1].sandwich is not None:
         allowed = "The errors of summary() are robust, and allow for that; the AIC does not."
         yield Finding("OVERDISPERSION", NOTE, message, allowed, "")
         return
@@ -38,6 +40,18 @@ def overdispersion(model: Assessment) -> Iterator[Finding]:
         "so its intervals and p-values are too sure. The predictions stand.",
         "Use setup_GLM(family='quasipoisson'), which gives the same fit with wider errors.",
     )
+
+
+def _dispersion(mod: Supervised, fit: GLMFit) -> tuple[float, float]:
+    """Pearson's statistic over what Poisson counts would give, and its excess in their SDs."""
+    expected, sd, training = float(fit.df_residual), fit.pearson_sd, mod.samples["training"]
+    if (w := training.truth.weights) is not None:
+        w = w if training.rows is None else w[training.rows]
+        rank = fit.df_null + 1 - fit.df_residual
+        expected = w.sum() - rank * min(w[w > 0].mean(), 1)
+        if fit.sandwich is None:  # The weights count independent cases.
+            sd *= (w.sum() / (w @ w)) ** 0.5
+    return fit.pearson / expected, (fit.pearson - expected) / sd
 
 
 def changing_effects(model: Assessment) -> Iterator[Finding]:

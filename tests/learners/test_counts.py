@@ -182,3 +182,19 @@ def test_a_very_skewed_gamma_fit_reaches_its_optimum():
     x["y"] = np.exp(x["x1"] + 5 * ndtri(37 * i % 101 / 101))
     found = rt.summary(fit(x, rt.setup_GLM(family="gamma"))).iloc[:2, :2]
     assert_allclose(found, [[5.510851965, 0.3375133227], [2.870514749, 0.4657858035]], rtol=1e-7)
+
+
+def test_case_weights_are_no_overdispersion():
+    def found(x, weights):
+        findings = rt.review(fit(x, POISSON, weights=weights)).findings
+        return findings.loc[findings["code"] == "OVERDISPERSION", "message"].tolist()
+
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame({"arm": np.arange(1000) % 2, "y": rng.poisson(2, 1000)})
+    assert not found(x, rng.lognormal(8, 0.5, 1000))
+    cells = x.value_counts().reset_index()[order := ["count", "arm", "y"]]
+    assert not found(cells, "count")
+    x["y"] = rng.poisson(rng.gamma(4, 0.5, 1000))
+    means = x.groupby("arm")["y"].transform("mean")
+    ratio = ((x["y"] - means) ** 2 / means).sum() / 998
+    assert f"is {ratio:.3f} times" in found(x.value_counts().reset_index()[order], "count")[0]

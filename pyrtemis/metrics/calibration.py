@@ -29,7 +29,7 @@ _SPAN, _STEP = 2 / 3, 0.01
 """As in R's `lowess`: the share of rows in a window, and of the range between two windows."""
 _FURTHER = 1.5
 """An unseen group may be this many times as far from its risks as any that was seen."""
-_LEAST_RADIUS = 1e-300
+_LEAST_RADIUS, _LEAST_LEFT = 1e-300, 0.1
 _CELLS_IN_CACHE = 16_000
 
 
@@ -215,12 +215,16 @@ def _smooth(
     if level is None:
         return CalibrationCurve(knots, fit, fit, fit)
     residuals, ids = y - np.interp(x, knots, fit), None if groups is None else groups[order]
-    spreads = []
+    spreads, t = [], t_quantile(level, n_independent(len(x), ids) - 1)
     for rows, block in _windows(x, mass, knots):
         for shares in block:
-            errors = totals(shares * residuals[rows], None if ids is None else ids[rows])
-            spreads.append((shares @ shares, errors @ errors))
-    t = t_quantile(level, n_independent(len(x), ids) - 1)
+            errors, growth = shares * residuals[rows], 1.0
+            if ids is not None:
+                # A few groups may have all the risks near a knot, and the line leans to each (CR3).
+                own = totals(shares, ids[rows])
+                errors = totals(errors, ids[rows]) / (1 - own).clip(_LEAST_LEFT)
+                growth = t_quantile(level, max(np.abs(own).sum() ** 2 / (own @ own) - 1, 1)) / t
+            spreads.append((shares @ shares, errors @ errors * growth**2))
     (prior, squared_margin), rate = t**2 * np.array(spreads).T, fit.clip(0, 1)
     centre = (rate + prior / 2) / (1 + prior)
     half = np.sqrt(prior * rate * (1 - rate) + prior**2 / 4) / (1 + prior)

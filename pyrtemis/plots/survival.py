@@ -47,7 +47,8 @@ def plot_survival(
 
     - `mod`, `what`, `ax`: as in `plot_roc()`. A case that several resamples tested counts once.
     - `n_groups`: of about equal size. With a horizon, dots show each group's mean prediction.
-    - `confidence_level`: that of the pointwise bands, or None. Groups and weights get no bands.
+    - `confidence_level`: that of the pointwise bands, or None. They are for independent rows, so
+      groups, periods and weights get none.
     - `marks_censored`: whether to put a tick where a case was censored.
     """
     sample = Plotted.of(mod, what, "plot_survival")
@@ -66,7 +67,8 @@ def plot_survival(
     names = _RISK_NAMES.get(len(used), [f"Risk {k + 1}" for k in range(len(used))])
     colors = dict(zip(names, _RISK_COLORS.get(len(used), PALETTE), strict=False))
     level = _LEVEL("confidence_level", confidence_level)
-    level = None if mod.config.group_column() or weights is not None else level
+    has_periods = mod.config.time_column() and sample.pooled.groups is not None
+    level = None if mod.config.group_column() or has_periods or weights is not None else level
     ticks = flag("marks_censored", marks_censored)
     ax = _curves(
         ax, y.take(means.index.to_numpy()), codes, colors, level, ticks=ticks, weights=weights

@@ -119,3 +119,14 @@ def test_a_sure_and_wrong_prediction_costs_much_but_not_everything():
 )
 def test_a_metric_with_no_value_is_nan(name, y, p):
     assert math.isnan(metric_named(name).score(scoring(y, p)))
+
+
+def test_the_band_covers_where_a_few_groups_have_the_risks():
+    random, covered = np.random.default_rng(1), []
+    groups, grid = np.arange(8).repeat(100), np.array([0.2, 0.35, 0.5])
+    risks = np.linspace(0.15, 0.55, 8)[groups]
+    for _ in range(200):
+        positive = random.random(800) < risks + random.uniform(-0.15, 0.15, 8)[groups]
+        curve = calibration_curve(positive, risks, None, groups, grid=grid)
+        covered.append((curve.lower <= grid) & (grid <= curve.upper))
+    assert np.mean(covered, axis=0).min() >= 0.9

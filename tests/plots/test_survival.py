@@ -55,3 +55,11 @@ def test_with_no_horizon_only_the_curves_can_be_drawn():
         rt.plot_calibration(mod)
     with pytest.raises(rt.ConfigError, match="followup"):
         rt.plot_survival(fit(planted_survival(), rt.setup_GLM()))
+
+
+@pytest.mark.parametrize(("n_times", "n_bands"), [(3, 3), (60, 0)])
+def test_periods_get_no_bands_of_independent_rows(n_times, n_bands):
+    x = planted_survival()
+    x.insert(0, "entry", np.arange(len(x)) % n_times)
+    mod = fit(x, rt.setup_Cox(), followup="days", order_by="entry")
+    assert len(rt.plot_survival(mod).collections) == n_bands

@@ -146,7 +146,9 @@ def _on_shared_rows(mods: dict[str, _Tested], given: Any) -> dict[str, HeldOut]:
     if gaps := [str(name) for name, each in tested.items() if not each.prediction.is_scored.all()]:
         message = "Some test rows got no prediction from {}, and are left out for every model."
         warn(UnscoredWarning, message, gaps)
-    shared: dict[str, Any] = {"truth": (grouped or timed)[0]} if grouped or timed else {}
+    shared: dict[str, Any] = {"truth": grouped[0]} if grouped else {}
+    if timed:
+        shared["truth"] = evolve((grouped or timed)[0], times=timed[0].times)
     weights = _shared_weights(tested, given)
     return {
         name: evolve(each, knows_groups=True, **shared).where(scored).weighted(weights)

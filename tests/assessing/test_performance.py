@@ -322,3 +322,19 @@ def test_intervals_cover_and_equal_procedures_are_seldom_told_apart(study):
     rates = study.rates(range(40), metrics, metrics[:3]).mean()
     assert rates["coverage"] >= 0.9
     assert rates["false_alarms"] <= 0.07
+
+
+def test_compare_keeps_the_groups_of_one_model_and_the_order_of_another():
+    x = cases(n_rows=400).assign(id=np.arange(400) // 2, day=np.arange(400))
+    x = x[["id", "day", "s", "a1", "y"]]
+
+    def tested(dropped, **declared):
+        own = x.drop(columns=dropped)
+        return fit(own[:200], dat_test=own[200:], **declared)
+
+    both = tested([], groups="id", order_by="day")
+    grouped, timed = tested(["day", "s"], groups="id"), tested(["id"], order_by="day")
+    alone = rt.performance(both, "auc").loc["auc", ENDS]
+    for other in both, timed:
+        ranking = rt.compare({"first": grouped, "second": other}, "auc").ranking
+        assert ranking.loc["second", ENDS].tolist() == pytest.approx(alone.tolist())

@@ -19,9 +19,10 @@ from pyrtemis.reporting.page import Block, Listing
 from pyrtemis.reporting.study import Study, first_of
 from pyrtemis.resampling.configs import KFoldConfig, RollingOriginConfig
 from pyrtemis.training.calibrated import CalibratedClassification, CalibratedClassificationRes
+from pyrtemis.training.data import n_not_later
 from pyrtemis.training.exposure import algorithms_in
 from pyrtemis.training.resampled import SupervisedRes
-from pyrtemis.training.results import Supervised
+from pyrtemis.training.results import Scored, Supervised
 
 _LIBRARIES = "numpy", "pandas", "scipy", "numba", "matplotlib"
 _BACKENDS = {"Light": "lightgbm", "SVM": "scikit-learn", "Sklearn": "scikit-learn"}
@@ -186,18 +187,31 @@ def _value(value: object) -> str:
 
 def _design(study: Study) -> Iterator[str]:
     config, training = study.mod.config, study.first.samples.get("training")
-    if groups := config.group_column():
+    test = first_of(study.tested).samples.get("test")
+    if (groups := config.group_column()) and test is not None and test.truth.groups is None:
+        yield f"The training cases were grouped by {groups}, but the test cases came without it."
+    elif groups:
         yield f"Rows with the same {groups} were kept together in every split and interval."
-    if time := config.time_column():
+    if (time := config.time_column()) and test is not None and test.truth.times is None:
+        yield f"The training cases were ordered by {time}, but the test cases came without it."
+    elif time and test is not None and _is_early(test, training):
+        yield f"By {time}, some test cases were no later than the training cases."
+    elif time:
         yield f"Every split was tested on later rows than it was trained on, by {time}."
     if study.has_weights:
-        test = first_of(study.tested).samples.get("test")
         if test is not None and test.truth.weights is not None:
             yield "Case weights entered the fits, and the test metrics, intervals and curves."
         else:
             yield "Case weights entered the fits; the metrics count each case once."
     if training is not None and training.truth.estimated_steps:
         yield "Some values had been estimated on the whole table beforehand; see the review."
+
+
+def _is_early(test: Scored, training: Scored | None) -> bool:
+    """Only `evaluate()` allows it."""
+    if training is None or test.rows is not None or training.rows is not None:
+        return False
+    return n_not_later(test.truth, training.truth.times) > 0
 
 
 def _testing(study: Study) -> Iterator[str]:

@@ -100,6 +100,8 @@ def performance_section(study: Study) -> Iterator[Block]:
 def _units(mod: _Tested) -> str:
     """What the intervals rest on, if not on the cases. That may be why they are wide."""
     tested = HeldOut.of(mod)
+    if (time := mod.config.time_column()) is not None and tested.truth.times is None:
+        return f" These cases came without {time}, so the intervals take no account of their order."
     if (groups := tested.scoring.groups) is None or (n := len(np.unique(groups))) == tested.n_cases:
         return ""
     if (name := mod.config.group_column()) is None:
@@ -182,7 +184,8 @@ def comparison_section(study: Study) -> Iterator[Block]:
 
 def external_section(study: Study) -> Iterator[Block]:
     for name, each in study.externals.items():
-        yield _estimates(f"Performance: {name}", performance(each.mod, _metrics(study)))
+        table = performance(each.mod, _metrics(study))
+        yield _estimates(f"Performance: {name}", table, note=_units(each.mod).strip())
         findings = review(each.mod).findings.query("severity == 'warning'")
         findings = findings[findings["code"].str.match(_OF_TEST_ROWS)]
         yield from (findings["message"] + " " + findings["plain"])

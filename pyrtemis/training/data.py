@@ -9,6 +9,7 @@ from attrs import evolve, frozen
 
 from pyrtemis.core.arrays import Floats, Ints
 from pyrtemis.core.errors import DataError, counted, quoted
+from pyrtemis.core.notices import DataWarning, warn
 from pyrtemis.core.storage import stored
 from pyrtemis.data.digests import Digests, row_digests
 from pyrtemis.data.dtypes import as_column, check_encodable, label_of
@@ -134,6 +135,13 @@ def held_out_set(
     ids = as_groups(frame, groups) if groups is not None and groups in frame else None
     own = as_weights(frame[weights], frame) if weights is not None and weights in frame else None
     times = as_times(frame, order_by) if order_by is not None and order_by in frame else None
+    if order_by is not None and times is None:
+        warn(
+            DataWarning,
+            f"{argument} lacks the time column {{}}, so its order is not checked, and intervals "
+            "take its neighbours in time as independent. Add that column to it.",
+            [order_by],
+        )
     if times is not None and training.times is not None and times.kind is not training.times.kind:
         raise DataError(
             f"The time column {order_by!r} holds dates in one of x and {argument}, and numbers in "

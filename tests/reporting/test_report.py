@@ -235,3 +235,20 @@ def test_refuses_what_is_not_of_this_study(arguments, message, tmp_path):
     with pytest.raises(rt.PyrtemisError, match=message):
         rt.report(mod, tmp_path / "a.html", **arguments(x))
     assert not list(tmp_path.iterdir())
+
+
+def test_the_methods_claim_no_order_or_groups_that_the_test_cases_lack(written):
+    x = planted("regression", 120)
+    x.insert(0, "week", np.arange(120))
+    early, late, bare = x[:60], x[60:], x[60:].drop(columns="week")
+    claim, mod = "tested on later rows", fit(early, GLM, order_by="week")
+    assert claim in written(rt.evaluate(mod, late))[1]
+    with pytest.warns(rt.DataWarning, match="new lacks the time column week"):
+        blind = rt.evaluate(mod, bare)
+    with pytest.warns(rt.LeakageWarning, match="not after the last"):
+        backwards = rt.evaluate(mod, late.assign(week=late["week"] - 100))
+    assert claim not in written(backwards)[1]
+    assert claim not in written(blind)[1]
+    assert "no account of their order" in written(mod, external=blind)[1]
+    with pytest.warns(rt.DataWarning, match="without the group column"):
+        assert "kept together" not in written(fit(early, GLM, groups="week", dat_test=bare))[1]

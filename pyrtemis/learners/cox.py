@@ -24,7 +24,7 @@ from pyrtemis.linear.design import Design, Levels, LinearPredictor
 from pyrtemis.linear.inference import coefficient_table
 from pyrtemis.linear.risk_sets import RiskSets
 from pyrtemis.linear.sandwich import FEW_COEFFICIENTS, steps_of
-from pyrtemis.linear.scales import check_not_vanishing, may_count_cases
+from pyrtemis.linear.scales import are_of_a_survey, check_not_vanishing, may_count_cases
 from pyrtemis.metrics.concordance import harrell
 from pyrtemis.outcomes.cases import Cases
 from pyrtemis.outcomes.survival import SurvivalOutcome, SurvivalPrediction
@@ -151,7 +151,7 @@ class _Sharing:
     @classmethod
     def of(cls, cases: Cases, order: Ints) -> "_Sharing":
         is_sample = not may_count_cases(cases.weights) or are_set_by_outcome(cases)
-        singly = np.arange(cases.n_rows) if is_sample else None
+        singly = np.arange(cases.n_rows) if is_sample or are_of_a_survey(cases) else None
         steps = None if cases.times is None else steps_of(cases.times.values[order])
         if cases.declared_groups is None:
             return cls(singly, singly, math.inf, steps)

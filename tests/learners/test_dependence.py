@@ -136,3 +136,11 @@ def test_a_table_of_large_counts_keeps_woolf_s_error():
     x = pd.DataFrame({"arm": [0, 0, 1, 1], "n": [120, 900, 80, 950], "y": [True, False] * 2})
     error = rt.summary(fit(x, GLM, weights="n")).loc["arm", "Std. Error"]
     assert error == pytest.approx(np.sqrt((1 / x["n"]).sum()), rel=1e-4)
+
+
+def test_a_survey_s_whole_weights_are_no_counts_for_cox():
+    def make(rng):
+        x = pd.DataFrame({"dose": rng.normal(size=300), "w": rng.lognormal(8, 0.7, 300).round()})
+        return x.assign(days=rng.exponential(size=300), y=rng.random(300) < 0.7)
+
+    check_intervals(make, ["dose"], COX, weights="w", followup="days")

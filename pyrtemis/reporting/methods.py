@@ -65,11 +65,14 @@ def learner_name(mod: Supervised | SupervisedRes) -> str:
 
 
 def in_brief(mod: Supervised | SupervisedRes) -> str:
-    """Another model's learner and steps."""
-    pipeline = mod.config.pipeline()
+    """Another model's learner, its steps, and what was done around them."""
+    config, pipeline = mod.config, mod.config.pipeline()
     steps = list(map(_value, pipeline.steps.values()))
     options = _changed(pipeline.learner) or "at its defaults"
-    return f"{learner_name(mod)}, {options}" + (f", after {joined(steps)}" if steps else "")
+    after = f", after {joined(steps)}" if steps else ""
+    around = {"calibration": config.calibration_config, "threshold": config.threshold}
+    more = "".join(f"; {k} = {_value(v)}" for k, v in around.items() if v is not None)
+    return f"{learner_name(mod)}, {options}{after}{more}"
 
 
 def in_plain_words(text: str) -> str:
@@ -88,7 +91,7 @@ def _model(study: Study) -> Iterator[str]:
     learner = config.pipeline().learner
     options = _changed(learner)
     yield f"The learner was {learner_name(study.mod)}, {options or 'at its defaults'}."
-    sentences = [telling.sentence for telling in first.predictor.told()]
+    sentences = study.mod.sentences()
     n_steps = len(config.pipeline().steps)
     yield from sentences[:n_steps]
     has_levels = any(field.kind in DISCRETE for field in first.predictor.schema.fields)
@@ -129,10 +132,13 @@ def _tuning(study: Study) -> Iterator[str]:
         splits = f"{getattr(inner, 'n_resamples', None) or ''} {inner.noun}".strip()
         repeats = f"{inner.repeats} repeats of " * (inner.repeats > 1)
         yield f"Tuning used {repeats}{most}{in_plain_words(splits)} within the training cases."
-    if search.axes:
+    if search.axes and not search.reason:
         yield f"It judged its candidates by {metric_name(search.metric)}."
     rule = getattr(study.first.hyperparameters, "which_lambda_cv", None)
-    if rule and "lambda_" in search.grid.keys() - {axis.name for axis in search.axes}:
+    found = search.grid.keys() - {axis.name for axis in search.axes}
+    if "nrounds" in found:
+        yield "The number of rounds was the mean of those splits' best, by early stopping."
+    if rule and "lambda_" in found:
         near = "within one standard error of" if rule == "lambda.1se" else "with"
         yield f"Lambda was the largest {near} the least held-out deviance."
 

@@ -185,9 +185,14 @@ def comparison_section(study: Study) -> Iterator[Block]:
 def external_section(study: Study) -> Iterator[Block]:
     for name, each in study.externals.items():
         table = performance(each.mod, _metrics(study))
-        yield _estimates(f"Performance: {name}", table, note=_units(each.mod).strip())
-        findings = review(each.mod).findings.query("severity == 'warning'")
+        note, findings = _units(each.mod), review(each.mod).findings
+        if study.has_weights and not table.columns.name:
+            note += " These cases came without weights, so each counts once."
+        for message in findings["message"][findings["code"] == "UNDEFINED_METRIC"]:
+            note += f" {message}" * message.startswith("Test")
+        yield _estimates(f"Performance: {name}", table, note=note.strip())
         findings = findings[findings["code"].str.match(_OF_TEST_ROWS)]
+        findings = findings.query("severity == 'warning'")
         yield from (findings["message"] + " " + findings["plain"])
         yield from _pictures(each.mod, f": {name}")
 

@@ -292,3 +292,31 @@ def test_external_cases_alone_do_not_cover_the_development_data(written, tmp_pat
         made, _ = written(model, external=planted("binary", seed=1))
         status = made.tables["TRIPOD+AI"].set_index("Item")["Status"]
         assert list(status[["20c", "21"]]) == ["to write", counts]
+
+
+def test_the_methods_of_resamples_are_not_those_of_the_first(written):
+    x = pd.DataFrame(np.random.default_rng(0).normal(size=(20, 4))).add_prefix("x")
+    x["x0"] = np.eye(20)[0]
+    step = rt.setup_FeatureSelection()
+    mod = fit(x, rt.setup_CART(), selection_config=step, outer_resampling_config=rt.setup_LOOCV())
+    assert "in 19 of 20 resamples." in written(mod)[0].methods
+
+
+def test_the_methods_tell_of_early_stopping(written):
+    pytest.importorskip("lightgbm")
+    assert "early stopping" in written(fit(planted("binary"), rt.setup_LightGBM()))[0].methods
+
+
+def test_a_rival_is_told_with_its_calibration_and_threshold(written):
+    x, run = planted("binary"), {"outer_resampling_config": FOLDS}
+    other = fit(x, GLM, calibration_config=rt.setup_Calibration(), threshold=0.3, **run)
+    _, text = written(fit(x, GLM, **run), compare={"Other": other})
+    assert "; calibration = Calibration; threshold = 0.3." in text
+
+
+def test_an_external_table_says_what_it_lacks(written):
+    x, new = planted("multiclass"), planted("multiclass", seed=1).query("y != 'c'")
+    x.insert(0, "w", 1.0 + x.index % 2)
+    _, text = written(fit(x, rt.setup_CART(), weights="w"), external=new)
+    assert "These cases came without weights" in text
+    assert "NA, because no case is of class 'c'" in text

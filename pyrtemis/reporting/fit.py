@@ -21,7 +21,7 @@ def fit_section(study: Study) -> Iterator[Block]:
             "df": tests["df"].array,
             "p": p_values(tests["p"]),
         }
-        note = "A small p says that the hazard ratio changes over time, by R's cox.zph."
+        note = "A small p says that the hazard ratio changes over time (Grambsch and Therneau)."
         yield Listing("Tests of proportional hazards", tests, pd.DataFrame(shown), note)
     if (entries := getattr(model, "cv_risk", None)) is not None:
         shown = {

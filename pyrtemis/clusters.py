@@ -141,7 +141,7 @@ def apply_clustering(clustering: Clustering, new_data: Any, *, type: str = "clus
     A row with a missing or infinite feature gets a missing result, and a warning.
 
     - `clustering`: from `cluster()`.
-    - `new_data`: a table, a file's path or a dict of one case. Columns are matched by name.
+    - `new_data`: a table, a file's path or one case. Columns are matched by name.
     - `type`: `"membership"` gives CMeans's shares instead, with a column for each cluster.
     """
     found = _a_clustering("clustering", clustering).clust

@@ -10,6 +10,7 @@ from pyrtemis.base_r.vectors import as_numbers
 from pyrtemis.core.arrays import Floats
 from pyrtemis.core.errors import ConfigError, ConfigTypeError, DataError, counted
 from pyrtemis.core.notices import (
+    Notices,
     SeparationWarning,
     UnscoredWarning,
     gather_warnings,
@@ -125,7 +126,10 @@ def bias_variance(
         progress="Resamples",
         tolerant=execution_of(job.context).on_error == "continue",
     )
-    predictions = np.array(list(results.values()))
+    predictions, merged = np.array([values for values, _ in results.values()]), Notices()
+    for _, notices in results.values():
+        merged.add_from_same_rows(notices)
+    merged.relay()
     if n_unscored := int(np.isnan(predictions).any(axis=0).sum()):
         text = "Some fits gave no prediction for {}, which the means leave out. Impute their gaps."
         warn(UnscoredWarning, text, [counted(n_unscored, "test row")])
@@ -181,10 +185,14 @@ def _true_values(given: Any, index: "pd.Index[Any]") -> Floats:
     return values
 
 
-def _predictions(shared: tuple[Learner, Table], drawn: Cases, _: Cases, context: Context) -> Floats:
+def _predictions(
+    shared: tuple[Learner, Table], drawn: Cases, _: Cases, context: Context
+) -> tuple[Floats, Notices]:
+    """With the warnings about the test rows, which are the same rows in every resample."""
     learner, test = shared
     with gather_warnings() as notices:
-        prediction = learner.fit(drawn, context.for_scoring()).predict(test)
+        model = learner.fit(drawn, context.for_scoring())
     # No one reads these models' coefficients.
     notices.relay(skip=(SeparationWarning,))
-    return prediction.values
+    with gather_warnings() as notices:
+        return model.predict(test).values, notices

@@ -95,7 +95,7 @@ def apply_decomp(decom: Decomposition, new_data: object, *, verbosity: int = 1) 
     """The components of new rows, by what the decomposition learned from its own.
 
     - `decom`: from `decomp()`, or a trained model's `decomposition`.
-    - `new_data`: a table, a file's path or a dict of one case. If the config names its
+    - `new_data`: a table, a file's path or one case. If the config names its
       `features`, the other columns are kept, before the components.
     - `verbosity`: 0 silences the message.
     """

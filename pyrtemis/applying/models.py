@@ -39,9 +39,6 @@ def new_frame(model: Supervised, newdata: Any, argument: str, *also: Field) -> p
     if empty or also or (known and not isinstance(newdata, pd.DataFrame)):
         fields = [field for field in schema if field.name not in empty]
         schema = with_known_labels([*fields, *also], known)
-    if isinstance(newdata, pd.Series):  # One row of a table, as from `x.loc[label]`.
-        row = new_rows(newdata.to_dict(), schema, argument)
-        return blanked(row if newdata.name is None else row.set_axis([newdata.name]), empty)
     return blanked(new_rows(newdata, schema, argument), empty)
 
 

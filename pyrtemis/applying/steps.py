@@ -23,7 +23,7 @@ def apply_preprocessor(
     """Transform new rows with what a preprocessor learned. Nothing is estimated from them.
 
     - `preprocessor`: from `preprocess()`, or a model's `preprocessor`.
-    - `new_data`: a table, a file's path or a dict of one case, with the training features in any
+    - `new_data`: a table, a file's path or one case, with the training features in any
       order. Other columns are left out. Columns that were excluded or removed need not be there.
     - `verbosity`: 0 silences messages.
 
@@ -40,7 +40,7 @@ def apply_treatments(treatments: Treatments, new_data: Any, verbosity: int = 1) 
     """Treat new rows with what was learned. Nothing is estimated from them.
 
     - `treatments`: from `treat()`, or from a model.
-    - `new_data`: a table, a file's path or a dict of one case, with the training columns.
+    - `new_data`: a table, a file's path or one case, with the training columns.
     - `verbosity`: 0 silences messages.
 
     The result keeps the index. If `new_data` has the outcome, that is the last column.

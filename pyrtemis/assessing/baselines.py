@@ -114,9 +114,9 @@ def _n_better(metric: str, ours: Floats, theirs: Floats) -> int | None:
 def _tested(row: AgainstBaseline, test: Scoring, guess: Scoring, level: float) -> AgainstBaseline:
     if row.metric == "rsq" or math.isnan(row.model):
         return row
-    by_group = "" if test.groups is None else ", by group"
-    is_weighted = test.weights is not None
-    if row.metric == "accuracy" and not is_weighted:
+    is_weighted, is_crossed = test.weights is not None, test.periods is not None
+    by_group = "" if test.groups is None else ", by group" + " and period" * is_crossed
+    if row.metric == "accuracy" and not (is_weighted or is_crossed):
         right, guessed = (labels == test.y.values for labels in (test.labels, guess.labels))
         p_value = mcnemar_p(right, guessed, test.groups)
         outcome = _verdict((row.difference, row.difference) if p_value < 1 - level else (0, 0))
@@ -126,7 +126,7 @@ def _tested(row: AgainstBaseline, test: Scoring, guess: Scoring, level: float) -
         method = "DeLong interval" if row.metric == "auc" else "normal interval"
         method = "bootstrap interval" if is_weighted else method
         gain, p_value = (row.model_lower - row.baseline, row.model_upper - row.baseline), math.nan
-    elif is_weighted or test.aimed is not test:
+    elif is_weighted or is_crossed or test.aimed is not test:
         method, metric = "bootstrap" if is_weighted else "paired t test", metric_named(row.metric)
         higher, lower = (test, guess) if metric.maximize else (guess, test)
         gain, p_value = difference_of(metric, higher, lower, level)

@@ -107,7 +107,7 @@ class HeldOut:
     def scoring(self) -> Scoring:
         """All the predictions together. Those of one row are one group, if none were declared."""
         weights = None if self.weights is None else self.weights[self.rows]
-        groups = self.rows if self.n_cases < len(self.rows) else None
+        groups, periods = self.rows if self.n_cases < len(self.rows) else None, None
         if self.truth.groups is not None:
             groups = self.truth.groups[self.rows]
         if (times := self.truth.times) is not None:
@@ -115,9 +115,10 @@ class HeldOut:
             starts = times[self.rows]
             if groups is not None:
                 np.minimum.at(firsts := np.full(groups.max(initial=0) + 1, np.inf), groups, starts)
-                starts = firsts[groups]
+                if (starts > firsts[groups]).any():
+                    starts, periods = firsts[groups], _periods(starts, None)
             groups = _periods(starts, groups)
-        return Scoring.of(self.truth.y.take(self.rows), self.prediction, weights, groups)
+        return Scoring.of(self.truth.y.take(self.rows), self.prediction, weights, groups, periods)
 
     @cached_property
     def _by_fold(self) -> list[Scoring]:

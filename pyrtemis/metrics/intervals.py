@@ -51,6 +51,20 @@ def n_independent(n_rows: int, groups: Ints | None) -> float:
     return n_rows**2 / float(np.square(np.bincount(groups)).sum())
 
 
+def two_way(estimate: Floats | float, ends: Floats) -> Floats:
+    """The ends by group, by period and by both, as one pair (Cameron, Gelbach and Miller, 2011).
+
+    What rows share by both is counted once. Neither end is nearer than by group or period alone.
+    """
+    if len(ends) == 1:
+        return np.asarray(ends[0])
+    by_group, by_period, by_both = np.square(ends - estimate)
+    with np.errstate(invalid="ignore"):  # An end may be infinite.
+        summed = np.fmax(by_group + by_period - by_both, by_period)
+    below, above = np.sqrt(np.where(summed > by_group, summed, by_group))
+    return np.array([estimate - below, estimate + above])
+
+
 def unseen_run(residuals: Floats, n_rare: float, n_groups: float, size: float) -> float:
     """How many like rows an unseen group may hold, from each seen group's hits less those expected.
 

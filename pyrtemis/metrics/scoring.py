@@ -18,13 +18,15 @@ from pyrtemis.outcomes.classes import ClassPrediction
 class Scoring:
     """The rows that a metric is given. `weights` are None unless the caller asked for them.
 
-    `groups` number the rows' groups from 0, and are None if rows are independent.
+    `groups` number the rows' groups from 0, and are None if rows are independent. `periods`
+    are the rows' own, where groups go on through time side by side.
     """
 
     y: Outcome
     prediction: Prediction
     weights: Floats | None = None
     groups: Ints | None = None
+    periods: Ints | None = None
 
     @classmethod
     def of(
@@ -33,17 +35,26 @@ class Scoring:
         prediction: Prediction,
         weights: Floats | None = None,
         groups: Ints | None = None,
+        periods: Ints | None = None,
     ) -> "Scoring":
         """Leaves out the rows that the model could not score."""
         if not (scored := prediction.is_scored).all():
             rows = np.flatnonzero(scored)
             y, prediction = y.take(rows), prediction.take(rows)
             weights = None if weights is None else weights[rows]
-            groups = None if groups is None else groups[rows]
+            groups, periods = among(groups, rows), among(periods, rows)
         if groups is not None:
             distinct, groups = np.unique(groups, return_inverse=True)
             groups = groups if len(distinct) < len(y) else None
-        return cls(y, prediction, weights, groups)
+        return cls(y, prediction, weights, groups, periods)
+
+    def each_way(self) -> list["Scoring"]:
+        """Itself or, for `two_way`, these rows by group, by period, and by the two at once."""
+        if self.groups is None or self.periods is None:
+            return [self]
+        cells = self.groups * (self.periods.max(initial=0) + 1) + self.periods
+        ways = self.groups, self.periods, cells
+        return [Scoring.of(self.y, self.prediction, self.weights, way) for way in ways]
 
     def take(self, rows: Ints, groups: Ints | None = None) -> "Scoring":
         """Some rows, in the `groups` that the caller numbers anew."""
@@ -82,7 +93,8 @@ class Scoring:
         rows = Scoring(y, y.prediction(self.prediction.values), weights)
         known = np.flatnonzero(weights)
         rows = rows.take(known)
-        return Scoring.of(rows.y, rows.prediction, rows.weights, among(self.groups, known))
+        units = among(self.groups, known), among(self.periods, known)
+        return Scoring.of(rows.y, rows.prediction, rows.weights, *units)
 
     @cached_property
     def errors(self) -> Floats:

@@ -24,6 +24,10 @@ _Losses: TypeAlias = Callable[[Scoring], Floats]
 def interval_of(metric: Metric, rows: Scoring, level: float) -> Interval:
     if not len(rows.y):
         return UNSET
+    if len(ways := rows.each_way()) > 1:
+        ends = np.array([interval_of(metric, way, level) for way in ways])
+        lower, upper = intervals.two_way(metric.score(rows), ends)
+        return within((lower, upper), metric.bounds_for(rows.y))
     own = metric.interval and metric.interval(rows, level)
     return within(own or bootstrap_interval(metric.score, rows, level), metric.bounds_for(rows.y))
 
@@ -35,10 +39,15 @@ def within(interval: Interval, bounds: Interval) -> Interval:
 
 def difference_of(metric: Metric, first: Scoring, second: Scoring, level: float) -> Paired:
     """The interval of the first score less the second, and the p-value of its being 0."""
-    if own := metric.paired and metric.paired(first, second, level):
+    ways = list(zip(first.each_way(), second.each_way(), strict=True))
+    if len(ways) == 1 and (own := metric.paired and metric.paired(first, second, level)):
         return own
-    interval = bootstrap_difference(metric.score, first, second, level)
     difference = metric.score(first) - metric.score(second)
+    if len(ways) == 1:
+        interval = bootstrap_difference(metric.score, first, second, level)
+    else:
+        ends = np.array([difference_of(metric, *pair, level)[0] for pair in ways])
+        interval = tuple(intervals.two_way(difference, ends).tolist())
     return interval, p_value_of(difference, interval, level, first.degrees_of_freedom)
 
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from pyrtemis.core.arrays import Floats
 from pyrtemis.core.numbers import dd_sci
-from pyrtemis.metrics.calibration import calibration_curve
+from pyrtemis.metrics.calibration import CalibrationCurve, calibration_curve
+from pyrtemis.metrics.intervals import two_way
 from pyrtemis.metrics.scoring import Scoring
 from pyrtemis.plots import canvas
 from pyrtemis.plots.canvas import GREY
@@ -34,10 +35,7 @@ def calibration_curves(
     n_bins = _N_POINTS * (len(lines) == 1) if n_bins is None else n_bins
     briers = [line.mean(np.square(line.risks - line.positive)) for line in lines]
     labels = [f"{a.label} (Brier {dd_sci(b, 3)})" for a, b in zip(lines, briers, strict=True)]
-    curves = [
-        calibration_curve(a.positive, a.risks, a.weights, a.groups, confidence_level or 0.95)
-        for a in lines
-    ]
+    curves = [_curve(line, confidence_level or 0.95) for line in lines]
     points = [_bins(line, n_bins, by_width) for line in lines] if n_bins else []
     if limits is None:
         ends = bulk(lines)
@@ -64,6 +62,14 @@ def calibration_curves(
     cut = f"\n({'up to ' * (len(lines) > 1)}{100 * outside:.2g}% of risks lie beyond the axis)"
     ax.set(xlabel=f"Predicted probability{event}{cut * bool(outside)}", ylabel="Observed share")
     return ax
+
+
+def _curve(line: Risks, level: float) -> CalibrationCurve:
+    each = [
+        calibration_curve(line.positive, line.risks, line.weights, way, level) for way in line.ways
+    ]
+    ends = two_way(each[0].observed, np.array([(curve.lower, curve.upper) for curve in each]))
+    return CalibrationCurve(each[0].risk, each[0].observed, *ends.clip(0, 1))
 
 
 def _bins(line: Risks, n_bins: int, by_width: bool) -> tuple[Floats, Floats]:

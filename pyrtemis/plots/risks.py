@@ -35,7 +35,8 @@ class Risks:
     positive: Bools
     risks: Floats
     weights: Floats | None
-    groups: Ints | None
+    ways: list[Ints | None]
+    """The rows' groups, for each of `Scoring.each_way`."""
 
     @classmethod
     def each(cls, named: Mapping[str, Scoring], class_: object = None) -> list["Risks"]:
@@ -43,6 +44,7 @@ class Risks:
         lines = []
         for name, rows in zip(canvas.plain_each(named), named.values(), strict=True):
             by_code, events = rows.by_code, canvas.plain_each(rows.y.levels)
+            ways = [way.groups for way in rows.each_way()]
             if class_ is not None:
                 codes = {rows.y.levels[code]: code for code in by_code}
                 code = codes[choice(*codes)("class_", label_of(class_))]
@@ -50,7 +52,7 @@ class Risks:
             for code, risks in by_code.items():
                 event, positive = events[code], rows.y.values == code
                 label = event if len(named) == 1 else name + f": {event}" * (len(by_code) > 1)
-                lines.append(cls(label, event, positive, risks, rows.weights, rows.groups))
+                lines.append(cls(label, event, positive, risks, rows.weights, ways))
         return lines
 
     @classmethod

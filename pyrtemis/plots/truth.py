@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pyrtemis.core.arrays import Floats
-from pyrtemis.metrics.intervals import UNSET, among, mean_test
+from pyrtemis.metrics.intervals import UNSET, among, mean_test, two_way
 from pyrtemis.metrics.results import Confusion
 from pyrtemis.metrics.scoring import Scoring
 from pyrtemis.plots import canvas
@@ -46,13 +46,18 @@ def means_by_bin(
     for name, rows, color in zip(canvas.plain_each(named), named.values(), cycle(PALETTE)):
         predicted, n = rows.prediction.values, max(min(n_bins, len(rows.y) // _FEWEST_IN_BIN), 1)
         bins = np.quantile(predicted, np.arange(1, n) / n).searchsorted(predicted)
+        ways = [way.groups for way in rows.each_way()]
         for own in (bins == k for k in np.unique(bins)):
             part = rows.take(np.flatnonzero(own))
             x, y = part.mean(part.prediction.values), part.y.values
             if part.weights is not None:
                 # The plain mean of these is the weighted one, and has its variance.
                 y = part.mean(y) + (y - part.mean(y)) * part.weights / part.weights.mean()
-            ends = mean_test(y, among(rows.groups, own), level, plain=True)[0] if level else UNSET
+            each = [
+                mean_test(y, among(way, own), level, plain=True)[0] if level else UNSET
+                for way in ways
+            ]
+            ends = two_way(y.mean(), np.array(each))
             ax.vlines(x, *ends, color=color, linewidth=1)
             [dot] = ax.plot(x, y.mean(), "o", color=color)
             reached += [x, y.mean(), *ends]

@@ -106,6 +106,8 @@ def _units(mod: _Tested) -> str:
         return ""
     if (name := mod.config.group_column()) is None:
         return f" The intervals take {counted(n, 'period')} as independent, and not each case."
+    if tested.scoring.periods is not None:
+        return f" The intervals allow for what cases share by {name}, and by period."
     if mod.config.time_column() is not None:
         return f" The intervals go by {name}, and by the period in which each starts."
     worth = n_independent(len(groups), groups)

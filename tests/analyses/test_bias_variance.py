@@ -90,3 +90,9 @@ def test_a_row_with_no_prediction_is_left_out_of_the_means():
 def test_what_cannot_be_decomposed_is_refused(arguments, message):
     with pytest.raises(rt.PyrtemisError, match=message):
         run(**arguments)
+
+
+def test_a_test_row_of_an_unseen_level_is_counted_once():
+    test = TEST.assign(site=["abroad"] * 3 + TEST["site"].tolist()[3:])
+    with pytest.warns(rt.UnseenLevelWarning, match=r"\(3 cases\)"):
+        run(dat_test=test)

@@ -24,6 +24,7 @@ def test_a_row_gets_its_cluster_again_in_any_company_order_or_form(iris, config)
     expected = result.clusters[new.index].astype("Int64")
     pd.testing.assert_series_equal(rt.apply_clustering(result, new), expected)
     assert rt.apply_clustering(result, new.iloc[3].to_dict()).tolist() == [expected.iloc[3]]
+    pd.testing.assert_series_equal(rt.apply_clustering(result, new.iloc[3]), expected[3:4])
     assert rt.apply_clustering(result, new[:0]).empty
     with pytest.raises(rt.DataError, match=r"no column 'Sepal\.Width'"):
         rt.apply_clustering(result, new.drop(columns="Sepal.Width"))

@@ -101,12 +101,15 @@ def read(
 
 
 def new_rows(source: object, trained: Schema, argument: str) -> pd.DataFrame:
-    """The rows that a fitted object is to score: a table, a dict of one case's values, or a path.
+    """The rows that a fitted object is to score: a table, one case's dict or Series, or a path.
 
     Text in a file or a dict is read as the kind that its column had in training, so a code such as
     250.10 stays as it is written. So do a dict's labels, and in a file those that `trained` lists,
     even with spaces around them. No other column is a cause for refusal.
     """
+    if isinstance(source, pd.Series):  # One row of a table, as from `x.loc[label]`.
+        row = new_rows(source.to_dict(), trained, argument)
+        return row if source.name is None else row.set_axis([source.name])
     if isinstance(source, Mapping):
         return _one_case(source, ReadOptions(trained=trained), argument)
     if not isinstance(source, str | PathLike):

@@ -31,6 +31,7 @@ def nested_race(n_rows, n_features):
             preprocessor_config=rt.setup_SupervisedPreprocessor(impute=True, scale=True),
             hyperparameters=rt.setup_GLMNET(lambda_=rt.tune_over(LAMBDAS)),
             outer_resampling_config=folds,
+            execution_config=rt.setup_AutoExecution(seed=1),
             verbosity=0,
         ).metrics_test.mean_metrics["mse"]
 

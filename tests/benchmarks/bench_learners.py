@@ -7,6 +7,7 @@ import lightgbm
 import numpy as np
 import pandas as pd
 from numpy.testing import assert_allclose
+from scipy.special import logit
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.neighbors import KNeighborsClassifier
@@ -111,7 +112,13 @@ def light_gbm():
 def light_rf():
     sampling = {"bagging_freq": 1, "bagging_fraction": 0.623, "feature_fraction": 0.2}
     forest = with_lightgbm(100, boosting="rf", num_leaves=4096, **sampling)
-    return race(rt.setup_LightRF(nrounds=100), forest, level_codes, 1e-9)
+
+    def by_shares(x, y):
+        """A leaf is one Newton step from the prevalence, so its share of a class follows."""
+        predict, p = forest(x, y), y.mean()
+        return lambda rows: p + p * (1 - p) * (logit(predict(rows)) - logit(p))
+
+    return race(rt.setup_LightRF(nrounds=100), by_shares, level_codes, 1e-9)
 
 
 @job("train a scikit-learn estimator, 10,000 rows", WRAPPED)

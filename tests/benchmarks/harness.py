@@ -1,6 +1,7 @@
 """What a benchmark job is, and how it is timed."""
 
 import gc
+import math
 import tracemalloc
 from collections.abc import Callable
 from time import perf_counter
@@ -57,12 +58,13 @@ def run(race, budget):
     for name in race.peers:
         race.agree(first["pyrtemis"][1], first[name][1])
     best = {name: seconds for name, (seconds, _) in first.items()}
+    best["pyrtemis"] = math.inf  # It goes first, and so compiles for both sides.
     del first
     deadline, rounds = perf_counter() + budget, 0
     while rounds < 1 or (perf_counter() < deadline and rounds < 30):
         rounds += 1
         for name, call in calls.items():
-            if best[name] < SECONDS_TIMED_ONCE:
+            if not SECONDS_TIMED_ONCE <= best[name] < math.inf:
                 best[name] = min(best[name], timed(call)[0])
     return best
 

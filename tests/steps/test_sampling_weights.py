@@ -38,6 +38,29 @@ def test_chained_fills_have_the_populations_mean(imputer):
     assert np.mean(fills) == pytest.approx(0.5, abs=0.3)
 
 
+@pytest.mark.parametrize("imputer", ["micePMM", "missRanger"])
+def test_chained_fills_follow_weights_that_hang_on_the_missing_number(imputer):
+    # Weights of exp(-a) tilt a standard normal to a mean of -1.
+    fills = []
+    for rng in map(np.random.default_rng, range(8)):
+        x = pd.DataFrame(rng.normal(size=(1500, 3)), columns=["a", "b", "y"])
+        gaps = x.assign(a=x["a"].mask(x.index % 3 == 0))
+        learned = imputing(gaps, np.exp(-x["a"]), impute_type=imputer)
+        fills.append(rt.apply_preprocessor(learned, gaps[::3], verbosity=0)["a"])
+    assert np.mean(fills) == pytest.approx(-1, abs=0.2)
+
+
+@pytest.mark.parametrize("imputer", ["micePMM", "missRanger"])
+def test_one_heavy_row_leaves_the_others_their_near_donors(imputer):
+    x = pd.DataFrame(np.random.default_rng(0).normal(size=(1500, 3)), columns=["a", "b", "y"])
+    x["a"] += 4 * x["b"]
+    gaps = x.assign(a=x["a"].mask(x.index % 3 == 0))
+    learned = imputing(gaps, np.where(x.index == 1, 500, 1), impute_type=imputer)
+    errors = rt.apply_preprocessor(learned, gaps[::3], verbosity=0)["a"].to_numpy() - x["a"][::3]
+    # A case and its donor each have noise of variance 1.
+    assert errors.std() == pytest.approx(np.sqrt(2), rel=0.2)
+
+
 @pytest.mark.parametrize("scale", [1e-4, 1000])
 @pytest.mark.parametrize("outcome", ["numbers", "classes", "case_control"])
 def test_noise_passes_the_treatments_tests_at_their_level(outcome, scale):

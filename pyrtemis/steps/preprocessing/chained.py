@@ -22,6 +22,8 @@ MAX_LEVELS = 50
 
 _MICE_DONORS = _MICE_ROUNDS = 5
 _MOST_DONORS = 5_000
+_MOST_WIDENING = 5
+_WIDEST_SHARE = 0.02
 _SWEEPS = 5
 _LEAST_GAIN = 0.01
 _LARGEST_SCORE = 1e6
@@ -202,13 +204,7 @@ def _learn_chain(
             distinct, firsts = np.unique(values, return_index=True)
             return _donors(1, design[f.rows[0], known][firsts], distinct)
         if weights is not None:
-            # Evenly along their predictions, each is a donor as often as its weight warrants.
-            order = predictions.argsort(kind="stable")
-            reached = weights[known][order].cumsum()
-            order = order[
-                reached.searchsorted(np.linspace(0, reached[-1], 2 * len(order) + 1)[1::2])
-            ]
-            predictions, values = predictions[order], values[order]
+            return _weighted_donors(n_donors, predictions, values, weights[known])
         return _donors(n_donors, predictions, values)
 
     def fit_links(fitter: _Fitter, chosen: list[Feature]) -> tuple[list[Link], float]:
@@ -266,3 +262,17 @@ def _are_mostly_twins(keys: Array) -> bool:
 def _donors(k: int, predictions: Floats, values: Floats) -> Donors:
     order = predictions.argsort(kind="stable")[:: -(-len(values) // _MOST_DONORS)]
     return Donors(k, predictions[order], values[order])
+
+
+def _weighted_donors(k: int, predictions: Floats, values: Floats, weights: Floats) -> Donors:
+    """Evenly along their predictions, each is a donor as often as its weight warrants.
+
+    Copies of a donor are no more often the nearest than one is. They count only among several
+    neighbours, so `k` grows by Kish's design effect, as far as the neighbours stay near.
+    """
+    n, order = len(values), predictions.argsort(kind="stable")
+    reached = weights[order].cumsum()
+    order = order[reached.searchsorted(np.linspace(0, reached[-1], 2 * n + 1)[1::2])]
+    widening = min(n * np.square(weights / reached[-1]).sum(), _MOST_WIDENING)
+    wider = round(min(k * widening, _WIDEST_SHARE * n))
+    return _donors(max(k, wider), predictions[order], values[order])

@@ -39,15 +39,15 @@ def within(interval: Interval, bounds: Interval) -> Interval:
 
 def difference_of(metric: Metric, first: Scoring, second: Scoring, level: float) -> Paired:
     """The interval of the first score less the second, and the p-value of its being 0."""
-    ways = list(zip(first.each_way(), second.each_way(), strict=True))
-    if len(ways) == 1 and (own := metric.paired and metric.paired(first, second, level)):
-        return own
-    difference = metric.score(first) - metric.score(second)
-    if len(ways) == 1:
-        interval = bootstrap_difference(metric.score, first, second, level)
-    else:
+    if len(ways := list(zip(first.each_way(), second.each_way(), strict=True))) > 1:
         ends = np.array([difference_of(metric, *pair, level)[0] for pair in ways])
+        difference = metric.score(first) - metric.score(second)
         interval = tuple(intervals.two_way(difference, ends).tolist())
+    elif own := metric.paired and metric.paired(first, second, level):
+        return own
+    else:
+        difference = metric.score(first) - metric.score(second)
+        interval = bootstrap_difference(metric.score, first, second, level)
     return interval, p_value_of(difference, interval, level, first.degrees_of_freedom)
 
 

@@ -53,11 +53,10 @@ def means_by_bin(
             if part.weights is not None:
                 # The plain mean of these is the weighted one, and has its variance.
                 y = part.mean(y) + (y - part.mean(y)) * part.weights / part.weights.mean()
-            each = [
-                mean_test(y, among(way, own), level, plain=True)[0] if level else UNSET
-                for way in ways
-            ]
-            ends = two_way(y.mean(), np.array(each))
+            ends = np.array(UNSET)
+            if level:
+                each = [mean_test(y, among(way, own), level, plain=True)[0] for way in ways]
+                ends = two_way(y.mean(), np.array(each))
             ax.vlines(x, *ends, color=color, linewidth=1)
             [dot] = ax.plot(x, y.mean(), "o", color=color)
             reached += [x, y.mean(), *ends]

@@ -64,7 +64,7 @@ def run(race, budget):
     while rounds < 1 or (perf_counter() < deadline and rounds < 30):
         rounds += 1
         for name, call in calls.items():
-            if not SECONDS_TIMED_ONCE <= best[name] < math.inf:
+            if best[name] == math.inf or best[name] < SECONDS_TIMED_ONCE:
                 best[name] = min(best[name], timed(call)[0])
     return best
 

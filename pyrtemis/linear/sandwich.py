@@ -14,10 +14,9 @@ from attrs import frozen
 from pyrtemis.core.arrays import Floats, Ints
 from pyrtemis.core.storage import stored
 from pyrtemis.linear.matrix import BlockMatrix
+from pyrtemis.linear.slow_waves import FITTED_EXACTLY, tilt
 
 _FEW_GROUPS, FEW_COEFFICIENTS = 100, 200
-_FITTED_EXACTLY = 1e-6
-"""With a leverage this near 1, a group has no residual left in that direction."""
 _LEAST_WEIGHT = 1e-300
 _MOST_CELLS = 4_000_000
 """Past this many times by columns, neighbouring times are taken as one."""
@@ -126,8 +125,9 @@ def _of_series(
     """The cosine waves of a series' errors are nearly independent, each with its own variance.
 
     That is estimated in bands of frequencies, each twice as wide as the last, and in one more for
-    the differences within a time. Periods taken as groups would leave a feature that changes in
-    one or two of them, such as a new law, with no degrees of freedom.
+    the differences within a time. Within the slow bands it follows `tilt`. Periods taken as groups
+    would leave a feature that changes in one or two of them, such as a new law, with no degrees of
+    freedom.
     """
     from scipy.fft import dct
 
@@ -135,18 +135,20 @@ def _of_series(
     steps = series.steps * min(n_steps, _MOST_CELLS // matrix.n_stored) // n_steps
     sizes = np.sqrt(np.bincount(steps, weights).clip(_LEAST_WEIGHT))
     z = dct(matrix.totals(weights, steps).combine(whitening) / sizes, norm="ortho")
-    squares = np.square(dct(np.bincount(steps, scores) / sizes, norm="ortho"))
+    waves = dct(np.bincount(steps, scores) / sizes, norm="ortho")
+    relative, left = tilt(z, waves)
     free = (1 - np.square(z).sum(axis=0)).clip(0)
     bands = np.ceil(np.log2(1 + free.cumsum() / _FIRST_BAND)).clip(1)
     starts = np.unique(bands, return_index=True)[1]
-    grams = [part @ part.T for part in np.split(z, starts[1:], axis=1)]
-    grams.append(within := whitening @ matrix.gram(weights) @ whitening.T - sum(grams))
+    grams = [part @ part.T for part in np.split(z * np.sqrt(relative), starts[1:], axis=1)]
+    grams.append(within := whitening @ matrix.gram(weights) @ whitening.T - z @ z.T)
     n_within = np.count_nonzero(weights) - len(sizes) - within.trace()
     pearson = scores @ (scores / weights.clip(_LEAST_WEIGHT))
-    df = np.append(np.add.reduceat(free, starts), n_within)
-    total = df.sum()
-    df[df < _FITTED_EXACTLY] = np.inf
-    variances = np.append(np.add.reduceat(squares, starts), max(pearson - squares.sum(), 0)) / df
+    df, expected = (np.append(np.add.reduceat(each, starts), n_within) for each in (free, left))
+    total, is_unseen = df.sum(), df < FITTED_EXACTLY
+    df[is_unseen] = expected[is_unseen] = np.inf
+    squares = np.add.reduceat(np.square(waves) / relative, starts)
+    variances = np.append(squares, max(pearson - waves @ waves, 0)) / expected
     with np.errstate(invalid="ignore", divide="ignore"):
         variances *= total / pearson if series.is_binary else 1
         unit = root / np.abs(root).max(axis=0)
@@ -186,7 +188,7 @@ def _bias_reduced(
     totals = np.add.reduceat(z * scores[order], sizes.cumsum() - sizes, axis=1).T
     z *= np.sqrt(weights)[order]
     leverages, axes = _principal_axes(z.T, sizes)
-    free = leverages < 1 - _FITTED_EXACTLY
+    free = leverages < 1 - FITTED_EXACTLY
     kept = np.sqrt(np.where(free, 1 - leverages, 1))
     # Along each axis, a group's residuals are divided by the share of them that the fit left.
     gains = np.where(free, 1 / (kept * (kept if jackknife else 1 + kept)), -1)

@@ -39,6 +39,35 @@ def test_a_trend_and_a_late_change_allow_for_errors_that_neighbours_share(memory
     check_intervals(make, ["trend", "law", "price"], GLM, order_by="day")
 
 
+def short_series(rng):
+    """Five years of months, whose errors have no trend but drift as far as one."""
+    month = np.arange(60)
+    x = pd.DataFrame({"month": month, "trend": month / 60, "law": (month > 42) * 1.0})
+    return x.assign(y=wandering(rng, 60, 0.8))
+
+
+def test_a_short_series_drift_is_no_trend():
+    check_intervals(short_series, ["trend", "law"], GLM, order_by="month")
+
+
+def test_a_slow_drift_under_louder_noise_is_no_trend():
+    def make(rng):
+        x = pd.DataFrame({"day": np.arange(1000), "trend": np.arange(1000) / 1000})
+        return x.assign(y=wandering(rng, 1000, 0.99) + 3 * rng.normal(size=1000))
+
+    check_intervals(make, ["trend"], GLM, order_by="day")
+
+
+@pytest.mark.parametrize(("swing", "least", "most"), [(0, 0, 0.11), (4, 0.8, 1)])
+def test_a_gam_tells_a_curve_in_time_from_a_drift(swing, least, most):
+    def p_value(x):
+        x = x.drop(columns="law").assign(y=x["y"] + swing * np.sin(6 * x["trend"]))
+        return rt.summary(fit(x, rt.setup_GAM(), order_by="month")).loc["s(trend)", "p-value"]
+
+    rng = np.random.default_rng(1)
+    assert least <= np.mean([p_value(short_series(rng)) < 0.05 for _ in range(200)]) <= most
+
+
 @pytest.mark.parametrize(
     ("learner", "arguments"),
     [

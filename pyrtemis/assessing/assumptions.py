@@ -9,6 +9,7 @@ import pandas as pd
 from pyrtemis.assessing.assessment import Assessment
 from pyrtemis.assessing.wording import NOTE, WARNING, Finding, figure
 from pyrtemis.core.errors import listed
+from pyrtemis.core.kish import effective_weight
 from pyrtemis.learners.cox import CoxModel
 from pyrtemis.learners.glm import GLM
 from pyrtemis.linear.glm import GLMFit
@@ -50,7 +51,7 @@ def _dispersion(mod: Supervised, fit: GLMFit) -> tuple[float, float]:
         rank = fit.df_null + 1 - fit.df_residual
         expected = w.sum() - rank * min(w[w > 0].mean(), 1)
         if fit.sandwich is None:  # The weights count independent cases.
-            sd *= (w.sum() / (w @ w)) ** 0.5
+            sd /= effective_weight(w) ** 0.5
     return fit.pearson / expected, (fit.pearson - expected) / sd
 
 

@@ -10,6 +10,7 @@ from attrs import evolve, frozen
 
 from pyrtemis.core.arrays import Bools, Floats, Ints
 from pyrtemis.core.errors import ConfigError
+from pyrtemis.core.kish import effective_count
 from pyrtemis.linear.sandwich import steps_of
 from pyrtemis.metrics.intervals import UNSET, Interval
 from pyrtemis.metrics.metric import Metric
@@ -227,5 +228,4 @@ def _stretch(mod: SupervisedRes, tested: Ints) -> float:
     trained = np.zeros(mod.outer_resampler.n_rows, dtype=bool)
     for model in mod.models:
         trained[model.samples["training"].rows] = True
-    n_tested = len(tested) ** 2 / np.square(np.bincount(tested)).sum()
-    return math.sqrt(1 + n_tested / np.count_nonzero(trained))
+    return math.sqrt(1 + effective_count(np.bincount(tested)) / np.count_nonzero(trained))

@@ -9,6 +9,7 @@ from pyrtemis.composing.adjusting import relative_weights
 from pyrtemis.core.arrays import Floats, Ints
 from pyrtemis.core.config import Config
 from pyrtemis.core.errors import ConfigError, listed
+from pyrtemis.core.kish import effective_count
 from pyrtemis.core.notices import FitWarning, warn
 from pyrtemis.core.options import choice, either, instance, number, option, optional
 from pyrtemis.core.storage import stored
@@ -100,7 +101,7 @@ def _share_needed(wanted: float, rows: Scoring, code: int) -> float:
     """Of one class's rows. A cut that is right for k of n is right for k of n + 1 new ones."""
     own = rows.y.values == code
     weights, risks = relative_weights(rows)[own], rows.prediction.values[own]
-    n = weights.sum() ** 2 / (weights @ weights) / _design_effect(risks, among(rows.groups, own))
+    n = effective_count(weights) / _design_effect(risks, among(rows.groups, own))
     needed = wanted * (n + 1) / n - _ROUNDING
     if needed > 1:
         warn(

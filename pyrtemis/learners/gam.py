@@ -8,6 +8,7 @@ from attrs import frozen
 
 from pyrtemis.core.arrays import Floats, Ints
 from pyrtemis.core.errors import DataError, FitError, SizeError, counted
+from pyrtemis.core.kish import effective_weight
 from pyrtemis.core.listing import listing
 from pyrtemis.core.notices import SeparationWarning, warn
 from pyrtemis.core.options import integer, option
@@ -192,7 +193,7 @@ class GAMHyperparameters(Hyperparameters):
         weights = np.ones(cases.n_rows) if cases.weights is None else cases.weights
         if are_of_a_survey(cases):
             # They would pass for so many cases that nothing needs smoothing.
-            weights = weights / np.average(weights, weights=weights)
+            weights = weights / effective_weight(weights)
         fit = fit_smooth(
             np.vstack([np.ones(cases.n_rows), x / spreads[:, None]]),
             np.append(0, terms),

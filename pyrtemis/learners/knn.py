@@ -10,6 +10,7 @@ from attrs import frozen
 
 from pyrtemis.core.arrays import Array, Floats, Ints, spans
 from pyrtemis.core.errors import ConfigError, counted, needs_extra
+from pyrtemis.core.kish import effective_weight
 from pyrtemis.core.options import choice, flag, integer, number, option
 from pyrtemis.core.storage import stored
 from pyrtemis.core.threads import check_cancelled
@@ -205,8 +206,7 @@ class KNNHyperparameters(Hyperparameters):
     def estimate(self, cases: Cases, context: Context) -> KNNModel:
         weights = np.ones(cases.n_rows) if cases.weights is None else cases.weights
         # In units of Kish's effective row, so that `k` places are worth `k` equal cases.
-        weights = weights / weights.max()
-        weights /= np.average(weights, weights=weights)
+        weights = weights / effective_weight(weights)
         if self.k >= cases.n_rows:
             raise ConfigError(
                 f"k is {self.k}, but must be below the {counted(cases.n_rows, 'training case')}. "

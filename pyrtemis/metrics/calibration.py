@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyrtemis.core.arrays import Bools, Floats, Ints
+from pyrtemis.core.kish import effective_count
 from pyrtemis.linear.family import BINOMIAL
 from pyrtemis.linear.glm import GLMFit, fit_glm
 from pyrtemis.linear.matrix import BlockMatrix
@@ -223,7 +224,7 @@ def _smooth(
                 # A few groups may have all the risks near a knot, and the line leans to each (CR3).
                 own = totals(shares, ids[rows])
                 errors = totals(errors, ids[rows]) / (1 - own).clip(_LEAST_LEFT)
-                growth = t_quantile(level, max(np.abs(own).sum() ** 2 / (own @ own) - 1, 1)) / t
+                growth = t_quantile(level, max(effective_count(np.abs(own)) - 1, 1)) / t
             spreads.append((shares @ shares, errors @ errors * growth**2))
     (prior, squared_margin), rate = t**2 * np.array(spreads).T, fit.clip(0, 1)
     centre = (rate + prior / 2) / (1 + prior)

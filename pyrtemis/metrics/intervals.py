@@ -11,6 +11,7 @@ from typing import TypeAlias
 import numpy as np
 
 from pyrtemis.core.arrays import Array, Bools, Floats, Ints
+from pyrtemis.core.kish import effective_count
 
 Interval: TypeAlias = tuple[float, float]
 UNSET = math.nan, math.nan
@@ -48,7 +49,7 @@ def n_independent(n_rows: int, groups: Ints | None) -> float:
     """The rows' worth if those of a group were all alike: Kish's effective number of groups."""
     if groups is None or not n_rows:
         return n_rows
-    return n_rows**2 / float(np.square(np.bincount(groups)).sum())
+    return effective_count(np.bincount(groups))
 
 
 def two_way(estimate: Floats | float, ends: Floats) -> Floats:

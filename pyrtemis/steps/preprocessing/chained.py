@@ -9,6 +9,7 @@ import pandas as pd
 from attrs import frozen
 
 from pyrtemis.core.arrays import Array, Bools, Floats, Ints
+from pyrtemis.core.kish import effective_count
 from pyrtemis.core.storage import stored
 from pyrtemis.data.columns import DISCRETE, LABELLED, NUMERIC, Column, Field, Kind
 from pyrtemis.data.limits import check_cells
@@ -255,8 +256,8 @@ def _features(x: Table) -> list[Feature]:
 
 def _are_mostly_twins(keys: Array) -> bool:
     """Whether one draw for each distinct key amounts to few, and to under half of the cases'."""
-    n_effective = len(keys) ** 2 / np.square(np.bincount(pd.factorize(keys)[0])).sum()
-    return bool(n_effective < min(len(keys) / 2, _ENOUGH_DRAWS))
+    n_effective = effective_count(np.bincount(pd.factorize(keys)[0]))
+    return n_effective < min(len(keys) / 2, _ENOUGH_DRAWS)
 
 
 def _donors(k: int, predictions: Floats, values: Floats) -> Donors:
@@ -273,6 +274,6 @@ def _weighted_donors(k: int, predictions: Floats, values: Floats, weights: Float
     n, order = len(values), predictions.argsort(kind="stable")
     reached = weights[order].cumsum()
     order = order[reached.searchsorted(np.linspace(0, reached[-1], 2 * n + 1)[1::2])]
-    widening = min(n * np.square(weights / reached[-1]).sum(), _MOST_WIDENING)
+    widening = min(n / effective_count(weights), _MOST_WIDENING)
     wider = round(min(k * widening, _WIDEST_SHARE * n))
     return _donors(max(k, wider), predictions[order], values[order])

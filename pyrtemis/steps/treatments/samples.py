@@ -8,6 +8,7 @@ from attrs import frozen
 
 from pyrtemis.core.arrays import Array, Bools, Floats, Ints
 from pyrtemis.core.errors import FitError
+from pyrtemis.core.kish import effective_weight
 from pyrtemis.linear.one_variable import Points
 from pyrtemis.outcomes.cases import Cases
 
@@ -74,7 +75,7 @@ class FitRows:
     @cached_property
     def row_weight(self) -> float:
         """The weight of one row of Kish's effective sample."""
-        return float(np.average(self.weights, weights=self.weights / self.weights.max()))
+        return effective_weight(self.weights)
 
     @cached_property
     def means(self) -> Floats:

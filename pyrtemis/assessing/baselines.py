@@ -10,6 +10,7 @@ from pyrtemis.assessing.held_out import scoring_of
 from pyrtemis.assessing.sections import Performance
 from pyrtemis.core.arrays import Floats
 from pyrtemis.metrics.catalog import metric_named
+from pyrtemis.metrics.drift import outlasting
 from pyrtemis.metrics.intervals import Interval, gain_test, mcnemar_p
 from pyrtemis.metrics.results import measured
 from pyrtemis.metrics.scoring import Scoring
@@ -114,6 +115,7 @@ def _n_better(metric: str, ours: Floats, theirs: Floats) -> int | None:
 def _tested(row: AgainstBaseline, test: Scoring, guess: Scoring, level: float) -> AgainstBaseline:
     if row.metric == "rsq" or math.isnan(row.model):
         return row
+    test, guess = outlasting(metric := metric_named(row.metric), test, guess)
     is_weighted, is_crossed = test.weights is not None, test.periods is not None
     by_group = "" if test.groups is None else ", by group" + " and period" * is_crossed
     if row.metric == "accuracy" and not (is_weighted or is_crossed):
@@ -127,7 +129,7 @@ def _tested(row: AgainstBaseline, test: Scoring, guess: Scoring, level: float) -
         method = "bootstrap interval" if is_weighted else method
         gain, p_value = (row.model_lower - row.baseline, row.model_upper - row.baseline), math.nan
     elif is_weighted or is_crossed or test.aimed is not test:
-        method, metric = "bootstrap" if is_weighted else "paired t test", metric_named(row.metric)
+        method = "bootstrap" if is_weighted else "paired t test"
         higher, lower = (test, guess) if metric.maximize else (guess, test)
         gain, p_value = difference_of(metric, higher, lower, level)
     else:

@@ -73,6 +73,7 @@ def single_split(model: Assessment, row: Performance, sample: Sample) -> Iterato
         unit = "group" if declared is not None and declared.max() == groups.max() else "period"
         cases += f" in {counted(int(groups.max()) + 1, unit)}. Intervals and tests are by {unit}"
         cases += ", and by each row's own period" * (model.tests[0].periods is not None)
+        cases += "; periods are joined where a score drifts" * (model.tests[0].spans is not None)
     resample = model.mod.config.how_to_resample()
     yield Finding(
         "SINGLE_SPLIT",

@@ -11,7 +11,7 @@ from attrs import evolve, frozen
 from pyrtemis.core.arrays import Bools, Floats, Ints
 from pyrtemis.core.errors import ConfigError
 from pyrtemis.core.kish import effective_count
-from pyrtemis.linear.sandwich import steps_of
+from pyrtemis.metrics.drift import outlasting, periods_of, spans_of
 from pyrtemis.metrics.intervals import UNSET, Interval
 from pyrtemis.metrics.metric import Metric
 from pyrtemis.metrics.scoring import Scoring, if_defined
@@ -29,7 +29,6 @@ from pyrtemis.training.results import Scored, Supervised
 from pyrtemis.training.verbs import models_of
 
 _MODELS_COMPARED = 50
-_N_PERIODS = 15
 
 
 def as_tested(mod: Supervised | SupervisedRes) -> Supervised | SupervisedRes:
@@ -108,18 +107,19 @@ class HeldOut:
     def scoring(self) -> Scoring:
         """All the predictions together. Those of one row are one group, if none were declared."""
         weights = None if self.weights is None else self.weights[self.rows]
-        groups, periods = self.rows if self.n_cases < len(self.rows) else None, None
+        groups, periods, spans = self.rows if self.n_cases < len(self.rows) else None, None, None
         if self.truth.groups is not None:
             groups = self.truth.groups[self.rows]
         if (times := self.truth.times) is not None:
-            # A group lies in the period in which it starts.
-            starts = times[self.rows]
+            starts = spans = spans_of(own := times[self.rows])
             if groups is not None:
-                np.minimum.at(firsts := np.full(groups.max(initial=0) + 1, np.inf), groups, starts)
-                if (starts > firsts[groups]).any():
-                    starts, periods = firsts[groups], _periods(starts, None)
-            groups = _periods(starts, groups)
-        return Scoring.of(self.truth.y.take(self.rows), self.prediction, weights, groups, periods)
+                # A group lies in the period in which it starts.
+                np.minimum.at(firsts := np.full(groups.max(initial=0) + 1, np.inf), groups, own)
+                if spans is not None and (own > firsts[groups]).any():
+                    starts, periods = spans_of(firsts[groups]), periods_of(spans)
+            groups = groups if starts is None else periods_of(starts)
+        y = self.truth.y.take(self.rows)
+        return Scoring.of(y, self.prediction, weights, groups, periods, spans)
 
     @cached_property
     def _by_fold(self) -> list[Scoring]:
@@ -137,12 +137,15 @@ class HeldOut:
             return math.nan
         return over_resamples(metric, self._by_fold, lambda: self.scoring)
 
-    def interval(self, metric: Metric, level: float) -> tuple[float, float, float]:
-        """The estimate, and the two ends."""
+    def interval(
+        self, metric: Metric, level: float, *, may_drift: bool = True
+    ) -> tuple[float, float, float]:
+        """The estimate, and the two ends. Unless it `may_drift`, they are for the time tested."""
         estimate = self.estimate(metric)
         if not (self.knows_groups and math.isfinite(estimate)):
             return estimate, *UNSET
-        ends = interval_of(metric, self.scoring, level)
+        [rows] = outlasting(metric, self.scoring) if may_drift else [self.scoring]
+        ends = interval_of(metric, rows, level)
         if self.stretch > 1:
             ends = self._stretched(ends, estimate, self._together(metric), self.unsteadiness)
         return estimate, *within(ends, metric.bounds_for(self.scoring.y))
@@ -151,14 +154,15 @@ class HeldOut:
         """The interval of this estimate less that of `other` for the same rows, and a p-value."""
         if not math.isfinite(difference := self.estimate(metric) - other.estimate(metric)):
             return UNSET, math.nan
-        ends, p_value = difference_of(metric, self.scoring, other.scoring, level)
+        ours, theirs = outlasting(metric, self.scoring, other.scoring)
+        ends, p_value = difference_of(metric, ours, theirs, level)
         if self.stretch == 1:
             return ends, p_value
         together = self._together(metric) - other._together(metric)
         ends = self._stretched(
             ends, difference, together, max(self.unsteadiness, other.unsteadiness)
         )
-        return ends, p_value_of(difference, ends, level, self.scoring.degrees_of_freedom)
+        return ends, p_value_of(difference, ends, level, ours.degrees_of_freedom)
 
     def _together(self, metric: Metric) -> Floats:
         """The score of all the predictions, and that of the `fitted` ones for the same rows."""
@@ -195,12 +199,6 @@ def over_resamples(metric: Metric, folds: list[Scoring], pooled: Callable[[], Sc
     if each and np.isfinite(each).all():
         return float(np.mean(each, dtype=np.longdouble))
     return metric.score(pooled())
-
-
-def _periods(times: Floats, otherwise: Ints | None) -> Ints | None:
-    """Neighbours in time share their errors, but long periods hardly do: batch means."""
-    steps = steps_of(times)
-    return otherwise if steps is None else steps * _N_PERIODS // (steps.max() + 1)
 
 
 def _leaving_one_out(tested: HeldOut, mod: SupervisedRes) -> HeldOut:

@@ -43,20 +43,26 @@ def _remedy(model: Assessment) -> str:
     return f"Train with {CALIBRATE}."
 
 
+def _interval(tested: HeldOut, level: float, lower: float, upper: float) -> str:
+    """Risks that drift away are no less wrong because nobody knows where they will go next."""
+    when = "" if tested.scoring.spans is None else " for the time tested"
+    return f"{percent(level)} interval{when}, {span(lower, upper)}"
+
+
 def _slope(model: Assessment, tested: HeldOut, level: float) -> Iterator[Finding]:
     metric, rows = metric_named("calibration_slope"), tested.scoring.aimed
     slope, rate = tested.estimate(metric), rows.mean(rows.positive)
     is_spread = rows.prediction.values.std() >= _LEAST_SPREAD * min(rate, 1 - rate)
     if not (slope > _SLOPES[1] or (slope < _SLOPES[0] and is_spread)):
         return
-    _, lower, upper = tested.interval(metric, level)
+    _, lower, upper = tested.interval(metric, level, may_drift=False)
     # Risks that run the wrong way are not mended by calibration, and fail against the baseline.
     if lower > 1 or 0 < upper < 1:
         yield Finding(
             "CALIBRATION_SLOPE",
             WARNING,
-            f"Test calibration slope is {figure(slope)} ({percent(level)} interval, "
-            f"{span(lower, upper)}), where 1 is right.",
+            f"Test calibration slope is {figure(slope)} "
+            f"({_interval(tested, level, lower, upper)}), where 1 is right.",
             "The risks are too extreme: high ones are too high, and low ones too low."
             if slope < 1
             else "The risks are too alike: high ones are too low, and low ones too high.",
@@ -70,7 +76,7 @@ def _in_the_large(model: Assessment, tested: HeldOut, level: float) -> Iterator[
     seen, foreseen = observed * (1 - expected), expected * (1 - observed)
     if _ODDS[0] * foreseen <= seen <= _ODDS[1] * foreseen:
         return
-    ratio, lower, upper = tested.interval(metric_named("oe_ratio"), level)
+    ratio, lower, upper = tested.interval(metric_named("oe_ratio"), level, may_drift=False)
     if lower > 1 or upper < 1:
         intercept = tested.estimate(metric_named("calibration_intercept"))
         state = f"are {model.classes[1]!r}" if model.classes else "had the event by the horizon"
@@ -79,8 +85,9 @@ def _in_the_large(model: Assessment, tested: HeldOut, level: float) -> Iterator[
             "CALIBRATION_IN_THE_LARGE",
             WARNING,
             f"{observed:.1%} of test cases {state}, but their mean risk is "
-            f"{expected:.1%}. Observed over expected is {figure(ratio)} ({percent(level)} "
-            f"interval, {span(lower, upper)}), and the calibration intercept {figure(intercept)}.",
+            f"{expected:.1%}. Observed over expected is {figure(ratio)} "
+            f"({_interval(tested, level, lower, upper)}), and the calibration intercept "
+            f"{figure(intercept)}.",
             f"On the whole, the risks are too {'low' if ratio > 1 else 'high'}.",
             _remedy(model) + ("" if model.is_resampled or model.is_calibrated else elsewhere),
         )

@@ -12,6 +12,7 @@ from pyrtemis.assessing.assessment import Assessment
 from pyrtemis.core.listing import listing
 from pyrtemis.core.records import Record
 from pyrtemis.metrics.catalog import metric_named
+from pyrtemis.metrics.drift import outlasting
 from pyrtemis.metrics.intervals import UNSET, Interval
 from pyrtemis.metrics.uncertainty import interval_of
 from pyrtemis.training.resampled import SupervisedRes
@@ -104,7 +105,9 @@ def performance(model: Assessment, sample: Sample) -> dict[str, Performance]:
     elif model.has_intervals:
         unbounded = () if model.mod.config.followup else _NO_INTERVAL
         bounded = (metric_named(name) for name in test if name not in unbounded)
-        intervals = {m.name: interval_of(m, model.tests[0], model.level) for m in bounded}
+        for metric in bounded:
+            [tested] = outlasting(metric, model.tests[0])
+            intervals[metric.name] = interval_of(metric, tested, model.level)
     return {
         name: Performance(
             name,

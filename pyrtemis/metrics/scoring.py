@@ -19,7 +19,8 @@ class Scoring:
     """The rows that a metric is given. `weights` are None unless the caller asked for them.
 
     `groups` number the rows' groups from 0, and are None if rows are independent. `periods`
-    are the rows' own, where groups go on through time side by side.
+    are the rows' own, where groups go on through time side by side. `spans` are the stretches of
+    time that those are made of or, with no `periods`, that the groups are.
     """
 
     y: Outcome
@@ -27,6 +28,7 @@ class Scoring:
     weights: Floats | None = None
     groups: Ints | None = None
     periods: Ints | None = None
+    spans: Ints | None = None
 
     @classmethod
     def of(
@@ -36,17 +38,18 @@ class Scoring:
         weights: Floats | None = None,
         groups: Ints | None = None,
         periods: Ints | None = None,
+        spans: Ints | None = None,
     ) -> "Scoring":
         """Leaves out the rows that the model could not score."""
         if not (scored := prediction.is_scored).all():
             rows = np.flatnonzero(scored)
             y, prediction = y.take(rows), prediction.take(rows)
             weights = None if weights is None else weights[rows]
-            groups, periods = among(groups, rows), among(periods, rows)
+            groups, periods, spans = (among(each, rows) for each in (groups, periods, spans))
         if groups is not None:
             distinct, groups = np.unique(groups, return_inverse=True)
             groups = groups if len(distinct) < len(y) else None
-        return cls(y, prediction, weights, groups, periods)
+        return cls(y, prediction, weights, groups, periods, spans)
 
     def each_way(self) -> list["Scoring"]:
         """Itself or, for `two_way`, these rows by group, by period, and by the two at once."""

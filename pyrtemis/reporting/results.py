@@ -105,7 +105,8 @@ def _units(mod: _Tested) -> str:
     if (groups := tested.scoring.groups) is None or (n := len(np.unique(groups))) == tested.n_cases:
         return ""
     if (name := mod.config.group_column()) is None:
-        return f" The intervals take {counted(n, 'period')} as independent, and not each case."
+        units = f"{counted(n, 'period')}, or fewer and longer ones where a score drifts,"
+        return f" The intervals take {units} as independent, and not each case."
     if tested.scoring.periods is not None:
         return f" The intervals allow for what cases share by {name}, and by period."
     if mod.config.time_column() is not None:

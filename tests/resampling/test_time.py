@@ -215,9 +215,9 @@ def test_counts_keep_their_exposure():
     assert_allclose(mod.predicted_test[-1], rt.predict(alone, x.iloc[test]))
 
 
-def wandering(n=400):
+def wandering(n=400, pace=15):
     random = np.random.default_rng(0)
-    level = np.sin(np.arange(n) / 15) + random.normal(size=n) / 3
+    level = np.sin(np.arange(n) / pace) + random.normal(size=n) / 3
     return pd.DataFrame(
         {"day": pd.date_range("2024", periods=n), "x": random.normal(size=n), "y": level}
     )
@@ -237,7 +237,7 @@ def test_the_audit_sees_time_that_a_forest_has_learned():
 
 
 def test_intervals_allow_for_errors_that_neighbours_share():
-    x = wandering(700)
+    x = wandering(700, pace=9)  # Too fast for any periods to be joined.
     period = x.assign(day=np.r_[-np.arange(1, 101), np.arange(600) // 40])
     timed, grouped = (
         fit(rows[:100], GLM, dat_test=rows[100:], **{declared: "day"})

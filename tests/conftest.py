@@ -15,3 +15,4 @@ def no_set_seed():
 def _weights_count_cases(monkeypatch):
     """As R's `glm` and `gam` take any weights. `learners/test_summary.py` has the difference."""
     monkeypatch.setattr("pyrtemis.learners.hyperparameters.may_count_cases", lambda _: True)
+    monkeypatch.setattr("pyrtemis.linear.precisions.Precisions.judged", lambda own, _: own.trusted)

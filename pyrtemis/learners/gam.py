@@ -226,7 +226,7 @@ class GAMHyperparameters(Hyperparameters):
             fit.information * np.outer(sizes, sizes),
             fit.reference_df,
             fit.error_df,
-            groups is not None,
+            fit.is_robust,
         )
 
     def _basis(self, cases: Cases) -> Basis:

@@ -16,6 +16,7 @@ from pyrtemis.data.expectations import how_to_fill
 from pyrtemis.data.limits import check_levels
 from pyrtemis.learners.base import Learner, Model
 from pyrtemis.linear.family import Family
+from pyrtemis.linear.precisions import Precisions
 from pyrtemis.linear.sandwich import Dependence, Succession, steps_of
 from pyrtemis.linear.scales import are_of_a_survey, may_count_cases
 from pyrtemis.outcomes.cases import Cases
@@ -104,7 +105,7 @@ class Hyperparameters(Learner, _Origin):
     def reserved(self) -> set[str]:
         return set()
 
-    def independent_units(self, cases: Cases, family: Family) -> Dependence | None:
+    def independent_units(self, cases: Cases, family: Family) -> Dependence | Precisions | None:
         """Those by which errors must be robust, lest rows pass for more cases than they are."""
         _, weights, _ = cases.outcome.with_offset(cases.weights)
         has_classes = bool(cases.outcome.levels)
@@ -114,11 +115,16 @@ class Hyperparameters(Learner, _Origin):
             or are_set_by_outcome(cases)
             or are_of_a_survey(cases)
         )
+        plain: Dependence | None = cases.declared_groups
+        sampled: Dependence = np.arange(cases.n_rows) if cases.groups is None else cases.groups
         if cases.times is not None and (steps := steps_of(cases.times.values)) is not None:
-            return Succession(steps, has_classes, is_sample, cases.declared_groups)
+            plain = Succession(steps, has_classes, False, cases.declared_groups)
+            sampled = evolve(plain, is_sample=True)
         if is_sample:
-            return np.arange(cases.n_rows) if cases.groups is None else cases.groups
-        return cases.declared_groups
+            return sampled
+        if family.has_dispersion and weights is not None and np.ptp(weights):
+            return Precisions(weights, plain, sampled)
+        return plain
 
     def balances_classes(self) -> bool:
         return getattr(self, "ifw", False) is not False

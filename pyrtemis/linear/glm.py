@@ -11,6 +11,7 @@ from pyrtemis.linear.family import BINOMIAL, FAMILIES, Family, LogLinear
 from pyrtemis.linear.irls import iterate
 from pyrtemis.linear.least_squares import R_TOLERANCE, LeastSquares
 from pyrtemis.linear.matrix import BlockMatrix
+from pyrtemis.linear.precisions import Precisions
 from pyrtemis.linear.sandwich import Dependence, Sandwich
 from pyrtemis.linear.scales import weight_unit
 
@@ -67,7 +68,7 @@ def fit_glm(
     y: Floats,
     weights: Floats | None,
     family: Family,
-    groups: Dependence | None = None,
+    groups: Dependence | Precisions | None = None,
     offset: Floats | None = None,
     *,
     errors: bool = True,
@@ -94,6 +95,8 @@ def fit_glm(
         pearson_sd = math.sqrt(np.square(w) @ (2 + 1 / mu))
     whitening = solver.whitening() if last.is_exact else np.empty((0, matrix.n_stored))
     root, sandwich = solver.in_design(whitening), None
+    if isinstance(groups, Precisions):
+        groups = groups.judged(np.sqrt(working) * (y - mu if family.is_linear else y / mu - 1))
     if groups is not None:
         scores = working * (y / mu - 1) if isinstance(family, LogLinear) else w * (y - mu)
         sandwich = Sandwich.of(solver.matrix, whitening, root, working, scores, groups)

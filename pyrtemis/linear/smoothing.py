@@ -13,6 +13,7 @@ from pyrtemis.core.arrays import Bools, Floats, Ints
 from pyrtemis.core.threads import check_cancelled
 from pyrtemis.linear.family import BINOMIAL, Family
 from pyrtemis.linear.matrix import BlockMatrix
+from pyrtemis.linear.precisions import Precisions
 from pyrtemis.linear.sandwich import Dependence, Sandwich
 
 _RIDGE = 1e-8
@@ -42,10 +43,16 @@ class SmoothFit:
     """Each coefficient's share of the degrees of freedom that tests use."""
     error_df: Floats
     """Those of each one's variance; infinite if it is known."""
+    is_robust: bool
 
 
 def fit_smooth(
-    x: Floats, terms: Ints, y: Floats, weights: Floats, family: Family, groups: Dependence | None
+    x: Floats,
+    terms: Ints,
+    y: Floats,
+    weights: Floats,
+    family: Family,
+    groups: Dependence | Precisions | None,
 ) -> SmoothFit:
     """Fit columns `x` (one per row, of a size near 1), with one penalty per smooth term.
 
@@ -72,13 +79,22 @@ def fit_smooth(
     diverging = (np.abs(held_back) > 0.01) & (not family.is_linear)
     covariance = inverse * dispersion
     error_df = np.full(len(x), len(y) - edf.sum() if family.has_dispersion else np.inf)
+    if isinstance(groups, Precisions):
+        groups = groups.judged(np.sqrt(weights) * (y - current.coefficients @ x))
     if groups is not None:
         sampling, error_df = current.sampling_covariance(groups)
         # Of the Bayesian covariance, the part that allows for the bias of smoothing stays.
         covariance = (covariance * penalties) @ inverse + sampling
     reference_df = 2 * edf - np.vecdot(influence, influence.T)
     return SmoothFit(
-        current.coefficients, covariance, edf, diverging, current.gram, reference_df, error_df
+        current.coefficients,
+        covariance,
+        edf,
+        diverging,
+        current.gram,
+        reference_df,
+        error_df,
+        groups is not None,
     )
 
 

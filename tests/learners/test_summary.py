@@ -11,7 +11,7 @@ from tests.recorded import each_case, table
 
 
 def fitted(case, learner):
-    x = table(case["data"])
+    x = table(case["data"]).assign(y=lambda x: case.get("y", x["y"]))
     weights = np.resize([1.0, 2, 3], len(x)) if case["weighted"] else None
     return fit(x.assign(x1=np.exp(x["x1"] / x["x1"].std())), learner, weights=weights)
 
@@ -107,6 +107,35 @@ def test_a_surveys_whole_weights_give_robust_errors_for_numbers(family):
     table = summary(fit(x, setup_GLM(family=family), weights=w))
     expected = error / mean if family == "poisson" else error
     assert table.loc["(Intercept)", "Std. Error"] == pytest.approx(expected, rel=1e-3)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "quasipoisson", "gamma"])
+@pytest.mark.parametrize("are_precisions", [True, False])
+def test_residuals_tell_small_sampling_weights_from_precisions(family, are_precisions):
+    """With no slope, the fit is a weighted mean, whose error either way is known."""
+    rng = np.random.default_rng(0)
+    w = rng.lognormal(0, 0.8, 400)
+    y = 20 + rng.uniform(-1, 1, 400) / (np.sqrt(w) if are_precisions else 1)
+    mod = fit(pd.DataFrame({"flat": 1.0, "y": y}), setup_GLM(family=family), weights=w)
+    residuals = y - (mean := np.average(y, weights=w))
+    squares = w @ residuals**2 * w.sum() if are_precisions else w**2 @ residuals**2 * 400
+    expected = (squares / 399) ** 0.5 / w.sum() / (1 if family == "gaussian" else mean)
+    assert summary(mod)["Std. Error"].item() == pytest.approx(expected, rel=1e-3)
+
+
+@pytest.mark.parametrize("learner", [setup_GLM(), setup_GAM()], ids=["GLM", "GAM"])
+@pytest.mark.parametrize("order_by", [None, "day"])
+def test_weights_with_a_mean_of_one_give_few_false_alarms(learner, order_by):
+    """Taken for precisions, they give about 20%."""
+    rng, p_values = np.random.default_rng(0), []
+    for _ in range(200):
+        x = pd.DataFrame({"day": range(200), "arm": rng.random(200) < 0.5, "y": rng.random(200)})
+        w = rng.lognormal(size=200)
+        mod = fit(
+            x if order_by else x[["arm", "y"]], learner, weights=w / w.mean(), order_by=order_by
+        )
+        p_values.append(summary(mod)["Pr(>|t|)"].iloc[1])
+    assert np.mean(np.less(p_values, 0.05)) < 0.1
 
 
 def test_a_table_of_large_counts_keeps_poissons_error():

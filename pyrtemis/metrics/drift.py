@@ -56,9 +56,11 @@ def outlasting(metric: Metric, *models: Scoring) -> list[Scoring]:
 def _by_span(metric: Metric, rows: Scoring, spans: Ints) -> Floats:
     """Each span's score, from how far it moves that of some fixed rows: Tukey's sensitivity curve.
 
-    A span alone may have no event, and so no score.
+    A span alone may have no event, and so no score. The fixed rows have every class.
     """
     fixed = np.linspace(0, len(spans) - 1, min(len(spans), _FIXED_ROWS)).astype(np.intp)
+    if rows.y.levels:
+        fixed = np.union1d(fixed, np.unique(rows.y.values, return_index=True)[1])
     sizes = np.bincount(spans)
     added = np.split(spans.argsort(kind="stable"), sizes.cumsum()[:-1])
     before = if_defined(metric.score, rows.take(fixed))

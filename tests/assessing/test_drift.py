@@ -67,6 +67,20 @@ def test_a_drift_in_prevalence_widens_its_own_metric_and_is_still_found():
     assert "for the time tested" in str(rt.review(timed))
 
 
+def test_a_rare_class_is_in_every_sample_that_the_search_for_drift_scores():
+    day, seen = np.arange(-600, 600), []
+    x = pd.DataFrame({"day": day, "a": day % 7, "y": day % 20 == 5})
+    run = {"order_by": "day", "hyperparameters": rt.setup_GLM(), "verbosity": 0}
+    mod = rt.train(x[:600], dat_test=x[600:], **run)
+
+    def n_classes(true, _):
+        seen.append(true.nunique())
+        return 0.0
+
+    rt.performance(mod, [n_classes])
+    assert set(seen) == {2}
+
+
 def test_groups_side_by_side_get_longer_periods_too():
     store, day = np.divmod(np.arange(20 * 28), 28)
     earlier = pd.DataFrame({"store": store, "day": day - 28, "a": day, "y": store % 2 - 0.5})

@@ -115,7 +115,9 @@ def _n_better(metric: str, ours: Floats, theirs: Floats) -> int | None:
 def _tested(row: AgainstBaseline, test: Scoring, guess: Scoring, level: float) -> AgainstBaseline:
     if row.metric == "rsq" or math.isnan(row.model):
         return row
-    test, guess = outlasting(metric := metric_named(row.metric), test, guess)
+    metric = metric_named(row.metric)
+    if row.reference != "chance":  # Against chance, the model's own interval decides.
+        test, guess = outlasting(metric, test, guess)
     is_weighted, is_crossed = test.weights is not None, test.periods is not None
     by_group = "" if test.groups is None else ", by group" + " and period" * is_crossed
     if row.metric == "accuracy" and not (is_weighted or is_crossed):

@@ -41,7 +41,7 @@ def outlasting(metric: Metric, *models: Scoring) -> list[Scoring]:
         return list(models)
     seen, spans = np.unique(spans, return_inverse=True)
     periods = np.unique(periods_of(seen), return_inverse=True)[1]
-    series, *rival = (_by_span(metric, rows, spans) for rows in models)
+    series, *rival = _by_span(metric, models, spans)
     series = series - sum(rival)
     is_steady = bool(rival) and np.ptp(np.sign(np.bincount(periods, series))) == 0
     n_periods = np.maximum(_worth(series) / _LENGTH, _FEWEST_PERIODS)
@@ -53,18 +53,20 @@ def outlasting(metric: Metric, *models: Scoring) -> list[Scoring]:
     return [evolve(rows, periods=longer) for rows in models]
 
 
-def _by_span(metric: Metric, rows: Scoring, spans: Ints) -> Floats:
+def _by_span(metric: Metric, models: tuple[Scoring, ...], spans: Ints) -> Floats:
     """Each span's score, from how far it moves that of some fixed rows: Tukey's sensitivity curve.
 
     A span alone may have no event, and so no score. The fixed rows have every class.
+    The result has a row for each model.
     """
     fixed = np.linspace(0, len(spans) - 1, min(len(spans), _FIXED_ROWS)).astype(np.intp)
-    if rows.y.levels:
-        fixed = np.union1d(fixed, np.unique(rows.y.values, return_index=True)[1])
+    if (y := models[0].y).levels:
+        fixed = np.union1d(fixed, np.unique(y.values, return_index=True)[1])
     sizes = np.bincount(spans)
     added = np.split(spans.argsort(kind="stable"), sizes.cumsum()[:-1])
-    before = if_defined(metric.score, rows.take(fixed))
-    after = np.array([if_defined(metric.score, rows.take(np.append(fixed, own))) for own in added])
+    samples = [fixed, *(np.append(fixed, own) for own in added)]
+    scores = [[if_defined(metric.score, rows.take(at)) for at in samples] for rows in models]
+    before, after = np.hsplit(np.array(scores), [1])
     return np.asarray(before + (after - before) * (1 + len(fixed) / sizes))
 
 

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy.special import expit
 
 import pyrtemis as rt
-from tests.benchmarks.drift_rates import constant, later, series
+from tests.benchmarks.drift_rates import constant, later, p_value, series
 
 T_OF_3 = 3.182446
 """qt(0.975, 3)"""
@@ -31,11 +31,8 @@ def test_errors_that_grow_steadily_get_the_t_interval_of_four_periods(rows_a_day
 
 def test_a_drift_that_favours_one_of_two_equal_models_tells_them_apart_seldom():
     """Fifteen periods, taken as independent, give about 26%."""
-    rng, models, p_values = np.random.default_rng(0), {"low": constant(-1), "high": constant(1)}, []
-    for _ in range(300):
-        new = later(series(rng, 200, 0.95))
-        both = {name: rt.evaluate(mod, new) for name, mod in models.items()}
-        p_values.append(rt.compare(both, "mse").table["p_value"].item())
+    rng, models = np.random.default_rng(0), {"low": constant(-1), "high": constant(1)}
+    p_values = [p_value(models, later(series(rng, 200, 0.95))) for _ in range(300)]
     assert np.mean(np.less(p_values, 0.05)) < 0.12
 
 

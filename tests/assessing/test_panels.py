@@ -6,6 +6,7 @@ import pytest
 
 import pyrtemis as rt
 from pyrtemis.metrics.intervals import two_way
+from tests.benchmarks.drift_rates import p_value
 
 N_STORES, N_WEEKS = 30, 15
 STORE, WEEK = np.divmod(np.arange(N_STORES * N_WEEKS), N_WEEKS)
@@ -51,11 +52,8 @@ def test_an_interval_covers_whichever_way_errors_are_shared(by_store, by_week):
 
 
 def test_weeks_that_favour_one_of_two_equal_models_tell_them_apart_seldom():
-    rng, models, p_values = np.random.default_rng(0), {"low": constant(-1), "high": constant(1)}, []
-    for _ in range(200):
-        new = panel(shocks(rng, 0.5, 1))
-        both = {name: rt.evaluate(mod, new) for name, mod in models.items()}
-        p_values.append(rt.compare(both, "mse").table["p_value"].item())
+    rng, models = np.random.default_rng(0), {"low": constant(-1), "high": constant(1)}
+    p_values = [p_value(models, panel(shocks(rng, 0.5, 1))) for _ in range(200)]
     assert np.mean(np.less(p_values, 0.05)) < 0.1
 
 

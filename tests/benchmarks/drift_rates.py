@@ -30,6 +30,12 @@ def constant(value):
     return rt.train(x, order_by="day", hyperparameters=rt.setup_GLM(), verbosity=0)
 
 
+def p_value(models, new):
+    """Of two models' difference in MSE on the same new rows."""
+    tested = {name: rt.evaluate(mod, new) for name, mod in models.items()}
+    return rt.compare(tested, "mse").table["p_value"].item()
+
+
 DRIFTS = {
     "level": (series, MEAN_SIZE),
     "half of it": (
@@ -53,8 +59,7 @@ def rates(n, correlation):
         for _ in range(N_SERIES):
             new = later(draw(rng, n, correlation))
             _, lower, upper, _ = rt.performance(rt.evaluate(right, new), "mae").iloc[0]
-            pair = rt.compare({k: rt.evaluate(mod, new) for k, mod in rivals.items()}, "mse")
-            results.append((lower <= mae <= upper, pair.table["p_value"].item() < 0.05))
+            results.append((lower <= mae <= upper, p_value(rivals, new) < 0.05))
         for each, rate in zip((covered, alarms), np.mean(results, axis=0), strict=True):
             each.append(rate)
     return f"{min(covered):.0%}; {max(alarms):.0%}"
